@@ -1,0 +1,1 @@
+//! A slab for fixed-size descriptors.

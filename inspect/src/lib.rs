@@ -1,0 +1,1 @@
+//! Reads type layouts from compiled binaries.

@@ -1,0 +1,1 @@
+//! A model of struct layouts and its analyses.
