@@ -1,0 +1,131 @@
+//! A report before it has a format.
+//!
+//! Commands describe what to say and the renderers decide how, so every command has every format
+//! and text from users' files is escaped in one place per format. All strings here are plain text.
+
+/// A whole report.
+pub(crate) struct Document {
+    pub(super) title: String,
+    pub(super) blocks: Vec<Block>,
+}
+
+pub(super) enum Block {
+    /// Opens the part about one subject, such as a type or a dump.
+    Title(String),
+    Heading(String),
+    /// Sentences, each on a line of its own.
+    Lines(Vec<String>),
+    /// Text whose spacing matters.
+    Verbatim(String),
+    Table(Table),
+    Figure(Figure),
+}
+
+/// A picture, with a stand-in for the formats that cannot draw.
+pub(crate) struct Figure {
+    /// Trusted markup: it must come from a template that escapes what it is given.
+    pub(crate) html: String,
+    pub(crate) text: Option<String>,
+}
+
+impl Document {
+    /// `title` names the page in a browser; the other formats do not show it.
+    pub(crate) fn new(title: impl Into<String>) -> Self {
+        Self { title: title.into(), blocks: Vec::new() }
+    }
+
+    pub(crate) fn title(&mut self, text: impl Into<String>) {
+        self.blocks.push(Block::Title(text.into()));
+    }
+
+    pub(crate) fn heading(&mut self, text: impl Into<String>) {
+        self.blocks.push(Block::Heading(text.into()));
+    }
+
+    pub(crate) fn line(&mut self, text: impl Into<String>) {
+        self.lines(vec![text.into()]);
+    }
+
+    pub(crate) fn lines(&mut self, lines: Vec<String>) {
+        if !lines.is_empty() {
+            self.blocks.push(Block::Lines(lines));
+        }
+    }
+
+    pub(crate) fn verbatim(&mut self, text: impl Into<String>) {
+        self.blocks.push(Block::Verbatim(text.into()));
+    }
+
+    pub(crate) fn table(&mut self, table: Table) {
+        self.blocks.push(Block::Table(table));
+    }
+
+    pub(crate) fn figure(&mut self, figure: Figure) {
+        self.blocks.push(Block::Figure(figure));
+    }
+}
+
+pub(crate) struct Table {
+    pub(super) columns: Vec<Column>,
+    pub(super) rows: Vec<Row>,
+}
+
+pub(crate) struct Column {
+    pub(super) heading: String,
+    pub(super) kind: ColumnKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ColumnKind {
+    Text,
+    Code,
+    Number,
+}
+
+impl Column {
+    /// Words.
+    pub(crate) fn text(heading: impl Into<String>) -> Self {
+        Self { heading: heading.into(), kind: ColumnKind::Text }
+    }
+
+    /// Names and types, in a fixed-width font. Leading spaces are kept, to show nesting.
+    pub(crate) fn code(heading: impl Into<String>) -> Self {
+        Self { heading: heading.into(), kind: ColumnKind::Code }
+    }
+
+    /// Figures: aligned right, and never wrapped.
+    pub(crate) fn number(heading: impl Into<String>) -> Self {
+        Self { heading: heading.into(), kind: ColumnKind::Number }
+    }
+}
+
+pub(super) struct Row {
+    pub(super) cells: Vec<String>,
+    pub(super) tone: Tone,
+}
+
+/// Emphasis for a row. It only repeats what the row's words say, because colour may be off.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tone {
+    Plain,
+    Quiet,
+    Good,
+    Warning,
+}
+
+impl Table {
+    pub(crate) fn new(columns: Vec<Column>) -> Self {
+        Self { columns, rows: Vec::new() }
+    }
+
+    pub(crate) fn row(&mut self, cells: Vec<String>) {
+        self.toned_row(Tone::Plain, cells);
+    }
+
+    /// Cells left off the end are blank.
+    pub(crate) fn toned_row(&mut self, tone: Tone, mut cells: Vec<String>) {
+        debug_assert!(cells.len() <= self.columns.len());
+        cells.resize(self.columns.len(), String::new());
+        self.rows.push(Row { cells, tone });
+    }
+}

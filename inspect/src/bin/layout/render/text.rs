@@ -1,0 +1,109 @@
+//! Wording shared by every report: numbers, plurals, and names made safe to print.
+
+use std::borrow::Cow;
+
+/// Spells out the characters that could move the cursor, restyle a terminal or reverse the text.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    if !text.chars().any(is_unsafe) {
+        return Cow::Borrowed(text);
+    }
+    let mut spelled = String::with_capacity(text.len() + 8);
+    for character in text.chars() {
+        if is_unsafe(character) {
+            spelled.extend(character.escape_default());
+        } else {
+            spelled.push(character);
+        }
+    }
+    Cow::Owned(spelled)
+}
+
+/// As [`printable`], for text whose line breaks and tabs are meant.
+pub(crate) fn printable_lines(text: &str) -> String {
+    let line = |line: &str| line.split('\t').map(printable).collect::<Vec<_>>().join("\t");
+    text.lines().map(line).collect::<Vec<_>>().join("\n")
+}
+
+pub(super) fn is_unsafe(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `2474160` as `2,474,160`.
+pub(crate) fn grouped(number: impl Into<u128>) -> String {
+    let digits = number.into().to_string();
+    let mut text = String::with_capacity(digits.len() + digits.len() / 3);
+    for (index, digit) in digits.chars().enumerate() {
+        if index > 0 && (digits.len() - index) % 3 == 0 {
+            text.push(',');
+        }
+        text.push(digit);
+    }
+    text
+}
+
+/// A change, such as `+24`, `-1,024` or `0`.
+pub(crate) fn signed(change: i128) -> String {
+    let sign = match change.signum() {
+        1 => "+",
+        -1 => "-",
+        _ => "",
+    };
+    format!("{sign}{}", grouped(change.unsigned_abs()))
+}
+
+/// `1 hole` or `11 holes`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+/// A byte count at a glance, such as `2.4 MiB`.
+pub(crate) fn rounded_bytes(bytes: u64) -> String {
+    const UNITS: [&str; 6] = ["KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+    if bytes < 1024 {
+        return counted(bytes, "byte");
+    }
+    let power = bytes.ilog(1024);
+    format!("{:.1} {}", bytes as f64 / 1024_f64.powi(power as i32), UNITS[power as usize - 1])
+}
+
+/// `part` as a share of `whole`, such as `10.2%`.
+pub(crate) fn percent(part: u64, whole: u64) -> String {
+    if whole == 0 {
+        return "-".to_owned();
+    }
+    format!("{:.1}%", part as f64 * 100.0 / whole as f64)
+}
+
+/// `a`, `a and b`, or `a, b and c`.
+pub(crate) fn listed(items: &[impl AsRef<str>]) -> String {
+    match items {
+        [] => String::new(),
+        [only] => only.as_ref().to_owned(),
+        [rest @ .., last] => {
+            let rest: Vec<&str> = rest.iter().map(AsRef::as_ref).collect();
+            format!("{} and {}", rest.join(", "), last.as_ref())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelled_out() {
+        assert_eq!(printable("a\x1b[31m\n\u{9b}\u{202e}é"), "a\\u{1b}[31m\\n\\u{9b}\\u{202e}é");
+        assert_eq!(printable_lines("a\tb\n\x07"), "a\tb\n\\u{7}");
+    }
+
+    #[test]
+    fn numbers_read_naturally() {
+        assert_eq!(grouped(2_474_160_u64), "2,474,160");
+        assert_eq!(grouped(999_u64), "999");
+        assert_eq!(signed(-1024), "-1,024");
+        assert_eq!(counted(1, "hole"), "1 hole");
+        assert_eq!(rounded_bytes(2_474_160), "2.4 MiB");
+        assert_eq!(rounded_bytes(u64::MAX), "16.0 EiB");
+        assert_eq!(listed(&["a", "b", "c"]), "a, b and c");
+    }
+}
