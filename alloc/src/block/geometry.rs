@@ -1,0 +1,143 @@
+//! How objects of one size are packed into blocks.
+//!
+//! Small blocks empty sooner when a cache shrinks, so the block is the smallest that the object
+//! fills well. `slabfit-layout` models this rule, and a test in `benches/` holds the two together.
+
+use std::alloc::Layout;
+
+use super::header::{HEADER_BYTES, MAX_SLOTS};
+use super::os::REGION_BYTES;
+
+const MIN_STRIDE: usize = 8;
+const MAX_STRIDE: usize = if usize::BITS > 32 { 1 << 30 } else { 1 << 28 };
+const PREFERRED_BLOCK: usize = 16 << 10;
+/// No block grows past this for the sake of a better fit.
+const LARGE_BLOCK: usize = 1 << 20;
+/// A block is filled well when its tail is at most one part in this many.
+const TAIL_PARTS: usize = 128;
+/// The page size that accounting assumes, so that reports are the same on every machine.
+const NOMINAL_PAGE: usize = 4096;
+
+/// The size and alignment of a block: a power of two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct BlockSize(u8);
+
+impl BlockSize {
+    /// One more than the largest [`shift`](Self::shift).
+    pub(super) const COUNT: usize = MAX_STRIDE.ilog2() as usize + 1;
+
+    #[inline(always)]
+    pub(super) const fn shift(self) -> usize {
+        self.0 as usize
+    }
+
+    #[inline(always)]
+    pub(crate) const fn bytes(self) -> usize {
+        1 << self.0
+    }
+
+    /// The size and alignment of a region: at least a block for the table and one for objects.
+    #[inline(always)]
+    pub(super) const fn region_bytes(self) -> usize {
+        max(REGION_BYTES, 2 * self.bytes())
+    }
+}
+
+/// Everything that follows from an object's layout. It is a constant for a typed slab.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Geometry {
+    pub(crate) block_size: BlockSize,
+    /// The distance between slots.
+    pub(crate) stride: usize,
+    /// Slots per block. Zero if the object is too large for any block.
+    pub(crate) slots: usize,
+    /// 2^32 / `stride`, rounded up.
+    reciprocal: u64,
+}
+
+impl Geometry {
+    #[inline(always)]
+    pub(crate) const fn of<T>() -> Self {
+        const { Self::new(Layout::new::<T>()) }
+    }
+
+    pub(crate) const fn new(layout: Layout) -> Self {
+        let stride = max(max(layout.pad_to_align().size(), layout.align()), MIN_STRIDE);
+        if stride > MAX_STRIDE {
+            return Self { slots: 0, ..Self::new(Layout::new::<u8>()) };
+        }
+        let mut block = max(PREFERRED_BLOCK, stride.next_power_of_two());
+        while block / stride > MAX_SLOTS {
+            block /= 2;
+        }
+        while block % stride > block / TAIL_PARTS && block < LARGE_BLOCK {
+            block *= 2;
+        }
+        assert!(block / stride <= MAX_SLOTS, "128 slots always fill a block well");
+        Self {
+            block_size: BlockSize(block.ilog2() as u8),
+            stride,
+            slots: block / stride,
+            reciprocal: (1u64 << 32).div_ceil(stride as u64),
+        }
+    }
+
+    /// What one block is accounted as. Whole pages of a large block's tail are never touched.
+    pub(crate) const fn block_cost(self) -> usize {
+        HEADER_BYTES
+            + match self.block_size.bytes() {
+                LARGE_BLOCK.. => (self.slots * self.stride).next_multiple_of(NOMINAL_PAGE),
+                bytes => bytes,
+            }
+    }
+
+    /// The position in its block of the slot at `address`.
+    #[inline(always)]
+    pub(crate) const fn slot_index(self, address: usize) -> usize {
+        // Exact: the offset is a multiple of the stride, and the error is below offset / 2^32.
+        let offset = address & (self.block_size.bytes() - 1);
+        ((offset as u64 * self.reciprocal) >> 32) as usize
+    }
+}
+
+#[inline(always)]
+const fn max(a: usize, b: usize) -> usize {
+    if a > b { a } else { b }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn geometry(size: usize) -> Geometry {
+        Geometry::new(Layout::from_size_align(size, 1).unwrap())
+    }
+
+    #[test]
+    fn every_slot_finds_its_index() {
+        for size in (0..5000).chain([65_537, 333_333, (1 << 20) + 1, MAX_STRIDE - 1, MAX_STRIDE]) {
+            let geometry = geometry(size);
+            assert!(geometry.slots >= 1);
+            assert!(geometry.slots * geometry.stride <= geometry.block_size.bytes());
+            for index in 0..geometry.slots {
+                let address = geometry.block_size.bytes() + index * geometry.stride;
+                assert_eq!(geometry.slot_index(address), index, "size {size}");
+            }
+        }
+    }
+
+    #[test]
+    fn overhead_is_within_the_promise() {
+        let overhead = |size: usize| {
+            let geometry = geometry(size);
+            geometry.block_cost() as f64 / (geometry.slots * size) as f64
+        };
+        assert!([256, 264, 272, 304, 496].into_iter().all(|size| overhead(size) < 1.01));
+        assert!((64..=8192).all(|size| overhead(size) < 1.012));
+    }
+
+    #[test]
+    fn an_oversized_object_has_no_slots() {
+        assert_eq!(geometry(MAX_STRIDE + 1).slots, 0);
+    }
+}

@@ -1,0 +1,108 @@
+//! A block's header, and the arithmetic between slots, blocks and headers.
+//!
+//! Free slots are bits in the header, not a list through the slots. Freeing therefore never
+//! touches the object's memory, slots are handed out in address order, and a stray write to a freed
+//! object cannot corrupt the allocator.
+
+use std::cell::Cell;
+use std::ops::Deref;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use super::BlockSize;
+
+pub(crate) const WORD_BITS: usize = usize::BITS as usize;
+pub(crate) const BITMAP_WORDS: usize = MAX_SLOTS / WORD_BITS;
+pub(super) const MAX_SLOTS: usize = 256;
+pub(super) const HEADER_BYTES: usize = size_of::<BlockHeader>();
+
+/// One cache line. `owner` is constant while the block has objects and `free` is atomic, so any
+/// thread with an object may read those two. The rest belongs to whoever may use the heap.
+#[repr(C, align(64))]
+pub(crate) struct BlockHeader {
+    owner: NonNull<()>,
+    /// The number of bits set in `bitmap`.
+    free: AtomicU32,
+    /// Which of the heap's lists of partly used blocks this one is on.
+    pub(crate) list: Cell<Option<u8>>,
+    pub(crate) previous: Cell<Option<Block>>,
+    pub(crate) next: Cell<Option<Block>>,
+    pub(crate) bitmap: [Cell<usize>; BITMAP_WORDS],
+}
+
+impl BlockHeader {
+    #[inline(always)]
+    pub(crate) fn free(&self) -> usize {
+        self.free.load(Relaxed) as usize
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_free(&self, slots: usize) {
+        self.free.store(slots as u32, Relaxed);
+    }
+
+    #[inline(always)]
+    pub(crate) fn owner<O>(&self) -> NonNull<O> {
+        self.owner.cast()
+    }
+}
+
+/// A block that a heap holds, as a pointer to its header.
+///
+/// Every pointer here descends from the region's own, so each has the right to the whole region.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Block(NonNull<BlockHeader>);
+
+impl Block {
+    /// Writes the header of a block fresh from the pool, with no slot marked free.
+    ///
+    /// # Safety
+    /// `start` must come from `pool::acquire(size)`, and the result is not to be used once the
+    /// block is back in the pool.
+    pub(crate) unsafe fn adopt(start: NonNull<u8>, size: BlockSize, owner: NonNull<()>) -> Self {
+        let header = BlockHeader {
+            owner,
+            free: AtomicU32::new(0),
+            list: Cell::new(None),
+            previous: Cell::new(None),
+            next: Cell::new(None),
+            bitmap: Default::default(),
+        };
+        // SAFETY: whoever holds a block has its entry in the table to itself.
+        unsafe {
+            let block = Self::containing(start, size);
+            block.0.write(header);
+            block
+        }
+    }
+
+    /// # Safety
+    /// `slot` must lie in a block of this size that a heap holds, with its region's provenance.
+    #[inline(always)]
+    pub(crate) unsafe fn containing(slot: NonNull<u8>, size: BlockSize) -> Self {
+        let in_region = size.region_bytes() - 1;
+        let header = slot.as_ptr().map_addr(|address| {
+            (address & !in_region) + ((address & in_region) >> size.shift()) * HEADER_BYTES
+        });
+        // SAFETY: the address is inside the region, which is not at null.
+        Self(unsafe { NonNull::new_unchecked(header.cast()) })
+    }
+
+    /// The block's first slot.
+    #[inline]
+    pub(crate) fn start(self, size: BlockSize) -> NonNull<u8> {
+        let offset = self.0.addr().get() & (size.region_bytes() - 1);
+        // SAFETY: this inverts `containing`, so both steps stay inside the region.
+        unsafe { self.0.cast::<u8>().sub(offset).add((offset / HEADER_BYTES) << size.shift()) }
+    }
+}
+
+impl Deref for Block {
+    type Target = BlockHeader;
+
+    #[inline(always)]
+    fn deref(&self) -> &BlockHeader {
+        // SAFETY: the constructors' callers use a `Block` only while a heap holds it.
+        unsafe { self.0.as_ref() }
+    }
+}

@@ -1,0 +1,235 @@
+//! The tree of named contexts: who is charged for a block, and which limits apply.
+//!
+//! A child keeps its parent alive and a parent only knows of its children, so a context leaves the
+//! tree when nothing uses it. Limits are enforced once per block. Everything else is read from the
+//! allocators when a snapshot is asked for.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use crate::{AllocError, ContextKind, ContextRow, Snapshot, Usage};
+
+/// An allocator, as the tree sees it.
+pub(crate) trait Meter: Send + Sync {
+    fn usage(&self) -> Usage;
+}
+
+/// A named node in a tree that accounts for memory and can limit it.
+///
+/// Every allocator has a context of its own, and [`Context::new`] and [`Context::child`] make
+/// contexts that only group others. A context frees nothing: ownership does that. Clones refer to
+/// the same node, and any thread may read or limit it.
+///
+/// ```
+/// use slabfit_alloc::{AllocError, Context, Slab};
+///
+/// let caches = Context::new("caches");
+/// let plans = Slab::<[u8; 272]>::new_in(&caches, "plans");
+/// caches.set_limit(Some(20_000));
+///
+/// let held: Vec<_> = std::iter::from_fn(|| plans.try_alloc([0; 272]).ok()).collect();
+/// assert!(matches!(plans.try_alloc([0; 272]), Err(AllocError::LimitReached { .. })));
+/// assert_eq!(caches.usage().live_objects(), held.len());
+/// ```
+#[derive(Clone)]
+pub struct Context(Arc<Node>);
+
+struct Node {
+    name: Arc<str>,
+    kind: ContextKind,
+    meter: Option<Weak<dyn Meter>>,
+    parent: Option<Arc<Node>>,
+    /// This node's key among its parent's children.
+    birth: u64,
+    /// Bytes held by this node and all below it.
+    charged: AtomicUsize,
+    limit: AtomicUsize,
+    details: Mutex<Details>,
+}
+
+#[derive(Default)]
+struct Details {
+    ident: Option<Arc<str>>,
+    children: BTreeMap<u64, Weak<Node>>,
+    births: u64,
+}
+
+const NO_LIMIT: usize = usize::MAX;
+
+impl Context {
+    /// Starts a new tree.
+    pub fn new(name: &str) -> Self {
+        Self::attach(None, name, ContextKind::Group, None)
+    }
+
+    /// Adds a context below this one. It stays in the tree while a clone of it, or anything below
+    /// it, is alive.
+    #[must_use = "a context leaves the tree when it is dropped"]
+    pub fn child(&self, name: &str) -> Self {
+        Self::attach(Some(self), name, ContextKind::Group, None)
+    }
+
+    /// The name that the context was given.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// Tells this context from others of the same name, such as by the index that it serves.
+    pub fn set_ident(&self, ident: &str) {
+        self.0.details().ident = Some(ident.into());
+    }
+
+    /// The limit on this context, leaving aside any on those above it.
+    pub fn limit(&self) -> Option<usize> {
+        Some(self.0.limit.load(Relaxed)).filter(|&limit| limit != NO_LIMIT)
+    }
+
+    /// Limits the [total bytes](Usage::total_bytes) of this context and all below it.
+    ///
+    /// An allocation that needs a block past the limit fails with [`AllocError::LimitReached`].
+    /// Blocks already held stay, and their free space can still be used.
+    pub fn set_limit(&self, bytes: Option<usize>) {
+        self.0.limit.store(bytes.unwrap_or(NO_LIMIT), Relaxed);
+    }
+
+    /// Sums the usage of this context and all below it.
+    pub fn usage(&self) -> Usage {
+        let mut total = Usage::default();
+        self.walk(|node, _| total = total.plus(node.usage()));
+        total
+    }
+
+    /// Lists this context and all below it, parents first and siblings oldest first.
+    ///
+    /// Figures for an allocator that another thread is using may be off by the operations in
+    /// flight.
+    pub fn snapshot(&self) -> Snapshot {
+        let mut rows = Vec::new();
+        self.walk(|node, level| {
+            let ident = node.details().ident.clone();
+            let usage = node.usage();
+            rows.push(ContextRow { name: node.name.clone(), ident, kind: node.kind, level, usage });
+        });
+        Snapshot { rows }
+    }
+
+    pub(crate) fn attach(
+        parent: Option<&Context>,
+        name: &str,
+        kind: ContextKind,
+        meter: Option<Weak<dyn Meter>>,
+    ) -> Self {
+        let node = |birth: u64| {
+            Arc::new(Node {
+                name: name.into(),
+                kind,
+                meter,
+                parent: parent.map(|parent| parent.0.clone()),
+                birth,
+                charged: AtomicUsize::new(0),
+                limit: AtomicUsize::new(NO_LIMIT),
+                details: Mutex::default(),
+            })
+        };
+        let Some(parent) = parent else { return Self(node(0)) };
+        let mut details = parent.0.details();
+        details.births += 1;
+        let child = node(details.births);
+        details.children.insert(child.birth, Arc::downgrade(&child));
+        Self(child)
+    }
+
+    /// Charges this context and all above it, or none of them.
+    pub(crate) fn charge(&self, bytes: usize) -> Result<(), AllocError> {
+        for (depth, node) in self.lineage().enumerate() {
+            let limit = node.limit.load(Relaxed);
+            let add = |held: usize| held.checked_add(bytes).filter(|&total| total <= limit);
+            if node.charged.fetch_update(Relaxed, Relaxed, add).is_err() {
+                for below in self.lineage().take(depth) {
+                    below.charged.fetch_sub(bytes, Relaxed);
+                }
+                return Err(match limit {
+                    NO_LIMIT => AllocError::TooLarge,
+                    _ => AllocError::LimitReached { context: node.name.clone(), limit, bytes },
+                });
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn refund(&self, bytes: usize) {
+        for node in self.lineage() {
+            node.charged.fetch_sub(bytes, Relaxed);
+        }
+    }
+
+    /// Charges for `obtain`, and refunds if it fails.
+    pub(crate) fn charge_for<T>(
+        &self,
+        bytes: usize,
+        obtain: impl FnOnce() -> Option<T>,
+    ) -> Result<T, AllocError> {
+        self.charge(bytes)?;
+        obtain().ok_or_else(|| {
+            self.refund(bytes);
+            AllocError::OutOfMemory { bytes }
+        })
+    }
+
+    fn lineage(&self) -> impl Iterator<Item = &Node> {
+        std::iter::successors(Some(&*self.0), |node| node.parent.as_deref())
+    }
+
+    /// Visits the subtree depth first, holding no lock during a visit.
+    fn walk(&self, mut visit: impl FnMut(&Node, usize)) {
+        let mut pending = vec![(self.0.clone(), 1)];
+        while let Some((node, level)) = pending.pop() {
+            visit(&node, level);
+            let details = node.details();
+            let children = details.children.values().rev().filter_map(Weak::upgrade);
+            pending.extend(children.map(|child| (child, level + 1)));
+        }
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("name", &self.name())
+            .field("total_bytes", &self.0.charged.load(Relaxed))
+            .field("limit", &self.limit())
+            .finish()
+    }
+}
+
+// A node is only ever changed by single stores, and no caller's code runs under its lock.
+impl std::panic::UnwindSafe for Context {}
+impl std::panic::RefUnwindSafe for Context {}
+
+impl Node {
+    fn details(&self) -> MutexGuard<'_, Details> {
+        self.details.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn usage(&self) -> Usage {
+        self.meter.as_ref().and_then(Weak::upgrade).map(|meter| meter.usage()).unwrap_or_default()
+    }
+
+    fn detach(&mut self) -> Option<Arc<Node>> {
+        let parent = self.parent.take()?;
+        parent.details().children.remove(&self.birth);
+        Some(parent)
+    }
+}
+
+impl Drop for Node {
+    /// Climbs in a loop, because a recursive drop would overflow the stack on a deep tree.
+    fn drop(&mut self) {
+        let mut above = self.detach();
+        while let Some(mut node) = above.and_then(Arc::into_inner) {
+            above = node.detach();
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! A small store of slots that one thread at a time can use for one atomic instruction.
+//!
+//! Shards belong to the slab, not to threads. A thread has only a number that picks one, so nothing
+//! is stranded or needs a destructor when it exits.
+
+use std::cell::Cell;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crate::gauge::Gauge;
+use crate::sync::{AtomicBool, UnsafeCell, yield_now};
+
+/// Tiny under loom, so that a few operations reach every path.
+pub(super) const BATCH_SLOTS: usize = if cfg!(slabfit_loom) { 2 } else { 32 };
+
+/// Aligned to the pair of cache lines that x86 fetches together.
+#[repr(C, align(128))]
+pub(super) struct Shard {
+    busy: AtomicBool,
+    ready: Stack,
+    spent: Stack,
+    /// Counts frees, to prompt a look at the clock now and then.
+    frees: Gauge,
+}
+
+// SAFETY: the cells are used only by the thread that set `busy`, and slots belong to no thread.
+unsafe impl Sync for Shard {}
+// SAFETY: as above.
+unsafe impl Send for Shard {}
+
+#[repr(C)]
+struct Stack {
+    len: Gauge,
+    slots: UnsafeCell<[NonNull<u8>; BATCH_SLOTS]>,
+}
+
+/// Which of a shard's two stacks.
+#[derive(Clone, Copy)]
+pub(super) enum Side {
+    /// Slots for the next allocations.
+    Ready,
+    /// Slots on their way back to the heap.
+    Spent,
+}
+
+impl Shard {
+    pub(super) fn new() -> Self {
+        let stack = || Stack {
+            len: Gauge::default(),
+            slots: UnsafeCell::new([NonNull::dangling(); BATCH_SLOTS]),
+        };
+        Self {
+            busy: AtomicBool::new(false),
+            ready: stack(),
+            spent: stack(),
+            frees: Gauge::default(),
+        }
+    }
+
+    /// As many shards as make collisions rare: a power of two.
+    pub(super) fn count() -> usize {
+        static COUNT: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            cores.clamp(2, 64).next_power_of_two()
+        });
+        if cfg!(slabfit_loom) { 2 } else { *COUNT }
+    }
+
+    pub(super) fn parked(&self) -> usize {
+        self.ready.len.get() + self.spent.len.get()
+    }
+
+    #[inline(always)]
+    pub(super) fn try_enter(&self) -> Option<Entered<'_>> {
+        if self.busy.swap(true, Acquire) { None } else { Some(Entered(self)) }
+    }
+
+    /// Waits for the thread inside, which runs none of its caller's code there.
+    pub(super) fn enter(&self) -> Entered<'_> {
+        while self.busy.compare_exchange(false, true, Acquire, Relaxed).is_err() {
+            yield_now();
+        }
+        Entered(self)
+    }
+}
+
+/// Sole use of a shard. Forgetting it shuts the shard for good.
+pub(super) struct Entered<'a>(&'a Shard);
+
+impl Entered<'_> {
+    #[inline(always)]
+    fn stack(&self, side: Side) -> &Stack {
+        match side {
+            Side::Ready => &self.0.ready,
+            Side::Spent => &self.0.spent,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn len(&self, side: Side) -> usize {
+        self.stack(side).len.get()
+    }
+
+    #[inline(always)]
+    pub(super) fn push(&self, side: Side, slot: NonNull<u8>) {
+        let Stack { len, slots } = self.stack(side);
+        let top = len.get();
+        // SAFETY: this thread is the one inside the shard.
+        slots.with_mut(|slots| unsafe { (*slots)[top] = slot });
+        len.set(top + 1);
+    }
+
+    #[inline(always)]
+    pub(super) fn pop(&self, side: Side) -> Option<NonNull<u8>> {
+        let Stack { len, slots } = self.stack(side);
+        let top = len.get().checked_sub(1)?;
+        len.set(top);
+        // SAFETY: this thread is the one inside the shard.
+        Some(slots.with_mut(|slots| unsafe { (*slots)[top] }))
+    }
+
+    /// Makes slots come out in the order in which they went in.
+    pub(super) fn reverse(&self, side: Side) {
+        let Stack { len, slots } = self.stack(side);
+        // SAFETY: this thread is the one inside the shard.
+        slots.with_mut(|slots| unsafe { &mut *slots }[..len.get()].reverse());
+    }
+
+    /// Counts a free, and says whether it is time to look at the clock.
+    #[inline(always)]
+    pub(super) fn tick(&self) -> bool {
+        let frees = self.0.frees.get().wrapping_add(1);
+        self.0.frees.set(frees);
+        frees as u16 == 0
+    }
+}
+
+impl Drop for Entered<'_> {
+    /// Another thread may free the shard as soon as the store is done.
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.busy.store(false, Release);
+    }
+}
+
+#[cfg(not(slabfit_loom))]
+thread_local!(static PICK: Cell<usize> = const { Cell::new(0) });
+#[cfg(slabfit_loom)]
+loom::thread_local!(static PICK: Cell<usize> = Cell::new(0));
+
+/// Enters this thread's shard, without waiting.
+///
+/// Every thread starts at the first shard and moves on when it meets another. Threads that take
+/// turns, as behind a `Mutex`, so share one shard, and those that run at once spread out.
+#[inline(always)]
+pub(super) fn try_enter_own(shards: &[Shard]) -> Option<Entered<'_>> {
+    let pick = PICK.with(Cell::get);
+    let entered = shards.get(pick & (shards.len() - 1))?.try_enter();
+    if entered.is_none() {
+        PICK.with(|next| next.set(pick.wrapping_add(1)));
+    }
+    entered
+}
