@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod commands;
+mod contexts;
 mod render;
 
 use std::io;
@@ -19,11 +20,22 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Show where a PostgreSQL backend's memory went, and what a change saved
+    Contexts(commands::contexts::Args),
+    /// Print a completion script for a shell
+    Completions(commands::completions::Args),
+    /// Print or install the manual pages
+    Man(commands::man::Args),
+}
 
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
-        match self {}
+        match self {
+            Self::Contexts(args) => commands::contexts::run(args),
+            Self::Completions(args) => commands::completions::run(args),
+            Self::Man(args) => commands::man::run(args),
+        }
     }
 }
 

@@ -1,1 +1,5 @@
 //! One module per subcommand: its arguments, and the report that it builds.
+
+pub(crate) mod completions;
+pub(crate) mod contexts;
+pub(crate) mod man;

@@ -3,6 +3,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod document;
+pub(crate) mod figures;
 mod html;
 mod markdown;
 mod terminal;

@@ -1,0 +1,41 @@
+//! Hands a dump to the icicle.
+
+use super::dump::Dump;
+use super::outline::{Branch, Limits, outline};
+use crate::render::Figure;
+use crate::render::figures::icicle::{Icicle, Node};
+
+pub(super) fn icicle(dump: &Dump) -> anyhow::Result<Figure> {
+    let mut icicle = Icicle::default();
+    match outline(dump, Limits { top: usize::MAX, depth: usize::MAX, merge_siblings: false }) {
+        Some(root) => add_branch(&mut icicle, &root, None),
+        None => {
+            let root = icicle.add(Node { name: "(all rows)", ..Node::default() });
+            for context in &dump.contexts {
+                icicle.add(Node {
+                    parent: Some(root),
+                    name: &context.name,
+                    ident: context.ident.as_deref(),
+                    count: context.count.into(),
+                    total: context.usage.total,
+                    used: context.usage.used,
+                });
+            }
+        }
+    }
+    icicle.figure()
+}
+
+fn add_branch<'a>(icicle: &mut Icicle<'a>, branch: &Branch<'a>, parent: Option<usize>) {
+    let added = icicle.add(Node {
+        parent,
+        name: branch.name.unwrap_or("(deeper contexts)"),
+        ident: branch.ident,
+        count: branch.count,
+        total: branch.own.total,
+        used: branch.own.used,
+    });
+    for child in &branch.children {
+        add_branch(icicle, child, Some(added));
+    }
+}

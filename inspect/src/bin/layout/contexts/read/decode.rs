@@ -1,0 +1,93 @@
+//! Undoes what happens to text on its way to a file: gzip, UTF-16, byte-order marks, line endings.
+
+use std::io::{self, Cursor, ErrorKind, Read};
+
+use anyhow::bail;
+use encoding_rs::{UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
+
+/// Packings that are not read, and what to do about each.
+const REFUSED: [(&[u8], &str); 4] = [
+    (b"\x28\xb5\x2f\xfd", "compressed with zstd. Pipe it through zstdcat"),
+    (b"\xfd7zXZ", "compressed with xz. Pipe it through xzcat"),
+    (b"BZh", "compressed with bzip2. Pipe it through bzcat"),
+    (b"PK\x03\x04", "a zip archive or a workbook. Unpack it, or save the sheet as CSV"),
+];
+
+/// A stream of UTF-8, or of whatever 8-bit encoding the server wrote.
+pub(super) struct Text {
+    inner: Box<dyn Read>,
+    ended_early: bool,
+}
+
+impl Text {
+    pub(super) fn new(mut input: Box<dyn Read>) -> anyhow::Result<Self> {
+        let mut start = first_bytes(&mut input)?;
+        if start.starts_with(GZIP_MAGIC) {
+            input = Box::new(MultiGzDecoder::new(Cursor::new(start).chain(input)));
+            start = first_bytes(&mut input)?;
+        }
+        if let Some((_, remedy)) = REFUSED.iter().find(|(magic, _)| start.starts_with(magic)) {
+            bail!("this file is {remedy}");
+        }
+        let utf16 = match start[..] {
+            [0xff, 0xfe, ..] | [1..=0xff, 0, 1..=0xff, 0, ..] => Some(UTF_16LE),
+            [0xfe, 0xff, ..] | [0, 1..=0xff, 0, 1..=0xff, ..] => Some(UTF_16BE),
+            _ => None,
+        };
+        if start.starts_with(UTF8_MARK) {
+            start.drain(..UTF8_MARK.len());
+        }
+        input = Box::new(Cursor::new(start).chain(input));
+        if utf16.is_some() {
+            input = Box::new(DecodeReaderBytesBuilder::new().encoding(utf16).build(input));
+        }
+        Ok(Self { inner: input, ended_early: false })
+    }
+
+    /// Whether the compressed data stopped short. What came before that has been delivered.
+    pub(super) fn ended_early(&self) -> bool {
+        self.ended_early
+    }
+}
+
+impl Read for Text {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.inner.read(buffer) {
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                self.ended_early = true;
+                Ok(0)
+            }
+            result => result,
+        }
+    }
+}
+
+fn first_bytes(input: &mut impl Read) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    input.take(8).read_to_end(&mut start)?;
+    Ok(start)
+}
+
+/// Text whose lines end in `\n`.
+pub(super) fn to_string(bytes: Vec<u8>) -> String {
+    let mut text = String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+    if text.contains('\r') {
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n");
+        // What is left either ends the lines, as on old Macs, or is part of an ident.
+        let ends_lines = text.matches('\r').count() > text.matches('\n').count();
+        text = text.replace('\r', if ends_lines { "\n" } else { " " });
+    }
+    // Joining files leaves their marks in the middle, and web pages make spaces unbreakable.
+    for (stray, meant) in [("\u{feff}", ""), ("\u{a0}", " ")] {
+        if text.contains(stray) {
+            text = text.replace(stray, meant);
+        }
+    }
+    text
+}

@@ -1,0 +1,60 @@
+//! Baselines and trends.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn a_baseline_shows_what_grew() {
+    let args = ["pg18-after.csv", "--baseline", "pg18-before.csv"];
+    let comparison = &contexts(&[&args, JSON].concat()).json()["comparison"];
+    assert_eq!(comparison["total_bytes_change"], 3_736_512 - 2_352_064);
+    assert_eq!(comparison["used_bytes_change"], 2_230_584 - 1_470_696);
+    let groups = comparison["groups"].as_array().unwrap();
+    let sum: i64 = groups.iter().map(|group| group["total_bytes_change"].as_i64().unwrap()).sum();
+    assert_eq!(comparison["total_bytes_change"], sum);
+
+    let report =
+        contexts(&["pg18-before.csv", "--baseline", "pg18-after.csv", "--top", "3"]).text();
+    insta::assert_snapshot!(report.split("\n\npg18-before.csv").next().unwrap());
+}
+
+#[test]
+fn an_unclear_or_cut_baseline_is_refused() {
+    let log = "pg18-log-two-backends.log";
+    contexts(&[log, "--baseline", "pg18-view.csv"]).fails_with("--pid");
+    contexts(&["pg18-view.csv", "--baseline", log]).fails_with("--baseline-pid");
+    let same = contexts(&[log, "--pid", "27855", "--baseline", log]).text();
+    assert!(same.contains("No context changed"), "{same}");
+    contexts_of(&case("pg18-log-truncated.log")[..5000], &["--baseline", "pg18-view.csv"])
+        .fails_with("incomplete");
+}
+
+fn logged_dump(second: u64, children: &[(&str, u64)]) -> String {
+    let line = |text: String| format!("2026-12-25 03:00:0{second} UTC [42] LOG:  {text}\n");
+    let figures = |used: u64| format!("1 blocks; 0 free (0 chunks); {used} used");
+    let mut log = line("logging memory contexts of PID 42".to_owned());
+    log += &line(format!("level: 1; TopMemoryContext: 8 total in {}", figures(8)));
+    for (name, used) in children {
+        log += &line(format!("level: 2; {name}: {used} total in {}", figures(*used)));
+    }
+    let total = 8 + children.iter().map(|(_, used)| used).sum::<u64>();
+    log + &line(format!("Grand total: {total} bytes in {}", figures(total)))
+}
+
+#[test]
+fn a_leak_is_told_from_a_cache_and_a_reset() {
+    let dump = |n: u64| {
+        logged_dump(n, &[("leak", 100 * n), ("cache", 900 * n.min(2)), ("batch", 500 * (n % 2))])
+    };
+    // Rotated logs come newest first.
+    for order in [[1, 2, 3, 4], [3, 4, 1, 2]] {
+        let log = order.map(dump).concat();
+        let sizes = [100, 200, 300, 400];
+        let leak = json!({"name": "leak", "total_bytes": sizes, "used_bytes": sizes});
+        let expected = json!([{"pid": 42, "dump_count": 4, "growing": [leak]}]);
+        assert_eq!(contexts_of(&log, JSON).json()["growth"], expected);
+        assert!(contexts_of(&log, &[]).text().contains("keep growing"));
+    }
+    assert_eq!(contexts_of([1, 2].map(dump).concat(), JSON).json()["growth"], json!([]));
+}

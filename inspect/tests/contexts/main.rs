@@ -1,0 +1,9 @@
+//! `layout contexts`, run as a user runs it.
+
+mod changes;
+#[cfg(unix)]
+mod live;
+mod logs;
+mod support;
+mod totals;
+mod views;

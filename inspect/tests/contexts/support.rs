@@ -1,0 +1,93 @@
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+pub(crate) struct Run {
+    pub(crate) code: i32,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Run {
+    #[track_caller]
+    pub(crate) fn text(self) -> String {
+        assert_eq!(self.code, 0, "{}", self.stderr);
+        self.stdout
+    }
+
+    #[track_caller]
+    pub(crate) fn json(self) -> Value {
+        serde_json::from_str(&self.text()).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn fails_with(self, cause: &str) {
+        assert_eq!((self.code, self.stdout.as_str()), (2, ""), "{}", self.stderr);
+        assert!(self.stderr.contains(cause), "{cause:?} is not in {:?}", self.stderr);
+    }
+}
+
+fn cases() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/contexts")
+}
+
+pub(crate) fn case(name: &str) -> String {
+    std::fs::read_to_string(cases().join(name)).unwrap()
+}
+
+/// Runs in the folder of cases, so that they go by their bare names.
+pub(crate) fn contexts(args: &[&str]) -> Run {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_layout"));
+    let output = command
+        .current_dir(cases())
+        .env_remove("COLUMNS")
+        .arg("contexts")
+        .args(args)
+        .output()
+        .unwrap();
+    Run {
+        code: output.status.code().unwrap(),
+        stdout: String::from_utf8(output.stdout).unwrap(),
+        stderr: String::from_utf8(output.stderr).unwrap(),
+    }
+}
+
+pub(crate) fn contexts_of(content: impl AsRef<[u8]>, args: &[&str]) -> Run {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(file.path(), content).unwrap();
+    contexts(&[&[file.path().to_str().unwrap()], args].concat())
+}
+
+pub(crate) const JSON: &[&str] = &["--format", "json"];
+
+/// The dumps, less their source, so that two files can be compared.
+#[track_caller]
+pub(crate) fn dumps_of(content: impl AsRef<[u8]>) -> Vec<Value> {
+    let mut dumps = contexts_of(content, JSON).json()["dumps"].as_array().unwrap().clone();
+    dumps.iter_mut().for_each(|dump| dump["source"] = Value::Null);
+    dumps
+}
+
+pub(crate) fn number(value: &Value, key: &str) -> u64 {
+    value[key].as_u64().unwrap_or_else(|| panic!("{key} is {}", value[key]))
+}
+
+pub(crate) fn named<'a>(entries: &'a Value, name: &str) -> &'a Value {
+    let found = entries.as_array().unwrap().iter().find(|entry| entry["name"] == name);
+    found.unwrap_or_else(|| panic!("no {name}"))
+}
+
+/// Each context's path of names with its bytes, which is the tree without its idents.
+pub(crate) fn shape(dump: &Value) -> Vec<(String, u64, u64)> {
+    let mut pending = vec![(String::new(), &dump["tree"])];
+    let mut shape = Vec::new();
+    while let Some((above, node)) = pending.pop() {
+        let path = format!("{above}/{}", node["name"].as_str().unwrap());
+        pending
+            .extend(node["children"].as_array().unwrap().iter().map(|child| (path.clone(), child)));
+        shape.push((path, number(node, "total_bytes"), number(node, "used_bytes")));
+    }
+    shape.sort();
+    shape
+}
