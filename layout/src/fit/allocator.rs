@@ -1,0 +1,153 @@
+//! The allocators that have a model, and their names.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::postgres::{self, Context, ContextKind};
+use super::{Chunk, Fit, FitError, Usage, classes, slabfit};
+
+pub(super) const CHOICES: &str = "pg14-aset to pg18-aset, pg14-slab to pg18-slab, pg15-generation \
+    to pg18-generation, pg17-bump, pg18-bump, glibc, jemalloc, mimalloc, kmalloc and slabfit";
+
+/// No model is asked about more than this, so their arithmetic cannot overflow.
+const MAX_SIZE: u64 = 1 << 56;
+
+/// An allocator with its settings. It parses from and displays as a name such as `pg18-aset`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Allocator(Model);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Model {
+    Postgres(Context),
+    Glibc,
+    Jemalloc,
+    Mimalloc,
+    Kmalloc,
+    Slabfit,
+}
+
+impl Allocator {
+    pub(super) const SLABFIT: Self = Self(Model::Slabfit);
+
+    /// The allocator with this name, with its default block sizes. Usable at compile time.
+    pub const fn named(name: &str) -> Option<Self> {
+        let (version, kind) = match name.as_bytes() {
+            b"glibc" => return Some(Self(Model::Glibc)),
+            b"jemalloc" => return Some(Self(Model::Jemalloc)),
+            b"mimalloc" => return Some(Self(Model::Mimalloc)),
+            b"kmalloc" => return Some(Self(Model::Kmalloc)),
+            b"slabfit" => return Some(Self::SLABFIT),
+            [b'p', b'g', b'1', digit @ b'4'..=b'8', b'-', kind @ ..] => (*digit - b'0' + 10, kind),
+            _ => return None,
+        };
+        let kind = match kind {
+            b"aset" => ContextKind::AllocSet,
+            b"slab" => ContextKind::Slab,
+            // Version 14's Generation has blocks of a fixed size, and is not modelled.
+            b"generation" if version >= 15 => ContextKind::Generation,
+            b"bump" if version >= 17 => ContextKind::Bump,
+            _ => return None,
+        };
+        Some(Self(Model::Postgres(Context::new(version, kind))))
+    }
+
+    /// Whether [`with_block_sizes`](Self::with_block_sizes) applies: PostgreSQL's contexts.
+    pub fn has_block_sizes(self) -> bool {
+        matches!(self.0, Model::Postgres(_))
+    }
+
+    /// Sets the size of the first block and, except for Slab, the size that blocks double up to.
+    /// The defaults are PostgreSQL's: 8 KiB and 8 MiB.
+    pub fn with_block_sizes(self, initial: u64, max: Option<u64>) -> Result<Self, FitError> {
+        let context = match self.0 {
+            Model::Postgres(context) => context.with_block_sizes(initial, max),
+            _ => Err("only PostgreSQL's contexts have a block size to set"),
+        };
+        context
+            .map(|context| Self(Model::Postgres(context)))
+            .map_err(|reason| FitError::BlockSize { allocator: self, reason })
+    }
+
+    /// The alignment that a plain allocation is sure to have, where it does not follow the type.
+    pub fn guaranteed_align(self) -> Option<u64> {
+        match self.0 {
+            Model::Postgres(_) => Some(postgres::MAX_ALIGN),
+            Model::Glibc => Some(16),
+            _ => None,
+        }
+    }
+
+    /// How objects of `size` bytes fit.
+    pub fn fit(self, size: u64) -> Result<Fit, FitError> {
+        match self.chunk(size) {
+            Ok(chunk) => Ok(Fit { allocator: self, size, chunk }),
+            Err(reason) => Err(FitError::Size { allocator: self, size, reason }),
+        }
+    }
+
+    /// [`Fit::chunk_bytes`] at compile time, or `None` if the size is refused.
+    pub const fn chunk_bytes(self, size: u64) -> Option<u64> {
+        match self.chunk(size) {
+            Ok(chunk) => Some(chunk.bytes),
+            Err(_) => None,
+        }
+    }
+
+    /// For PostgreSQL's Slab, the fit under each power-of-two block size from 1 KiB to 8 MiB that
+    /// holds the object. Empty for other allocators.
+    pub fn block_size_choices(self, size: u64) -> Vec<Fit> {
+        if !matches!(self.0, Model::Postgres(context) if context.kind == ContextKind::Slab) {
+            return Vec::new();
+        }
+        let fit = |power: u32| self.with_block_sizes(1 << power, None).ok()?.fit(size).ok();
+        (10..=23).filter_map(fit).collect()
+    }
+
+    pub(super) const fn chunk(self, size: u64) -> Result<Chunk, &'static str> {
+        if size > MAX_SIZE {
+            return Err("that is more than any address space");
+        }
+        match self.0 {
+            Model::Postgres(context) => context.chunk(size),
+            Model::Glibc => Ok(classes::glibc(size)),
+            Model::Jemalloc => Ok(classes::jemalloc(size)),
+            Model::Mimalloc => classes::mimalloc(size),
+            Model::Kmalloc => classes::kmalloc(size),
+            Model::Slabfit => slabfit::chunk(size),
+        }
+    }
+
+    /// `None` on overflow.
+    pub(super) fn usage(self, size: u64, chunk: Chunk, count: u64) -> Option<Usage> {
+        match self.0 {
+            Model::Postgres(context) => context.usage(chunk, count),
+            Model::Slabfit => slabfit::usage(size, chunk, count),
+            _ => {
+                let total = chunk.cost.bytes.checked_mul(count)?;
+                Some(Usage { blocks: None, total, used: total })
+            }
+        }
+    }
+}
+
+impl FromStr for Allocator {
+    type Err = FitError;
+
+    fn from_str(name: &str) -> Result<Self, FitError> {
+        Self::named(&name.to_ascii_lowercase())
+            .ok_or_else(|| FitError::UnknownAllocator(name.to_owned()))
+    }
+}
+
+impl fmt::Display for Allocator {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self.0 {
+            Model::Postgres(context) => return context.fmt(formatter),
+            Model::Glibc => "glibc",
+            Model::Jemalloc => "jemalloc",
+            Model::Mimalloc => "mimalloc",
+            Model::Kmalloc => "kmalloc",
+            Model::Slabfit => "slabfit",
+        })
+    }
+}

@@ -1,0 +1,19 @@
+//! The immutable description of a type that every analysis reads.
+//!
+//! A C union and a Rust enum are both a [`Record`] whose members are arms over the same bytes. An
+//! anonymous struct or union is a member with no name. Types share their parts, so a model is no
+//! larger than the debug info that it came from.
+
+mod builder;
+mod infer;
+mod member;
+mod record;
+mod spelling;
+mod target;
+mod ty;
+
+pub use builder::{ModelError, RecordBuilder};
+pub use member::{Member, Role};
+pub use record::{Doubt, Language, Origin, Record, RecordKind};
+pub use target::Target;
+pub use ty::{Form, Qualifier, Type};

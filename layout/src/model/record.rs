@@ -1,0 +1,219 @@
+//! A struct, class, union or Rust enum.
+
+use std::fmt;
+
+use super::builder::{ModelError, RecordBuilder};
+use super::member::Member;
+use super::target::Target;
+use crate::bits::Bits;
+
+/// The keyword that a record was declared with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum RecordKind {
+    /// A struct in any language.
+    Struct,
+    /// A C++ class.
+    Class,
+    /// A union: every member is an arm.
+    Union,
+    /// A Rust enum with payloads, or an async state machine: every variant is an arm.
+    Enum,
+}
+
+impl RecordKind {
+    /// `struct`, `class`, `union` or `enum`.
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Self::Struct => "struct",
+            Self::Class => "class",
+            Self::Union => "union",
+            Self::Enum => "enum",
+        }
+    }
+
+    /// Whether the members are arms over the same bytes.
+    pub fn is_overlay(self) -> bool {
+        matches!(self, Self::Union | Self::Enum)
+    }
+}
+
+/// The language whose layout rules apply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "named after the languages")]
+pub enum Language {
+    C,
+    Cpp,
+    Rust,
+}
+
+/// Where a record is declared.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Origin {
+    file: String,
+    line: Option<u32>,
+}
+
+impl Origin {
+    /// A place in a source file.
+    pub fn new(file: impl Into<String>, line: Option<u32>) -> Self {
+        Self { file: file.into(), line }
+    }
+
+    /// The path, as the compiler saw it.
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    /// The line, counted from 1.
+    pub fn line(&self) -> Option<u32> {
+        self.line
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(formatter, "{}:{line}", self.file),
+            None => formatter.write_str(&self.file),
+        }
+    }
+}
+
+/// Why the target's rules do not reproduce a record, which makes advice on it an estimate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Doubt {
+    /// A member's size, alignment or offset is not known.
+    IncompleteMember,
+    /// Virtual bases are placed at run time.
+    VirtualBase,
+    /// The offsets or the size differ from what the rules give.
+    Unexplained,
+    /// The rules hold only with alignments that were guessed from the gaps.
+    GuessedAlignment,
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::IncompleteMember => "the debug info does not describe every member",
+            Self::VirtualBase => "virtual bases are placed at run time",
+            Self::Unexplained => {
+                "the target's rules do not give the compiler's offsets, perhaps because of unnamed \
+                 bitfields or attributes that debug info leaves out"
+            }
+            Self::GuessedAlignment => "alignments are not recorded, and were guessed from the gaps",
+        })
+    }
+}
+
+/// The layout of a struct, class, union or Rust enum.
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub(super) name: Option<String>,
+    pub(super) kind: RecordKind,
+    pub(super) language: Language,
+    pub(super) target: Target,
+    pub(super) origin: Option<Origin>,
+    pub(crate) members: Vec<Member>,
+    pub(crate) size: u64,
+    pub(crate) align: Option<u64>,
+    pub(super) stated_align: Option<u64>,
+    pub(super) packing: Option<u64>,
+    pub(super) doubt: Option<Doubt>,
+    /// An alignment that the record asks for itself, beyond what its members need.
+    pub(crate) own_align: u64,
+    /// Where members may start, after the bases and the vtable pointer.
+    pub(crate) first_free: Bits,
+    /// A base has tail padding before `first_free` that a member might yet be allowed to use.
+    pub(crate) base_tail_in_doubt: Bits,
+    // Summaries of what is nested inside, so that no question needs a walk over all of it.
+    pub(super) depth: u32,
+    pub(crate) inline_members: u64,
+    pub(super) holds_pointer: bool,
+    pub(crate) holds_union: bool,
+    pub(crate) has_virtual_base: bool,
+    pub(crate) has_flexible_tail: bool,
+    /// Nothing inside but empty classes.
+    pub(crate) is_hollow: bool,
+}
+
+impl Record {
+    /// Starts a record with no name, in C.
+    pub fn builder(kind: RecordKind, target: Target) -> RecordBuilder {
+        RecordBuilder::new(kind, target)
+    }
+
+    /// The record that the compiler would make from this declaration with other members, in the
+    /// order given. Its packing and its own alignment carry over, and bases stay where they are.
+    pub fn with_members(&self, members: Vec<Member>) -> Result<Self, ModelError> {
+        RecordBuilder::editing(self, members).place()
+    }
+
+    /// The qualified name, without a keyword.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// The keyword that it was declared with.
+    pub fn kind(&self) -> RecordKind {
+        self.kind
+    }
+
+    /// The language whose rules apply.
+    pub fn language(&self) -> Language {
+        self.language
+    }
+
+    /// What it was compiled for.
+    pub fn target(&self) -> Target {
+        self.target
+    }
+
+    /// Where it is declared.
+    pub fn origin(&self) -> Option<&Origin> {
+        self.origin.as_ref()
+    }
+
+    /// The members in the order of their declaration, which need not be their order in memory.
+    pub fn members(&self) -> &[Member] {
+        &self.members
+    }
+
+    /// `sizeof`.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// The alignment, stated or inferred. It is unknown if that of a member is.
+    pub fn align(&self) -> Option<u64> {
+        self.align
+    }
+
+    /// The alignment, if the compiler recorded it.
+    pub fn stated_align(&self) -> Option<u64> {
+        self.stated_align
+    }
+
+    /// The `N` of `#pragma pack(N)`, or 1 for a packed record. Compilers never record it, so it is
+    /// inferred, and it is `None` where packing made no difference.
+    pub fn packing(&self) -> Option<u64> {
+        self.packing
+    }
+
+    /// Why laying the members out again does not give the compiler's offsets, if it does not.
+    pub fn doubt(&self) -> Option<Doubt> {
+        self.doubt
+    }
+
+    /// Where the last member that has a known place ends.
+    pub(crate) fn data_end(&self) -> Bits {
+        let ends = self.members.iter().filter_map(|member| match member.size {
+            Some(Bits::ZERO) => None,
+            _ => Some(member.range()?.end()),
+        });
+        ends.max().unwrap_or_default()
+    }
+}

@@ -1,0 +1,230 @@
+//! Unions and Rust enums: what each arm takes, and which members share bytes.
+
+use crate::bits::{BitRange, BitSet, Bits};
+use crate::model::{Member, Record, RecordKind, Role, Type};
+
+/// A union or a Rust enum somewhere in a record. Offsets count from the start of that record.
+#[derive(Clone, Debug)]
+pub struct Overlay<'a> {
+    record: &'a Record,
+    path: String,
+    offset: Bits,
+    is_in_other_type: bool,
+    arms: Vec<Arm<'a>>,
+}
+
+/// One member of a union, or one variant of an enum.
+#[derive(Clone, Debug)]
+pub struct Arm<'a> {
+    member: &'a Member,
+    fields: Vec<Field<'a>>,
+    holes: Vec<BitRange>,
+    slack: Option<Bits>,
+    sets_size: bool,
+}
+
+/// A piece of data within an arm.
+#[derive(Clone, Debug)]
+pub struct Field<'a> {
+    path: String,
+    ty: &'a Type,
+    range: BitRange,
+}
+
+impl<'a> Overlay<'a> {
+    /// The union or enum itself.
+    pub fn record(&self) -> &'a Record {
+        self.record
+    }
+
+    /// The named members that lead to it, joined by dots. Empty if there are none.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// Where it starts.
+    pub fn offset(&self) -> Bits {
+        self.offset
+    }
+
+    /// Whether it lies within a member whose struct is declared elsewhere.
+    pub fn is_in_other_type(&self) -> bool {
+        self.is_in_other_type
+    }
+
+    /// The arms, in the order of their declaration.
+    pub fn arms(&self) -> &[Arm<'a>] {
+        &self.arms
+    }
+
+    /// Where a Rust enum keeps its discriminant, if it needs one.
+    pub fn tag(&self) -> Option<BitRange> {
+        let tag = self.record.members.iter().find(|member| member.role() == Role::Tag)?;
+        Some(BitRange::new(self.offset + tag.offset?, tag.size?))
+    }
+
+    /// The field whose spare values hold the discriminant, so that the tag takes no room.
+    pub fn niche(&self) -> Option<&Field<'a>> {
+        let tag = self.tag()?;
+        self.arms.iter().flat_map(Arm::fields).find(|field| field.range.overlaps(tag))
+    }
+
+    /// Every pair of fields in different arms that share a bit. There can be very many.
+    pub fn overlaps(&self) -> impl Iterator<Item = (&Field<'a>, &Field<'a>)> {
+        let numbered = self.arms.iter().enumerate();
+        let mut fields: Vec<(usize, &Field<'a>)> = numbered
+            .flat_map(|(number, arm)| arm.fields.iter().map(move |field| (number, field)))
+            .filter(|(_, field)| field.range.size() > Bits::ZERO)
+            .collect();
+        fields.sort_by_key(|(_, field)| field.range.start());
+        let (mut first, mut second) = (0, 0);
+        std::iter::from_fn(move || {
+            loop {
+                let &(arm, field) = fields.get(first)?;
+                second += 1;
+                match fields.get(second).filter(|(_, other)| other.range.overlaps(field.range)) {
+                    Some(&(other_arm, other)) if arm < other_arm => return Some((field, other)),
+                    Some(&(other_arm, other)) if arm > other_arm => return Some((other, field)),
+                    Some(_) => {}
+                    None => (first, second) = (first + 1, first + 1),
+                }
+            }
+        })
+    }
+}
+
+impl<'a> Arm<'a> {
+    /// The member that forms the arm.
+    pub fn member(&self) -> &'a Member {
+        self.member
+    }
+
+    /// The bytes that the arm needs. A variant counts up to the end of its last field.
+    pub fn size(&self) -> Option<u64> {
+        self.member.size.map(Bits::bytes_rounded_up)
+    }
+
+    /// The arm itself or, if it is a struct, its members, in memory order.
+    pub fn fields(&self) -> &[Field<'a>] {
+        &self.fields
+    }
+
+    /// The gaps among the arm's own fields, with its tail padding.
+    pub fn holes(&self) -> &[BitRange] {
+        &self.holes
+    }
+
+    /// The bits of the overlay after the arm's end.
+    pub fn slack(&self) -> Option<Bits> {
+        self.slack
+    }
+
+    /// Whether no arm is larger.
+    pub fn sets_size(&self) -> bool {
+        self.sets_size
+    }
+}
+
+impl<'a> Field<'a> {
+    /// The name as seen from the overlay, such as `table.rules`.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// The declared type.
+    pub fn ty(&self) -> &'a Type {
+        self.ty
+    }
+
+    /// The bits that it takes.
+    pub fn range(&self) -> BitRange {
+        self.range
+    }
+}
+
+impl Record {
+    /// This record if it is a union or an enum, and then every union within it at any depth.
+    ///
+    /// Arrays are not entered, nor are members that are Rust enums. Unions of unions multiply, so
+    /// bound the count when the record comes from a file.
+    pub fn overlays(&self) -> impl Iterator<Item = Overlay<'_>> {
+        let mut pending = vec![(self, String::new(), Bits::ZERO, false)];
+        std::iter::from_fn(move || {
+            loop {
+                let (record, path, offset, is_in_other_type) = pending.pop()?;
+                for member in record.members.iter().rev() {
+                    let (Some(inner), Some(start)) = (member.ty.record(), member.offset) else {
+                        continue;
+                    };
+                    if inner.holds_union && inner.kind() != RecordKind::Enum {
+                        let is_ours = inner.kind() == RecordKind::Union
+                            || member.transparent_record().or(member.ty.inline_record()).is_some();
+                        let is_other = is_in_other_type || !is_ours;
+                        pending.push((inner, joined(&path, member), offset + start, is_other));
+                    }
+                }
+                if record.kind().is_overlay() {
+                    let arms = arms(record, offset);
+                    return Some(Overlay { record, path, offset, is_in_other_type, arms });
+                }
+            }
+        })
+    }
+}
+
+fn arms(record: &Record, offset: Bits) -> Vec<Arm<'_>> {
+    let members = || record.members.iter().filter(|member| member.role() != Role::Tag);
+    let bytes = |member: &Member| member.size.map(Bits::bytes_rounded_up);
+    let largest = members().filter_map(bytes).max();
+    let tag = record.members.iter().find(|member| member.role() == Role::Tag);
+    let tag = tag.and_then(|tag| Some(BitRange::new(offset + tag.offset?, tag.size?)));
+    let arm = |member| {
+        let mut fields = Vec::new();
+        collect_fields(member, "", offset, true, &mut fields);
+        fields.sort_by_key(|field| field.range.start());
+        let extent =
+            member.range().map(|range| BitRange::new(offset + range.start(), range.size()));
+        let used = BitSet::new(fields.iter().map(Field::range).chain(tag).collect());
+        let is_described =
+            member.ty.record().is_none_or(|inner| inner.coverage().unknown().is_empty());
+        let holes = extent.filter(|_| is_described).map(|extent| used.gaps(extent));
+        Arm {
+            member,
+            fields,
+            holes: holes.unwrap_or_default().ranges().to_vec(),
+            slack: member.range().map(|range| Bits::from_bytes(record.size) - range.end()),
+            sets_size: largest.is_some() && bytes(member) == largest,
+        }
+    };
+    members().map(arm).collect()
+}
+
+fn collect_fields<'a>(
+    member: &'a Member,
+    parent: &str,
+    parent_offset: Bits,
+    is_arm: bool,
+    fields: &mut Vec<Field<'a>>,
+) {
+    let Some(offset) = member.offset.map(|offset| parent_offset + offset) else {
+        return;
+    };
+    let path = joined(parent, member);
+    let opened = member.transparent_record().or(member.ty.inline_record());
+    let arm_struct = member.ty.record().filter(|inner| is_arm && !inner.kind().is_overlay());
+    if let Some(inner) = opened.or(arm_struct) {
+        for each in &inner.members {
+            collect_fields(each, &path, offset, false, fields);
+        }
+    } else if let Some(size) = member.size {
+        fields.push(Field { path, ty: &member.ty, range: BitRange::new(offset, size) });
+    }
+}
+
+fn joined(path: &str, member: &Member) -> String {
+    match member.name() {
+        None => path.to_owned(),
+        Some(name) if path.is_empty() => name.to_owned(),
+        Some(name) => format!("{path}.{name}"),
+    }
+}

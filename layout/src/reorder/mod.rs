@@ -1,0 +1,198 @@
+//! The smallest size that any order of a record's members reaches.
+//!
+//! Orders inside the same declaration count too: those of anonymous members, and of unions and
+//! their arms that are defined in place. Types declared elsewhere are left as they are.
+
+mod moves;
+mod search;
+mod sequence;
+
+use std::sync::Arc;
+
+use crate::bits::Bits;
+use crate::model::{Doubt, Language, Member, Record, RecordKind, Role};
+use crate::place;
+use sequence::Sequence;
+
+/// The size of a record in its best order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BestSize {
+    size: u64,
+    is_proved: bool,
+    doubt: Option<Doubt>,
+}
+
+impl BestSize {
+    /// The size, which is never more than the record has now.
+    pub fn size(self) -> u64 {
+        self.size
+    }
+
+    /// Whether no order is smaller. The search gives up on a very hard case.
+    pub fn is_proved_minimal(self) -> bool {
+        self.is_proved && self.doubt.is_none()
+    }
+
+    /// Why the size is only an estimate, if it is.
+    pub fn doubt(self) -> Option<Doubt> {
+        self.doubt
+    }
+}
+
+/// An order that reaches the [`BestSize`] and moves few members.
+#[derive(Clone, Debug)]
+pub struct BestOrder {
+    best: BestSize,
+    record: Record,
+    moved: Vec<Vec<usize>>,
+}
+
+impl BestOrder {
+    /// The size that it reaches.
+    pub fn best_size(&self) -> BestSize {
+        self.best
+    }
+
+    /// The record with its members in the new order.
+    pub fn record(&self) -> &Record {
+        &self.record
+    }
+
+    /// The members that move. Each is a path of indexes into the members of
+    /// [`record`](Self::record), and then into those of the inline records on the way.
+    pub fn moved(&self) -> &[Vec<usize>] {
+        &self.moved
+    }
+}
+
+impl Record {
+    /// The smallest size that any order reaches, or `None` where the compiler picks the order.
+    ///
+    /// This is much quicker than [`best_order`](Self::best_order).
+    pub fn best_size(&self) -> Option<BestSize> {
+        let best = smallest(self);
+        if self.language() != Language::Rust {
+            return Some(best);
+        }
+        // `repr(C)` is not recorded. It shows when the declared order is kept though it wastes room.
+        let is_declared_order = best.doubt.is_none() && best.size < self.size;
+        let is_built_in =
+            self.name().is_none_or(|name| name.starts_with('(') || name.contains('{'));
+        (is_declared_order && !is_built_in && !self.kind().is_overlay()).then_some(best)
+    }
+
+    /// An order that reaches [`best_size`](Self::best_size), or `None` where the compiler picks
+    /// the order.
+    pub fn best_order(&self) -> Option<BestOrder> {
+        let best = self.best_size()?;
+        let mut moved = Vec::new();
+        let record = arranged(self, best.size, &mut moved);
+        Some(BestOrder { best, record, moved })
+    }
+}
+
+/// The record inside `member`, if its order is part of the parent's declaration.
+fn reorderable<'a>(member: &'a Member, parent: &Record) -> Option<&'a Arc<Record>> {
+    member.ty.inline_record().filter(|inner| {
+        let involves_union = [inner.kind(), parent.kind()].contains(&RecordKind::Union);
+        // `_Atomic` can pad a type, and then its size no longer follows its members.
+        let is_own_size = member.size == Some(Bits::from_bytes(inner.size));
+        member.role() == Role::Data && is_own_size && (member.name().is_none() || involves_union)
+    })
+}
+
+fn smallest(record: &Record) -> BestSize {
+    let doubt = record.doubt();
+    let is_unplaceable = matches!(doubt, Some(Doubt::IncompleteMember | Doubt::VirtualBase));
+    if is_unplaceable || record.kind() == RecordKind::Enum {
+        return BestSize { size: record.size, is_proved: false, doubt };
+    }
+    let mut best = BestSize { size: record.size, is_proved: true, doubt };
+    let mut sizes = Vec::with_capacity(record.members.len());
+    for member in &record.members {
+        let inner = reorderable(member, record).map(|inner| smallest(inner));
+        best.is_proved &= inner.is_none_or(|inner| inner.is_proved);
+        best.doubt = best.doubt.or(inner.and_then(|inner| inner.doubt));
+        sizes.push(inner.map(|inner| inner.size));
+    }
+    let size = if record.kind() == RecordKind::Union {
+        union_size(record, &sizes)
+    } else {
+        let found = Sequence::new(record, &sizes).smallest();
+        best.is_proved &= found.is_proved;
+        found.size
+    };
+    best.size = record.size.min(size.saturating_add(unexplained_bytes(record)));
+    best
+}
+
+fn union_size(record: &Record, sizes: &[Option<u64>]) -> u64 {
+    let arms = record.members.iter().zip(sizes);
+    let ends = arms.filter_map(|(member, size)| size.map(Bits::from_bytes).or(member.size));
+    let end = ends.fold(place::least_end(record), Bits::max);
+    end.aligned_to(Bits::from_bytes(place::record_align(record))).bytes()
+}
+
+/// Room that the rules do not account for. An estimate assumes that no order wins it back.
+fn unexplained_bytes(record: &Record) -> u64 {
+    record.doubt().map_or(0, |_| record.size.saturating_sub(place::in_order(record).size))
+}
+
+/// The record rearranged to take at most `size` bytes, which `smallest` has shown it can.
+fn arranged(record: &Record, size: u64, moved: &mut Vec<Vec<usize>>) -> Record {
+    if record.size <= size {
+        return record.clone();
+    }
+    let unexplained = unexplained_bytes(record);
+    let size = size - unexplained;
+    let inner = record.members.iter().map(|member| reorderable(member, record));
+    let mut sizes: Vec<Option<u64>> = inner.map(|inner| Some(smallest(inner?).size)).collect();
+    let order = if record.kind() == RecordKind::Union {
+        sizes.iter_mut().flatten().for_each(|arm| *arm = size);
+        (0..sizes.len()).collect()
+    } else {
+        spare_needless_changes(record, size, &mut sizes);
+        let sequence = Sequence::new(record, &sizes);
+        sequence.gentlest_order(sequence.smallest(), size, sizes.len())
+    };
+
+    let mut moved_here = moves::moved(&order);
+    moved_here.sort_unstable();
+    let mut members = Vec::with_capacity(order.len());
+    for (position, &index) in order.iter().enumerate() {
+        let mut member = record.members[index].clone();
+        if moved_here.binary_search(&index).is_ok() {
+            moved.push(vec![position]);
+        }
+        if let (Some(inner), Some(size)) = (reorderable(&member, record), sizes[index]) {
+            let first_inside = moved.len();
+            let inner = arranged(inner, size, moved);
+            moved[first_inside..].iter_mut().for_each(|path| path.insert(0, position));
+            member.size = Some(Bits::from_bytes(inner.size));
+            member.ty = member.ty.with_inline_record(Arc::new(inner));
+        }
+        members.push(member);
+    }
+    let mut result = record.clone();
+    result.members = members;
+    let placed = place::in_order(&result);
+    result.members.iter_mut().zip(placed.offsets).for_each(|(member, at)| member.offset = Some(at));
+    result.size = placed.size + unexplained;
+    result
+}
+
+/// Leaves the inside of a member alone where the struct reaches `size` without changing it.
+fn spare_needless_changes(record: &Record, size: u64, sizes: &mut [Option<u64>]) {
+    /// Each costs a search.
+    const MAX_TRIALS: usize = 64;
+    let shrinks = |&index: &usize| {
+        sizes[index].is_some_and(|size| Some(size) < record.members[index].ty.size())
+    };
+    let shrinking: Vec<usize> = (0..sizes.len()).filter(shrinks).take(MAX_TRIALS).collect();
+    for index in shrinking {
+        let smaller = sizes[index].take();
+        if Sequence::new(record, sizes).smallest().size > size {
+            sizes[index] = smaller;
+        }
+    }
+}
