@@ -135,7 +135,7 @@
     const widthOf = (/** @type {Box} */ child) => (width * child.total) / box.total;
     let shown = boxes.findIndex((child) => widthOf(child) * pixels < MIN_BOX_PIXELS);
     // When all are narrow, halving lets a few clicks reach any of them.
-    const isCrowd = shown === 0 && level === 0 && boxes.length > 1;
+    const isCrowd = shown === 0 && level === 0 && box.members.length > 1 && boxes.length > 1;
     if (isCrowd) shown = boxes.length >> 1;
     if (shown >= 0 && shown < boxes.length - 1) {
       const head = boxes.slice(0, shown);
@@ -144,8 +144,10 @@
     }
     let depth = level + 1;
     for (const child of boxes) {
-      if (widthOf(child) * pixels >= 1) {
-        depth = Math.max(depth, drawBox([...path, child], left, widthOf(child), pixels));
+      // Right under the zoomed box even a sliver must be wide enough to click.
+      const drawn = Math.max(widthOf(child), level === 0 ? MIN_BOX_PIXELS / pixels : 0);
+      if (drawn * pixels >= 1) {
+        depth = Math.max(depth, drawBox([...path, child], Math.min(left, 1 - drawn), drawn, pixels));
       }
       left += widthOf(child);
     }

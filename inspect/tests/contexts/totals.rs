@@ -90,3 +90,23 @@ fn a_saved_report_reads_back() {
         assert_eq!(dumps_of(saved), dumps_of(case(file)), "{file}");
     }
 }
+
+#[test]
+fn slabfits_two_reports_agree() {
+    let dumps = dumps_of(case("slabfit.txt"));
+    assert_eq!(dumps, dumps_of(case("slabfit.json")));
+    assert_eq!(
+        (number(&dumps[0], "total_bytes"), number(&dumps[0], "used_bytes")),
+        (345_136, 330_472)
+    );
+    assert!(shape(&dumps[0]).contains(&(
+        "/server/caches: shared/relations".to_owned(),
+        279_616,
+        274_176
+    )));
+    // A program may borrow the name of PostgreSQL's root without having its other contexts.
+    assert_eq!(
+        dumps_of(case("slabfit.json").replace("server", "TopMemoryContext"))[0]["complete"],
+        true
+    );
+}

@@ -5,6 +5,7 @@
 mod decode;
 mod hierarchy;
 mod log;
+mod number;
 mod saved;
 mod view;
 

@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 use super::message::{self, Message};
 use crate::contexts::dump::TOP_CONTEXT;
+use crate::contexts::read::number;
 
 pub(super) struct Entry<'a> {
     pub(super) sender: Sender<'a>,
@@ -69,7 +70,7 @@ impl Opener {
         }
         for csv in &mut self.csv {
             if let Some([stamp, pid, text]) = csv.fields(line)
-                && let Ok(pid) = pid.parse()
+                && let Ok(Ok(pid)) = number::parse(pid).map(u32::try_from)
             {
                 if let Some(message) = message::logged(text) {
                     deliver(Entry { sender: Sender::Pid(pid), stamp, message });

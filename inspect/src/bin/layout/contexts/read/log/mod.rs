@@ -34,7 +34,7 @@ pub(super) fn read(input: impl Read, name: &str, only_pid: Option<u32>) -> anyho
 
     let Collector { open, mut closed, had_dumps, .. } = collector;
     closed.extend(open.into_values());
-    closed.sort_by_key(|draft| draft.first_line);
+    closed.sort_by_key(|draft| draft.order);
     let dumps = closed.into_iter().map(|draft| draft.finish(name));
     Ok(Log { dumps: dumps.collect::<anyhow::Result<_>>()?, had_dumps })
 }
@@ -69,7 +69,9 @@ impl Collector {
         if self.open.get(&writer).is_some_and(|draft| draft.is_ended_by(&message, writer)) {
             self.closed.extend(self.open.remove(&writer));
         }
+        let order = self.open.len() + self.closed.len();
         let draft = self.open.entry(writer).or_insert_with(|| Draft {
+            order,
             first_line: line_number,
             pid: if let Writer::Backend(pid) = writer { Some(pid) } else { None },
             time: prefix::time(stamp),
@@ -112,6 +114,8 @@ impl Collector {
 /// A dump whose lines are still arriving.
 #[derive(Default)]
 struct Draft {
+    /// How many dumps began before this one.
+    order: usize,
     first_line: u64,
     pid: Option<u32>,
     time: Option<String>,

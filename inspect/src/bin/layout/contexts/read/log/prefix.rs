@@ -17,6 +17,9 @@ pub(super) struct Prefixes {
     slot_of_pid: HashMap<u32, Slot>,
     /// The distinct slots. User and application names before the PID make more than one.
     slots: Vec<Slot>,
+    /// A dump is written in an instant, so most lines have the prefix of the line before.
+    previous: String,
+    previous_pid: Option<u32>,
 }
 
 impl Prefixes {
@@ -34,6 +37,7 @@ impl Prefixes {
         let Some((_, _, slot)) = best else {
             return false;
         };
+        self.previous_pid = None;
         self.slot_of_pid.insert(pid, slot);
         if !self.slots.contains(&slot) {
             self.slots.push(slot);
@@ -41,7 +45,15 @@ impl Prefixes {
         true
     }
 
-    pub(super) fn pid(&self, prefix: &str) -> Option<u32> {
+    pub(super) fn pid(&mut self, prefix: &str) -> Option<u32> {
+        if self.previous_pid.is_none() || self.previous != prefix {
+            prefix.clone_into(&mut self.previous);
+            self.previous_pid = self.find_pid(prefix);
+        }
+        self.previous_pid
+    }
+
+    fn find_pid(&self, prefix: &str) -> Option<u32> {
         let learned = self.slots.iter().find_map(|slot| {
             let pid = u32::from_str_radix(words(prefix).nth(slot.word)?.1, slot.radix).ok()?;
             (self.slot_of_pid.get(&pid) == Some(slot)).then_some(pid)

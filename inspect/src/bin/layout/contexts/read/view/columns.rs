@@ -20,9 +20,11 @@ pub(super) enum Column {
     Pid,
     /// From a query that groups the view's rows.
     Count,
+    /// Only `slabfit-alloc` writes it.
+    LiveObjects,
 }
 
-const HEADINGS: [(Column, &str); 13] = [
+const HEADINGS: [(Column, &str); 14] = [
     (Column::Name, "name"),
     (Column::Ident, "ident"),
     (Column::Parent, "parent"),
@@ -36,6 +38,7 @@ const HEADINGS: [(Column, &str); 13] = [
     (Column::Used, "used_bytes"),
     (Column::Pid, "pid"),
     (Column::Count, "count"),
+    (Column::LiveObjects, "live_objects"),
 ];
 
 impl Column {

@@ -9,7 +9,6 @@ mod cursor;
 mod delimited;
 mod expanded;
 mod json;
-mod number;
 mod rows;
 
 use anyhow::bail;

@@ -3,9 +3,9 @@
 use anyhow::{Context as _, anyhow, bail, ensure};
 
 use super::columns::{Cells, Column};
-use super::number;
 use crate::contexts::dump::{Context, Dump, Extent, Names, Origin, TOP_CONTEXT, Usage};
 use crate::contexts::read::hierarchy::{self, Path, Place};
+use crate::contexts::read::number;
 use crate::render::text::counted;
 
 /// Every backend has it, and up to PostgreSQL 17 it is the view's last row.
@@ -31,6 +31,7 @@ struct Draft {
     contexts: Vec<Context>,
     places: Vec<Place>,
     has_top: bool,
+    is_from_slabfit: bool,
 }
 
 impl<'a> Rows<'a> {
@@ -90,6 +91,7 @@ impl<'a> Rows<'a> {
 
         let draft = self.draft_for(line, pid, name, &place)?;
         draft.has_top |= name == TOP_CONTEXT;
+        draft.is_from_slabfit = cells[Column::LiveObjects].is_some();
         draft.contexts.push(context);
         draft.places.push(place);
         self.table_rows += 1;
@@ -194,7 +196,8 @@ impl Draft {
         let ids = self.places.iter().filter_map(|place| Some(place.path?.id as usize));
         let id_span = ids.clone().max().zip(ids.min()).map(|(last, first)| last - first + 1);
         let mut rows = self.contexts.iter().zip(&self.places);
-        if !self.has_top && rows.any(|(context, place)| is_root(&context.name, place)) {
+        let has_root = rows.any(|(context, place)| is_root(&context.name, place));
+        if has_root && (self.is_from_slabfit || !self.has_top) {
             // Another program's tree, of which nothing more is known.
             return None;
         }
