@@ -27,6 +27,8 @@
 mod bits;
 mod coverage;
 mod fit;
+#[doc(hidden)]
+pub mod macros;
 mod model;
 mod overlap;
 mod place;

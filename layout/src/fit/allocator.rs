@@ -6,7 +6,7 @@ use std::str::FromStr;
 use super::postgres::{self, Context, ContextKind};
 use super::{Chunk, Fit, FitError, Usage, classes, slabfit};
 
-pub(super) const CHOICES: &str = "pg14-aset to pg18-aset, pg14-slab to pg18-slab, pg15-generation \
+pub(crate) const CHOICES: &str = "pg14-aset to pg18-aset, pg14-slab to pg18-slab, pg15-generation \
     to pg18-generation, pg17-bump, pg18-bump, glibc, jemalloc, mimalloc, kmalloc and slabfit";
 
 /// No model is asked about more than this, so their arithmetic cannot overflow.
@@ -69,7 +69,7 @@ impl Allocator {
     }
 
     /// The alignment that a plain allocation is sure to have, where it does not follow the type.
-    pub fn guaranteed_align(self) -> Option<u64> {
+    pub const fn guaranteed_align(self) -> Option<u64> {
         match self.0 {
             Model::Postgres(_) => Some(postgres::MAX_ALIGN),
             Model::Glibc => Some(16),

@@ -11,13 +11,14 @@ mod slabfit;
 use std::cmp::Ordering;
 
 pub use allocator::Allocator;
+pub(crate) use allocator::CHOICES;
 
 /// A request that an allocator or its model cannot meet.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum FitError {
     /// No allocator has this name.
-    #[error("there is no allocator `{0}`; the choices are {choices}", choices = allocator::CHOICES)]
+    #[error("there is no allocator `{0}`; the choices are {CHOICES}")]
     UnknownAllocator(String),
     /// The block sizes are not ones that the allocator accepts.
     #[error("{allocator} refuses these block sizes: {reason}")]
