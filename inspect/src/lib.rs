@@ -1,1 +1,28 @@
-//! Reads type layouts from compiled binaries.
+//! Reads type layouts from compiled binaries into the model of [`slabfit_layout`].
+//!
+//! ```no_run
+//! let catalog = slabfit_inspect::Reader::new().read_named("vmlinux", &["task_struct"])?;
+//! for definition in catalog.find("task_struct")? {
+//!     let record = definition.record();
+//!     println!("{} bytes, {} of padding", record.size(), record.coverage().padding().bytes());
+//! }
+//! # Ok::<(), slabfit_inspect::Error>(())
+//! ```
+//!
+//! The `layout` command is behind the default `cli` feature; a library user can turn it off.
+
+#![deny(unsafe_code)]
+
+mod abi;
+mod btf;
+mod catalog;
+mod container;
+mod distinct;
+mod dwarf;
+mod error;
+mod query;
+mod reader;
+
+pub use catalog::{Catalog, Definition};
+pub use error::{Error, ErrorKind};
+pub use reader::Reader;

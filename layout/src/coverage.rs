@@ -93,6 +93,7 @@ impl Marks {
             starts.extend(record.members.iter().filter_map(Member::offset));
             starts.sort_unstable();
         }
+        self.unknown.extend(record.is_opaque().then_some(room));
         if record.has_virtual_base {
             // A virtual base can lend the class its vtable pointer, and then comes first.
             let solid = record.members.iter().filter(|member| member.size != Some(Bits::ZERO));

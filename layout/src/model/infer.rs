@@ -10,6 +10,10 @@ use crate::place::{self, Cursor, Slot};
 
 /// Sets the record's alignment, packing and doubt, and each member's alignment.
 pub(super) fn rules(record: &mut Record, guesses_alignment: bool) {
+    if record.is_opaque() {
+        (record.align, record.doubt) = (record.stated_align, Some(Doubt::IncompleteMember));
+        return;
+    }
     apply_packing(record, None);
     let is_described = |member: &Member| member.range().is_some() && member.align.is_some();
     record.doubt = if record.has_virtual_base {

@@ -208,6 +208,15 @@ impl Record {
         self.doubt
     }
 
+    /// Whether it has a size but no members to explain it, as a transparent union or a struct of
+    /// unnamed bitfields does.
+    pub(crate) fn is_opaque(&self) -> bool {
+        self.members.is_empty()
+            && self.size > 0
+            && self.language != Language::Rust
+            && !self.is_hollow
+    }
+
     /// Where the last member that has a known place ends.
     pub(crate) fn data_end(&self) -> Bits {
         let ends = self.members.iter().filter_map(|member| match member.size {

@@ -181,7 +181,9 @@ impl Type {
         Self::new(Form::Qualified { qualifier: *qualifier, of }, size, align)
     }
 
-    pub(super) fn depth(&self) -> u32 {
+    /// How many types deep this one nests. Code that builds types from a file should bound it,
+    /// because types are spelled and dropped recursively.
+    pub fn depth(&self) -> u32 {
         self.0.depth
     }
 

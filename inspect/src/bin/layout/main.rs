@@ -2,9 +2,14 @@
 
 #![forbid(unsafe_code)]
 
+mod allocators;
 mod commands;
 mod contexts;
+mod input;
+mod json;
+mod numbers;
 mod render;
+mod report;
 
 use std::io;
 use std::process::ExitCode;
@@ -21,6 +26,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Inspect a built-in relation descriptor, to see what a report holds
+    Demo(commands::demo::Args),
+    /// Report a type's padding, union overlap, best order and bucket fit
+    Inspect(commands::inspect::Args),
+    /// Rank every type by size, padding or what reordering would save
+    List(commands::list::Args),
+    /// Show what allocators spend on objects of given sizes
+    Fit(commands::fit::Args),
     /// Show where a PostgreSQL backend's memory went, and what a change saved
     Contexts(commands::contexts::Args),
     /// Print a completion script for a shell
@@ -32,6 +45,10 @@ enum Command {
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Demo(args) => commands::demo::run(args),
+            Self::Inspect(args) => commands::inspect::run(args),
+            Self::List(args) => commands::list::run(args),
+            Self::Fit(args) => commands::fit::run(args),
             Self::Contexts(args) => commands::contexts::run(args),
             Self::Completions(args) => commands::completions::run(args),
             Self::Man(args) => commands::man::run(args),

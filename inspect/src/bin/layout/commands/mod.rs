@@ -2,4 +2,8 @@
 
 pub(crate) mod completions;
 pub(crate) mod contexts;
+pub(crate) mod demo;
+pub(crate) mod fit;
+pub(crate) mod inspect;
+pub(crate) mod list;
 pub(crate) mod man;

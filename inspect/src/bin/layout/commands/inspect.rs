@@ -1,0 +1,71 @@
+//! `layout inspect`: the full report on each named type.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use slabfit_inspect::{Catalog, Definition};
+
+use crate::input::{InputArgs, Wanted};
+use crate::json::{TypeEntry, Types};
+use crate::render::{Document, Format, OutputArgs};
+use crate::report::{self, Options, Subject};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  layout inspect pg:utils/rel.h RelationData --count 8731
+  layout inspect vmlinux task_struct --first
+  layout inspect target/debug/server Session --allocator jemalloc
+  layout inspect cache.h entry -- -Iinclude -DNDEBUG")]
+pub(crate) struct Args {
+    /// A binary, object, archive or snapshot; a C or C++ source or header; or pg:HEADER
+    input: PathBuf,
+    /// A tag or a typedef. Leading scopes and template arguments may be left out
+    #[arg(required = true, value_name = "TYPE")]
+    types: Vec<String>,
+    /// Stop at the first definition of each type, without looking for others of that name
+    #[arg(long)]
+    first: bool,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    reading: InputArgs,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let wanted = if args.first { Wanted::First(&args.types) } else { Wanted::Named(&args.types) };
+    let catalog = args.reading.load(&args.input, wanted)?;
+    print(&catalog, &args.types, &args.options, args.output.format)
+}
+
+pub(super) fn print(
+    catalog: &Catalog,
+    names: &[String],
+    options: &Options,
+    format: Format,
+) -> anyhow::Result<ExitCode> {
+    let allocators = options.allocators.chosen(Some(catalog))?;
+    let mut subjects: Vec<(Subject<'_>, Option<(usize, usize)>)> = Vec::new();
+    for name in names {
+        let found: Vec<&Definition> = catalog.find(name)?;
+        for (index, &definition) in found.iter().enumerate() {
+            if !subjects.iter().any(|(earlier, _)| std::ptr::eq(earlier.definition, definition)) {
+                let among = (found.len() > 1).then_some((index + 1, found.len()));
+                subjects.push((Subject::new(definition, options, &allocators)?, among));
+            }
+        }
+    }
+    let document = || {
+        let mut document = Document::new(format!("Layout of {}", names.join(", ")));
+        report::mark_if_incomplete(catalog, &mut document);
+        subjects.iter().try_for_each(|(subject, among)| subject.write(*among, &mut document))?;
+        Ok(document)
+    };
+    let json = || {
+        let entries = subjects.iter().map(|(subject, _)| TypeEntry::new(subject));
+        Ok(Types::new(catalog, entries.collect::<Result<_, _>>()?))
+    };
+    format.print(document, json)?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,121 @@
+//! From what the user names as INPUT to a catalog of types.
+
+mod compiler;
+mod postgres;
+
+use std::ffi::OsString;
+use std::io::IsTerminal;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use slabfit_inspect::{Catalog, ErrorKind, Reader};
+
+use crate::render;
+
+/// More are summed up in one line. JSON has them all.
+const MAX_WARNINGS_SHOWN: usize = 10;
+/// Work that is over by then shows no progress bar.
+const PATIENCE: Duration = Duration::from_millis(300);
+
+#[derive(clap::Args, Default)]
+pub(crate) struct InputArgs {
+    /// Threads to read with [default: one per core]
+    #[arg(short, long, value_name = "N", help_heading = "Input")]
+    pub(crate) jobs: Option<NonZeroUsize>,
+    /// Look here too for separate debug files (repeatable)
+    #[arg(long, value_name = "DIR", help_heading = "Input")]
+    pub(crate) debug_dir: Vec<PathBuf>,
+    /// The pg_config that finds pg:HEADER [default: $PG_CONFIG, then pg_config]
+    #[arg(long, value_name = "PATH", help_heading = "Input")]
+    pub(crate) pg_config: Option<PathBuf>,
+    /// Flags for $CC or $CXX, when the input is a source file or a header
+    #[arg(last = true, value_name = "COMPILER_FLAGS")]
+    pub(crate) flags: Vec<OsString>,
+}
+
+/// Which types to read.
+#[derive(Clone, Copy)]
+pub(crate) enum Wanted<'a> {
+    All,
+    Named(&'a [String]),
+    /// The first definition of each.
+    First(&'a [String]),
+}
+
+impl InputArgs {
+    /// Reads a binary, a snapshot, a source file or `pg:HEADER`, and prints any warnings.
+    pub(crate) fn load(
+        &self,
+        input: impl AsRef<Path>,
+        wanted: Wanted<'_>,
+    ) -> anyhow::Result<Catalog> {
+        let input = input.as_ref();
+        let catalog =
+            if let Some(headers) = input.to_str().and_then(|text| text.strip_prefix("pg:")) {
+                let (object, major) =
+                    postgres::compile(headers, self.pg_config.as_deref(), &self.flags)?;
+                let mut catalog = self.read_compiled(input, &object, wanted)?;
+                major.into_iter().for_each(|major| catalog.set_postgres_version(major));
+                catalog
+            } else if let Some(object) = compiler::compile_if_source(input, &self.flags)? {
+                self.read_compiled(input, &object, wanted)?
+            } else {
+                self.read(input, wanted)?
+            };
+        let warnings = catalog.warnings();
+        warnings.iter().take(MAX_WARNINGS_SHOWN).for_each(|warning| render::warning(warning));
+        if warnings.len() > MAX_WARNINGS_SHOWN {
+            let hidden = warnings.len() - MAX_WARNINGS_SHOWN;
+            render::warning(&format!("and {hidden} more; --format json lists them all"));
+        }
+        Ok(catalog)
+    }
+
+    fn read_compiled(
+        &self,
+        input: &Path,
+        object: &compiler::Object,
+        wanted: Wanted<'_>,
+    ) -> anyhow::Result<Catalog> {
+        self.read(&object.path(), wanted).map_err(|error| match error.kind() {
+            ErrorKind::NoDebugInfo => anyhow::anyhow!(
+                "{} compiles, but defines no types. If they depend on a macro, define it after --, \
+                 as in -- -DNAME",
+                input.display()
+            ),
+            _ => anyhow::Error::new(error)
+                .context(format!("cannot read what {} compiles to", input.display())),
+        })
+    }
+
+    fn read(&self, path: &Path, wanted: Wanted<'_>) -> Result<Catalog, slabfit_inspect::Error> {
+        let mut reader = self.debug_dir.iter().fold(Reader::new(), Reader::debug_dir);
+        reader = self.jobs.into_iter().fold(reader, Reader::jobs);
+        let bar = std::io::stderr().is_terminal().then(progress_bar);
+        if let Some(bar) = bar.clone() {
+            let started = Instant::now();
+            reader = reader.on_progress(move |done, total| {
+                if started.elapsed() > PATIENCE {
+                    bar.update(|state| {
+                        state.set_len(total);
+                        state.set_pos(done);
+                    });
+                }
+            });
+        }
+        let catalog = match wanted {
+            Wanted::All => reader.read_all(path),
+            Wanted::Named(names) => reader.read_named(path, names),
+            Wanted::First(names) => reader.first_only().read_named(path, names),
+        };
+        bar.iter().for_each(ProgressBar::finish_and_clear);
+        catalog
+    }
+}
+
+fn progress_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("reading {wide_bar} {bytes}/{total_bytes}");
+    ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+}

@@ -1,0 +1,182 @@
+//! Bucket fit: the table, and sentences on what a change of size saves.
+
+use slabfit_layout::{Fit, FitError, Record, Role};
+
+use crate::render::text::{counted, grouped, rounded_bytes};
+use crate::render::{Column, Document, Table};
+
+/// Sizes change in steps of a word, as members come and go.
+const WORD: u64 = 8;
+
+/// Writes one row per fit. A refusal becomes a sentence.
+pub(crate) fn write(
+    fits: &[Result<Fit, FitError>],
+    count: Option<u64>,
+    document: &mut Document,
+) -> Result<(), FitError> {
+    let mut columns = vec![Column::text("Allocator")];
+    columns.extend(["Size", "Chunk", "Takes", "Waste", "Shrink to", "Grow to"].map(Column::number));
+    if let Some(count) = count {
+        columns.extend([
+            Column::number("Blocks"),
+            Column::number(format!("Total for {}", grouped(count))),
+        ]);
+    }
+    let mut table = Table::new(columns);
+    let or_dash = |number: Option<u64>| number.map_or("-".to_owned(), grouped);
+    for fit in fits.iter().flatten() {
+        let takes = fit.cost().per_object();
+        let mut cells =
+            vec![fit.allocator().to_string(), grouped(fit.size()), grouped(fit.chunk_bytes())];
+        cells.extend([
+            decimal(takes),
+            decimal(takes - fit.size() as f64),
+            or_dash(fit.shrink_to()),
+            grouped(fit.grow_to()),
+        ]);
+        if let Some(usage) = count.map(|count| fit.usage(count)).transpose()? {
+            cells.extend([or_dash(usage.blocks()), grouped(usage.total_bytes())]);
+        }
+        table.row(cells);
+    }
+    let mut notes: Vec<String> =
+        fits.iter().filter_map(|fit| Some(format!("{}.", fit.as_ref().err()?))).collect();
+    if fits.iter().any(Result::is_ok) {
+        document.table(table);
+        let legend = "Takes: the chunk with its header and its share of a slab block. Shrink to: the \
+                      largest size that takes less. Grow to: the largest that takes no more.";
+        notes.insert(0, legend.to_owned());
+    }
+    document.lines(notes);
+    Ok(())
+}
+
+/// Where the models' assumptions do not hold for this record.
+pub(crate) fn caveats(record: &Record, fits: &[Result<Fit, FitError>]) -> Vec<String> {
+    let mut notes = Vec::new();
+    if record.members().last().is_some_and(|last| last.role() == Role::FlexibleArray) {
+        notes.push(
+            "These figures are for an empty tail; `layout fit --size` takes the real size."
+                .to_owned(),
+        );
+    }
+    if record.target().pointer_size() != 8 {
+        notes.push(
+            "The allocator models are of 64-bit builds, and this type is not from one.".to_owned(),
+        );
+    }
+    for allocator in fits.iter().flatten().map(Fit::allocator) {
+        if let Some((given, needed)) = allocator
+            .guaranteed_align()
+            .zip(record.align())
+            .filter(|(given, needed)| given < needed)
+        {
+            notes.push(format!("{allocator} aligns to {given}, and this type needs {needed}; an aligned allocation takes more."));
+        }
+    }
+    notes.dedup();
+    notes
+}
+
+/// What one object takes, and how far it must shrink before that changes.
+pub(crate) fn cost(fit: &Fit) -> String {
+    let next = match fit.shrink_to() {
+        Some(size) => format!("the next saving is at {}", counted(size, "byte")),
+        None => "no size takes less".to_owned(),
+    };
+    match blocks(fit) {
+        Some(blocks) => {
+            format!("takes {} bytes, at {blocks}; {next}", decimal(fit.cost().per_object()))
+        }
+        None => format!("takes {} bytes; {next}", decimal(fit.cost().per_object())),
+    }
+}
+
+/// What going from one size to another saves, as a phrase that starts with a verb.
+pub(crate) fn saving(from: &Fit, to: &Fit, count: Option<u64>) -> Result<String, FitError> {
+    let (before, after) = (from.cost().per_object(), to.cost().per_object());
+    if to.cost() == from.cost() {
+        let shared = match blocks(from) {
+            Some(blocks) => format!("fit {blocks}"),
+            None => format!("take a {}-byte chunk", grouped(from.chunk_bytes())),
+        };
+        let next = from
+            .shrink_to()
+            .map(|size| format!(". The next saving is at {}", counted(size, "byte")));
+        let (from, to) = (grouped(from.size()), grouped(to.size()));
+        return Ok(format!(
+            "saves nothing: {from} and {to} bytes both {shared}{}",
+            next.unwrap_or_default()
+        ));
+    }
+    let verb = if after < before { "saves" } else { "costs" };
+    let change = decimal((before - after).abs());
+    let mut phrase =
+        format!("{verb} {change} bytes per object ({} to {})", decimal(before), decimal(after));
+    if let Some(count) = count {
+        let (before, after) = (from.usage(count)?.total_bytes(), to.usage(count)?.total_bytes());
+        let objects = counted(count, "object");
+        phrase += &match (before.abs_diff(after), (after < before) == (verb == "saves")) {
+            (0, _) => format!(", but {objects} still need the same blocks"),
+            (bytes, true) => format!(", and {} on {objects}", rounded_bytes(bytes)),
+            (bytes, false) => format!(
+                ", but the blocks for {objects} differ by {} the other way",
+                rounded_bytes(bytes)
+            ),
+        };
+    }
+    Ok(phrase)
+}
+
+/// What the nearest smaller sizes would save.
+pub(crate) fn next_steps(fit: &Fit, count: Option<u64>) -> Result<Vec<String>, FitError> {
+    let Some(cheaper) = fit.shrink_to() else {
+        return Ok(vec![format!("no size below {} takes less", grouped(fit.size()))]);
+    };
+    let word_less = (fit.size() - 1) / WORD * WORD;
+    let mut steps = Vec::new();
+    if word_less > cheaper {
+        let (lowest, highest) = (grouped(cheaper + 1), grouped(fit.grow_to()));
+        steps.push(format!("shrinking to {} saves nothing, since all sizes from {lowest} to {highest} take the same", grouped(word_less)));
+    }
+    steps.push(format!(
+        "shrinking to {} {}",
+        grouped(cheaper),
+        saving(fit, &fit.allocator().fit(cheaper)?, count)?
+    ));
+    Ok(steps)
+}
+
+/// For PostgreSQL's Slab, the power-of-two block size that wastes least on `count` objects. With no
+/// count a larger block always wins, so it is the smallest that comes within 1% of the largest.
+pub(crate) fn best_block(fit: &Fit, count: Option<u64>) -> Option<Fit> {
+    let choices = fit.allocator().block_size_choices(fit.size());
+    if let Some(count) = count {
+        let total =
+            |choice: &Fit| choice.usage(count).map_or(u64::MAX, |usage| usage.total_bytes());
+        return choices.into_iter().min_by_key(total);
+    }
+    let least = choices.iter().map(Fit::cost).min()?.per_object();
+    choices.into_iter().find(|choice| choice.cost().per_object() <= least * 1.01)
+}
+
+fn blocks(fit: &Fit) -> Option<String> {
+    Some(format!(
+        "{} per {}-byte block",
+        grouped(fit.chunks_per_block()?),
+        grouped(fit.block_bytes()?)
+    ))
+}
+
+/// To a tenth, or a hundredth if less would show nothing, and with no fraction where it is whole.
+pub(crate) fn decimal(number: f64) -> String {
+    if number > 0.0 && number < 0.05 {
+        return format!("{number:.2}");
+    }
+    let tenths = (number * 10.0).round() as u128;
+    if number.fract() == 0.0 {
+        grouped(tenths / 10)
+    } else {
+        format!("{}.{}", grouped(tenths / 10), tenths % 10)
+    }
+}

@@ -1,0 +1,194 @@
+//! The report on one type, and the wording that its parts share.
+
+pub(crate) mod fit;
+mod members;
+pub(crate) mod order;
+mod unions;
+mod verdict;
+
+use std::borrow::Cow;
+
+use slabfit_inspect::{Catalog, Definition};
+use slabfit_layout::{
+    Allocator, BestOrder, BitRange, Bits, Coverage, Fit, FitError, Language, Member, Overlay,
+    Record, Role,
+};
+
+use crate::allocators::AllocatorArgs;
+use crate::numbers;
+use crate::render::Document;
+use crate::render::text::{counted, grouped, listed};
+
+/// Nested types multiply, so `--expand` stops opening them after this many members.
+pub(crate) const MAX_EXPANDED_MEMBERS: usize = 100_000;
+const MAX_OVERLAYS: usize = 500;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Number of objects, for blocks and total bytes
+    #[arg(short = 'n', long, value_name = "N", value_parser = numbers::count)]
+    pub(crate) count: Option<u64>,
+    #[command(flatten)]
+    pub(crate) allocators: AllocatorArgs,
+    /// Size of a cache line
+    #[arg(long, value_name = "BYTES", default_value = "64", value_parser = cache_line)]
+    pub(crate) cache_line: u64,
+    /// Show the members of nested types too
+    #[arg(short, long)]
+    pub(crate) expand: bool,
+}
+
+fn cache_line(text: &str) -> Result<u64, String> {
+    let bytes = numbers::bytes(text)?;
+    let is_possible = bytes.is_power_of_two() && bytes <= 1 << 30;
+    is_possible
+        .then_some(bytes)
+        .ok_or_else(|| "it must be a power of two, such as 64 or 128".to_owned())
+}
+
+/// One definition with all its analyses.
+pub(crate) struct Subject<'a> {
+    pub(crate) definition: &'a Definition,
+    pub(crate) options: &'a Options,
+    pub(crate) coverage: Coverage,
+    pub(crate) best: Option<BestOrder>,
+    pub(crate) overlays: Vec<Overlay<'a>>,
+    pub(crate) has_more_overlays: bool,
+    pub(crate) fits: Vec<Fits>,
+}
+
+/// One allocator's answer for the size now and in the best order.
+pub(crate) struct Fits {
+    pub(crate) declared: Result<Fit, FitError>,
+    pub(crate) reordered: Option<Fit>,
+}
+
+impl<'a> Subject<'a> {
+    pub(crate) fn new(
+        definition: &'a Definition,
+        options: &'a Options,
+        allocators: &[Allocator],
+    ) -> Result<Self, FitError> {
+        let record = definition.record();
+        let best = record.best_order();
+        let fit = |&allocator: &Allocator| {
+            Ok(Fits {
+                declared: options.allocators.fit(allocator, record.size())?,
+                reordered: best
+                    .as_ref()
+                    .and_then(|best| allocator.fit(best.best_size().size()).ok()),
+            })
+        };
+        // Nothing is allocated for a type of no size.
+        let fits =
+            allocators.iter().filter(|_| record.size() > 0).map(fit).collect::<Result<_, _>>()?;
+        let mut remaining = record.overlays();
+        let overlays = remaining.by_ref().take(MAX_OVERLAYS).collect();
+        let has_more_overlays = remaining.next().is_some();
+        Ok(Self {
+            definition,
+            options,
+            coverage: record.coverage(),
+            best,
+            overlays,
+            has_more_overlays,
+            fits,
+        })
+    }
+
+    pub(crate) fn record(&self) -> &'a Record {
+        self.definition.record()
+    }
+
+    /// The best order, if it is smaller.
+    fn improvement(&self) -> Option<&BestOrder> {
+        self.best.as_ref().filter(|best| best.best_size().size() < self.record().size())
+    }
+
+    /// `among` is this definition's number and the total, where several share the name.
+    pub(crate) fn write(
+        &self,
+        among: Option<(usize, usize)>,
+        document: &mut Document,
+    ) -> Result<(), FitError> {
+        document.title(title(self.definition, among));
+        document.lines(verdict::lines(self)?);
+        members::write(self, document);
+        unions::write(self, document);
+        order::write(self, document);
+
+        let smaller = |fits: &Fits| fits.reordered.filter(|_| self.improvement().is_some());
+        let pairs =
+            self.fits.iter().flat_map(|fits| [Some(fits.declared.clone()), smaller(fits).map(Ok)]);
+        let fits: Vec<_> = pairs.flatten().collect();
+        if !fits.is_empty() {
+            document.heading("Bucket fit");
+            fit::write(&fits, self.options.count, document)?;
+            document.lines(fit::caveats(self.record(), &fits));
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn title(definition: &Definition, among: Option<(usize, usize)>) -> String {
+    let record = definition.record();
+    let mut title = match (record.name(), record.language()) {
+        (None, Language::C) => {
+            format!("typedef {} {{...}} {}", record.kind().keyword(), definition.name())
+        }
+        _ => format!("{} {}", record.kind().keyword(), definition.name()),
+    };
+    if !definition.aliases().is_empty() {
+        title += &format!(" (typedef {})", listed(definition.aliases()));
+    }
+    if let Some(origin) = record.origin() {
+        title += &format!(" at {origin}");
+    }
+    if let Some((number, count)) = among {
+        let unit =
+            definition.unit().map(|unit| format!(", compiled in {unit}")).unwrap_or_default();
+        title += &format!(" [definition {number} of {count}{unit}]");
+    }
+    title
+}
+
+/// Standard error has the details, but a report that is saved or pasted must say so itself.
+pub(crate) fn mark_if_incomplete(catalog: &Catalog, document: &mut Document) {
+    if !catalog.is_complete() {
+        document.line(
+            "Incomplete: part of the input could not be read, so definitions may be missing.",
+        );
+    }
+}
+
+/// The member's name, or what stands for it.
+pub(crate) fn label(member: &Member) -> Cow<'_, str> {
+    match (member.name(), member.role(), member.ty().record()) {
+        (Some(name), ..) => name.into(),
+        (_, Role::Base | Role::VirtualBase, _) => member.ty().to_string().into(),
+        (_, Role::Tag, _) => "(tag)".into(),
+        (_, _, Some(inner)) => format!("(anonymous {})", inner.kind().keyword()).into(),
+        _ => "(unnamed)".into(),
+    }
+}
+
+pub(crate) fn total(ranges: &[BitRange]) -> Bits {
+    ranges.iter().map(|range| range.size()).sum()
+}
+
+/// `50 bytes`, `3 bits` or `2 bytes 5 bits`.
+pub(crate) fn amount(bits: Bits) -> String {
+    match (bits.bytes(), bits.spare_bits()) {
+        (bytes, 0) => counted(bytes, "byte"),
+        (0, spare) => counted(spare, "bit"),
+        (bytes, spare) => format!("{} {}", counted(bytes, "byte"), counted(spare, "bit")),
+    }
+}
+
+/// For a column of bytes: `16`, or `16:3` with bits left over.
+pub(crate) fn bytes_and_bits(bits: Bits) -> String {
+    match bits.spare_bits() {
+        0 => grouped(bits.bytes()),
+        spare => format!("{}:{spare}", grouped(bits.bytes())),
+    }
+}

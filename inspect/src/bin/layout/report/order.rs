@@ -1,0 +1,78 @@
+//! The best order, as the moves that a patch would make.
+
+use slabfit_layout::{BestOrder, Bits, Member, Record};
+
+use super::{Subject, amount, bytes_and_bits, label};
+use crate::render::text::counted;
+use crate::render::{Column, Document, Table};
+
+pub(crate) struct Move {
+    /// With the names of the members that it is inside.
+    pub(crate) name: String,
+    /// The member that it now follows.
+    after: Option<String>,
+    offset: Bits,
+}
+
+/// In an order in which they can be made one by one.
+pub(crate) fn moves(order: &BestOrder) -> Vec<Move> {
+    order.moved().iter().filter_map(|path| describe(order.record(), path)).collect()
+}
+
+fn describe(mut record: &Record, path: &[usize]) -> Option<Move> {
+    let (&index, parents) = path.split_last()?;
+    let (mut prefix, mut start) = (String::new(), Bits::ZERO);
+    for &parent in parents {
+        let member = record.members().get(parent)?;
+        prefix.extend(member.name().map(|name| format!("{name}.")));
+        start = start + member.offset()?;
+        record = member.ty().inline_record()?;
+    }
+    let member = record.members().get(index)?;
+    let previous =
+        record.members()[..index].last().filter(|previous| is_declared_in_body(previous));
+    Some(Move {
+        name: format!("{prefix}{}", distinct_label(member)),
+        after: previous.map(|previous| format!("{prefix}{}", distinct_label(previous))),
+        offset: start + member.offset()?,
+    })
+}
+
+fn is_declared_in_body(member: &Member) -> bool {
+    use slabfit_layout::Role::{Base, VirtualBase, Vtable};
+    !matches!(member.role(), Base | VirtualBase | Vtable)
+}
+
+/// Tells anonymous members apart by their first member.
+fn distinct_label(member: &Member) -> String {
+    match member
+        .transparent_record()
+        .and_then(|inner| Some((inner.kind(), inner.members().first()?)))
+    {
+        Some((kind, first)) => format!("{} {{{}, ...}}", kind.keyword(), distinct_label(first)),
+        None => label(member).into_owned(),
+    }
+}
+
+pub(super) fn write(subject: &Subject<'_>, document: &mut Document) {
+    let Some(order) = subject.improvement() else { return };
+    let mut table = Table::new(vec![
+        Column::code("Move"),
+        Column::code("To just after"),
+        Column::number("New offset"),
+    ]);
+    for Move { name, after, offset } in moves(order) {
+        table.row(vec![
+            name,
+            after.unwrap_or_else(|| "(the opening brace)".to_owned()),
+            bytes_and_bits(offset),
+        ]);
+    }
+    let left = order.record().coverage().padding();
+    let padding = if left == Bits::ZERO { "no".to_owned() } else { format!("{} of", amount(left)) };
+    document.heading(format!(
+        "Best order: {}, with {padding} padding",
+        counted(order.best_size().size(), "byte")
+    ));
+    document.table(table);
+}

@@ -1,0 +1,106 @@
+//! The opening lines, which can be pasted into an email by themselves.
+
+use slabfit_layout::{Bits, FitError, Language, Record, RecordKind};
+
+use super::{Subject, amount, fit, total, unions};
+use crate::render::text::{counted, grouped, percent};
+
+pub(super) fn lines(subject: &Subject<'_>) -> Result<Vec<String>, FitError> {
+    let mut lines = vec![size(subject), padding(subject)];
+    match subject.overlays.first() {
+        Some(own) if subject.record().kind() == RecordKind::Enum => {
+            lines.push(unions::summary(own))
+        }
+        _ => lines.push(order(subject)),
+    }
+    for fits in &subject.fits {
+        let Ok(declared) = &fits.declared else { continue };
+        let outcome = match fits.reordered.filter(|_| subject.improvement().is_some()) {
+            Some(reordered) => {
+                format!("reordering {}", fit::saving(declared, &reordered, subject.options.count)?)
+            }
+            None => fit::cost(declared),
+        };
+        lines.push(format!("{}: {outcome}.", declared.allocator()));
+    }
+    Ok(lines)
+}
+
+fn size(subject: &Subject<'_>) -> String {
+    let record = subject.record();
+    let align = match (record.align(), record.stated_align(), record.packing()) {
+        (None, ..) => "alignment unknown".to_owned(),
+        (Some(align), Some(_), _) => format!("aligned to {align}"),
+        (Some(align), None, None) => format!("aligned to {align} (inferred)"),
+        (Some(align), None, Some(_)) => format!("packed and aligned to {align} (inferred)"),
+    };
+    let members = match subject.overlays.first() {
+        Some(own) if record.kind() == RecordKind::Enum => {
+            counted(own.arms().len() as u64, "variant")
+        }
+        _ => counted(record.members().len() as u64, "member"),
+    };
+    let lines = counted(record.size().div_ceil(subject.options.cache_line), "cache line");
+    format!("Size: {}, {align}; {members} on {lines}.", counted(record.size(), "byte"))
+}
+
+fn padding(subject: &Subject<'_>) -> String {
+    let coverage = &subject.coverage;
+    let (holes, tail) = (counted(coverage.holes().len() as u64, "hole"), coverage.tail_padding());
+    let share = percent(coverage.padding().get(), Bits::from_bytes(subject.record().size()).get());
+    let all = format!("{} ({share})", amount(coverage.padding()));
+    let mut line = match (coverage.holes().is_empty(), tail == Bits::ZERO) {
+        (true, true) => "Padding: none.".to_owned(),
+        (true, false) => format!("Padding: {all}, all at the end."),
+        (false, true) => format!("Padding: {all} in {holes}."),
+        (false, false) => format!(
+            "Padding: {all}: {} in {holes} and {} at the end.",
+            amount(total(coverage.holes())),
+            amount(tail)
+        ),
+    };
+    let inside = padding_inside(subject.record());
+    if inside > Bits::ZERO {
+        line += &format!(" Members' own types have another {}.", amount(inside));
+    }
+    if !coverage.unknown().is_empty() {
+        line += &format!(" The use of {} is unknown.", amount(total(coverage.unknown())));
+    }
+    line
+}
+
+/// The padding one level down, in named members that are sure to be live.
+fn padding_inside(record: &Record) -> Bits {
+    let members = record.members().iter().filter(|_| !record.kind().is_overlay());
+    let inside = members.map(|member| match (member.transparent_record(), member.ty().record()) {
+        (Some(inner), _) => padding_inside(inner),
+        (None, Some(inner)) if member.size() > Some(Bits::ZERO) => inner.coverage().padding(),
+        _ => Bits::ZERO,
+    });
+    inside.sum()
+}
+
+fn order(subject: &Subject<'_>) -> String {
+    let Some(order) = &subject.best else {
+        return "Best order: no advice, because rustc orders the fields itself.".to_owned();
+    };
+    let (best, now) = (order.best_size(), subject.record().size());
+    let gain = format!(
+        "{} bytes, {} fewer, by moving {}",
+        grouped(best.size()),
+        grouped(now - best.size()),
+        counted(order.moved().len() as u64, "member")
+    );
+    let finding = match (best.size() < now, best.doubt(), best.is_proved_minimal()) {
+        (true, Some(doubt), _) => format!("about {gain}. This is an estimate: {doubt}"),
+        (true, None, true) => format!("{gain}. That is minimal"),
+        (true, None, false) => format!("{gain}. A smaller order may exist"),
+        (false, Some(doubt), _) => {
+            format!("no smaller one was found. This is an estimate: {doubt}")
+        }
+        (false, None, true) => "this one is already minimal".to_owned(),
+        (false, None, false) => "no smaller one was found, though one may exist".to_owned(),
+    };
+    let is_repr_c = subject.record().language() == Language::Rust;
+    format!("Best order{}: {finding}.", if is_repr_c { " under repr(C)" } else { "" })
+}

@@ -1,0 +1,176 @@
+//! The types of one input, and how to find one by name.
+
+use std::sync::Arc;
+
+use slabfit_layout::Record;
+
+use crate::error::{Error, ErrorKind};
+use crate::query::Query;
+
+const MAX_CANDIDATES_SHOWN: usize = 20;
+
+/// One distinct definition of a struct, class, union or Rust enum.
+#[derive(Clone, Debug)]
+pub struct Definition {
+    pub(crate) name: String,
+    pub(crate) record: Arc<Record>,
+    pub(crate) aliases: Vec<String>,
+    pub(crate) unit: Option<String>,
+}
+
+impl Definition {
+    /// The record's qualified name or, if it has none, that of the typedef that declares it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The layout.
+    pub fn record(&self) -> &Arc<Record> {
+        &self.record
+    }
+
+    /// Other names that typedefs give it, sorted. After a read of named types, only those asked for.
+    pub fn aliases(&self) -> &[String] {
+        &self.aliases
+    }
+
+    /// The first compilation unit that has this definition.
+    pub fn unit(&self) -> Option<&str> {
+        self.unit.as_deref()
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        [&self.name].into_iter().chain(&self.aliases).map(String::as_str)
+    }
+}
+
+/// What was read from one input.
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    pub(crate) definitions: Vec<Definition>,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) is_incomplete: bool,
+    pub(crate) postgres_version: Option<u32>,
+    pub(crate) is_kernel: bool,
+    /// Names of types that are not among the definitions, for explaining a failed search.
+    pub(crate) other_names: Vec<(String, OtherName)>,
+}
+
+/// What a name is, when it is not that of a definition in the catalog.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum OtherName {
+    /// A record, or a typedef of one, that was not asked for.
+    Record,
+    PointerTo(String),
+    /// A plain enum, or a typedef of a scalar, an array or a function.
+    NotARecord,
+    OnlyDeclared,
+}
+
+impl Catalog {
+    /// The definitions, sorted by name. Different types can share a name.
+    pub fn definitions(&self) -> &[Definition] {
+        &self.definitions
+    }
+
+    /// Every definition of the type with this tag or typedef name.
+    ///
+    /// Leading scopes and template arguments may be left out where that is not ambiguous.
+    pub fn find(&self, name: &str) -> Result<Vec<&Definition>, Error> {
+        let query = Query::new(name);
+        let mut matches = Vec::new();
+        for definition in &self.definitions {
+            let tiers = definition.names().filter_map(|name| Some((query.tier(name)?, name)));
+            matches.extend(tiers.min().map(|(tier, name)| (tier, name, definition)));
+        }
+        let best =
+            matches.iter().map(|(tier, ..)| *tier).min().ok_or_else(|| self.unknown(&query))?;
+        matches.retain(|(tier, ..)| *tier == best);
+
+        let mut candidates: Vec<&str> = matches.iter().map(|(_, name, _)| *name).collect();
+        candidates.sort_unstable();
+        candidates.dedup();
+        if candidates.len() > 1 {
+            return Err(ambiguous(&query, &candidates));
+        }
+        Ok(matches.into_iter().map(|(.., definition)| definition).collect())
+    }
+
+    /// What the user should know about how the input was read.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// False if part of the input is damaged or missing. The [`warnings`](Self::warnings) say which.
+    pub fn is_complete(&self) -> bool {
+        !self.is_incomplete
+    }
+
+    /// The major version, if the input is a PostgreSQL server.
+    pub fn postgres_version(&self) -> Option<u32> {
+        self.postgres_version
+    }
+
+    /// Records the major version of the PostgreSQL headers that the input was compiled from.
+    pub fn set_postgres_version(&mut self, major: u32) {
+        self.postgres_version = Some(major);
+    }
+
+    /// Whether the input is a Linux kernel or one of its modules.
+    pub fn is_kernel(&self) -> bool {
+        self.is_kernel
+    }
+
+    pub(crate) fn report_loss(&mut self, warning: String) {
+        self.is_incomplete = true;
+        self.warnings.push(warning);
+    }
+
+    fn unknown(&self, query: &Query) -> Error {
+        let name = &query.text;
+        let others = self.other_names.iter().filter(|(other, _)| query.tier(other).is_some());
+        let mut message = match others.map(|(_, what)| what).min() {
+            Some(OtherName::Record) => format!("`{name}` is defined, but could not be read"),
+            Some(OtherName::PointerTo(record)) => {
+                format!("`{name}` is a pointer to `{record}`; ask for `{record}` instead")
+            }
+            Some(OtherName::NotARecord) => format!(
+                "`{name}` is not a struct, class, union or enum with payloads, so it has no members \
+                 to show; ask for a type that holds it"
+            ),
+            Some(OtherName::OnlyDeclared) => format!(
+                "`{name}` is only declared here, never defined; read the header, source or binary \
+                 that defines it"
+            ),
+            None => {
+                let records =
+                    self.other_names.iter().filter(|(_, what)| *what == OtherName::Record);
+                let own = self.definitions.iter().flat_map(Definition::names);
+                let near = query.near(own.chain(records.map(|(name, _)| name.as_str())));
+                let remedy = match near.as_slice() {
+                    [] => "`layout list` shows every type. Compilers leave unused types out of a \
+                           binary, so try the header"
+                        .to_owned(),
+                    near => format!("did you mean `{}`?", near.join("`, `")),
+                };
+                format!("there is no type named `{name}`; {remedy}")
+            }
+        };
+        if self.is_incomplete {
+            message += "\nPart of the input could not be read, and the definition may be there.";
+        }
+        Error::new(ErrorKind::UnknownType, message)
+    }
+}
+
+fn ambiguous(query: &Query, candidates: &[&str]) -> Error {
+    let mut message = format!("`{}` is ambiguous; name one of these in full:", query.text);
+    for candidate in candidates.iter().take(MAX_CANDIDATES_SHOWN) {
+        message += &format!("\n  {candidate}");
+    }
+    if candidates.len() > MAX_CANDIDATES_SHOWN {
+        let hidden = candidates.len() - MAX_CANDIDATES_SHOWN;
+        message += &format!("\n  and {hidden} more, which `layout list` shows");
+    }
+    Error::new(ErrorKind::AmbiguousType, message)
+}

@@ -1,0 +1,67 @@
+//! Mach-O. Offsets between its debug sections are final even in an object, so nothing is relocated.
+
+use gimli::RunTimeEndian;
+use goblin::mach::cputype::{CPU_ARCH_MASK, CPU_TYPE_ARM, CPU_TYPE_X86, get_arch_name_from_types};
+use goblin::mach::load_command::CommandVariant;
+use goblin::mach::{MachO, MultiArch};
+
+use super::bytes::{Bytes, until_nul};
+use super::object::{Binary, Object, SectionKind};
+use crate::abi::{Abi, Family};
+use crate::error::Error;
+
+pub(super) fn parse(label: &str, bytes: &Bytes) -> Result<Binary, Error> {
+    let damaged = |cause: goblin::error::Error| Error::damaged(label, cause);
+    let file = MachO::parse(bytes, 0).map_err(damaged)?;
+    let family = match file.header.cputype & !CPU_ARCH_MASK {
+        // Apple's 32-bit Arm aligns eight-byte scalars to four, as i386 does.
+        CPU_TYPE_ARM if file.header.cputype == CPU_TYPE_ARM => Family::X86,
+        CPU_TYPE_ARM => Family::Arm,
+        CPU_TYPE_X86 => Family::X86,
+        _ => Family::Other,
+    };
+    let endian = if file.little_endian { RunTimeEndian::Little } else { RunTimeEndian::Big };
+    let abi =
+        Abi { family, pointer_size: if file.is_64 { 8 } else { 4 }, endian, is_windows: false };
+
+    let mut object = Object::new(label, abi);
+    let mut binary = Binary::default();
+    for section in file.segments.sections().flatten() {
+        let (section, _) = section.map_err(damaged)?;
+        let content = || {
+            let part = bytes.part(section.offset.into(), section.size);
+            part.ok_or_else(|| Error::damaged(label, "a section lies past the end of the file"))
+        };
+        let name = until_nul(&section.sectname);
+        if name == b"__cstring" {
+            binary.constants = content().unwrap_or_default();
+        } else if let Some(kind) = name.strip_prefix(b"__debug_").and_then(SectionKind::named)
+            && object.section(kind).is_empty()
+        {
+            object.sections.push((kind, content()?));
+        }
+    }
+    binary.objects.extend(object.has_units().then_some(object));
+    binary.id = file.load_commands.iter().find_map(|command| match command.command {
+        CommandVariant::Uuid(command) => Some(command.uuid.to_vec()),
+        _ => None,
+    });
+    Ok(binary)
+}
+
+/// The name and the bytes of each architecture in a universal binary.
+pub(super) fn slices(label: &str, bytes: &Bytes) -> Result<Vec<(&'static str, Bytes)>, Error> {
+    /// Java's class files have the same magic number, and a version where the count is.
+    const MAX_ARCHITECTURES: usize = 30;
+    let file = MultiArch::new(bytes).map_err(|cause| Error::damaged(label, cause))?;
+    if !(1..=MAX_ARCHITECTURES).contains(&file.narches) {
+        return Err(super::not_a_binary(label, bytes));
+    }
+    let slice = |arch: goblin::error::Result<goblin::mach::fat::FatArch>| {
+        let arch = arch.ok()?;
+        let name = get_arch_name_from_types(arch.cputype(), arch.cpusubtype()).unwrap_or("unknown");
+        Some((name, bytes.part(arch.offset.into(), arch.size.into())?))
+    };
+    let slices: Option<Vec<_>> = file.iter_arches().map(slice).collect();
+    slices.ok_or_else(|| Error::damaged(label, "an architecture lies past the end of the file"))
+}

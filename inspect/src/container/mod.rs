@@ -1,0 +1,220 @@
+//! From a file of any supported format to its debug sections.
+
+mod bytes;
+mod coff;
+mod compress;
+mod elf;
+mod locate;
+mod macho;
+mod object;
+mod reloc;
+
+use std::path::{Path, PathBuf};
+
+use goblin::archive::Archive;
+use rayon::prelude::*;
+
+use crate::catalog::Catalog;
+use crate::error::{Error, ErrorKind};
+pub(crate) use bytes::{Bytes, until_nul};
+pub(crate) use locate::Locator;
+use object::Binary;
+pub(crate) use object::{BtfSections, Object, Purpose, SectionKind};
+
+const DSYM_CONTENT: &str = "Contents/Resources/DWARF";
+
+pub(crate) enum DebugInfo {
+    Dwarf(Vec<Object>),
+    Btf(BtfSections),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Format {
+    Elf,
+    MachO,
+    Universal,
+    Coff { header: usize },
+    Archive,
+    Btf,
+}
+
+impl Format {
+    fn of(bytes: &[u8]) -> Option<Self> {
+        Some(match bytes {
+            [0x7f, b'E', b'L', b'F', ..] => Self::Elf,
+            [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] | [0xfe, 0xed, 0xfa, 0xce | 0xcf, ..] => {
+                Self::MachO
+            }
+            [0xca, 0xfe, 0xba, 0xbe, ..] => Self::Universal,
+            [0x9f, 0xeb, ..] | [0xeb, 0x9f, ..] => Self::Btf,
+            _ if bytes.starts_with(goblin::archive::MAGIC) => Self::Archive,
+            _ => Self::Coff { header: coff::header_offset(bytes)? },
+        })
+    }
+}
+
+/// The debug file inside a dSYM bundle, or the path itself if it is no directory.
+pub(crate) fn file_in_bundle(path: &Path) -> Result<PathBuf, Error> {
+    if !path.is_dir() {
+        return Ok(path.to_owned());
+    }
+    let entries = path.join(DSYM_CONTENT).read_dir().into_iter().flatten().flatten();
+    let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let what = "is a directory; name a binary, an object, a source file or a dSYM bundle";
+    visible.map(|entry| entry.path()).min().ok_or_else(|| Error::unsupported(path.display(), what))
+}
+
+/// Finds the debug info, in the file or in its companions, and notes in `catalog` what kind of
+/// program this is.
+pub(crate) fn debug_info(
+    path: &Path,
+    bytes: &Bytes,
+    debug_dirs: &[PathBuf],
+    catalog: &mut Catalog,
+) -> Result<DebugInfo, Error> {
+    let label = path.display().to_string();
+    let bytes = &first_slice(&label, bytes, &mut catalog.warnings)?;
+    if Format::of(bytes) == Some(Format::Archive) {
+        return archive_members(&label, bytes, catalog).map(DebugInfo::Dwarf);
+    }
+    let (mut binary, format) = parse_binary(&label, bytes, &mut catalog.warnings)?;
+    catalog.postgres_version = postgres_version(&binary.constants);
+    catalog.is_kernel = binary.is_kernel;
+
+    let mut debug_path = path.to_owned();
+    if !binary.objects.iter().any(Object::has_units) {
+        match (Locator::new(path, debug_dirs).debug_file(&binary, format), binary.btf) {
+            (Ok(found), _) => (debug_path, binary) = found,
+            (Err(_), Some(btf)) => return Ok(DebugInfo::Btf(btf)),
+            (Err(tried), None) => return Err(no_debug_info(&label, format, &tried)),
+        }
+    }
+    if let Some((name, id)) = &binary.supplement {
+        binary.objects.extend(Locator::new(&debug_path, debug_dirs).supplement(name, id)?);
+    }
+    Ok(DebugInfo::Dwarf(binary.objects))
+}
+
+fn no_debug_info(label: &str, format: Format, tried: &[(PathBuf, String)]) -> Error {
+    let general = Error::no_debug_info(label, tried);
+    let advice = match format {
+        Format::MachO => "A linked Mach-O file needs the bundle that dsymutil makes from it.",
+        Format::Coff { .. } => "PDB files are not read; MinGW's compilers write DWARF.",
+        _ => return general,
+    };
+    Error::new(ErrorKind::NoDebugInfo, format!("{general}\n{advice}"))
+}
+
+fn parse_binary(
+    label: &str,
+    bytes: &Bytes,
+    warnings: &mut Vec<String>,
+) -> Result<(Binary, Format), Error> {
+    let bytes = &first_slice(label, bytes, warnings)?;
+    let format = Format::of(bytes).ok_or_else(|| not_a_binary(label, bytes))?;
+    let binary = match format {
+        Format::Elf => elf::parse(label, bytes)?,
+        Format::MachO => macho::parse(label, bytes)?,
+        Format::Coff { header } => coff::parse(label, bytes, header)?,
+        Format::Btf => {
+            let btf = BtfSections { types: bytes.clone(), base: None, abi: None };
+            Binary { btf: Some(btf), is_kernel: true, ..Binary::default() }
+        }
+        Format::Universal | Format::Archive => {
+            return Err(Error::unsupported(
+                label,
+                "is an archive within another; extract it first",
+            ));
+        }
+    };
+    Ok((binary, format))
+}
+
+/// Layouts differ between architectures, so only one of a universal binary's is read.
+fn first_slice(label: &str, bytes: &Bytes, warnings: &mut Vec<String>) -> Result<Bytes, Error> {
+    if Format::of(bytes) != Some(Format::Universal) {
+        return Ok(bytes.clone());
+    }
+    let mut slices = macho::slices(label, bytes)?;
+    slices.sort_by_key(|(name, _)| *name);
+    let (name, slice) = slices.swap_remove(0);
+    if !slices.is_empty() {
+        warnings.push(format!(
+            "{label} has several architectures; this is {name}. Use `lipo -thin` for another."
+        ));
+    }
+    Ok(slice)
+}
+
+fn archive_members(
+    label: &str,
+    bytes: &Bytes,
+    catalog: &mut Catalog,
+) -> Result<Vec<Object>, Error> {
+    let archive = Archive::parse(bytes).map_err(|cause| Error::damaged(label, cause))?;
+    // By index, because names repeat.
+    let parse_member = |index: usize| {
+        let member = archive.get_at(index)?;
+        let label = format!("{label}({})", member.extended_name());
+        let Some(content) = bytes.part(member.offset, member.size() as u64) else {
+            return Some(Err(Error::damaged(label, "it runs past the end of the archive")));
+        };
+        // Archives also hold symbol tables, metadata and other files that never had types.
+        let is_code = Format::of(&content).is_some() || content.starts_with(b"BC\xc0\xde");
+        is_code.then(|| parse_binary(&label, &content, &mut Vec::new()))
+    };
+    let members: Vec<_> = (0..archive.len()).into_par_iter().filter_map(parse_member).collect();
+    let (mut objects, mut first_failure) = (Vec::new(), None);
+    for member in members {
+        match member {
+            Ok((binary, _)) => objects.extend(binary.objects.into_iter().filter(Object::has_units)),
+            Err(error) => {
+                catalog.report_loss(error.to_string());
+                first_failure.get_or_insert(error);
+            }
+        }
+    }
+    if objects.is_empty() {
+        return Err(first_failure.unwrap_or_else(|| Error::no_debug_info(label, &[])));
+    }
+    Ok(objects)
+}
+
+fn not_a_binary(label: &str, bytes: &[u8]) -> Error {
+    const KNOWN: [(&[u8], &str); 8] = [
+        (
+            b"\0asm",
+            "is WebAssembly, which is not supported; build the same source for a native target",
+        ),
+        (b"BC\xc0\xde", "is LLVM bitcode; link it, or compile it without -flto"),
+        (b"!<thin>\n", "is a thin archive, which holds no objects; read what it links into"),
+        (
+            b"Microsoft C/C++ MSF",
+            "is a PDB file, which is not supported; MinGW's compilers write DWARF",
+        ),
+        (b"\x1f\x8b", "is compressed with gzip; decompress it first"),
+        (b"\xfd7zXZ", "is compressed with xz; decompress it first"),
+        (b"\x28\xb5\x2f\xfd", "is compressed with zstd; decompress it first"),
+        (b"#!", "is a script, not a binary; name the program that it runs"),
+    ];
+    let general = "is not a binary that can be read. Give an ELF, Mach-O or PE file, an archive, \
+                   BTF, a snapshot, or a source file that ends in .c, .h, .cpp or .hpp";
+    let known = KNOWN.iter().find(|(magic, _)| bytes.starts_with(magic)).map(|(_, what)| *what);
+    let empty = bytes.is_empty().then_some("is empty, not a binary; build or copy it again");
+    Error::unsupported(label, known.or(empty).unwrap_or(general))
+}
+
+/// From the text that `postgres --version` prints.
+fn postgres_version(constants: &[u8]) -> Option<u32> {
+    const BANNER: &[u8] = b"postgres (PostgreSQL) ";
+    let rest = &constants[memchr::memmem::find(constants, BANNER)? + BANNER.len()..];
+    let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    std::str::from_utf8(&rest[..digits]).ok()?.parse().ok()
+}
+
+/// The BTF in a raw file or an ELF section, if there is any.
+pub(crate) fn btf_in(path: &Path) -> Option<Bytes> {
+    let bytes = path.is_file().then(|| Bytes::open(path))?.ok()?;
+    let (binary, _) = parse_binary("", &bytes, &mut Vec::new()).ok()?;
+    Some(binary.btf?.types)
+}

@@ -1,0 +1,134 @@
+//! Builds the model for the definitions that the scan picked. Compilers' quirks end here.
+
+mod records;
+mod types;
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+use slabfit_layout::Type;
+
+use super::Fault;
+use super::fingerprint::Use;
+use super::navigator::Navigator;
+use super::scan::{Alias, AliasTarget, Sightings};
+use super::shapes::Field;
+use super::units::{EntryId, Units};
+use crate::catalog::Definition;
+
+/// Each batch shares the types that it builds. The number of batches must not follow the number
+/// of threads, because which copy of a nested type is built decides its reported origin.
+const BATCHES: usize = 8;
+const MIN_BATCH_SIZE: usize = 256;
+
+#[derive(Default)]
+pub(super) struct Lowered {
+    /// In the order of the input.
+    pub(super) definitions: Vec<Definition>,
+    /// Each typedef of a record that its own unit only declares, and that record's name.
+    pub(super) loose_aliases: Vec<(String, String)>,
+    pub(super) faults: Vec<(u32, Fault)>,
+    /// Whether a class held by value was declared, and its definition not seen.
+    pub(super) lacks_a_class: bool,
+}
+
+pub(super) fn lower(units: &Units<'_>, sightings: &Sightings) -> Lowered {
+    let definitions = sightings.definitions.iter().map(|(&key, &(_, id))| (id, Task::Define(key)));
+    let aliases =
+        sightings.aliases.values().map(|&Alias { typedef, target }| (typedef, Task::Name(target)));
+    let mut tasks: Vec<(EntryId, Task)> = definitions.chain(aliases).collect();
+    tasks.sort_unstable();
+    let batches = tasks.par_chunks(tasks.len().div_ceil(BATCHES).max(MIN_BATCH_SIZE));
+    let batches: Vec<Batch> = batches.map(|tasks| run(units, sightings, tasks)).collect();
+
+    let mut all = Lowered::default();
+    let (mut positions, mut aliases) = (HashMap::default(), Vec::new());
+    for batch in batches {
+        positions.extend(batch.keys.into_iter().zip(all.definitions.len()..));
+        aliases.extend(batch.aliases);
+        all.definitions.extend(batch.lowered.definitions);
+        all.loose_aliases.extend(batch.lowered.loose_aliases);
+        all.faults.extend(batch.lowered.faults);
+        all.lacks_a_class |= batch.lowered.lacks_a_class;
+    }
+    for (name, key) in aliases {
+        if let Some(&position) = positions.get(&key) {
+            all.definitions[position].aliases.push(name);
+        }
+    }
+    all
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Task {
+    Define(u64),
+    Name(AliasTarget),
+}
+
+#[derive(Default)]
+struct Batch {
+    lowered: Lowered,
+    /// The fingerprint of each definition.
+    keys: Vec<u64>,
+    aliases: Vec<(String, u64)>,
+}
+
+fn run(units: &Units<'_>, sightings: &Sightings, tasks: &[(EntryId, Task)]) -> Batch {
+    let mut lowerer = Lowerer {
+        navigator: Navigator::new(units),
+        sightings,
+        types: HashMap::default(),
+        depth: 0,
+        lacks_a_class: false,
+    };
+    let mut batch = Batch::default();
+    for &(id, task) in tasks {
+        if let Err(fault) = lowerer.perform(id, task, &mut batch) {
+            batch.lowered.faults.push((id.unit, fault));
+        }
+    }
+    batch.lowered.lacks_a_class = lowerer.lacks_a_class;
+    batch
+}
+
+struct Lowerer<'a> {
+    navigator: Navigator<'a>,
+    sightings: &'a Sightings,
+    /// By fingerprint.
+    types: HashMap<u64, Result<Type, Fault>>,
+    depth: usize,
+    lacks_a_class: bool,
+}
+
+impl Lowerer<'_> {
+    fn perform(&mut self, id: EntryId, task: Task, batch: &mut Batch) -> Result<(), Fault> {
+        let unit = self.navigator.enter(id.unit)?;
+        let Some(name) = self.name_of(id)? else { return Ok(()) };
+        match task {
+            Task::Define(key) => {
+                let ty =
+                    self.lower(Some(id), Use::ByValue).map_err(|fault| fault.in_type(&name))?;
+                let Some(record) = ty.record().map(Arc::clone) else { return Ok(()) };
+                let unit = unit.root_text(Field::Name).map(Into::into);
+                batch.lowered.definitions.push(Definition {
+                    name,
+                    record,
+                    aliases: Vec::new(),
+                    unit,
+                });
+                batch.keys.push(key);
+            }
+            Task::Name(AliasTarget::Defined(key)) => batch.aliases.push((name, key)),
+            Task::Name(AliasTarget::Declared(record)) => {
+                batch.lowered.loose_aliases.extend(self.name_of(record)?.map(|tag| (name, tag)));
+            }
+        }
+        Ok(())
+    }
+
+    fn name_of(&mut self, id: EntryId) -> Result<Option<String>, Fault> {
+        let node = self.navigator.node(id)?;
+        self.navigator.qualified_name(&node)
+    }
+}

@@ -1,0 +1,212 @@
+//! Structs, classes, unions and Rust enums.
+
+use gimli::{EndianSlice, LittleEndian, Reader as _};
+use slabfit_layout::{Bits, Form, Language, Member, Record, RecordKind, Role, Type};
+
+use super::Lowerer;
+use crate::dwarf::Fault;
+use crate::dwarf::entry::{Children, Entry, unsigned};
+use crate::dwarf::files;
+use crate::dwarf::fingerprint::Use;
+use crate::dwarf::navigator::Node;
+use crate::dwarf::shapes::Field;
+use crate::dwarf::unit::Unit;
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn record(&mut self, node: &Node<'a>, usage: Use) -> Result<Type, Fault> {
+        let (unit, entry) = (&*node.unit, &node.entry);
+        let name = self.navigator.qualified_name(node)?;
+        let mut kind = match entry.tag {
+            gimli::DW_TAG_union_type => RecordKind::Union,
+            gimli::DW_TAG_class_type => RecordKind::Class,
+            _ => RecordKind::Struct,
+        };
+        let size = entry
+            .number(Field::ByteSize)
+            .filter(|_| usage == Use::ByValue && entry.defines_record());
+        let Some(size) = size else {
+            // Compilers describe a class only in the unit that has its vtable or its constructor.
+            if usage == Use::ByValue && name.is_some() {
+                let key = self.navigator.fingerprint(node.id(), Use::ByName)?;
+                if let Some(&definition) = self.sightings.classes.get(&key) {
+                    return self.lower(Some(definition), usage);
+                }
+                self.lacks_a_class = true;
+            }
+            return Ok(Type::new(
+                Form::Declared { kind, name, language: unit.language },
+                None,
+                None,
+            ));
+        };
+
+        let mut members = Vec::new();
+        let mut children = Children::of(entry);
+        while let Some(child) = children.next(&unit.entries)? {
+            match child.tag {
+                // DWARF 4 lists static members here too.
+                gimli::DW_TAG_member if child.flag(Field::Declaration) => {}
+                gimli::DW_TAG_member | gimli::DW_TAG_inheritance => {
+                    members.push(self.member(unit, child)?)
+                }
+                gimli::DW_TAG_variant_part if unit.language == Language::Rust => {
+                    kind = RecordKind::Enum;
+                    self.add_variants(unit, child, &mut members)?;
+                }
+                gimli::DW_TAG_variant_part => {
+                    members.push(Member::unnamed(Type::new(
+                        Form::Named("variant part".to_owned()),
+                        None,
+                        None,
+                    )));
+                }
+                _ => {}
+            }
+        }
+        if let (Language::Rust, RecordKind::Struct, Some(name)) = (unit.language, kind, &name)
+            && let Some(tail) = members.pop_if(|last| self.is_unsized_tail(last, name, size))
+        {
+            members.push(unsized_tail(&tail));
+        }
+
+        let target = unit.info.object.abi.target();
+        let mut builder = Record::builder(kind, target).language(unit.language).members(members);
+        if let Some(name) = name {
+            builder = builder.name(name);
+        }
+        if let Some(origin) = unit.origin(entry) {
+            builder = builder.origin(origin);
+        }
+        if let Some(align) = entry.number(Field::Alignment) {
+            builder = builder.stated_align(align);
+        }
+        Ok(builder.build(size).map_err(|error| Fault::new(error.to_string()))?.into())
+    }
+
+    fn member(&mut self, unit: &Unit<'a>, entry: &Entry) -> Result<Member, Fault> {
+        let ty = self.lower(unit.reference(entry, Field::Type)?, Use::ByValue)?;
+        let name = unit.text(entry, Field::Name)?.filter(|_| entry.tag == gimli::DW_TAG_member);
+        let is_vtable = entry.flag(Field::Artificial)
+            && name.as_ref().is_some_and(|name| name.starts_with("_vptr"));
+        let member = match name {
+            Some(name) => Member::new(name, ty),
+            None => Member::unnamed(ty),
+        };
+        Ok(match entry.tag {
+            gimli::DW_TAG_inheritance if entry.flag(Field::Detail) => {
+                member.with_role(Role::VirtualBase)
+            }
+            gimli::DW_TAG_inheritance => placed(member.with_role(Role::Base), unit, entry),
+            _ if is_vtable => placed(member.with_role(Role::Vtable), unit, entry),
+            _ => placed(member, unit, entry),
+        })
+    }
+
+    fn add_variants(
+        &mut self,
+        unit: &Unit<'a>,
+        part: &Entry,
+        members: &mut Vec<Member>,
+    ) -> Result<(), Fault> {
+        let mut children = Children::of(part);
+        while let Some(child) = children.next(&unit.entries)? {
+            if child.tag == gimli::DW_TAG_member {
+                let ty = self.lower(unit.reference(child, Field::Type)?, Use::ByValue)?;
+                members.push(placed(Member::unnamed(ty).with_role(Role::Tag), unit, child));
+            } else if child.tag == gimli::DW_TAG_variant {
+                let wide = || {
+                    Some(unsigned(
+                        unit.entries.block(child, Field::Detail)?,
+                        unit.entries.is_big_endian,
+                    ))
+                };
+                let discriminant = child.number(Field::Detail).map(u128::from).or_else(wide);
+                if let Some(payload) = Children::of(child).next(&unit.entries)? {
+                    let variant = self.variant(unit, payload)?;
+                    members.push(discriminant.into_iter().fold(variant, Member::with_discriminant));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The states of a future are numbered as members; their types have the names.
+    fn variant(&mut self, unit: &Unit<'a>, entry: &Entry) -> Result<Member, Fault> {
+        let ty = self.lower(unit.reference(entry, Field::Type)?, Use::ByValue)?;
+        let mut name = unit.text(entry, Field::Name)?.unwrap_or_default().into_owned();
+        if name.bytes().all(|byte| byte.is_ascii_digit())
+            && let Some((_, state)) =
+                ty.record().and_then(|record| record.name()?.rsplit_once("::"))
+        {
+            name = state.to_owned();
+        }
+        Ok(placed(Member::new(name, ty).with_role(Role::Variant), unit, entry))
+    }
+
+    /// rustc describes a slice at the end of a struct as one element.
+    fn is_unsized_tail(&self, last: &Member, owner: &str, size: u64) -> bool {
+        let overflows = last.range().is_some_and(|range| range.end() > Bits::from_bytes(size));
+        // A tail that is itself a struct with a tail is described correctly.
+        let is_element =
+            || last.ty().record().is_none() || owner.contains(&format!("[{}]", last.ty()));
+        overflows || (self.sightings.unsized_types.contains(owner) && is_element())
+    }
+}
+
+fn unsized_tail(element: &Member) -> Member {
+    let of = element.ty().clone().array(None);
+    let (name, align) = (format!("[{}]", element.ty()), of.align());
+    let slice = Type::new(Form::Typedef { name, of }, Some(0), align);
+    let tail = Member::new(element.name().unwrap_or_default(), slice);
+    let tail = element.stated_align().into_iter().fold(tail, Member::with_stated_align);
+    element.offset().into_iter().fold(tail, Member::at)
+}
+
+/// Adds the position, width, alignment and line that the entry gives.
+fn placed(mut member: Member, unit: &Unit<'_>, entry: &Entry) -> Member {
+    if let Some(offset) = bit_offset(unit, entry, member.ty()) {
+        member = member.at(Bits::new(offset));
+    }
+    if let Some(width) = entry.number(Field::BitSize) {
+        member = member.with_width(Bits::new(width));
+    }
+    if let Some(align) = entry.number(Field::Alignment) {
+        member = member.with_stated_align(align);
+    }
+    files::line(entry).into_iter().fold(member, Member::with_line)
+}
+
+fn bit_offset(unit: &Unit<'_>, entry: &Entry, ty: &Type) -> Option<u64> {
+    if entry.has(Field::DataBitOffset) {
+        return entry.number(Field::DataBitOffset);
+    }
+    let bytes = match unit.entries.block(entry, Field::Location) {
+        Some(expression) => constant_location(expression)?,
+        None if entry.has(Field::Location) => entry.number(Field::Location)?,
+        None => 0,
+    };
+    let start = bytes.checked_mul(8)?;
+    // The older form counts from the most significant bit of a storage unit, and can be negative.
+    let Some(from_top) = entry.number(Field::BitOffset).map(|bits| bits as i64) else {
+        return Some(start);
+    };
+    if unit.entries.is_big_endian {
+        return start.checked_add_signed(from_top);
+    }
+    let storage = entry.number(Field::ByteSize).or(ty.size())?.checked_mul(8)?;
+    let top = start.checked_add(storage)?.checked_add_signed(from_top.checked_neg()?)?;
+    top.checked_sub(entry.number(Field::BitSize)?)
+}
+
+/// DWARF 2 gives every offset as an expression that adds a constant.
+fn constant_location(expression: &[u8]) -> Option<u64> {
+    let mut input = EndianSlice::new(expression, LittleEndian);
+    let operation = gimli::DwOp(input.read_u8().ok()?);
+    let constant = input.read_uleb128().ok()?;
+    let is_addition = match operation {
+        gimli::DW_OP_plus_uconst => input.is_empty(),
+        gimli::DW_OP_constu => input.is_empty() || input.slice() == [gimli::DW_OP_plus.0],
+        _ => false,
+    };
+    is_addition.then_some(constant)
+}

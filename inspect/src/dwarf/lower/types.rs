@@ -1,0 +1,276 @@
+//! Every kind of type but records, with the sizes and alignments that DWARF leaves unsaid.
+
+use slabfit_layout::{Form, Language, Qualifier, Type};
+
+use super::Lowerer;
+use crate::dwarf::entry::{Children, Entry, is_record};
+use crate::dwarf::fingerprint::Use;
+use crate::dwarf::navigator::Node;
+use crate::dwarf::shapes::{Class, Field};
+use crate::dwarf::units::EntryId;
+use crate::dwarf::{Fault, MAX_DEPTH};
+
+const MAX_DIMENSIONS: usize = 32;
+
+/// The length of one dimension of an array.
+#[derive(Clone, Copy)]
+enum Extent {
+    Fixed(u64),
+    Flexible,
+    /// Known only at run time.
+    Variable,
+}
+
+impl<'a> Lowerer<'a> {
+    /// No entry means `void`.
+    pub(super) fn lower(&mut self, id: Option<EntryId>, usage: Use) -> Result<Type, Fault> {
+        let Some(id) = id else { return Ok(unsized_named("void".to_owned())) };
+        let key = self.navigator.fingerprint(id, usage)?;
+        if let Some(known) = self.types.get(&key) {
+            return known.clone();
+        }
+        if self.depth > MAX_DEPTH {
+            return Err(Fault::too_deep());
+        }
+        // Resolving a declaration by name can close a cycle that the fingerprints did not have.
+        self.types.insert(key, Err(Fault::new("a type contains itself")));
+        self.depth += 1;
+        let built = self.navigator.node(id).and_then(|node| self.build(&node, usage));
+        self.depth -= 1;
+        let built = built.and_then(|ty| {
+            if ty.depth() as usize > MAX_DEPTH { Err(Fault::too_deep()) } else { Ok(ty) }
+        });
+        self.types.insert(key, built.clone());
+        built
+    }
+
+    pub(super) fn inner(&mut self, node: &Node<'a>, usage: Use) -> Result<Type, Fault> {
+        self.lower(node.reference(Field::Type)?, usage)
+    }
+
+    fn build(&mut self, node: &Node<'a>, usage: Use) -> Result<Type, Fault> {
+        let entry = &node.entry;
+        let (form, size, align) = match entry.tag {
+            tag if is_record(tag) => return self.record(node, usage),
+            gimli::DW_TAG_array_type => return self.array(node, usage),
+            gimli::DW_TAG_subroutine_type => (self.function(node)?, None, None),
+            gimli::DW_TAG_enumeration_type => self.enumeration(node, usage)?,
+            gimli::DW_TAG_typedef => {
+                let name = self.navigator.qualified_name(node)?.unwrap_or_default();
+                if usage == Use::ByName {
+                    return Ok(unsized_named(name));
+                }
+                let of = self.inner(node, usage)?;
+                let (size, align) = (of.size(), of.align());
+                (Form::Typedef { name, of }, size, align)
+            }
+            gimli::DW_TAG_const_type => self.qualified(node, usage, Qualifier::Const)?,
+            gimli::DW_TAG_volatile_type => self.qualified(node, usage, Qualifier::Volatile)?,
+            gimli::DW_TAG_restrict_type => self.qualified(node, usage, Qualifier::Restrict)?,
+            gimli::DW_TAG_atomic_type => self.qualified(node, usage, Qualifier::Atomic)?,
+            gimli::DW_TAG_pointer_type => self.pointer(node, "*")?,
+            gimli::DW_TAG_reference_type => self.pointer(node, "&")?,
+            gimli::DW_TAG_rvalue_reference_type => self.pointer(node, "&&")?,
+            gimli::DW_TAG_ptr_to_member_type => self.member_pointer(node)?,
+            // Wrappers from other languages, and clang's pointer authentication.
+            _ if entry.has(Field::Type) && !entry.has(Field::ByteSize) => {
+                return self.inner(node, usage);
+            }
+            _ => scalar(node)?,
+        };
+        Ok(Type::new(
+            form,
+            size,
+            entry.number(Field::Alignment).filter(|&align| align > 0).or(align),
+        ))
+    }
+
+    fn qualified(
+        &mut self,
+        node: &Node<'a>,
+        usage: Use,
+        qualifier: Qualifier,
+    ) -> Result<Parts, Fault> {
+        let of = self.inner(node, usage)?;
+        let (mut size, mut align) = (of.size(), of.align());
+        if let (Qualifier::Atomic, Some(plain_size)) = (qualifier, size) {
+            let is_clang =
+                node.unit.root_text(Field::PRODUCER).is_some_and(|name| name.contains("clang"));
+            let (atomic_size, least_align) = node.unit.info.object.abi.atomic(plain_size, is_clang);
+            (size, align) = (Some(atomic_size), align.map(|align| align.max(least_align)));
+        }
+        Ok((Form::Qualified { qualifier, of }, size, align))
+    }
+
+    fn pointer(&mut self, node: &Node<'a>, sigil: &str) -> Result<Parts, Fault> {
+        let target = node.unit.info.object.abi.target();
+        let size = node
+            .entry
+            .number(Field::ByteSize)
+            .unwrap_or(node.unit.info.encoding.address_size.into());
+        let (size, align) = (Some(size), Some(target.scalar_align(size)));
+        let rust_name = node
+            .unit
+            .text(&node.entry, Field::Name)?
+            .filter(|_| node.unit.language == Language::Rust);
+        let to = if rust_name.is_some() {
+            self.lower(None, Use::ByName)?
+        } else {
+            self.inner(node, Use::ByName)?
+        };
+        let name = rust_name
+            .map(Into::into)
+            .or((node.unit.language == Language::Rust).then(|| format!("*const {to}")));
+        let pointer = Form::Pointer { sigil: sigil.to_owned(), to };
+        Ok(match name {
+            Some(name) => {
+                (Form::Typedef { name, of: Type::new(pointer, size, align) }, size, align)
+            }
+            None => (pointer, size, align),
+        })
+    }
+
+    /// DWARF gives no size. A pointer to a method also holds an adjustment to `this`.
+    fn member_pointer(&mut self, node: &Node<'a>) -> Result<Parts, Fault> {
+        let class = self.lower(node.reference(Field::Class)?, Use::ByName)?;
+        let pointee =
+            node.reference(Field::Type)?.map(|id| self.navigator.resolve(id)).transpose()?;
+        let is_method = pointee
+            .flatten()
+            .is_some_and(|to| to.target.entry.tag == gimli::DW_TAG_subroutine_type);
+        let word = u64::from(node.unit.info.encoding.address_size);
+        let size =
+            node.entry.number(Field::ByteSize).unwrap_or(if is_method { 2 * word } else { word });
+        let to = self.inner(node, Use::ByName)?;
+        Ok((Form::Pointer { sigil: format!("{class}::*"), to }, Some(size), Some(word)))
+    }
+
+    fn function(&mut self, node: &Node<'a>) -> Result<Form, Fault> {
+        let (mut parameters, mut variadic) = (Vec::new(), false);
+        let mut children = Children::of(&node.entry);
+        while let Some(child) = children.next(&node.unit.entries)? {
+            variadic |= child.tag == gimli::DW_TAG_unspecified_parameters;
+            if child.tag == gimli::DW_TAG_formal_parameter && !child.flag(Field::Artificial) {
+                parameters.push(self.lower(node.unit.reference(child, Field::Type)?, Use::ByName)?);
+            }
+        }
+        Ok(Form::Function { returns: self.inner(node, Use::ByName)?, parameters, variadic })
+    }
+
+    fn enumeration(&mut self, node: &Node<'a>, usage: Use) -> Result<Parts, Fault> {
+        let name = self.navigator.qualified_name(node)?;
+        let (mut values, mut size) = (Vec::new(), None);
+        if usage == Use::ByValue {
+            size = node.entry.number(Field::ByteSize).or(self.inner(node, usage)?.size());
+            let mut children = Children::of(&node.entry);
+            while name.is_none()
+                && let Some(child) = children.next(&node.unit.entries)?
+            {
+                let value = match child.raw(Field::Detail) {
+                    (Class::Signed, bits) => i128::from(bits as i64),
+                    (Class::Unsigned, value) => value.into(),
+                    _ => continue,
+                };
+                values.extend(
+                    node.unit.text(child, Field::Name)?.map(|name| (name.into_owned(), value)),
+                );
+            }
+        }
+        let align = size.map(|size| node.unit.info.object.abi.target().scalar_align(size));
+        Ok((Form::Enum { name, language: node.unit.language, values }, size, align))
+    }
+
+    fn array(&mut self, node: &Node<'a>, usage: Use) -> Result<Type, Fault> {
+        let mut extents = Vec::new();
+        let mut children = Children::of(&node.entry);
+        while let Some(child) = children.next(&node.unit.entries)? {
+            extents.extend((child.tag == gimli::DW_TAG_subrange_type).then(|| extent(child, node)));
+        }
+        if extents.len() > MAX_DIMENSIONS {
+            return Err(Fault::too_deep());
+        }
+        let mut ty = self.inner(node, usage)?;
+        let stated_size = node.entry.number(Field::ByteSize);
+        let stated_align = node.entry.number(Field::Alignment);
+        if let (true, &[Extent::Fixed(count)]) =
+            (node.entry.flag(Field::Detail), extents.as_slice())
+        {
+            let size = stated_size.or(ty.size().map(|size| size.saturating_mul(count)));
+            let align = size.map(|size| node.unit.info.object.abi.vector_align(size));
+            return Ok(Type::new(Form::Vector { of: ty, count }, size, stated_align.or(align)));
+        }
+        if extents.is_empty() {
+            extents.push(Extent::Flexible);
+        }
+        for extent in extents.into_iter().rev() {
+            let element = ty.clone();
+            ty = match extent {
+                Extent::Fixed(count) => ty.array(Some(count)),
+                Extent::Flexible => ty.array(None),
+                Extent::Variable => Type::new(Form::Named(format!("{ty}[*]")), None, ty.align()),
+            };
+            if let (Language::Rust, Extent::Fixed(count)) = (node.unit.language, extent) {
+                let (size, align) = (ty.size(), ty.align());
+                ty = Type::new(
+                    Form::Typedef { name: format!("[{element}; {count}]"), of: ty },
+                    size,
+                    align,
+                );
+            }
+        }
+        Ok(match (stated_size, stated_align) {
+            (None, None) => ty,
+            _ => {
+                Type::new(ty.form().clone(), stated_size.or(ty.size()), stated_align.or(ty.align()))
+            }
+        })
+    }
+}
+
+type Parts = (Form, Option<u64>, Option<u64>);
+
+fn unsized_named(name: String) -> Type {
+    Type::new(Form::Named(name), None, None)
+}
+
+fn scalar(node: &Node<'_>) -> Result<Parts, Fault> {
+    const COMPLEX_INTEGER: gimli::DwAte = gimli::DW_ATE_lo_user;
+    let target = node.unit.info.object.abi.target();
+    let mut name = node.unit.text(&node.entry, Field::Name)?.unwrap_or("?".into()).into_owned();
+    let is_null_pointer =
+        node.entry.tag == gimli::DW_TAG_unspecified_type && name.contains("nullptr");
+    let word = u64::from(node.unit.info.encoding.address_size);
+    let Some(size) = node.entry.number(Field::ByteSize).or(is_null_pointer.then_some(word)) else {
+        return Ok((Form::Named(name), None, None));
+    };
+    let align = match gimli::DwAte(node.entry.number(Field::Detail).unwrap_or(0) as u8) {
+        gimli::DW_ATE_complex_float => {
+            // gcc says `complex float` and clang only `complex`. Neither compiles without a header.
+            let by_size = ["float", "double"].get((size / 16) as usize).filter(|_| size <= 16);
+            let half = name.strip_prefix("complex ").or(by_size.copied()).unwrap_or("long double");
+            name = format!("_Complex {half}");
+            target.scalar_align(size / 2)
+        }
+        COMPLEX_INTEGER => target.scalar_align(size / 2),
+        gimli::DW_ATE_decimal_float => size,
+        _ => target.scalar_align(size),
+    };
+    Ok((Form::Named(name), Some(size), Some(align)))
+}
+
+fn extent(subrange: &Entry, array: &Node<'_>) -> Extent {
+    if let Some(count) = subrange.number(Field::Count) {
+        return if count == u64::MAX { Extent::Flexible } else { Extent::Fixed(count) };
+    }
+    let Some(upper) = subrange.number(Field::UpperBound) else {
+        let is_computed = subrange.has(Field::Count) || subrange.has(Field::UpperBound);
+        return if is_computed { Extent::Variable } else { Extent::Flexible };
+    };
+    // An array of no elements ends at -1, which g++ writes at the width of a pointer.
+    if array.unit.info.encoding.address_size == 4 && upper == u64::from(u32::MAX) {
+        return Extent::Fixed(0);
+    }
+    Extent::Fixed(
+        upper.wrapping_add(1).wrapping_sub(subrange.number(Field::LowerBound).unwrap_or(0)),
+    )
+}

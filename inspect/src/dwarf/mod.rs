@@ -1,0 +1,173 @@
+//! DWARF to the model, in two passes.
+//!
+//! The [`scan`] visits every unit in parallel and builds nothing: it fingerprints each record where
+//! it lies and keeps the first place of each fingerprint. Only those few are then [`lower`]ed.
+//! gimli reads the unit headers, package indexes and line tables; entries are decoded through
+//! abbreviations compiled in [`shapes`], because that loop is nearly all of the time.
+
+mod directory;
+mod entry;
+mod files;
+mod fingerprint;
+mod links;
+mod lower;
+mod navigator;
+mod outline;
+mod scan;
+mod shapes;
+mod unit;
+mod units;
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use crate::catalog::{Catalog, Definition};
+use crate::container::{Object, Purpose};
+use crate::distinct;
+use crate::error::{Error, ErrorKind};
+use crate::query::Query;
+use crate::reader::Request;
+use lower::Lowered;
+use units::Units;
+
+/// How deep entries, scopes and types may nest. The deepest real ones, Rust's futures and C++'s
+/// recursive templates, reach a few hundred.
+const MAX_DEPTH: usize = 1000;
+
+/// What is wrong with a unit. It is one word, so that results stay in registers.
+#[derive(Clone, Debug)]
+struct Fault(Arc<Cow<'static, str>>);
+
+impl Fault {
+    #[cold]
+    fn new(reason: impl Into<Cow<'static, str>>) -> Self {
+        Self(Arc::new(reason.into()))
+    }
+
+    fn too_deep() -> Self {
+        Self::new(format!("types or scopes nest more than {MAX_DEPTH} deep"))
+    }
+
+    fn in_type(self, name: &str) -> Self {
+        Self::new(format!("in type `{name}`, {self}"))
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl From<gimli::Error> for Fault {
+    fn from(error: gimli::Error) -> Self {
+        match error {
+            gimli::Error::UnexpectedEof(_) => Self::new("it is cut short"),
+            _ => Self::new(error.to_string()),
+        }
+    }
+}
+
+pub(crate) fn read(
+    path: &Path,
+    objects: Vec<Object>,
+    request: &Request<'_>,
+    catalog: &mut Catalog,
+) -> Result<(), Error> {
+    let split_objects;
+    let mut units = Units::default();
+    objects.iter().for_each(|object| units.add(object));
+    let skeletons = links::skeletons(&units);
+    let missing;
+    (split_objects, missing) = links::split_objects(path, request.debug_dirs, &objects, &skeletons);
+    split_objects.iter().for_each(|object| units.add(object));
+    units.skeletons = skeletons.iter().map(|skeleton| (skeleton.id, skeleton.unit)).collect();
+    links::follow_imports(&mut units);
+
+    let found = find(&units, request);
+    let mut losses = units.losses.clone();
+    losses.extend(found.faults.iter().map(|(&unit, fault)| describe(&units, unit, fault)));
+    if !found.has_types {
+        let has_split = units.list.iter().any(|unit| unit.object.purpose == Purpose::Split);
+        return Err(match (missing.into_iter().next(), losses.first()) {
+            (Some(missing), _) if !has_split => missing,
+            (_, Some(loss)) => {
+                Error::new(ErrorKind::Damaged, format!("{loss}; build or copy it again"))
+            }
+            _ => Error::no_debug_info(path.display(), &[]),
+        });
+    }
+    losses.extend(missing.iter().map(Error::to_string));
+    losses.into_iter().for_each(|loss| catalog.report_loss(loss));
+    catalog.definitions = distinct::merged(found.definitions);
+
+    let is_unknown = |query: &Query| {
+        catalog.find(&query.text).is_err_and(|error| error.kind() == ErrorKind::UnknownType)
+    };
+    if request.queries.iter().flatten().any(is_unknown) {
+        catalog.other_names = directory::all_names(&units);
+    }
+    Ok(())
+}
+
+struct Found {
+    definitions: Vec<Definition>,
+    faults: BTreeMap<u32, Fault>,
+    has_types: bool,
+}
+
+fn find(units: &Units<'_>, request: &Request<'_>) -> Found {
+    let pass = |queries: Option<&[Query]>, stops_at_first: bool| {
+        let sightings = scan::scan(units, queries, stops_at_first, request.progress);
+        let lowered = lower::lower(units, &sightings);
+        (sightings, lowered)
+    };
+    let (mut sightings, mut lowered) = pass(request.queries.as_deref(), request.stops_at_first);
+    if let Some(queries) = &request.queries {
+        // What the first pass turned out to need may lie where it did not look.
+        let mut wider = queries.clone();
+        let tags = unresolved_aliases(&lowered).into_iter().filter(|(alias, tag)| alias != tag);
+        wider.extend(tags.map(|(_, tag)| Query::new(&format!("::{tag}"))));
+        if wider.len() > queries.len() || (sightings.stopped_early && lowered.lacks_a_class) {
+            (sightings, lowered) = pass(Some(&wider), false);
+        }
+    }
+
+    let mut aliases_by_tag: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (alias, tag) in unresolved_aliases(&lowered) {
+        aliases_by_tag.entry(tag.clone()).or_default().push(alias.clone());
+    }
+    for definition in &mut lowered.definitions {
+        definition
+            .aliases
+            .extend(aliases_by_tag.get(&definition.name).into_iter().flatten().cloned());
+    }
+    for (unit, fault) in lowered.faults {
+        sightings.faults.entry(unit).or_insert(fault);
+    }
+    Found {
+        definitions: lowered.definitions,
+        faults: sightings.faults,
+        has_types: sightings.has_types,
+    }
+}
+
+/// The typedefs that no unit has together with their record's definition.
+fn unresolved_aliases(lowered: &Lowered) -> Vec<&(String, String)> {
+    let resolved: HashSet<&String> =
+        lowered.definitions.iter().flat_map(|each| &each.aliases).collect();
+    lowered.loose_aliases.iter().filter(|(alias, _)| !resolved.contains(alias)).collect()
+}
+
+fn describe(units: &Units<'_>, index: u32, fault: &Fault) -> String {
+    let info = &units.list[index as usize];
+    let name =
+        unit::Unit::open(units, index).ok().and_then(|unit| unit.root_text(shapes::Field::Name));
+    let name = name.map(|name| format!(" ({name})")).unwrap_or_default();
+    format!("{} has a damaged unit at {:#x}{name}: {fault}", info.object.label, info.section_offset)
+}

@@ -1,0 +1,113 @@
+//! One pass over a unit that decodes nothing, and notes where its types and their scopes are.
+
+use gimli::DwTag;
+use slabfit_layout::Language;
+
+use super::entry::{Entries, Entry, is_record};
+use super::{Fault, MAX_DEPTH};
+
+/// A record, enum or typedef, or in a language with scopes a namespace or function.
+#[derive(Clone, Copy)]
+pub(super) struct Item {
+    pub(super) offset: u32,
+    pub(super) tag: DwTag,
+    /// An index into the items.
+    scope: Option<u32>,
+}
+
+pub(super) struct Outline {
+    /// In the order of their offsets.
+    pub(super) items: Vec<Item>,
+    /// Why the walk stopped early.
+    pub(super) fault: Option<Fault>,
+}
+
+impl Outline {
+    pub(super) fn walk(entries: &Entries<'_>, root: &Entry, language: Language) -> Self {
+        let mut items = Vec::with_capacity(entries.data.len() / 64);
+        let fault = match language {
+            _ if !root.has_children => None,
+            Language::C => walk_flat(entries, root.end, &mut items).err(),
+            _ => walk_scoped(entries, root.end, &mut items).err(),
+        };
+        Self { items, fault }
+    }
+
+    pub(super) fn scope(&self, item: &Item) -> Option<&Item> {
+        self.items.get(item.scope? as usize)
+    }
+
+    pub(super) fn item_at(&self, offset: u32) -> Option<&Item> {
+        self.items.get(self.items.binary_search_by_key(&offset, |item| item.offset).ok()?)
+    }
+}
+
+fn is_type(tag: DwTag) -> bool {
+    is_record(tag) || matches!(tag, gimli::DW_TAG_typedef | gimli::DW_TAG_enumeration_type)
+}
+
+/// In C a named type is never declared inside another type or an inlined call, so those are
+/// jumped over where the compiler says how far.
+fn walk_flat(entries: &Entries<'_>, mut at: usize, items: &mut Vec<Item>) -> Result<(), Fault> {
+    let mut depth = 1_usize;
+    while at < entries.data.len() {
+        let (shape, end) = entries.skip(at)?;
+        let offset = std::mem::replace(&mut at, end) as u32;
+        let Some(shape) = shape else {
+            depth -= 1;
+            if depth == 0 {
+                break;
+            }
+            continue;
+        };
+        if shape.has_name && is_type(shape.tag) {
+            items.push(Item { offset, tag: shape.tag, scope: None });
+        }
+        if shape.has_children {
+            let may_declare =
+                matches!(shape.tag, gimli::DW_TAG_subprogram | gimli::DW_TAG_lexical_block);
+            match entries.stated_sibling(shape, end) {
+                Some(sibling) if !may_declare => at = sibling,
+                _ => depth += 1,
+            }
+        }
+    }
+    check_end(entries, at, depth)
+}
+
+fn walk_scoped(entries: &Entries<'_>, mut at: usize, items: &mut Vec<Item>) -> Result<(), Fault> {
+    let mut scopes: Vec<Option<u32>> = vec![None];
+    while at < entries.data.len()
+        && let Some(&scope) = scopes.last()
+    {
+        let (shape, end) = entries.skip(at)?;
+        let offset = std::mem::replace(&mut at, end) as u32;
+        let Some(shape) = shape else {
+            scopes.pop();
+            continue;
+        };
+        let is_item = is_type(shape.tag)
+            || matches!(shape.tag, gimli::DW_TAG_namespace | gimli::DW_TAG_subprogram);
+        if shape.has_children {
+            if scopes.len() > MAX_DEPTH {
+                return Err(Fault::too_deep());
+            }
+            scopes.push(if is_item { Some(items.len() as u32) } else { scope });
+        }
+        if is_item {
+            items.push(Item { offset, tag: shape.tag, scope });
+        }
+    }
+    check_end(entries, at, scopes.len())
+}
+
+/// Damage nearly always shows as a tree that closes too early or too late. Some assemblers leave
+/// out the root's own terminator, and some linkers pad with zeros.
+fn check_end(entries: &Entries<'_>, at: usize, depth: usize) -> Result<(), Fault> {
+    let is_padding = entries.data.get(at..).is_some_and(|rest| rest.iter().all(|&byte| byte == 0));
+    if depth <= 1 && is_padding {
+        Ok(())
+    } else {
+        Err(Fault::new("its entries do not nest properly"))
+    }
+}

@@ -1,0 +1,112 @@
+//! The way in: from a path to a catalog.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use crate::catalog::Catalog;
+use crate::container::{self, Bytes, DebugInfo};
+use crate::error::{Error, ErrorKind};
+use crate::query::Query;
+use crate::{btf, dwarf};
+
+/// Reading recurses over nested types, to a bounded depth. Untouched stack costs nothing.
+const STACK_SIZE: usize = 32 << 20;
+const MAX_JOBS: usize = 256;
+
+pub(crate) type Progress = dyn Fn(u64, u64) + Send + Sync;
+
+/// Reads types from DWARF or BTF. The result is the same for any number of threads.
+#[derive(Default)]
+pub struct Reader {
+    jobs: Option<NonZeroUsize>,
+    debug_dirs: Vec<PathBuf>,
+    stops_at_first: bool,
+    progress: Option<Box<Progress>>,
+}
+
+/// What to read.
+pub(crate) struct Request<'a> {
+    /// `None` for every type.
+    pub(crate) queries: Option<Vec<Query>>,
+    pub(crate) stops_at_first: bool,
+    pub(crate) debug_dirs: &'a [PathBuf],
+    pub(crate) progress: &'a Progress,
+}
+
+impl Reader {
+    /// A reader that uses every core, and looks for separate debug files in the system's places.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the number of threads.
+    pub fn jobs(mut self, jobs: NonZeroUsize) -> Self {
+        self.jobs = Some(jobs);
+        self
+    }
+
+    /// Adds a directory in which to look for separate debug files, before `/usr/lib/debug`.
+    pub fn debug_dir(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.debug_dirs.push(directory.into());
+        self
+    }
+
+    /// Makes [`read_named`](Self::read_named) stop at the first definition of each name.
+    pub fn first_only(mut self) -> Self {
+        self.stops_at_first = true;
+        self
+    }
+
+    /// Reports the bytes of debug info scanned so far, and their total, from any thread.
+    pub fn on_progress(mut self, report: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
+        self.progress = Some(Box::new(report));
+        self
+    }
+
+    /// Reads every type that has a name.
+    pub fn read_all(&self, path: impl AsRef<Path>) -> Result<Catalog, Error> {
+        self.read(path.as_ref(), None)
+    }
+
+    /// Reads only what [`Catalog::find`] needs for these names, which is quicker. A name that is
+    /// not there is no error until it is looked up.
+    pub fn read_named(
+        &self,
+        path: impl AsRef<Path>,
+        names: &[impl AsRef<str>],
+    ) -> Result<Catalog, Error> {
+        self.read(path.as_ref(), Some(names.iter().map(|name| Query::new(name.as_ref())).collect()))
+    }
+
+    fn read(&self, path: &Path, queries: Option<Vec<Query>>) -> Result<Catalog, Error> {
+        let request = Request {
+            stops_at_first: self.stops_at_first && queries.is_some(),
+            queries,
+            debug_dirs: &self.debug_dirs,
+            progress: self.progress.as_deref().unwrap_or(&|_, _| {}),
+        };
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(self.jobs.map_or(0, |jobs| jobs.get().min(MAX_JOBS)))
+            .stack_size(STACK_SIZE)
+            .build()
+            .map_err(|error| {
+                Error::new(ErrorKind::Io, format!("cannot start threads ({error}); lower --jobs"))
+            })?;
+        let mut catalog = pool.install(|| read_file(path, &request))?;
+        if request.stops_at_first {
+            catalog.definitions.dedup_by(|later, first| later.name == first.name);
+        }
+        Ok(catalog)
+    }
+}
+
+fn read_file(path: &Path, request: &Request<'_>) -> Result<Catalog, Error> {
+    let path = &container::file_in_bundle(path)?;
+    let bytes = Bytes::open(path).map_err(|error| Error::io(path, &error))?;
+    let mut catalog = Catalog::default();
+    match container::debug_info(path, &bytes, request.debug_dirs, &mut catalog)? {
+        DebugInfo::Dwarf(objects) => dwarf::read(path, objects, request, &mut catalog)?,
+        DebugInfo::Btf(sections) => btf::read(path, &sections, request, &mut catalog)?,
+    }
+    Ok(catalog)
+}
