@@ -54,6 +54,8 @@
 mod allocator;
 mod block;
 mod bump;
+#[cfg(doctest)]
+mod compile_fail;
 mod context;
 mod counted;
 mod error;

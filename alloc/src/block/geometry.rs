@@ -5,16 +5,14 @@
 
 use std::alloc::Layout;
 
-use super::header::{HEADER_BYTES, MAX_SLOTS};
+use super::header::{BITMAP_WORDS, HEADER_BYTES, MAX_SLOTS, WORD_BITS};
 use super::os::REGION_BYTES;
 
 const MIN_STRIDE: usize = 8;
 const MAX_STRIDE: usize = if usize::BITS > 32 { 1 << 30 } else { 1 << 28 };
 const PREFERRED_BLOCK: usize = 16 << 10;
 /// No block grows past this for the sake of a better fit.
-const LARGE_BLOCK: usize = 1 << 20;
-/// A block is filled well when its tail is at most one part in this many.
-const TAIL_PARTS: usize = 128;
+const LARGE_BLOCK: usize = 256 << 10;
 /// The page size that accounting assumes, so that reports are the same on every machine.
 const NOMINAL_PAGE: usize = 4096;
 
@@ -70,7 +68,7 @@ impl Geometry {
         while block / stride > MAX_SLOTS {
             block /= 2;
         }
-        while block % stride > block / TAIL_PARTS && block < LARGE_BLOCK {
+        while block % stride > tolerated_tail(block) && block < LARGE_BLOCK {
             block *= 2;
         }
         assert!(block / stride <= MAX_SLOTS, "128 slots always fill a block well");
@@ -91,13 +89,32 @@ impl Geometry {
             }
     }
 
-    /// The position in its block of the slot at `address`.
+    /// A word of a block's bitmap when all its slots are free.
     #[inline(always)]
-    pub(crate) const fn slot_index(self, address: usize) -> usize {
+    pub(crate) const fn all_free(self, word: usize) -> usize {
+        if word < self.slots / WORD_BITS { usize::MAX } else { (1 << (self.slots % WORD_BITS)) - 1 }
+    }
+
+    /// The word of its block's bitmap, and the bit in it, for the slot at `address`.
+    #[inline(always)]
+    pub(crate) const fn bitmap_position(self, address: usize) -> (usize, usize) {
+        let index = self.slot_index(address);
+        let word = if self.slots <= WORD_BITS { 0 } else { index / WORD_BITS % BITMAP_WORDS };
+        (word, 1 << (index % WORD_BITS))
+    }
+
+    #[inline(always)]
+    const fn slot_index(self, address: usize) -> usize {
         // Exact: the offset is a multiple of the stride, and the error is below offset / 2^32.
         let offset = address & (self.block_size.bytes() - 1);
         ((offset as u64 * self.reciprocal) >> 32) as usize
     }
+}
+
+/// The most that may be left over in a block that is filled well. Doubling a larger block costs more
+/// in compaction, so it is held to less.
+const fn tolerated_tail(block: usize) -> usize {
+    if block < 64 << 10 { block / 128 } else { block / 64 }
 }
 
 #[inline(always)]
@@ -133,7 +150,7 @@ mod tests {
             geometry.block_cost() as f64 / (geometry.slots * size) as f64
         };
         assert!([256, 264, 272, 304, 496].into_iter().all(|size| overhead(size) < 1.01));
-        assert!((64..=8192).all(|size| overhead(size) < 1.012));
+        assert!((64..=8192).all(|size| overhead(size) < 1.018));
     }
 
     #[test]

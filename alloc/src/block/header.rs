@@ -7,38 +7,52 @@
 use std::cell::Cell;
 use std::ops::Deref;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use super::BlockSize;
+use super::{BlockSize, Geometry};
+use crate::gauge::Gauge;
 
 pub(crate) const WORD_BITS: usize = usize::BITS as usize;
 pub(crate) const BITMAP_WORDS: usize = MAX_SLOTS / WORD_BITS;
 pub(super) const MAX_SLOTS: usize = 256;
 pub(super) const HEADER_BYTES: usize = size_of::<BlockHeader>();
 
-/// One cache line. `owner` is constant while the block has objects and `free` is atomic, so any
+/// One cache line. `owner` is constant while the block has objects and `bitmap` is atomic, so any
 /// thread with an object may read those two. The rest belongs to whoever may use the heap.
 #[repr(C, align(64))]
 pub(crate) struct BlockHeader {
     owner: NonNull<()>,
-    /// The number of bits set in `bitmap`.
-    free: AtomicU32,
-    /// Which of the heap's lists of partly used blocks this one is on.
-    pub(crate) list: Cell<Option<u8>>,
+    /// A bit for each free slot. There is no count beside it, which would cost every free a store.
+    pub(crate) bitmap: [Gauge; BITMAP_WORDS],
     pub(crate) previous: Cell<Option<Block>>,
     pub(crate) next: Cell<Option<Block>>,
-    pub(crate) bitmap: [Cell<usize>; BITMAP_WORDS],
+    /// Which of the heap's lists of partly used blocks this one is on.
+    pub(crate) list: Cell<Option<u8>>,
 }
 
 impl BlockHeader {
+    /// The part of the bitmap that has slots.
     #[inline(always)]
-    pub(crate) fn free(&self) -> usize {
-        self.free.load(Relaxed) as usize
+    pub(crate) fn words(&self, geometry: Geometry) -> &[Gauge] {
+        &self.bitmap[..geometry.slots.div_ceil(WORD_BITS).min(BITMAP_WORDS)]
     }
 
     #[inline(always)]
-    pub(crate) fn set_free(&self, slots: usize) {
-        self.free.store(slots as u32, Relaxed);
+    pub(crate) fn is_full(&self, geometry: Geometry) -> bool {
+        self.words(geometry).iter().fold(0, |free, word| free | word.get()) == 0
+    }
+
+    /// Marks slots free, and returns their word.
+    #[inline(always)]
+    pub(crate) fn set_free(&self, word: usize, bits: usize) -> usize {
+        let before = self.bitmap[word].get();
+        debug_assert_eq!(before & bits, 0, "a slab object was freed twice");
+        self.bitmap[word].set(before | bits);
+        before | bits
+    }
+
+    #[inline]
+    pub(crate) fn free_slots(&self, geometry: Geometry) -> usize {
+        self.words(geometry).iter().map(|word| word.get().count_ones() as usize).sum()
     }
 
     #[inline(always)]
@@ -62,7 +76,6 @@ impl Block {
     pub(crate) unsafe fn adopt(start: NonNull<u8>, size: BlockSize, owner: NonNull<()>) -> Self {
         let header = BlockHeader {
             owner,
-            free: AtomicU32::new(0),
             list: Cell::new(None),
             previous: Cell::new(None),
             next: Cell::new(None),

@@ -107,7 +107,10 @@ impl Drop for Region {
 }
 
 /// The blocks that the header table does not cover.
+///
+/// Where they are plentiful, the first 16 are skipped in any case. Their headers have the same
+/// offsets in a page as a block's first object, and x86 delays a load that so matches a store.
 fn usable_blocks(size: BlockSize) -> Range<usize> {
     let blocks = size.region_bytes() >> size.shift();
-    (blocks * HEADER_BYTES).div_ceil(size.bytes())..blocks
+    (blocks * HEADER_BYTES).div_ceil(size.bytes()).max((blocks / 32).min(16))..blocks
 }

@@ -9,11 +9,14 @@
 //!   those that have become emptier than their list says.
 //! - *Empty*, and kept for reuse for as long as [`Retention`] allows.
 //!
-//! So a free leaves its short path only when it is the first or the last in its block.
+//! So a free leaves its short path only when it is the first in its block, or the last in a word of
+//! the block's bitmap.
 
 use std::cell::Cell;
 use std::ptr::NonNull;
 
+use super::cursor::Cursor;
+use super::prefetch;
 use crate::block::{self, BITMAP_WORDS, Block, Geometry, Retention, WORD_BITS, pool};
 use crate::gauge::Gauge;
 use crate::{AllocError, Context, Usage};
@@ -30,9 +33,7 @@ const PROBED_BYTES: usize = 64 << 20;
 /// constants. Nothing here runs a caller's code, so nothing is re-entered.
 #[repr(C)]
 pub(crate) struct Heap {
-    /// The cursor: free slots, counted from `cursor_start`.
-    cursor: Gauge,
-    cursor_start: Cell<NonNull<u8>>,
+    pub(super) cursor: Cursor,
     /// Slots in the cursor or handed out.
     taken: Gauge,
     /// The words of the current block's bitmap that the cursor has yet to reach.
@@ -69,8 +70,7 @@ impl Heap {
         context: Context,
     ) -> Self {
         Self {
-            cursor: Gauge::default(),
-            cursor_start: Cell::new(NonNull::dangling()),
+            cursor: Cursor::new(),
             taken: Gauge::default(),
             claimed: Default::default(),
             claimed_start: Cell::new(NonNull::dangling()),
@@ -91,57 +91,43 @@ impl Heap {
         }
     }
 
-    /// Takes a slot. `geometry` is this heap's own, passed so that it can be a constant.
-    #[inline(always)]
-    pub(super) fn take(&self, geometry: Geometry) -> Result<NonNull<u8>, AllocError> {
-        match self.take_from_cursor(geometry) {
-            Some(slot) => Ok(slot),
-            None => self.refill_and_take(),
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn take_from_cursor(&self, geometry: Geometry) -> Option<NonNull<u8>> {
-        let bits = self.cursor.get();
-        if bits == 0 {
-            return None;
-        }
-        self.cursor.set(bits & (bits - 1));
-        let offset = bits.trailing_zeros() as usize * geometry.stride;
-        // SAFETY: a bit in the cursor stands for a slot of the block that `cursor_start` is in.
-        Some(unsafe { self.cursor_start.get().add(offset) })
-    }
-
-    /// Takes a slot if that needs no new block.
-    #[inline]
-    pub(super) fn take_held(&self) -> Option<NonNull<u8>> {
-        loop {
-            if let Some(slot) = self.take_from_cursor(self.geometry) {
-                return Some(slot);
-            }
-            if !self.advance_cursor() {
-                self.claim(self.pop_fullest().or_else(|| self.pop_empty())?);
-            }
-        }
-    }
-
+    /// Takes a slot, loading the cursor if it is empty.
     #[cold]
     #[inline(never)]
-    fn refill_and_take(&self) -> Result<NonNull<u8>, AllocError> {
+    pub(super) fn take(&self) -> Result<NonNull<u8>, AllocError> {
         loop {
-            if let Some(slot) = self.take_held() {
+            if let Some(slot) = self.cursor.take(self.geometry) {
                 if self.closed.get() {
                     // A handle is being cloned. Nobody would be left to empty the cursor.
                     self.return_cursor();
                 }
                 return Ok(slot);
             }
-            self.grow()?;
-            self.update_retention(Retention::note_miss);
+            if self.advance_cursor() {
+                continue;
+            }
+            if let Some(block) = self.pop_fullest().or_else(|| self.pop_empty()) {
+                self.claim(block);
+            } else {
+                self.grow()?;
+                self.update_retention(Retention::note_miss);
+            }
         }
     }
 
-    /// Marks a slot free. If this returns true, the caller must [`refile`](Self::refile) the block.
+    /// The slots that are in a cursor, parked with the owner or in use.
+    #[inline(always)]
+    pub(super) fn taken(&self) -> usize {
+        self.taken.get()
+    }
+
+    /// The blocks that have a taken slot.
+    pub(super) fn blocks_in_use(&self) -> usize {
+        self.blocks.get() - self.empty_blocks.get()
+    }
+
+    /// Marks a slot free. Returns whether the caller must [`refile`](Self::refile) the block, and
+    /// the new count of taken slots. `geometry` is this heap's own, passed so that it can be a constant.
     ///
     /// # Safety
     /// `slot` must have been taken from this heap, lie in `block` and be out of use.
@@ -152,37 +138,66 @@ impl Heap {
         block: Block,
         slot: NonNull<u8>,
         geometry: Geometry,
-    ) -> bool {
-        let index = geometry.slot_index(slot.addr().get());
-        let word = if geometry.slots <= WORD_BITS { 0 } else { index / WORD_BITS % BITMAP_WORDS };
-        let (word, bit) = (&block.bitmap[word], 1 << (index % WORD_BITS));
-        debug_assert!(word.get() & bit == 0, "a slab object was freed twice");
-        let free = block.free();
-        word.set(word.get() | bit);
-        block.set_free(free + 1);
-        self.taken.sub(1);
-        free == 0 || free + 1 == geometry.slots
+    ) -> (bool, usize) {
+        let (word, bit) = geometry.bitmap_position(slot.addr().get());
+        let was_full = block.is_full(geometry);
+        let is_word_free = block.set_free(word, bit) == geometry.all_free(word);
+        let taken = self.taken.get() - 1;
+        self.taken.set(taken);
+        (was_full || is_word_free, taken)
     }
 
-    /// Frees a slot, in full.
+    /// Frees slots, updating a block once for each run of them in one word of its bitmap.
     ///
     /// # Safety
-    /// `slot` must have been taken from this heap and be out of use.
+    /// The slots must have been taken from this heap and be out of use.
     #[inline]
-    pub(super) unsafe fn put(&self, slot: NonNull<u8>) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let block = Block::containing(slot, self.geometry.block_size);
-            if self.mark_free(block, slot, self.geometry) {
+    pub(super) unsafe fn put(&self, slots: impl IntoIterator<Item = NonNull<u8>>) {
+        let geometry = self.geometry;
+        let (mut run, mut bits, mut count) = (None, 0, 0);
+        let finish = |run: Option<(Block, usize)>, bits: usize| {
+            if let Some((block, word)) = run {
+                block.set_free(word, bits);
                 self.refile(block);
             }
+        };
+        for slot in slots {
+            // SAFETY: the caller's promise.
+            let block = unsafe { Block::containing(slot, geometry.block_size) };
+            let (word, bit) = geometry.bitmap_position(slot.addr().get());
+            if run != Some((block, word)) {
+                finish(run.replace((block, word)), std::mem::take(&mut bits));
+            }
+            bits |= bit;
+            count += 1;
+        }
+        finish(run, bits);
+        self.taken.sub(count);
+    }
+
+    /// Frees the slots of a cursor.
+    ///
+    /// # Safety
+    /// The cursor must have been loaded from this heap.
+    pub(super) unsafe fn put_cursor(&self, cursor: &Cursor) {
+        let (start, bits) = cursor.unload();
+        if bits != 0 {
+            // SAFETY: the cursor's slots are taken, so the heap holds their block.
+            let block = unsafe { Block::containing(start, self.geometry.block_size) };
+            block.set_free(self.geometry.bitmap_position(start.addr().get()).0, bits);
+            self.taken.sub(bits.count_ones() as usize);
+            self.refile(block);
         }
     }
 
-    /// Moves a block that has stopped being full, or has become empty.
+    /// Moves a block that may have stopped being full, or become empty.
     pub(super) fn refile(&self, block: Block) {
-        if block.free() < self.geometry.slots {
-            return self.link(block, 0);
+        let mut words = block.words(self.geometry).iter().enumerate();
+        if words.any(|(word, free)| free.get() != self.geometry.all_free(word)) {
+            if block.list.get().is_none() {
+                self.link(block, 0);
+            }
+            return;
         }
         self.unlink(block);
         self.push_empty(block);
@@ -254,7 +269,7 @@ impl Heap {
 
     /// The number of objects, given that the owner holds `parked` taken slots without one.
     pub(super) fn live(&self, parked: usize) -> usize {
-        self.taken.get().saturating_sub(self.cursor.get().count_ones() as usize + parked)
+        self.taken.get().saturating_sub(self.cursor.len() + parked)
     }
 
     pub(super) fn usage(&self, parked: usize) -> Usage {
@@ -283,8 +298,7 @@ impl Heap {
         let bits = self.claimed[word].take();
         let offset = word * WORD_BITS * self.geometry.stride;
         // SAFETY: the word has a bit set, so its first slot is inside the claimed block.
-        self.cursor_start.set(unsafe { self.claimed_start.get().add(offset) });
-        self.cursor.set(bits);
+        self.cursor.load((unsafe { self.claimed_start.get().add(offset) }, bits));
         self.taken.add(bits.count_ones() as usize);
         true
     }
@@ -292,36 +306,27 @@ impl Heap {
     /// Moves all the free slots of an unlisted block to `claimed`.
     #[inline]
     fn claim(&self, block: Block) {
-        for (claimed, free) in self.claimed.iter().zip(&block.bitmap) {
-            claimed.set(free.take());
+        for (claimed, free) in self.claimed.iter().zip(block.words(self.geometry)) {
+            claimed.set(free.get());
+            free.set(0);
         }
-        block.set_free(0);
         self.claimed_start.set(block.start(self.geometry.block_size));
         self.claims.set((self.claims.get() + 1) % CLAIMS_PER_DECAY);
         if self.claims.get() == 0 && self.empty_blocks.get() > MINIMUM_EMPTY {
             self.decay();
         }
+        // The cursor's own prefetching runs off the end of this block, not into the next.
+        if let (0, Some(next)) = (self.filled_lists.get(), self.empty.get()) {
+            prefetch::block_start(next.start(self.geometry.block_size));
+        }
     }
 
     /// Hands the slots in the cursor, and those claimed, back to their block.
     fn return_cursor(&self) {
-        if self.cursor.get() == 0 && !self.advance_cursor() {
-            return;
+        while !self.cursor.is_empty() || self.advance_cursor() {
+            // SAFETY: the cursor is this heap's own.
+            unsafe { self.put_cursor(&self.cursor) };
         }
-        // SAFETY: the cursor has slots, so the heap holds the block that they are in.
-        let block =
-            unsafe { Block::containing(self.claimed_start.get(), self.geometry.block_size) };
-        let cursor_word =
-            self.geometry.slot_index(self.cursor_start.get().addr().get()) / WORD_BITS;
-        self.claimed[cursor_word].set(self.cursor.get());
-        self.taken.sub(self.cursor.get().count_ones() as usize);
-        self.cursor.set(0);
-        for (claimed, free) in self.claimed.iter().zip(&block.bitmap) {
-            block.set_free(block.free() + claimed.get().count_ones() as usize);
-            free.set(free.get() | claimed.take());
-        }
-        self.unlink(block);
-        self.refile(block);
     }
 
     #[inline]
@@ -330,7 +335,7 @@ impl Heap {
             let list = self.filled_lists.get().trailing_zeros() as usize;
             let block = self.partial.get(list)?.get()?;
             self.unlink(block);
-            match (block.free() - 1) >> self.list_shift {
+            match (block.free_slots(self.geometry) - 1) >> self.list_shift {
                 due if due == list => return Some(block),
                 due => self.link(block, due),
             }
@@ -402,10 +407,9 @@ impl Heap {
         let start = pool::acquire(block_size).inspect_err(|_| self.context.refund(cost))?;
         // SAFETY: the block is fresh from the pool, and `release_empty` forgets it on the way back.
         let block = unsafe { Block::adopt(start, block_size, self.owner) };
-        for (word, first) in block.bitmap.iter().zip((0..slots).step_by(WORD_BITS)) {
-            word.set(usize::MAX >> WORD_BITS.saturating_sub(slots - first));
+        for (word, free) in block.words(self.geometry).iter().enumerate() {
+            free.set(self.geometry.all_free(word));
         }
-        block.set_free(slots);
         self.blocks.add(1);
         self.push_empty(block);
         Ok(())

@@ -10,14 +10,19 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::heap::Heap;
+use super::prefetch;
 use super::raw::Owner;
-use crate::block::{Block, Geometry};
+use crate::block::{Block, Geometry, WORD_BITS};
 use crate::context::Meter;
 use crate::{AllocError, Usage};
 
-const STASH_SLOTS: usize = 16;
+const STASH_SLOTS: usize = 128;
 /// The most that stashed slots may keep from being released, at a block each.
-const PINNED_BYTES: usize = 256 << 10;
+const PINNED_BYTES: usize = 4 << 20;
+/// What they may keep once the slab has drained.
+const DRAINED_BYTES: usize = 256 << 10;
+/// A slab with no objects has at most this many slots taken, so every drain counts down to it.
+const NEARLY_DRAINED: usize = STASH_SLOTS + WORD_BITS;
 /// Adds one to each half of `state`.
 const PUSH: u32 = 0x1_0001;
 
@@ -70,10 +75,8 @@ impl Local {
     }
 
     fn empty_stash(&self) {
-        while let Some(slot) = self.pop() {
-            // SAFETY: a stashed slot is taken and has no object.
-            unsafe { self.heap.put(slot) };
-        }
+        // SAFETY: a stashed slot is taken and has no object.
+        unsafe { self.heap.put(std::iter::from_fn(|| self.pop())) };
     }
 
     /// # Safety
@@ -82,10 +85,16 @@ impl Local {
     #[inline(never)]
     unsafe fn refile(this: NonNull<Self>, block: Block) {
         // SAFETY: the caller's promise.
-        unsafe {
-            this.as_ref().heap.refile(block);
-            Self::drop_if_finished(this);
+        let owner = unsafe { this.as_ref() };
+        let heap = &owner.heap;
+        heap.refile(block);
+        if heap.taken() == NEARLY_DRAINED
+            && heap.blocks_in_use() * heap.geometry.block_size.bytes() > DRAINED_BYTES
+        {
+            owner.empty_stash();
         }
+        // SAFETY: the caller's promise.
+        unsafe { Self::drop_if_finished(this) }
     }
 
     /// # Safety
@@ -119,10 +128,13 @@ impl Owner for Local {
 
     #[inline(always)]
     unsafe fn take(&self, geometry: Geometry) -> Result<NonNull<u8>, AllocError> {
-        match self.pop() {
-            Some(slot) => Ok(slot),
-            None => self.heap.take(geometry),
+        if let Some(slot) = self.pop() {
+            prefetch::slot(slot, geometry);
+            return Ok(slot);
         }
+        let slot = self.heap.cursor.take(geometry).map_or_else(|| self.heap.take(), Ok)?;
+        prefetch::slots_ahead(slot, geometry);
+        Ok(slot)
     }
 
     #[inline(always)]
@@ -131,10 +143,12 @@ impl Owner for Local {
         unsafe {
             let block = Block::containing(slot, geometry.block_size);
             let this = block.owner::<Self>();
-            if block.free() == 0 && this.as_ref().push(slot) {
+            if block.is_full(geometry) && this.as_ref().push(slot) {
                 return;
             }
-            if this.as_ref().heap.mark_free(block, slot, geometry) {
+            let heap = &this.as_ref().heap;
+            let (must_refile, taken) = heap.mark_free(block, slot, geometry);
+            if must_refile || taken == NEARLY_DRAINED {
                 Self::refile(this, block);
             }
         }

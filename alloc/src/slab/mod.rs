@@ -9,8 +9,10 @@
 
 mod boxed;
 mod bytes;
+mod cursor;
 mod heap;
 mod local;
+mod prefetch;
 mod raw;
 mod shard;
 mod shared;

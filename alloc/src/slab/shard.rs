@@ -7,19 +7,22 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use super::cursor::Cursor;
 use crate::gauge::Gauge;
 use crate::sync::{AtomicBool, UnsafeCell, yield_now};
 
 /// Tiny under loom, so that a few operations reach every path.
 pub(super) const BATCH_SLOTS: usize = if cfg!(slabfit_loom) { 2 } else { 32 };
 
+const FREES_PER_TICK: usize = 1024;
+
 /// Aligned to the pair of cache lines that x86 fetches together.
 #[repr(C, align(128))]
 pub(super) struct Shard {
     busy: AtomicBool,
+    cursor: Cursor,
     ready: Stack,
     spent: Stack,
-    /// Counts frees, to prompt a look at the clock now and then.
     frees: Gauge,
 }
 
@@ -37,7 +40,7 @@ struct Stack {
 /// Which of a shard's two stacks.
 #[derive(Clone, Copy)]
 pub(super) enum Side {
-    /// Slots for the next allocations.
+    /// Freed slots for the next allocations.
     Ready,
     /// Slots on their way back to the heap.
     Spent,
@@ -51,6 +54,7 @@ impl Shard {
         };
         Self {
             busy: AtomicBool::new(false),
+            cursor: Cursor::new(),
             ready: stack(),
             spent: stack(),
             frees: Gauge::default(),
@@ -67,7 +71,7 @@ impl Shard {
     }
 
     pub(super) fn parked(&self) -> usize {
-        self.ready.len.get() + self.spent.len.get()
+        self.cursor.len() + self.ready.len.get() + self.spent.len.get()
     }
 
     #[inline(always)]
@@ -119,19 +123,26 @@ impl Entered<'_> {
         Some(slots.with_mut(|slots| unsafe { (*slots)[top] }))
     }
 
-    /// Makes slots come out in the order in which they went in.
-    pub(super) fn reverse(&self, side: Side) {
+    /// Empties a stack into `sink`.
+    #[inline]
+    pub(super) fn unload(&self, side: Side, sink: impl FnOnce(&[NonNull<u8>])) {
         let Stack { len, slots } = self.stack(side);
         // SAFETY: this thread is the one inside the shard.
-        slots.with_mut(|slots| unsafe { &mut *slots }[..len.get()].reverse());
+        slots.with_mut(|slots| sink(&unsafe { &*slots }[..len.get()]));
+        len.set(0);
     }
 
-    /// Counts a free, and says whether it is time to look at the clock.
+    #[inline(always)]
+    pub(super) fn cursor(&self) -> &Cursor {
+        &self.0.cursor
+    }
+
+    /// Counts a free, and says whether it is time to hand back spent slots and look at the clock.
     #[inline(always)]
     pub(super) fn tick(&self) -> bool {
         let frees = self.0.frees.get().wrapping_add(1);
         self.0.frees.set(frees);
-        frees as u16 == 0
+        frees.is_multiple_of(FREES_PER_TICK)
     }
 }
 

@@ -8,6 +8,7 @@ use std::ptr::NonNull;
 use std::sync::{Arc, PoisonError};
 
 use super::heap::Heap;
+use super::prefetch;
 use super::raw::{Owner, RawSlab};
 use super::shard::{self, BATCH_SLOTS, Entered, Shard, Side};
 use crate::block::{Block, Geometry};
@@ -38,10 +39,15 @@ fn batch_slots(geometry: Geometry) -> usize {
 }
 
 fn unload(shard: &Entered<'_>, side: Side, heap: &Heap) {
-    while let Some(slot) = shard.pop(side) {
-        // SAFETY: a slot in a shard was taken from the shard's heap, and has no object.
-        unsafe { heap.put(slot) };
-    }
+    // SAFETY: a slot in a shard was taken from the shard's heap, and has no object.
+    shard.unload(side, |slots| unsafe { heap.put(slots.iter().copied()) });
+}
+
+fn unload_all(shard: &Entered<'_>, heap: &Heap) {
+    unload(shard, Side::Ready, heap);
+    unload(shard, Side::Spent, heap);
+    // SAFETY: a shard's cursor is loaded only from the shard's heap.
+    unsafe { heap.put_cursor(shard.cursor()) };
 }
 
 impl Shared {
@@ -52,9 +58,7 @@ impl Shared {
     /// Enters a shard and hands all its slots to the heap. Not for use once the slab is dropped.
     fn drain<'a>(&self, shard: &'a Shard) -> Entered<'a> {
         let shard = shard.enter();
-        let heap = self.heap();
-        unload(&shard, Side::Ready, &heap);
-        unload(&shard, Side::Spent, &heap);
+        unload_all(&shard, &self.heap());
         shard
     }
 
@@ -69,20 +73,15 @@ impl Shared {
         if let Some(shard) = &shard {
             unload(shard, Side::Spent, &heap);
         }
-        let slot = heap.take(heap.geometry).or_else(|_| {
+        let slot = heap.take().or_else(|_| {
             // Other shards may have slots. Waiting for one while holding the lock could deadlock.
             for other in self.shards.iter().filter_map(Shard::try_enter) {
-                unload(&other, Side::Ready, &heap);
-                unload(&other, Side::Spent, &heap);
+                unload_all(&other, &heap);
             }
-            heap.take(heap.geometry)
+            heap.take()
         })?;
         if let Some(shard) = &shard {
-            let spare = std::iter::from_fn(|| heap.take_held());
-            spare
-                .take(batch_slots(heap.geometry) - 1)
-                .for_each(|slot| shard.push(Side::Ready, slot));
-            shard.reverse(Side::Ready);
+            shard.cursor().load(heap.cursor.unload());
         }
         Ok(slot)
     }
@@ -131,12 +130,18 @@ impl Owner for Shared {
     }
 
     #[inline(always)]
-    unsafe fn take(&self, _: Geometry) -> Result<NonNull<u8>, AllocError> {
-        let shard = shard::try_enter_own(&self.shards);
-        match shard.as_ref().and_then(|shard| shard.pop(Side::Ready)) {
-            Some(slot) => Ok(slot),
-            None => self.refill_and_take(shard),
+    unsafe fn take(&self, geometry: Geometry) -> Result<NonNull<u8>, AllocError> {
+        let Some(shard) = shard::try_enter_own(&self.shards) else {
+            return self.refill_and_take(None);
+        };
+        if let Some(slot) = shard.pop(Side::Ready) {
+            prefetch::slot(slot, geometry);
+            return Ok(slot);
         }
+        let slot =
+            shard.cursor().take(geometry).map_or_else(|| self.refill_and_take(Some(shard)), Ok)?;
+        prefetch::slots_ahead(slot, geometry);
+        Ok(slot)
     }
 
     #[inline(always)]
@@ -149,11 +154,11 @@ impl Owner for Shared {
         let owner = unsafe { this.as_ref() };
         let Some(shard) = shard::try_enter_own(&owner.shards) else {
             // SAFETY: the slot is this heap's, and `put` gives it up.
-            return unsafe { Self::leave(this, |heap| heap.put(slot)) };
+            return unsafe { Self::leave(this, |heap| heap.put([slot])) };
         };
         let batch = batch_slots(geometry);
         // Reusing a slot in a sparse block would keep that block from draining.
-        if block.free() == 0 && shard.len(Side::Ready) < batch {
+        if block.is_full(geometry) && shard.len(Side::Ready) < batch {
             shard.push(Side::Ready, slot);
         } else {
             shard.push(Side::Spent, slot);

@@ -1,0 +1,169 @@
+//! `Pow2` and `Bump`, through the `Allocator` trait and their own methods.
+
+mod support;
+
+use std::alloc::Layout;
+use std::cell::Cell;
+use std::ptr::NonNull;
+use std::rc::Rc;
+
+use slabfit_alloc::allocator_api2::alloc::Allocator;
+use slabfit_alloc::allocator_api2::{boxed::Box, vec::Vec};
+use slabfit_alloc::{AllocError, Bump, Context, Pow2};
+use support::{Tracked, reconciled};
+
+/// Allocates, resizes and frees at random under a changing limit, and checks every byte.
+fn exercise(allocator: impl Allocator, context: &Context, seed: u64) {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut held: std::vec::Vec<(NonNull<u8>, Layout, u8)> = std::vec::Vec::new();
+    // SAFETY: only called on live allocations, for as many bytes as were filled.
+    let holds = |start: NonNull<u8>, len: usize, tag: u8| unsafe {
+        std::slice::from_raw_parts(start.as_ptr(), len) == vec![tag; len]
+    };
+    let mut refusals = 0;
+    for _ in 0..2000 {
+        let scale = random.u32(..16);
+        let align = 1 << if random.u8(..) < 32 { random.u32(..13) } else { random.u32(..4) };
+        let new = Layout::from_size_align(random.usize(..=1 << scale), align).unwrap();
+        let before = context.usage();
+        let old = (!held.is_empty() && random.bool())
+            .then(|| held.swap_remove(random.usize(..held.len())));
+        // SAFETY: `old` is live with its layout, and is put back only if the call fails.
+        let result = unsafe {
+            match old {
+                None => allocator.allocate(new),
+                Some((start, layout, tag)) if random.bool() => {
+                    assert!(holds(start, layout.size(), tag));
+                    allocator.deallocate(start, layout);
+                    continue;
+                }
+                Some((start, old, _)) if old.size() <= new.size() => {
+                    allocator.grow(start, old, new)
+                }
+                Some((start, old, _)) => allocator.shrink(start, old, new),
+            }
+        };
+        if let Ok(memory) = result {
+            let (start, tag) = (memory.cast::<u8>(), random.u8(..));
+            assert_eq!((start.addr().get() % align, memory.len()), (0, new.size()));
+            assert!(old.is_none_or(|(_, old, tag)| holds(start, old.size().min(new.size()), tag)));
+            // SAFETY: the allocation has this many bytes.
+            unsafe { start.write_bytes(tag, new.size()) };
+            held.push((start, new, tag));
+        } else {
+            assert!(context.limit().is_some() && context.usage() == before);
+            refusals += 1;
+            held.extend(old);
+        }
+        let usage = reconciled(context);
+        assert_eq!(usage.requested_bytes(), held.iter().map(|entry| entry.1.size()).sum::<usize>());
+        assert_eq!(usage.live_objects(), held.iter().filter(|entry| entry.1.size() > 0).count());
+        if usage.total_bytes() > before.total_bytes() {
+            assert!(context.limit().is_none_or(|limit| usage.total_bytes() <= limit));
+        }
+        if random.u8(..) < 4 {
+            context.set_limit(random.bool().then(|| usage.total_bytes() + random.usize(..50_000)));
+        }
+    }
+    assert!(refusals > 0);
+    context.set_limit(None);
+    for (start, layout, tag) in held {
+        assert!(holds(start, layout.size(), tag));
+        // SAFETY: it is live with this layout.
+        unsafe { allocator.deallocate(start, layout) };
+    }
+    assert_eq!(context.usage().live_objects(), 0);
+}
+
+#[test]
+fn both_allocators_match_the_model() {
+    for seed in 0..3 {
+        let root = Context::new("root");
+        exercise(Pow2::new_in(&root, "pow2"), &root, seed);
+        assert_eq!(reconciled(&root).total_bytes(), 0);
+
+        let mut bump = Bump::new_in(&root, "bump");
+        exercise(&bump, &root, seed);
+        bump.reset();
+        assert_eq!(reconciled(&root).blocks(), 1);
+        assert!(root.usage().used_bytes() <= 64, "only bumpalo's footer");
+        drop(bump);
+        assert_eq!(reconciled(&root).total_bytes(), 0);
+    }
+}
+
+#[test]
+fn pow2_rounds_up_doubles_its_blocks_and_frees_large_requests() {
+    let pow2 = Pow2::new();
+    let usage = || pow2.context().usage();
+    let bytes = |len: usize| Vec::<u8, _>::with_capacity_in(len, &pow2);
+    let _first = bytes(16);
+    for (len, chunk) in [(1, 8), (9, 16), (256, 256), (257, 512), (272, 512)] {
+        let before = usage().used_bytes();
+        let _held = bytes(len);
+        assert_eq!(usage().used_bytes() - before, chunk);
+    }
+
+    let held: std::vec::Vec<_> = (0..100).map(|_| bytes(512)).collect();
+    assert_eq!((usage().blocks(), usage().total_bytes()), (3, (8 + 16 + 32) << 10));
+    drop(held);
+    let small = usage();
+    let large = bytes(8193);
+    assert_eq!((usage().blocks(), usage().total_bytes()), (4, small.total_bytes() + 8193));
+    drop(large);
+    assert_eq!(usage(), small);
+}
+
+#[test]
+fn a_counted_value_keeps_its_pow2_alive() {
+    let (root, drops) = (Context::new("root"), Rc::new(Cell::new(0)));
+    let first = Pow2::new_in(&root, "pow2").alloc_rc(Tracked::<100>::new(1, &drops));
+    let second = first.clone();
+    drop(first);
+    second.check();
+    assert_eq!((drops.get(), root.usage().live_objects()), (0, 1));
+    drop(second);
+    assert_eq!((drops.get(), reconciled(&root).total_bytes()), (1, 0));
+}
+
+#[test]
+fn what_is_never_freed_outlives_its_pow2_and_is_reported() {
+    let root = Context::new("root");
+    let leaked = Box::into_raw(Box::new_in(7u64, Pow2::new_in(&root, "pow2")));
+    assert_eq!(reconciled(&root).live_objects(), 1);
+    // SAFETY: nothing has freed it.
+    assert_eq!(unsafe { *leaked }, 7);
+}
+
+#[test]
+fn empty_values_cost_nothing() {
+    let (pow2, bump) = (Pow2::new(), Bump::new());
+    drop((Box::new_in((), &pow2), Box::new_in((), &bump)));
+    assert!(bump.alloc_slice_copy::<u64>(&[]).is_empty());
+    assert_eq!([pow2.context().usage(), bump.context().usage()], [Default::default(); 2]);
+}
+
+#[test]
+fn bump_uses_up_its_limit_and_is_usable_after_it() {
+    let mut bump = Bump::new();
+    bump.context().set_limit(Some(100_000));
+    let kept = bump.alloc_slice_copy(b"kept");
+    let count = std::iter::from_fn(|| bump.try_alloc([0u8; 100]).ok()).count();
+    assert!((950..1000).contains(&count), "{count}");
+    assert!(matches!(bump.try_alloc([0u8; 100]), Err(AllocError::LimitReached { .. })));
+    assert_eq!(kept, b"kept");
+    bump.reset();
+    assert_eq!(*bump.alloc(7), 7);
+    assert_eq!(reconciled(bump.context()).live_objects(), 1);
+}
+
+#[test]
+fn requests_beyond_the_address_space_are_refused() {
+    let (pow2, bump) = (Pow2::new(), Bump::new());
+    for (size, align) in [(isize::MAX as usize, 1), (1 << 62, 8), (1 << 62, 4096)] {
+        let layout = Layout::from_size_align(size, align).unwrap();
+        assert!(std::hint::black_box(pow2.allocate(layout)).is_err());
+        assert!(std::hint::black_box((&bump).allocate(layout)).is_err());
+    }
+    assert_eq!([reconciled(pow2.context()), reconciled(bump.context())], [Default::default(); 2]);
+}
