@@ -1,1 +1,5 @@
 //! Benchmarks and the relation-cache workload.
+
+pub mod pools;
+pub mod process;
+pub mod table;
