@@ -58,13 +58,13 @@ struct Gauges {
 
 impl Meter for Gauges {
     fn usage(&self) -> Usage {
-        let total_bytes = self.total_bytes.get();
+        let total_bytes = self.total_bytes.peek();
         Usage {
             total_bytes,
-            blocks: self.blocks.get(),
-            free_bytes: self.free_bytes.get().min(total_bytes),
-            live_objects: self.live_objects.get(),
-            requested_bytes: self.requested_bytes.get(),
+            blocks: self.blocks.peek(),
+            free_bytes: self.free_bytes.peek().min(total_bytes),
+            live_objects: self.live_objects.peek(),
+            requested_bytes: self.requested_bytes.peek(),
             ..Usage::default()
         }
     }

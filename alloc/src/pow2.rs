@@ -83,16 +83,16 @@ struct Gauges {
 impl Meter for Gauges {
     fn usage(&self) -> Usage {
         let mut usage = Usage {
-            total_bytes: self.total_bytes.get(),
-            blocks: self.blocks.get(),
-            free_bytes: self.uncarved_bytes.get(),
-            live_objects: self.large_objects.get(),
-            requested_bytes: self.requested_bytes.get(),
+            total_bytes: self.total_bytes.peek(),
+            blocks: self.blocks.peek(),
+            free_bytes: self.uncarved_bytes.peek(),
+            live_objects: self.large_objects.peek(),
+            requested_bytes: self.requested_bytes.peek(),
             ..Usage::default()
         };
         for (class, (live, carved)) in self.live.iter().zip(&self.carved).enumerate() {
-            let free = carved.get().saturating_sub(live.get());
-            usage.live_objects += live.get();
+            let free = carved.peek().saturating_sub(live.peek());
+            usage.live_objects += live.peek();
             usage.free_chunks += free;
             usage.free_bytes += free * chunk_bytes(class);
         }

@@ -45,7 +45,8 @@ fn a_box_behaves_as_its_value() {
     let (a, b) = (slab.alloc("a".to_owned()), slab.alloc("b".to_owned()));
     assert!(a < b && a == a.clone());
     assert_eq!(format!("{a:>2} {b:?} {a:p}"), format!(" a \"b\" {:p}", &raw const *a));
-    assert!(HashSet::from([a]).contains(&"a".to_owned()));
+    let key = String::from("a");
+    assert!(HashSet::from([a]).contains(&key));
     assert_eq!(Slab::new().alloc(1..4).sum::<i32>(), 6);
 
     let raw = SlabBox::into_raw(b);
@@ -264,12 +265,15 @@ fn turnover_compacts_a_shrunken_cache() {
 }
 
 #[test]
-fn a_drain_that_stashes_a_slot_of_every_block_still_shrinks() {
-    let slab = Slab::<Descriptor>::new();
-    let mut held: Vec<_> = (0..128 * PER_BLOCK).map(|_| Some(slab.alloc([0; 34]))).collect();
-    held.iter_mut().step_by(PER_BLOCK).for_each(|first_in_block| *first_in_block = None);
-    drop(held);
-    assert!(slab.context().usage().blocks() <= 2);
+fn the_stash_does_not_keep_a_slab_from_shrinking() {
+    for blocks_kept in [0, 10, 40] {
+        let slab = Slab::<Descriptor>::new();
+        let mut held: Vec<_> = (0..128 * PER_BLOCK).map(|_| Some(slab.alloc([0; 34]))).collect();
+        held.iter_mut().step_by(PER_BLOCK).for_each(|first_in_block| *first_in_block = None);
+        held.truncate(blocks_kept * PER_BLOCK);
+        // The stash has refilled from three blocks, and one more is kept empty.
+        assert!(slab.context().usage().blocks() <= blocks_kept + 4);
+    }
 }
 
 #[test]

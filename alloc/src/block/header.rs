@@ -16,8 +16,8 @@ pub(crate) const BITMAP_WORDS: usize = MAX_SLOTS / WORD_BITS;
 pub(super) const MAX_SLOTS: usize = 256;
 pub(super) const HEADER_BYTES: usize = size_of::<BlockHeader>();
 
-/// One cache line. `owner` is constant while the block has objects and `bitmap` is atomic, so any
-/// thread with an object may read those two. The rest belongs to whoever may use the heap.
+/// One cache line. `owner` is constant while the block has objects and `bitmap` is of gauges, so
+/// any thread with an object may read those two. The rest belongs to whoever may use the heap.
 #[repr(C, align(64))]
 pub(crate) struct BlockHeader {
     owner: NonNull<()>,
@@ -39,6 +39,12 @@ impl BlockHeader {
     #[inline(always)]
     pub(crate) fn is_full(&self, geometry: Geometry) -> bool {
         self.words(geometry).iter().fold(0, |free, word| free | word.get()) == 0
+    }
+
+    /// Like [`Self::is_full`], for a thread that may not use the heap.
+    #[inline(always)]
+    pub(crate) fn looks_full(&self, geometry: Geometry) -> bool {
+        self.words(geometry).iter().fold(0, |free, word| free | word.peek()) == 0
     }
 
     /// Marks slots free, and returns their word.

@@ -21,7 +21,7 @@ impl Cursor {
     /// The number of slots. Any thread may ask.
     #[inline]
     pub(super) fn len(&self) -> usize {
-        self.bits.get().count_ones() as usize
+        self.bits.peek().count_ones() as usize
     }
 
     #[inline]

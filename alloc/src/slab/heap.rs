@@ -121,13 +121,9 @@ impl Heap {
         self.taken.get()
     }
 
-    /// The blocks that have a taken slot.
-    pub(super) fn blocks_in_use(&self) -> usize {
-        self.blocks.get() - self.empty_blocks.get()
-    }
-
-    /// Marks a slot free. Returns whether the caller must [`refile`](Self::refile) the block, and
-    /// the new count of taken slots. `geometry` is this heap's own, passed so that it can be a constant.
+    /// Frees a slot. Returns whether that completed a word of the block's bitmap, and the new count
+    /// of taken slots. If it did, or if the block was full, the caller must [`refile`](Self::refile)
+    /// it. `geometry` is this heap's own, passed so that it can be a constant.
     ///
     /// # Safety
     /// `slot` must have been taken from this heap, lie in `block` and be out of use.
@@ -140,11 +136,10 @@ impl Heap {
         geometry: Geometry,
     ) -> (bool, usize) {
         let (word, bit) = geometry.bitmap_position(slot.addr().get());
-        let was_full = block.is_full(geometry);
-        let is_word_free = block.set_free(word, bit) == geometry.all_free(word);
         let taken = self.taken.get() - 1;
+        let is_word_free = block.set_free(word, bit) == geometry.all_free(word);
         self.taken.set(taken);
-        (was_full || is_word_free, taken)
+        (is_word_free, taken)
     }
 
     /// Frees slots, updating a block once for each run of them in one word of its bitmap.
@@ -262,6 +257,10 @@ impl Heap {
         self.release_all_empty();
     }
 
+    pub(super) fn is_closed(&self) -> bool {
+        self.closed.get()
+    }
+
     /// Whether the slab and all its objects are gone. Once true, nothing else can reach the heap.
     pub(super) fn is_finished(&self) -> bool {
         self.closed.get() && self.blocks.get() == 0
@@ -269,14 +268,14 @@ impl Heap {
 
     /// The number of objects, given that the owner holds `parked` taken slots without one.
     pub(super) fn live(&self, parked: usize) -> usize {
-        self.taken.get().saturating_sub(self.cursor.len() + parked)
+        self.taken.peek().saturating_sub(self.cursor.len() + parked)
     }
 
     pub(super) fn usage(&self, parked: usize) -> Usage {
         let Geometry { slots, stride, .. } = self.geometry;
         // The clamps matter only when another thread is changing the gauges.
-        let blocks = self.blocks.get();
-        let empty_blocks = self.empty_blocks.get().min(blocks);
+        let blocks = self.blocks.peek();
+        let empty_blocks = self.empty_blocks.peek().min(blocks);
         let slots_in_use = (blocks - empty_blocks) * slots;
         let live_objects = self.live(parked).min(slots_in_use);
         Usage {

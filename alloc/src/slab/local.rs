@@ -3,38 +3,45 @@
 //! Under churn most blocks are full, and a free followed by an allocation would put a block on a
 //! list and take it off again. The stash skips both. It takes slots only from full blocks: reusing
 //! one in a sparse block would keep that block from ever draining.
+//!
+//! The stash's first slot, the spare, has a place of its own. Through the stack, an allocation that
+//! follows a free waits for a chain of five dependent loads, and through the spare for two.
 
 use std::cell::Cell;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::heap::Heap;
 use super::prefetch;
 use super::raw::Owner;
-use crate::block::{Block, Geometry, WORD_BITS};
+use crate::block::{Block, Geometry};
 use crate::context::Meter;
+use crate::gauge::{Gauge, PointerGauge};
 use crate::{AllocError, Usage};
 
-const STASH_SLOTS: usize = 128;
+const STACK_SLOTS: usize = 128;
 /// The most that stashed slots may keep from being released, at a block each.
 const PINNED_BYTES: usize = 4 << 20;
-/// What they may keep once the slab has drained.
-const DRAINED_BYTES: usize = 256 << 10;
-/// A slab with no objects has at most this many slots taken, so every drain counts down to it.
-const NEARLY_DRAINED: usize = STASH_SLOTS + WORD_BITS;
-/// Adds one to each half of `state`.
-const PUSH: u32 = 0x1_0001;
+/// What they may keep once the slab has shrunk by half.
+const SHRUNK_PINNED_BYTES: usize = 256 << 10;
+const SPARES_PER_DECAY: u32 = 1 << 16;
+/// Takes the spare's place, so that no free stores one.
+const SHUT: NonNull<u8> = NonNull::dangling();
 
 #[repr(C)]
 pub(crate) struct Local {
-    /// The low half is the stash's length. The high half counts pushes, and each time it wraps the
-    /// heap looks at the clock, so that retention decays even if the stash serves every call.
-    state: AtomicU32,
+    /// [`SHUT`] once the slab is dropped.
+    spare: PointerGauge,
+    /// Counts down as spares are stored. Each time that it runs out the heap looks at the clock, so
+    /// that retention decays even if the heap is never needed.
+    ticks: Cell<u32>,
+    stack_len: Gauge,
     /// Zero once the slab is dropped.
-    stash_limit: Cell<u16>,
-    stash: [Cell<NonNull<u8>>; STASH_SLOTS],
+    stack_limit: Cell<usize>,
+    /// When the heap's taken slots fall to this, the stash is checked for blocks that it alone keeps.
+    review_at: Cell<usize>,
     pub(super) heap: Heap,
+    stack: [Cell<NonNull<u8>>; STACK_SLOTS],
 }
 
 // SAFETY: slabs and handles with this owner are neither `Send` nor `Sync`. Other threads reach it
@@ -45,38 +52,81 @@ unsafe impl Sync for Local {}
 
 impl Local {
     fn stashed(&self) -> usize {
-        usize::from(self.state.load(Relaxed) as u16)
+        self.stack_len.peek() + usize::from(self.spare.peek().is_some_and(|spare| spare != SHUT))
+    }
+
+    /// Not for a closed heap, whose spare is [`SHUT`].
+    #[inline(always)]
+    fn unstash(&self) -> Option<NonNull<u8>> {
+        if let Some(spare) = self.spare.get() {
+            self.spare.set(None);
+            return Some(spare);
+        }
+        let top = self.stack_len.get().checked_sub(1)?;
+        self.stack_len.set(top);
+        // SAFETY: the length never passes `stack_limit`, which is at most `STACK_SLOTS`.
+        Some(unsafe { self.stack.get_unchecked(top) }.get())
     }
 
     #[inline(always)]
-    fn pop(&self) -> Option<NonNull<u8>> {
-        let state = self.state.load(Relaxed);
-        let top = (state as u16).checked_sub(1)?;
-        self.state.store(state - 1, Relaxed);
-        // SAFETY: the length never passes `stash_limit`, which is at most `STASH_SLOTS`.
-        Some(unsafe { self.stash.get_unchecked(usize::from(top)) }.get())
-    }
-
-    #[inline(always)]
-    fn push(&self, slot: NonNull<u8>) -> bool {
-        let state = self.state.load(Relaxed);
-        let len = state as u16;
-        if len >= self.stash_limit.get() {
+    fn stash(&self, slot: NonNull<u8>) -> bool {
+        if self.spare.get().is_none() {
+            self.spare.set(Some(slot));
+            self.ticks.set(self.ticks.get() - 1);
+            if self.ticks.get() == 0 {
+                self.tick();
+            }
+            return true;
+        }
+        let len = self.stack_len.get();
+        if len >= self.stack_limit.get() {
             return false;
         }
-        // SAFETY: `stash_limit` is at most `STASH_SLOTS`.
-        unsafe { self.stash.get_unchecked(usize::from(len)) }.set(slot);
-        let (state, wrapped) = state.overflowing_add(PUSH);
-        self.state.store(state, Relaxed);
-        if wrapped {
-            self.heap.decay();
-        }
+        // SAFETY: `stack_limit` is at most `STACK_SLOTS`.
+        unsafe { self.stack.get_unchecked(len) }.set(slot);
+        self.stack_len.set(len + 1);
         true
     }
 
+    #[cold]
+    #[inline(never)]
+    fn tick(&self) {
+        self.ticks.set(SPARES_PER_DECAY);
+        self.heap.decay();
+    }
+
     fn empty_stash(&self) {
-        // SAFETY: a stashed slot is taken and has no object.
-        unsafe { self.heap.put(std::iter::from_fn(|| self.pop())) };
+        if !self.heap.is_closed() {
+            // SAFETY: a stashed slot is taken and has no object.
+            unsafe { self.heap.put(std::iter::from_fn(|| self.unstash())) };
+        }
+    }
+
+    /// Empties the stash if its slots are scattered. Those of a burst lie together, and stay.
+    #[cold]
+    #[inline(never)]
+    fn review(&self) {
+        let block_bytes = self.heap.geometry.block_size.bytes();
+        let block_of = |slot: &Cell<NonNull<u8>>| slot.get().addr().get() & !(block_bytes - 1);
+        let runs = self.stack[..self.stack_len.get()].chunk_by(|a, b| block_of(a) == block_of(b));
+        if runs.count() > SHRUNK_PINNED_BYTES / block_bytes {
+            self.empty_stash();
+        }
+        self.review_at.set(self.heap.taken() / 2);
+    }
+
+    /// # Safety
+    /// As for [`Heap::mark_free`] and [`Self::refile`].
+    #[cold]
+    #[inline(never)]
+    unsafe fn put_in_full_block(this: NonNull<Self>, block: Block, slot: NonNull<u8>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let Self { heap, review_at, .. } = this.as_ref();
+            let (_, taken) = heap.mark_free(block, slot, heap.geometry);
+            review_at.set(review_at.get().clamp(taken / 2, taken));
+            Self::refile(this, block);
+        }
     }
 
     /// # Safety
@@ -86,12 +136,9 @@ impl Local {
     unsafe fn refile(this: NonNull<Self>, block: Block) {
         // SAFETY: the caller's promise.
         let owner = unsafe { this.as_ref() };
-        let heap = &owner.heap;
-        heap.refile(block);
-        if heap.taken() == NEARLY_DRAINED
-            && heap.blocks_in_use() * heap.geometry.block_size.bytes() > DRAINED_BYTES
-        {
-            owner.empty_stash();
+        owner.heap.refile(block);
+        if owner.heap.taken() == owner.review_at.get() {
+            owner.review();
         }
         // SAFETY: the caller's promise.
         unsafe { Self::drop_if_finished(this) }
@@ -117,18 +164,21 @@ impl Meter for Local {
 
 impl Owner for Local {
     fn new(heap: Heap) -> Self {
-        let limit = STASH_SLOTS.min(PINNED_BYTES / heap.geometry.block_size.bytes());
+        let limit = STACK_SLOTS.min(PINNED_BYTES / heap.geometry.block_size.bytes());
         Self {
-            state: AtomicU32::new(0),
-            stash_limit: Cell::new(limit as u16),
-            stash: [const { Cell::new(NonNull::dangling()) }; STASH_SLOTS],
+            spare: PointerGauge::default(),
+            ticks: Cell::new(SPARES_PER_DECAY),
+            stack_len: Gauge::default(),
+            stack_limit: Cell::new(limit),
+            review_at: Cell::new(0),
+            stack: [const { Cell::new(NonNull::dangling()) }; STACK_SLOTS],
             heap,
         }
     }
 
     #[inline(always)]
     unsafe fn take(&self, geometry: Geometry) -> Result<NonNull<u8>, AllocError> {
-        if let Some(slot) = self.pop() {
+        if let Some(slot) = self.unstash() {
             prefetch::slot(slot, geometry);
             return Ok(slot);
         }
@@ -137,19 +187,28 @@ impl Owner for Local {
         Ok(slot)
     }
 
+    unsafe fn take_for_handle(&self, geometry: Geometry) -> Result<NonNull<u8>, AllocError> {
+        // SAFETY: the caller's promise, and the slab is still there if the heap is open.
+        if self.heap.is_closed() { self.heap.take() } else { unsafe { self.take(geometry) } }
+    }
+
     #[inline(always)]
     unsafe fn put(slot: NonNull<u8>, geometry: Geometry) {
         // SAFETY: a taken slot keeps its block and its owner alive, until `refile` at the earliest.
         unsafe {
             let block = Block::containing(slot, geometry.block_size);
             let this = block.owner::<Self>();
-            if block.is_full(geometry) && this.as_ref().push(slot) {
+            if block.is_full(geometry) {
+                if !this.as_ref().stash(slot) {
+                    Self::put_in_full_block(this, block, slot);
+                }
                 return;
             }
-            let heap = &this.as_ref().heap;
-            let (must_refile, taken) = heap.mark_free(block, slot, geometry);
-            if must_refile || taken == NEARLY_DRAINED {
-                Self::refile(this, block);
+            // Separate calls, or the optimiser computes all the conditions before it branches.
+            match this.as_ref().heap.mark_free(block, slot, geometry) {
+                (true, _) => Self::refile(this, block),
+                (_, taken) if taken == this.as_ref().review_at.get() => this.as_ref().review(),
+                _ => {}
             }
         }
     }
@@ -166,8 +225,9 @@ impl Owner for Local {
     unsafe fn close(this: NonNull<Self>) {
         // SAFETY: the slab has kept the owner alive until now.
         let owner = unsafe { this.as_ref() };
-        owner.stash_limit.set(0);
         owner.empty_stash();
+        owner.stack_limit.set(0);
+        owner.spare.set(Some(SHUT));
         owner.heap.close();
         // SAFETY: this is the slab's last use.
         unsafe { Self::drop_if_finished(this) }

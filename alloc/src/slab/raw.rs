@@ -21,8 +21,14 @@ pub(crate) trait Owner: Meter + Sized + 'static {
     fn new(heap: Heap) -> Self;
 
     /// # Safety
-    /// `geometry` must be the heap's own.
+    /// `geometry` must be the heap's own, and the slab must not have been dropped.
     unsafe fn take(&self, geometry: Geometry) -> Result<NonNull<u8>, AllocError>;
+
+    /// Like `take`, whether or not the slab has been dropped.
+    ///
+    /// # Safety
+    /// `geometry` must be the heap's own.
+    unsafe fn take_for_handle(&self, geometry: Geometry) -> Result<NonNull<u8>, AllocError>;
 
     /// # Safety
     /// `slot` must come from `take` on an owner of this type and geometry, and be out of use.
@@ -120,7 +126,7 @@ pub(crate) struct Owned<T, O: Owner> {
 
 impl<T, O: Owner> Owned<MaybeUninit<T>, O> {
     /// # Safety
-    /// `owner` must have the geometry of `T`.
+    /// `owner` must have the geometry of `T`, and its slab must not have been dropped.
     #[inline(always)]
     pub(super) unsafe fn vacant(owner: &O) -> Result<Self, AllocError> {
         // SAFETY: the caller's promise, and any bytes are a valid `MaybeUninit`.
@@ -160,8 +166,11 @@ impl<T, O: Owner> Owned<T, O> {
     pub(super) fn vacant_sibling(&self) -> Result<Owned<MaybeUninit<T>, O>, AllocError> {
         // SAFETY: our slot keeps its block and its owner alive, and they have `T`'s geometry.
         unsafe {
-            let block = Block::containing(self.value.cast(), Geometry::of::<T>().block_size);
-            Owned::vacant(block.owner::<O>().as_ref())
+            let geometry = Geometry::of::<T>();
+            let owner = Block::containing(self.value.cast(), geometry.block_size).owner::<O>();
+            let slot = owner.as_ref().take_for_handle(geometry)?;
+            poison::allocated(slot, size_of::<T>());
+            Ok(Owned::from_raw(slot.cast()))
         }
     }
 

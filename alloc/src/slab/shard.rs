@@ -71,20 +71,22 @@ impl Shard {
     }
 
     pub(super) fn parked(&self) -> usize {
-        self.cursor.len() + self.ready.len.get() + self.spent.len.get()
+        self.cursor.len() + self.ready.len.peek() + self.spent.len.peek()
     }
 
     #[inline(always)]
     pub(super) fn try_enter(&self) -> Option<Entered<'_>> {
-        if self.busy.swap(true, Acquire) { None } else { Some(Entered(self)) }
+        self.busy.compare_exchange(false, true, Acquire, Relaxed).ok().map(|_| Entered(self))
     }
 
     /// Waits for the thread inside, which runs none of its caller's code there.
     pub(super) fn enter(&self) -> Entered<'_> {
-        while self.busy.compare_exchange(false, true, Acquire, Relaxed).is_err() {
-            yield_now();
+        loop {
+            match self.try_enter() {
+                Some(entered) => return entered,
+                None => yield_now(),
+            }
         }
-        Entered(self)
     }
 }
 

@@ -144,6 +144,11 @@ impl Owner for Shared {
         Ok(slot)
     }
 
+    unsafe fn take_for_handle(&self, geometry: Geometry) -> Result<NonNull<u8>, AllocError> {
+        // SAFETY: the caller's promise. With its shards shut, `take` goes straight to the heap.
+        unsafe { self.take(geometry) }
+    }
+
     #[inline(always)]
     unsafe fn put(slot: NonNull<u8>, geometry: Geometry) {
         // SAFETY: a taken slot keeps its block alive.
@@ -158,7 +163,7 @@ impl Owner for Shared {
         };
         let batch = batch_slots(geometry);
         // Reusing a slot in a sparse block would keep that block from draining.
-        if block.is_full(geometry) && shard.len(Side::Ready) < batch {
+        if block.looks_full(geometry) && shard.len(Side::Ready) < batch {
             shard.push(Side::Ready, slot);
         } else {
             shard.push(Side::Spent, slot);
