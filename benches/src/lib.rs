@@ -2,4 +2,5 @@
 
 pub mod pools;
 pub mod process;
+pub mod relcache;
 pub mod table;
