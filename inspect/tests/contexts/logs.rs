@@ -105,3 +105,12 @@ fn a_statement_that_quotes_a_dump_is_not_one() {
     let log = format!("[7] LOG:  statement: select 'LOG:  {line}\n\t{line}'\n");
     contexts_of(log, &[]).fails_with("no memory-context dump");
 }
+
+#[test]
+fn pid_picks_a_backend_even_if_the_prefix_has_none() {
+    let log = case("pg15-log-truncated.log").replace("[27778]", "")
+        + &case("pg18-log-truncated.log").replace("[27991]", "");
+    let report = contexts_of(log, &["--pid", "27778", "--format", "json"]).json();
+    let [dump] = &report["dumps"].as_array().unwrap()[..] else { panic!("{report}") };
+    assert_eq!(dump["total_bytes"], 3_104_928);
+}

@@ -4,6 +4,7 @@ mod changes;
 #[cfg(unix)]
 mod live;
 mod logs;
+mod share;
 mod support;
 mod totals;
 mod views;

@@ -4,10 +4,15 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context as _, bail, ensure};
+use slabfit_inspect::Catalog;
+use slabfit_layout::{Allocator, Language};
 
 use crate::contexts::change::{self, Comparison};
 use crate::contexts::dump::{Dump, Extent};
+use crate::contexts::share::{Objects, Share};
 use crate::contexts::{Findings, json, live, read, report};
+use crate::input::{InputArgs, Wanted};
+use crate::numbers;
 use crate::render::text::counted;
 use crate::render::{self, Format, OutputArgs};
 
@@ -17,6 +22,7 @@ Examples:
   layout contexts postgresql.log.gz --pid 27855   one backend's dumps, and what keeps growing
   layout contexts after.csv --baseline before.csv
   layout contexts --connect service=shop --run warm.sql
+  layout contexts view.csv --binary pg:utils/rel.h --type RelationData --count 6000
   layout contexts view.csv --format html > contexts.html";
 
 #[derive(clap::Args)]
@@ -64,12 +70,82 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     output: OutputArgs,
+
+    #[command(flatten)]
+    objects: ObjectArgs,
+
+    #[command(flatten)]
+    reading: InputArgs,
+}
+
+#[derive(clap::Args)]
+struct ObjectArgs {
+    /// Where the type is: a binary, a snapshot, a source file or pg:HEADER
+    #[arg(long, value_name = "INPUT", requires_all = ["name", "count"], help_heading = SHARE)]
+    binary: Option<PathBuf>,
+
+    /// The type of the objects
+    #[arg(long = "type", value_name = "TYPE", requires = "binary", help_heading = SHARE)]
+    name: Option<String>,
+
+    /// How many of them the context holds
+    #[arg(short = 'n', long, value_name = "N", value_parser = numbers::count, requires = "binary", help_heading = SHARE)]
+    count: Option<u64>,
+
+    /// The contexts that hold them [default: the name with the most used bytes]
+    #[arg(long, value_name = "NAME", requires = "binary", help_heading = SHARE)]
+    context: Option<String>,
+
+    /// Their allocator [default: the input's PostgreSQL's AllocSet, slabfit for Rust, or pg18-aset]
+    #[arg(short, long, value_name = "NAME", requires = "binary", help_heading = SHARE)]
+    allocator: Option<Allocator>,
+
+    /// Another size to price (repeatable)
+    #[arg(long, value_name = "BYTES", value_parser = numbers::bytes, requires = "binary", help_heading = SHARE)]
+    resize: Vec<u64>,
+}
+
+const SHARE: &str = "One type's share of a context";
+
+impl ObjectArgs {
+    fn in_catalog<'a>(&'a self, catalog: &'a Catalog) -> anyhow::Result<Objects<'a>> {
+        let (name, count) =
+            self.name.as_deref().zip(self.count).context("--binary needs --type and --count")?;
+        let definitions = catalog.find(name)?;
+        let record = definitions.first().context("the type has no definition")?.record();
+        ensure!(
+            definitions.iter().all(|other| other.record().size() == record.size()),
+            "{name} has definitions of different sizes. `layout inspect` shows where each is; give an \
+             object file that has only one"
+        );
+        let allocator = match (self.allocator, catalog.postgres_version(), record.language()) {
+            (Some(allocator), ..) => allocator,
+            (_, None, Language::Rust) => "slabfit".parse()?,
+            (_, version, _) => format!("pg{}-aset", version.unwrap_or(18).clamp(14, 18)).parse()?,
+        };
+        Ok(Objects {
+            name,
+            record,
+            count,
+            allocator,
+            context: self.context.as_deref(),
+            other_sizes: &self.resize,
+        })
+    }
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     // Read first, so that a wrong name is found before a script has run on a server.
     let baseline_dumps =
         args.baseline.as_deref().map(|path| read::file(path, args.baseline_pid)).transpose()?;
+    let wanted = Wanted::Named(args.objects.name.as_slice());
+    let catalog =
+        args.objects.binary.as_ref().map(|input| args.reading.load(input, wanted)).transpose()?;
+    let objects = catalog.as_ref().map(|catalog| args.objects.in_catalog(catalog)).transpose()?;
+    ensure!(
+        catalog.is_some() || args.reading.flags.is_empty(),
+        "what follows -- is for the compiler, so it needs --binary"
+    );
     let dumps = match &args.connect {
         Some(conninfo) => live::read(&args.psql, conninfo, args.run.as_deref())?,
         None => read_files(&args)?,
@@ -85,6 +161,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         comparison: before.map(|before| compare(before, subject)).transpose()?,
         trends: change::trends(&dumps),
         method: args.connect.as_ref().map(|_| live::method(args.run.is_some())),
+        share: objects.map(|objects| Share::new(sound(subject)?, &objects)).transpose()?,
         top: args.top,
         depth: args.depth,
     };
@@ -138,13 +215,16 @@ const SEVERAL_BACKENDS: &str =
     "the input has dumps of several backends. Pick one with --pid or --dump";
 
 fn compare<'a>(before: &'a Dump, after: Option<&'a Dump>) -> anyhow::Result<Comparison<'a>> {
-    let after = after.context(SEVERAL_BACKENDS)?;
-    for dump in [before, after] {
-        if let Extent::CutShort(why) = &dump.extent {
-            bail!("cannot compare with {}, which is incomplete: {why}", dump.label());
-        }
+    Ok(Comparison::new(sound(Some(before))?, sound(after)?))
+}
+
+/// The one dump to compute with.
+fn sound(dump: Option<&Dump>) -> anyhow::Result<&Dump> {
+    let dump = dump.context(SEVERAL_BACKENDS)?;
+    if let Extent::CutShort(why) = &dump.extent {
+        bail!("cannot compute with {}, which is incomplete: {why}", dump.label());
     }
-    Ok(Comparison::new(before, after))
+    Ok(dump)
 }
 
 /// Standard output may be going to a program that does not look at `complete`.

@@ -7,6 +7,7 @@ use super::change::{Change, Comparison, Trend};
 use super::dump::{Dump, Extent};
 use super::groups::{self, Group};
 use super::outline::{Branch, Limits, outline};
+use super::share::{Placement, Share};
 
 #[derive(Serialize)]
 pub(crate) struct Report<'a> {
@@ -14,6 +15,7 @@ pub(crate) struct Report<'a> {
     method: Option<&'a str>,
     comparison: Option<ComparisonEntry<'a>>,
     growth: Vec<TrendEntry<'a>>,
+    type_share: Option<ShareEntry<'a>>,
 }
 
 impl<'a> Report<'a> {
@@ -29,6 +31,7 @@ impl<'a> Report<'a> {
             method: findings.method,
             comparison: findings.comparison.as_ref().map(ComparisonEntry::new),
             growth: findings.trends.iter().map(TrendEntry::new).collect(),
+            type_share: findings.share.as_ref().map(ShareEntry::new),
         }
     }
 }
@@ -197,5 +200,46 @@ impl<'a> TrendEntry<'a> {
             used_bytes: growth.history.iter().map(|group| group.usage.used).collect(),
         });
         Self { pid: trend.pid, dump_count: trend.dump_count, growing: growing.collect() }
+    }
+}
+
+#[derive(Serialize)]
+struct ShareEntry<'a> {
+    name: &'a str,
+    count: u64,
+    context: GroupEntry<'a>,
+    fits_in_context: bool,
+    current: PlacementEntry,
+    alternatives: Vec<PlacementEntry>,
+}
+
+#[derive(Serialize)]
+struct PlacementEntry {
+    change: String,
+    allocator: String,
+    size: u64,
+    chunk_bytes: u64,
+    used_bytes: u64,
+    saved_bytes: i128,
+}
+
+impl<'a> ShareEntry<'a> {
+    fn new(share: &Share<'a>) -> Self {
+        let entry = |placement: &Placement| PlacementEntry {
+            change: placement.change.clone(),
+            allocator: placement.fit.allocator().to_string(),
+            size: placement.fit.size(),
+            chunk_bytes: placement.fit.chunk_bytes(),
+            used_bytes: placement.bytes,
+            saved_bytes: share.saving(placement),
+        };
+        Self {
+            name: share.type_name,
+            count: share.count,
+            context: GroupEntry::new(share.context),
+            fits_in_context: share.contradiction().is_none(),
+            current: entry(&share.now),
+            alternatives: share.alternatives.iter().map(entry).collect(),
+        }
     }
 }

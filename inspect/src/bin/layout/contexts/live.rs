@@ -54,7 +54,8 @@ pub(crate) fn read(
 pub(crate) fn method(ran_script: bool) -> &'static str {
     if ran_script {
         "The view shows only the connected backend, so it was read before and after the script, all \
-         over one connection."
+         over one connection. The contexts under TopPortalContext include the reading itself, which \
+         grows with the number of contexts."
     } else {
         "The view shows only the connected backend, which is new and has done no work. Give it some \
          with --run, or dump another backend to the log with pg_log_backend_memory_contexts(pid)."

@@ -13,6 +13,7 @@ mod picture;
 pub(crate) mod read;
 pub(crate) mod report;
 pub(crate) mod secrets;
+pub(crate) mod share;
 
 /// Everything that one run reports.
 pub(crate) struct Findings<'a> {
@@ -21,6 +22,7 @@ pub(crate) struct Findings<'a> {
     pub(crate) subject: Option<&'a dump::Dump>,
     pub(crate) comparison: Option<change::Comparison<'a>>,
     pub(crate) trends: Vec<change::Trend<'a>>,
+    pub(crate) share: Option<share::Share<'a>>,
     /// How the dumps were taken, where that limits what they show.
     pub(crate) method: Option<&'static str>,
     /// `None` unless the user set it, because each format has its own default.

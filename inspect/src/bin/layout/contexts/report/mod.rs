@@ -2,6 +2,7 @@
 
 mod changes;
 mod detail;
+mod share;
 mod summary;
 
 use super::Findings;
@@ -31,6 +32,9 @@ pub(crate) fn document(findings: &Findings, with_picture: bool) -> anyhow::Resul
             document.figure(super::picture::icicle(dump)?);
         }
         detail::write_tables(&mut document, dump, top, findings.depth.unwrap_or(DEFAULT_DEPTH));
+    }
+    if let Some(share) = &findings.share {
+        share::write(&mut document, share);
     }
     Ok(document)
 }

@@ -32,11 +32,12 @@ pub(super) fn read(input: impl Read, name: &str, only_pid: Option<u32>) -> anyho
         envelopes.open(line, &mut |entry| collector.add(line_number, entry));
     })?;
 
-    let Collector { open, mut closed, had_dumps, .. } = collector;
+    collector.close(Writer::Unnamed);
+    let Collector { open, mut closed, messages, .. } = collector;
     closed.extend(open.into_values());
     closed.sort_by_key(|draft| draft.order);
     let dumps = closed.into_iter().map(|draft| draft.finish(name));
-    Ok(Log { dumps: dumps.collect::<anyhow::Result<_>>()?, had_dumps })
+    Ok(Log { dumps: dumps.collect::<anyhow::Result<_>>()?, had_dumps: messages > 0 })
 }
 
 /// Whose dump a line belongs to.
@@ -56,22 +57,24 @@ struct Collector {
     names: Names,
     open: HashMap<Writer, Draft>,
     closed: Vec<Draft>,
-    had_dumps: bool,
+    messages: u64,
 }
 
 impl Collector {
     fn add(&mut self, line_number: u64, Entry { sender, stamp, message }: Entry) {
-        self.had_dumps = true;
+        self.messages += 1;
         let writer = self.writer(sender, &message);
-        if self.only_pid.is_some_and(|pid| writer != Writer::Backend(pid)) {
+        // An unnamed writer gives its PID in the dump's first message, so it is judged at the end.
+        if writer != Writer::Unnamed
+            && self.only_pid.is_some_and(|pid| writer != Writer::Backend(pid))
+        {
             return;
         }
         if self.open.get(&writer).is_some_and(|draft| draft.is_ended_by(&message, writer)) {
-            self.closed.extend(self.open.remove(&writer));
+            self.close(writer);
         }
-        let order = self.open.len() + self.closed.len();
         let draft = self.open.entry(writer).or_insert_with(|| Draft {
-            order,
+            order: self.messages,
             first_line: line_number,
             pid: if let Writer::Backend(pid) = writer { Some(pid) } else { None },
             time: prefix::time(stamp),
@@ -84,9 +87,14 @@ impl Collector {
             }
             Message::GrandTotal(usage) => {
                 draft.grand_total = Some(usage);
-                self.closed.extend(self.open.remove(&writer));
+                self.close(writer);
             }
         }
+    }
+
+    fn close(&mut self, writer: Writer) {
+        let is_wanted = |draft: &Draft| self.only_pid.is_none_or(|pid| draft.pid == Some(pid));
+        self.closed.extend(self.open.remove(&writer).filter(is_wanted));
     }
 
     fn writer(&mut self, sender: Sender, message: &Message) -> Writer {
@@ -114,8 +122,8 @@ impl Collector {
 /// A dump whose lines are still arriving.
 #[derive(Default)]
 struct Draft {
-    /// How many dumps began before this one.
-    order: usize,
+    /// The number of its first message.
+    order: u64,
     first_line: u64,
     pid: Option<u32>,
     time: Option<String>,

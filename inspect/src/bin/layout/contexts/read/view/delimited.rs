@@ -21,6 +21,8 @@ pub(super) struct Table {
     pub(super) header: Header,
     splitter: Splitter,
     is_copy_text: bool,
+    /// Lines before this are known to start no row, so a long run of them is not searched again.
+    barren_until: usize,
 }
 
 impl Table {
@@ -38,7 +40,7 @@ impl Table {
             };
             let is_copy_text =
                 body.take(100).any(|line| line.split(separator).any(|field| field == COPY_NULL));
-            let mut table = Self { header, splitter, is_copy_text };
+            let mut table = Self { header, splitter, is_copy_text, barren_until: 0 };
             while body.peek()?.trim_matches([separator, ' ']).is_empty() {
                 body.next();
             }
@@ -52,6 +54,10 @@ impl Table {
     pub(super) fn read(mut self, cursor: &mut Cursor, rows: &mut Rows) -> anyhow::Result<()> {
         let separator = self.splitter.separator;
         while let Some(line) = cursor.peek() {
+            if line.trim_matches([separator, ' ']).is_empty() {
+                cursor.next();
+                continue;
+            }
             let start = *cursor;
             if let Some(fields) = self.row(cursor) {
                 let may_be_cut = cursor.rest().is_empty() && !start.rest().ends_with('\n');
@@ -66,7 +72,7 @@ impl Table {
                 return rows.end_table(Some(stated));
             }
             if is_row_fragment(line, separator)
-                || (start.is_unterminated() && is_begun(line, separator))
+                || (start.is_unterminated() && line.contains(separator))
             {
                 rows.lose(start.line_number());
             }
@@ -98,6 +104,9 @@ impl Table {
     fn unquoted_row<'a>(&mut self, cursor: &mut Cursor<'a>) -> Option<Vec<Cow<'a, str>>> {
         let (separator, text) = (self.splitter.separator, cursor.rest());
         let ident = self.header.position(Column::Ident);
+        if cursor.line_number() < self.barren_until {
+            return None;
+        }
         let mut ahead = *cursor;
         loop {
             let line = ahead.next()?;
@@ -119,21 +128,16 @@ impl Table {
                 *cursor = ahead;
                 return Some(fields);
             }
+            if row.len() > MAX_ROW_BYTES {
+                self.barren_until = cursor.line_number().midpoint(ahead.line_number());
+                return None;
+            }
             let is_header = Header::new(&line.split(separator).collect::<Vec<_>>()).is_some();
-            if fields.len() <= ident?
-                || row.len() > MAX_ROW_BYTES
-                || is_header
-                || is_row_fragment(line, separator)
-            {
+            if fields.len() <= ident? || is_header || is_row_fragment(line, separator) {
                 return None;
             }
         }
     }
-}
-
-/// Whether the line has got beyond its first field.
-fn is_begun(line: &str, separator: char) -> bool {
-    line.contains(separator) && !line.trim_matches([separator, ' ']).is_empty()
 }
 
 struct Splitter {

@@ -18,7 +18,7 @@ type Object = Map<String, Value>;
 
 /// Whether JSON with rows of the view starts on this line.
 pub(super) fn starts_at(cursor: Cursor) -> bool {
-    const SAMPLE_BYTES: usize = 16 * 1024;
+    const SAMPLE_BYTES: usize = 8 * 1024;
     let Some(line) = cursor.peek() else { return false };
     // Expanded output puts the column's name first.
     let value =
@@ -31,7 +31,8 @@ pub(super) fn starts_at(cursor: Cursor) -> bool {
     }
     let sample = &cursor.rest().as_bytes()[..SAMPLE_BYTES.min(cursor.rest().len())];
     // Spares a jsonlog the parsing below on each of its lines.
-    if line.contains("\"error_severity\"") {
+    if !["ytes", "YTES"].iter().any(|word| memchr::memmem::find(sample, word.as_bytes()).is_some())
+    {
         return false;
     }
     let sample = String::from_utf8_lossy(sample);

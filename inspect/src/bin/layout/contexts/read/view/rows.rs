@@ -21,6 +21,7 @@ pub(super) struct Rows<'a> {
     drafts: Vec<Draft>,
     latest_of_pid: foldhash::HashMap<Option<u32>, usize>,
     table_rows: usize,
+    table_bytes: u128,
     damage: Option<String>,
 }
 
@@ -43,6 +44,7 @@ impl<'a> Rows<'a> {
             drafts: Vec::new(),
             latest_of_pid: foldhash::HashMap::default(),
             table_rows: 0,
+            table_bytes: 0,
             damage: None,
         }
     }
@@ -94,6 +96,7 @@ impl<'a> Rows<'a> {
         draft.is_from_slabfit = cells[Column::LiveObjects].is_some();
         draft.contexts.push(context);
         draft.places.push(place);
+        self.table_bytes += u128::from(usage.total);
         self.table_rows += 1;
         Ok(())
     }
@@ -102,12 +105,10 @@ impl<'a> Rows<'a> {
     fn is_sum_row(&self, name: &str, cells: &Cells) -> bool {
         let name = name.trim_end_matches(':');
         let labels = ["", "total", "totals", "sum", "grand total"];
-        if !labels.iter().any(|label| label.eq_ignore_ascii_case(name)) {
-            return false;
-        }
-        let above = self.drafts.iter().flat_map(|draft| &draft.contexts);
-        let sum: u128 = above.map(|context| u128::from(context.usage.total)).sum();
-        usage(cells).is_ok_and(|usage| u128::from(usage.total) == sum)
+        labels.iter().any(|label| label.eq_ignore_ascii_case(name))
+            && self.table_bytes > 0
+            && cells.text(Column::Path).is_none()
+            && usage(cells).is_ok_and(|usage| u128::from(usage.total) == self.table_bytes)
     }
 
     fn draft_for(
@@ -149,6 +150,7 @@ impl<'a> Rows<'a> {
             self.drafts.push(Draft::default());
         }
         self.latest_of_pid.clear();
+        self.table_bytes = 0;
         for draft in self.drafts.drain(..) {
             self.dumps.push(draft.finish(self.file, damage.clone())?);
         }
