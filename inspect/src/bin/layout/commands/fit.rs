@@ -11,8 +11,9 @@ use crate::allocators::AllocatorArgs;
 use crate::input::{InputArgs, Wanted};
 use crate::json::FitEntry;
 use crate::numbers;
+use crate::render::figures::staircase;
 use crate::render::text::{counted, grouped, rounded_bytes};
-use crate::render::{Document, OutputArgs};
+use crate::render::{Document, Format, OutputArgs};
 use crate::report::{self, fit};
 
 #[derive(clap::Args)]
@@ -85,6 +86,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
             format!("{}: {}.", report::title(each, None), counted(each.record().size(), "byte"))
         };
         document.lines(definitions.iter().map(describe).collect());
+        if args.output.format == Format::Html {
+            document.figure(staircase::figure(&fits.iter().flatten().copied().collect::<Vec<_>>()));
+        }
         fit::write(&fits, args.count, &mut document)?;
         document.lines(findings(&fits, sizes.len(), args.count)?);
         document.lines(

@@ -17,6 +17,7 @@ use slabfit_layout::{
 use crate::allocators::AllocatorArgs;
 use crate::numbers;
 use crate::render::Document;
+use crate::render::figures::byte_map;
 use crate::render::text::{counted, grouped, listed};
 
 /// Nested types multiply, so `--expand` stops opening them after this many members.
@@ -113,6 +114,7 @@ impl<'a> Subject<'a> {
     ) -> Result<(), FitError> {
         document.title(title(self.definition, among));
         document.lines(verdict::lines(self)?);
+        document.figure(byte_map::figure(self.record(), self.options.cache_line));
         members::write(self, document);
         unions::write(self, document);
         order::write(self, document);

@@ -1,0 +1,149 @@
+//! Every command's HTML page, in a real browser.
+
+mod chromium;
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use chromium::{Scheme, ask};
+
+const HOSTILE: &str = "</script><img src=x onerror=faults.push(1)><!--\"'&amp;";
+
+const SOURCE: &str = "
+struct Entry {
+    char kind;
+    long id;
+    union { struct { long rules, triggers; } table; int index; } as;
+    char name[300];
+    unsigned valid : 1;
+};
+struct Entry entry;
+";
+
+/// Runs `layout` in a folder that holds `files`.
+fn page(files: &[(&str, &str)], args: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, content) in files {
+        fs::write(folder.path().join(name), content).unwrap();
+    }
+    let mut command = Command::new(env!("CARGO_BIN_EXE_layout"));
+    let output =
+        command.current_dir(&folder).args(args.split(' ')).arg("--format=html").output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Checks what holds for every page, in light and dark, and returns the probe's answer.
+fn examine(page: &str, probe: &str) -> Value {
+    let probe = format!(
+        "const brightness = (colour) => colour.match(/\\d+/g).slice(0, 3).reduce((sum, part) => sum + +part, 0) / 3;
+         const {{ color, backgroundColor }} = getComputedStyle(document.body);
+         return {{
+             contrast: brightness(backgroundColor) - brightness(color),
+             links: all('[src], [href]').length + performance.getEntriesByType('resource').length,
+             overflows: document.documentElement.scrollWidth > innerWidth,
+             drawn: all('figure').length > 0 && all('figure').every((figure) => figure.offsetHeight > 50),
+             answer: (() => {{ {probe} }})(),
+         }};"
+    );
+    let [light, dark] = [Scheme::Light, Scheme::Dark].map(|scheme| ask(page, scheme, &probe));
+    assert!(
+        light["contrast"].as_f64().unwrap() > 150.0 && dark["contrast"].as_f64().unwrap() < -150.0
+    );
+    assert_eq!(
+        json!([light["links"], light["overflows"], light["drawn"]]),
+        json!([0, false, true])
+    );
+    light["answer"].clone()
+}
+
+/// Rows as JSON, under a root of 100 bytes.
+fn contexts_page(children: impl Iterator<Item = (&'static str, String, u64)>) -> String {
+    let row = |name, ident, level, total: u64| {
+        format!(
+            "{}\n",
+            json!({"name": name, "ident": ident, "level": level, "total_bytes": total, "used_bytes": total / 2})
+        )
+    };
+    let rows: String = children.map(|(name, ident, total)| row(name, ident, 1, total)).collect();
+    page(&[("view.json", &(row("root", String::new(), 0, 100) + &rows))], "contexts view.json")
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_icicle_is_to_scale_zooms_and_keeps_text_as_text() {
+    let children = [("plan", HOSTILE, 400), ("plan", "select 2", 200), (HOSTILE, "", 300)];
+    let page = contexts_page(
+        children.into_iter().map(|(name, ident, total)| (name, ident.to_owned(), total)),
+    );
+    let probe = "
+        const boxes = () => all('.levels button');
+        const seen = () => boxes().map((box) => [box.firstChild.textContent, Math.round(100 * box.offsetWidth / boxes()[0].offsetWidth)]);
+        const start = seen();
+        boxes()[1].click();
+        const zoomed = seen();
+        document.activeElement.dispatchEvent(new KeyboardEvent('keydown', { key: 'Escape', bubbles: true }));
+        return [start, zoomed, seen(), all('td').map((cell) => cell.textContent)];";
+    let answer = examine(&page, probe);
+    assert_eq!(answer[0], json!([["root", 100], ["plan × 2", 60], [HOSTILE, 30]]));
+    assert_eq!(answer[1], json!([["plan × 2", 100], [HOSTILE, 67], ["select 2", 33]]));
+    assert_eq!(answer[2], answer[0]);
+    assert!(answer[3].as_array().unwrap().contains(&json!(HOSTILE)));
+}
+
+/// The page is quick because it never holds many elements, and that needs no clock to check.
+#[test]
+#[ignore = "needs Chromium"]
+fn any_of_100_000_contexts_is_a_few_clicks_away_on_a_small_page() {
+    let page = contexts_page((0..100_000).map(|id| ("index info", format!("index_{id}"), 2048)));
+    let probe = "
+        let [clicks, elements] = [0, 0];
+        for (let boxes; (boxes = all('.levels button')).length > 1 && clicks < 99; clicks++) {
+            boxes.at(-1).click();
+            elements = Math.max(elements, all('*').length);
+        }
+        return [all('.details')[0].textContent, clicks, elements];";
+    let answer = ask(&page, Scheme::Light, probe);
+    assert!(answer[0].as_str().unwrap().ends_with("index_99999"), "{answer}");
+    assert!(answer[1].as_u64().unwrap() <= 12 && answer[2].as_u64().unwrap() < 1000, "{answer}");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_byte_map_puts_members_holes_and_arms_in_their_places() {
+    let probe = "
+        const line = all('.line')[0].getBoundingClientRect();
+        return all('.row:nth-child(2) :is(.member, .padding)').map((piece) => {
+            const { left, width, top, height } = piece.getBoundingClientRect();
+            const across = [left - line.left, width].map((pixels) => Math.round(64 * pixels / line.width));
+            const down = [top - line.top, height].map((pixels) => Math.round(2 * pixels / line.height));
+            return [piece.textContent, ...across, ...down];
+        });";
+    let expected = json!([
+        ["kind", 0, 1, 0, 2],
+        ["id", 8, 8, 0, 2],
+        ["as.table.rules", 16, 8, 0, 1],
+        ["as.table.triggers", 24, 8, 0, 1],
+        ["as.index", 16, 4, 1, 1],
+        ["name", 32, 32, 0, 2],
+        ["7", 1, 7, 0, 2],
+    ]);
+    assert_eq!(examine(&page(&[("entry.c", SOURCE)], "inspect entry.c Entry"), probe), expected);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_staircase_marks_the_size_on_its_step() {
+    let probe = "
+        return all('svg .mark, svg .goal').map((mark) => {
+            const { e, f } = mark.transform.baseVal[0].matrix;
+            const isOnStairs = mark.ownerSVGElement.querySelector('.stairs').isPointInStroke(new DOMPoint(e, f));
+            return [mark.querySelector('text').textContent, isOnStairs];
+        });";
+    let marks =
+        examine(&page(&[], "fit --size 272 --allocator pg18-aset --allocator jemalloc"), probe);
+    let labels = ["256 takes 264", "272 takes 520", "256 takes 256", "272 takes 320"];
+    assert_eq!(marks, json!(labels.map(|label| (label, true))));
+}
