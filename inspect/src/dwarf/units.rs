@@ -12,6 +12,8 @@ use crate::container::{Object, Purpose, SectionKind};
 
 pub(super) type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
 
+type LazyShapes = OnceLock<Result<Arc<Shapes>, Fault>>;
+
 /// The place of an entry. Their order is the order of the input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct EntryId {
@@ -32,7 +34,7 @@ pub(super) struct UnitInfo<'a> {
     pub(super) kind: UnitType<usize>,
     abbreviations: &'a [u8],
     /// Set where several units use one table, so that it is compiled once.
-    shared_shapes: Option<Arc<OnceLock<Result<Arc<Shapes>, Fault>>>>,
+    shared_shapes: Option<Arc<LazyShapes>>,
     pub(super) string_offsets: &'a [u8],
     pub(super) line_tables: &'a [u8],
     /// A partial unit has no language but that of the units that import it.

@@ -42,9 +42,8 @@ fn explain(record: &mut Record, guesses_alignment: bool) -> Option<Doubt> {
     }
     let natural = record.members.iter().filter_map(|member| member.ty.align()).max().unwrap_or(1);
     let limits = || [16, 8, 4, 2, 1].into_iter().filter(move |&limit| limit <= natural);
-    // Packing to the natural alignment changes only bitfields, and `packed` is the commoner cause.
-    let likeliest_first = limits().filter(|&limit| limit < natural).chain([natural]);
-    for limit in likeliest_first {
+    // Where several limits fit, `packed` is by far the commonest cause.
+    for limit in [1].into_iter().chain(limits()) {
         apply_packing(record, Some(limit));
         if is_reproduced(record) {
             return None;
