@@ -78,7 +78,8 @@ pub(crate) fn debug_info(
         return archive_members(&label, bytes, catalog).map(DebugInfo::Dwarf);
     }
     let (mut binary, format) = parse_binary(&label, bytes, &mut catalog.warnings)?;
-    catalog.postgres_version = postgres_version(&binary.constants);
+    catalog.postgres_version =
+        (!binary.is_kernel).then(|| postgres_version(&binary.constants)).flatten();
     catalog.is_kernel = binary.is_kernel;
 
     let mut debug_path = path.to_owned();

@@ -4,10 +4,10 @@ use foldhash::HashSet;
 use rayon::prelude::*;
 
 use super::Fault;
+use super::attributes::Field;
 use super::entry::is_record;
 use super::fingerprint::Use;
 use super::navigator::{Navigator, Node, Resolved};
-use super::shapes::Field;
 use super::units::{EntryId, Units};
 use crate::catalog::OtherName;
 

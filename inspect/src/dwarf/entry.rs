@@ -5,7 +5,8 @@ use std::sync::Arc;
 use gimli::{DwForm, DwTag, Encoding};
 
 use super::Fault;
-use super::shapes::{Class, Coding, Field, Shape, Shapes, storage};
+use super::attributes::{Class, Coding, Field, storage};
+use super::shapes::{Shape, Shapes};
 
 /// The attributes of one entry that bear on layout.
 #[derive(Clone)]
@@ -114,17 +115,23 @@ impl<'a> Entries<'a> {
     /// The shape of the entry at `offset`, or none for a null entry, and where the entry ends.
     #[inline(always)]
     pub(super) fn skip(&self, offset: usize) -> Result<(Option<&Shape>, usize), Fault> {
-        let Some((shape, mut at)) = self.shape_at(offset) else { return Err(unreadable(offset)) };
-        if let Some(shape) = shape {
-            for step in self.shapes.steps(shape.to_skip) {
-                at += usize::from(step.gap);
-                if self.variable(&mut at, step.coding, step.class).is_none() {
-                    return Err(unreadable(offset));
-                }
+        match self.shape_at(offset) {
+            Some((None, end)) => Some((None, end)),
+            Some((Some(shape), at)) => {
+                self.skip_attributes(shape, at).map(|end| (Some(shape), end))
             }
-            at += usize::from(shape.to_skip.trailing_gap);
+            None => None,
         }
-        Ok((shape, at))
+        .ok_or_else(|| unreadable(offset))
+    }
+
+    #[inline(always)]
+    pub(super) fn skip_attributes(&self, shape: &Shape, mut at: usize) -> Option<usize> {
+        for step in self.shapes.steps(shape.to_skip) {
+            at += usize::from(step.gap);
+            self.variable(&mut at, step.coding, step.class)?;
+        }
+        Some(at + usize::from(shape.to_skip.trailing_gap))
     }
 
     /// The next sibling of the entry whose attributes end at `end`, if it says where that is.
@@ -166,8 +173,9 @@ impl<'a> Entries<'a> {
         self.data.get(packed as u32 as usize..)?.get(..(packed >> 32) as usize)
     }
 
+    /// The shape of the entry at `at`, or none for a null entry, and where its attributes start.
     #[inline(always)]
-    fn shape_at(&self, mut at: usize) -> Option<(Option<&Shape>, usize)> {
+    pub(super) fn shape_at(&self, mut at: usize) -> Option<(Option<&Shape>, usize)> {
         match self.uleb(&mut at)? {
             0 => Some((None, at)),
             code => Some((Some(self.shapes.get(code)?), at)),
@@ -244,7 +252,7 @@ impl<'a> Entries<'a> {
             Coding::SixteenBytes => self.pass_block(at, 16)?,
             Coding::Indirect => {
                 let form = DwForm(self.uleb(at)?.try_into().ok()?);
-                let (coding, class) = storage(form, self.encoding).ok()?;
+                let (coding, class) = storage(form, self.encoding)?;
                 return (coding != Coding::Indirect).then(|| self.unusual(at, coding, class))?;
             }
             Coding::Uleb | Coding::String | Coding::Block(0) => {

@@ -3,8 +3,8 @@
 use gimli::{AttributeValue, DebugLine, DebugLineOffset, IncompleteLineProgram};
 use slabfit_layout::Origin;
 
+use super::attributes::Field;
 use super::entry::Entry;
-use super::shapes::Field;
 use super::unit::Unit;
 use super::units::Slice;
 use crate::container::{Object, Purpose, SectionKind, until_nul};

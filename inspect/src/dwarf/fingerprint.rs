@@ -11,9 +11,9 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use slabfit_layout::Language;
 
+use super::attributes::{Class, Field};
 use super::entry::{Children, Entry, is_record};
 use super::navigator::{Navigator, Node};
-use super::shapes::{Class, Field};
 use super::unit::Unit;
 use super::units::EntryId;
 use super::{Fault, MAX_DEPTH};
@@ -67,23 +67,27 @@ impl Memo {
 }
 
 #[derive(Clone, Copy)]
-struct Hash(u64);
+pub(super) struct Hash(pub(super) u64);
 
 impl Hash {
+    pub(super) fn of_text(text: &[u8]) -> u64 {
+        FixedState::default().hash_one(text)
+    }
+
     /// A folded multiply, by digits of pi and the golden ratio.
     #[inline(always)]
-    fn add(&mut self, value: u64) {
+    pub(super) fn add(&mut self, value: u64) {
         let product = u128::from(self.0 ^ value ^ 0x243f_6a88_85a3_08d3) * 0x9e37_79b9_7f4a_7c15;
         self.0 = (product as u64 ^ (product >> 64) as u64).wrapping_add(self.0.rotate_left(23));
     }
 
     #[inline(always)]
-    fn add_fields(&mut self, unit: &Unit<'_>, entry: &Entry, fields: &[Field]) {
+    pub(super) fn add_fields(&mut self, unit: &Unit<'_>, entry: &Entry, fields: &[Field]) {
         for &field in fields {
             let value = match entry.raw(field) {
                 (Class::Absent, _) => continue,
                 (Class::Unsigned | Class::Signed, number) => number,
-                _ => FixedState::default().hash_one(unit.entries.block(entry, field)),
+                _ => Self::of_text(unit.entries.block(entry, field).unwrap_or_default()),
             };
             self.add(value.rotate_left(8) ^ field as u64);
         }
@@ -97,7 +101,7 @@ impl Hash {
             (Class::StringOffset, offset) if is_offset_enough => {
                 self.add(offset << 2 | unit.info.object.purpose as u64);
             }
-            _ => self.add(FixedState::default().hash_one(unit.bytes(entry, Field::Name)?)),
+            _ => self.add(Self::of_text(unit.bytes(entry, Field::Name)?.unwrap_or_default())),
         }
         Ok(())
     }

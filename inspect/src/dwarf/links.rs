@@ -8,7 +8,7 @@ use gimli::UnitType;
 use rayon::prelude::*;
 
 use super::Fault;
-use super::shapes::Field;
+use super::attributes::Field;
 use super::unit::Unit;
 use super::units::{UnitInfo, Units};
 use crate::container::{Locator, Object, Purpose};
@@ -119,17 +119,11 @@ fn split_ids(object: &Object) -> HashSet<u64> {
 /// Gives each partial unit the language of the first unit that imports it. A shared dwz file also
 /// has units for other binaries; they get none, and so are not scanned.
 pub(super) fn follow_imports(units: &mut Units<'_>) {
-    let is_partial = |index: u32| {
-        Unit::open(units, index).is_ok_and(|unit| unit.root.tag == gimli::DW_TAG_partial_unit)
-    };
-    // dwz puts partial units first.
-    let has_supplement = !units.supplement_strings.is_empty()
-        || units.list.iter().any(|info| info.object.purpose == Purpose::Supplement);
-    if units.list.is_empty() || !(has_supplement || is_partial(0)) {
+    if !has_partial_units(units) {
         return;
     }
     let mut pending: VecDeque<u32> = (0..units.list.len() as u32)
-        .filter(|&index| units.list[index as usize].is_scanned() && !is_partial(index))
+        .filter(|&index| units.list[index as usize].is_scanned() && !is_partial(units, index))
         .collect();
     while let Some(index) = pending.pop_front() {
         // A unit that cannot be read is reported by the scan.
@@ -146,6 +140,16 @@ pub(super) fn follow_imports(units: &mut Units<'_>) {
             }
         }
     }
+}
+
+/// dwz puts them first, or in a file of their own.
+pub(super) fn has_partial_units(units: &Units<'_>) -> bool {
+    units.list.iter().any(|info| info.object.purpose == Purpose::Supplement)
+        || (!units.list.is_empty() && is_partial(units, 0))
+}
+
+fn is_partial(units: &Units<'_>, index: u32) -> bool {
+    Unit::open(units, index).is_ok_and(|unit| unit.root.tag == gimli::DW_TAG_partial_unit)
 }
 
 fn imports(unit: &Unit<'_>) -> Result<Vec<u32>, Fault> {

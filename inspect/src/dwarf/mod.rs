@@ -5,6 +5,7 @@
 //! gimli reads the unit headers, package indexes and line tables; entries are decoded through
 //! abbreviations compiled in [`shapes`], because that loop is nearly all of the time.
 
+mod attributes;
 mod directory;
 mod entry;
 mod files;
@@ -13,6 +14,7 @@ mod links;
 mod lower;
 mod navigator;
 mod outline;
+mod quick;
 mod scan;
 mod shapes;
 mod unit;
@@ -79,6 +81,10 @@ pub(crate) fn read(
     request: &Request<'_>,
     catalog: &mut Catalog,
 ) -> Result<(), Error> {
+    if let Some(definitions) = find_near_start(&objects, request) {
+        catalog.definitions = definitions;
+        return Ok(());
+    }
     let split_objects;
     let mut units = Units::default();
     objects.iter().for_each(|object| units.add(object));
@@ -113,6 +119,30 @@ pub(crate) fn read(
         catalog.other_names = directory::all_names(&units);
     }
     Ok(())
+}
+
+/// A common type is in one of the first units, and finding it there takes less time than listing
+/// the units of a kernel. Any doubt leaves the search to the full path.
+fn find_near_start(objects: &[Object], request: &Request<'_>) -> Option<Vec<Definition>> {
+    const UNITS_TRIED: usize = 16;
+    let ([object], Some(queries), true) = (objects, &request.queries, request.stops_at_first)
+    else {
+        return None;
+    };
+    let mut units = Units::default();
+    units.limit = Some(UNITS_TRIED);
+    units.add(object);
+    if units.list.len() < UNITS_TRIED
+        || !units.losses.is_empty()
+        || links::has_partial_units(&units)
+    {
+        return None;
+    }
+    let sightings = scan::scan(&units, Some(queries), true, &|_, _| {});
+    let lowered = lower::lower(&units, &sightings);
+    let is_sound = sightings.faults.is_empty() && lowered.faults.is_empty();
+    let is_whole = !lowered.lacks_a_class && unresolved_aliases(&lowered).is_empty();
+    (sightings.stopped_early && is_sound && is_whole).then(|| distinct::merged(lowered.definitions))
 }
 
 struct Found {
@@ -166,8 +196,9 @@ fn unresolved_aliases(lowered: &Lowered) -> Vec<&(String, String)> {
 
 fn describe(units: &Units<'_>, index: u32, fault: &Fault) -> String {
     let info = &units.list[index as usize];
-    let name =
-        unit::Unit::open(units, index).ok().and_then(|unit| unit.root_text(shapes::Field::Name));
+    let name = unit::Unit::open(units, index)
+        .ok()
+        .and_then(|unit| unit.root_text(attributes::Field::Name));
     let name = name.map(|name| format!(" ({name})")).unwrap_or_default();
     format!("{} has a damaged unit at {:#x}{name}: {fault}", info.object.label, info.section_offset)
 }

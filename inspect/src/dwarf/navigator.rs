@@ -5,9 +5,9 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use slabfit_layout::Language;
 
+use super::attributes::Field;
 use super::entry::{Entry, is_record};
 use super::fingerprint::Memo;
-use super::shapes::Field;
 use super::unit::Unit;
 use super::units::{EntryId, Units};
 use super::{Fault, MAX_DEPTH};

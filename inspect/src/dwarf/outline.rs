@@ -42,7 +42,8 @@ impl Outline {
     }
 }
 
-fn is_type(tag: DwTag) -> bool {
+#[inline]
+pub(super) fn is_type(tag: DwTag) -> bool {
     is_record(tag) || matches!(tag, gimli::DW_TAG_typedef | gimli::DW_TAG_enumeration_type)
 }
 
@@ -103,7 +104,7 @@ fn walk_scoped(entries: &Entries<'_>, mut at: usize, items: &mut Vec<Item>) -> R
 
 /// Damage nearly always shows as a tree that closes too early or too late. Some assemblers leave
 /// out the root's own terminator, and some linkers pad with zeros.
-fn check_end(entries: &Entries<'_>, at: usize, depth: usize) -> Result<(), Fault> {
+pub(super) fn check_end(entries: &Entries<'_>, at: usize, depth: usize) -> Result<(), Fault> {
     let is_padding = entries.data.get(at..).is_some_and(|rest| rest.iter().all(|&byte| byte == 0));
     if depth <= 1 && is_padding {
         Ok(())

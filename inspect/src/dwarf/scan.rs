@@ -10,11 +10,12 @@ use foldhash::{HashMap, HashSet};
 use slabfit_layout::Language;
 
 use super::Fault;
+use super::attributes::Field;
 use super::entry::is_record;
 use super::fingerprint::Use;
 use super::navigator::{Navigator, Node, Resolved};
 use super::outline::Item;
-use super::shapes::Field;
+use super::quick::{self, Finding};
 use super::unit::Unit;
 use super::units::{EntryId, Units};
 use crate::query::{Query, Tier};
@@ -98,6 +99,7 @@ pub(super) fn scan(
             queries,
             first_answers: &first_answers,
             found: Sightings::default(),
+            table: quick::Table::default(),
         };
         loop {
             let index = next_unit.fetch_add(1, Relaxed);
@@ -124,6 +126,7 @@ struct Scanner<'a> {
     /// For each query, the first unit that answers it exactly.
     first_answers: &'a [AtomicU32],
     found: Sightings,
+    table: quick::Table,
 }
 
 impl<'a> Scanner<'a> {
@@ -132,6 +135,10 @@ impl<'a> Scanner<'a> {
             Ok(unit) => unit,
             Err(fault) => return drop(self.found.faults.insert(index, fault)),
         };
+        let is_plain = unit.language == Language::C && !unit.entries.is_big_endian;
+        if self.queries.is_none() && is_plain && self.scan_quickly(&unit).is_some() {
+            return;
+        }
         let outline = unit.outline();
         let mut first_fault = outline.fault.clone();
         for item in &outline.items {
@@ -144,6 +151,29 @@ impl<'a> Scanner<'a> {
             }
         }
         self.found.faults.extend(first_fault.map(|fault| (index, fault)));
+    }
+
+    fn scan_quickly(&mut self, unit: &Unit<'a>) -> Option<()> {
+        let mut findings = Vec::with_capacity(unit.entries.data.len() / 64);
+        self.table.findings(unit, &mut findings)?;
+        self.found.has_types = self.found.has_types || self.table.has_types();
+        let id = |offset: u32| EntryId { unit: unit.index, offset };
+        for finding in findings {
+            let (key, offset, target) = match finding {
+                Finding::Definition { offset, key } => {
+                    self.found.definitions.entry(key).or_insert((unit.index, id(offset)));
+                    continue;
+                }
+                Finding::Alias { offset, key, definition } => {
+                    (key, offset, AliasTarget::Defined(definition))
+                }
+                Finding::AliasOfDeclared { offset, key, record } => {
+                    (key, offset, AliasTarget::Declared(id(record)))
+                }
+            };
+            self.found.aliases.entry(key).or_insert(Alias { typedef: id(offset), target });
+        }
+        Some(())
     }
 
     fn visit(&mut self, unit: &std::rc::Rc<Unit<'a>>, item: &Item) -> Result<(), Fault> {

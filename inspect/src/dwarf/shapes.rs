@@ -6,185 +6,10 @@
 use gimli::{DwAt, DwForm, DwTag, Encoding, EndianSlice, LittleEndian, Reader as _};
 
 use super::Fault;
+use super::attributes::{Class, Coding, Field, storage};
 
 /// Real entries have about twenty. Attributes of no size could otherwise make one byte cost any time.
 const MAX_ATTRIBUTES: usize = 256;
-
-/// The attributes that are read. Those that never occur together share a field.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Field {
-    Name,
-    /// Also the unit that is imported.
-    Type,
-    ByteSize,
-    Location,
-    BitSize,
-    BitOffset,
-    DataBitOffset,
-    Alignment,
-    Declaration,
-    Artificial,
-    Count,
-    LowerBound,
-    UpperBound,
-    /// A base type's encoding, a vector's flag, a base's virtuality, a function's prototype flag,
-    /// an enumerator's value or a variant's discriminant.
-    Detail,
-    /// The class of a member pointer.
-    Class,
-    /// The entry that this one completes or stands in for.
-    Counterpart,
-    Signature,
-    File,
-    Line,
-    Sibling,
-    /// Decoded only to get past it.
-    Ignored,
-}
-
-/// A unit's root has attributes of its own, kept in the fields of those that it cannot have.
-impl Field {
-    pub(super) const LANGUAGE: Self = Self::Detail;
-    pub(super) const PRODUCER: Self = Self::Class;
-    pub(super) const DIRECTORY: Self = Self::File;
-    pub(super) const LINE_TABLE: Self = Self::Line;
-    pub(super) const STRING_BASE: Self = Self::LowerBound;
-    pub(super) const SPLIT_NAME: Self = Self::Counterpart;
-    pub(super) const SPLIT_ID: Self = Self::Signature;
-
-    pub(super) const COUNT: usize = Self::Ignored as usize + 1;
-
-    fn of(attribute: DwAt) -> Self {
-        match attribute {
-            gimli::DW_AT_name => Self::Name,
-            gimli::DW_AT_type | gimli::DW_AT_import => Self::Type,
-            gimli::DW_AT_byte_size => Self::ByteSize,
-            gimli::DW_AT_data_member_location => Self::Location,
-            gimli::DW_AT_bit_size => Self::BitSize,
-            gimli::DW_AT_bit_offset => Self::BitOffset,
-            gimli::DW_AT_data_bit_offset => Self::DataBitOffset,
-            gimli::DW_AT_alignment => Self::Alignment,
-            gimli::DW_AT_declaration => Self::Declaration,
-            gimli::DW_AT_artificial => Self::Artificial,
-            gimli::DW_AT_count => Self::Count,
-            gimli::DW_AT_lower_bound => Self::LowerBound,
-            gimli::DW_AT_upper_bound => Self::UpperBound,
-            gimli::DW_AT_encoding
-            | gimli::DW_AT_GNU_vector
-            | gimli::DW_AT_virtuality
-            | gimli::DW_AT_prototyped
-            | gimli::DW_AT_const_value
-            | gimli::DW_AT_discr_value => Self::Detail,
-            gimli::DW_AT_containing_type => Self::Class,
-            gimli::DW_AT_specification | gimli::DW_AT_abstract_origin => Self::Counterpart,
-            gimli::DW_AT_signature => Self::Signature,
-            gimli::DW_AT_decl_file => Self::File,
-            gimli::DW_AT_decl_line => Self::Line,
-            gimli::DW_AT_sibling => Self::Sibling,
-            gimli::DW_AT_language => Self::LANGUAGE,
-            gimli::DW_AT_producer => Self::PRODUCER,
-            gimli::DW_AT_comp_dir => Self::DIRECTORY,
-            gimli::DW_AT_stmt_list => Self::LINE_TABLE,
-            gimli::DW_AT_str_offsets_base => Self::STRING_BASE,
-            gimli::DW_AT_dwo_name | gimli::DW_AT_GNU_dwo_name => Self::SPLIT_NAME,
-            gimli::DW_AT_GNU_dwo_id => Self::SPLIT_ID,
-            _ => Self::Ignored,
-        }
-    }
-}
-
-/// What a decoded number stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Class {
-    Absent,
-    Unsigned,
-    Signed,
-    /// The number is the position in the unit, with the length in its upper half.
-    Block,
-    /// The number is the position in the unit.
-    InlineString,
-    StringOffset,
-    StringIndex,
-    LineString,
-    SupplementString,
-    UnitReference,
-    SectionReference,
-    SupplementReference,
-    Signature,
-    /// An address or a list, which is never needed.
-    Other,
-}
-
-/// How a value is stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Coding {
-    /// A number of up to eight bytes.
-    Fixed(u8),
-    Uleb,
-    Sleb,
-    /// In the abbreviation.
-    Implicit,
-    String,
-    /// Preceded by a length of this many bytes, or a LEB128 one if 0.
-    Block(u8),
-    SixteenBytes,
-    /// Preceded by its form.
-    Indirect,
-}
-
-pub(super) fn storage(form: DwForm, encoding: Encoding) -> Result<(Coding, Class), Fault> {
-    use Coding::{Block, Fixed, Uleb};
-    let offset = Fixed(encoding.format.word_size());
-    let address = Fixed(encoding.address_size.min(8));
-    Ok(match form {
-        gimli::DW_FORM_data1 | gimli::DW_FORM_flag => (Fixed(1), Class::Unsigned),
-        gimli::DW_FORM_data2 => (Fixed(2), Class::Unsigned),
-        gimli::DW_FORM_data4 => (Fixed(4), Class::Unsigned),
-        gimli::DW_FORM_data8 => (Fixed(8), Class::Unsigned),
-        gimli::DW_FORM_data16 => (Coding::SixteenBytes, Class::Block),
-        gimli::DW_FORM_udata => (Uleb, Class::Unsigned),
-        gimli::DW_FORM_sdata => (Coding::Sleb, Class::Signed),
-        gimli::DW_FORM_implicit_const | gimli::DW_FORM_flag_present => {
-            (Coding::Implicit, Class::Signed)
-        }
-        gimli::DW_FORM_sec_offset => (offset, Class::Unsigned),
-        gimli::DW_FORM_block | gimli::DW_FORM_exprloc => (Block(0), Class::Block),
-        gimli::DW_FORM_block1 => (Block(1), Class::Block),
-        gimli::DW_FORM_block2 => (Block(2), Class::Block),
-        gimli::DW_FORM_block4 => (Block(4), Class::Block),
-        gimli::DW_FORM_string => (Coding::String, Class::InlineString),
-        gimli::DW_FORM_strp => (offset, Class::StringOffset),
-        gimli::DW_FORM_line_strp => (offset, Class::LineString),
-        gimli::DW_FORM_strp_sup | gimli::DW_FORM_GNU_strp_alt => (offset, Class::SupplementString),
-        gimli::DW_FORM_strx | gimli::DW_FORM_GNU_str_index => (Uleb, Class::StringIndex),
-        gimli::DW_FORM_strx1 => (Fixed(1), Class::StringIndex),
-        gimli::DW_FORM_strx2 => (Fixed(2), Class::StringIndex),
-        gimli::DW_FORM_strx3 => (Fixed(3), Class::StringIndex),
-        gimli::DW_FORM_strx4 => (Fixed(4), Class::StringIndex),
-        gimli::DW_FORM_ref1 => (Fixed(1), Class::UnitReference),
-        gimli::DW_FORM_ref2 => (Fixed(2), Class::UnitReference),
-        gimli::DW_FORM_ref4 => (Fixed(4), Class::UnitReference),
-        gimli::DW_FORM_ref8 => (Fixed(8), Class::UnitReference),
-        gimli::DW_FORM_ref_udata => (Uleb, Class::UnitReference),
-        gimli::DW_FORM_ref_addr if encoding.version == 2 => (address, Class::SectionReference),
-        gimli::DW_FORM_ref_addr => (offset, Class::SectionReference),
-        gimli::DW_FORM_GNU_ref_alt => (offset, Class::SupplementReference),
-        gimli::DW_FORM_ref_sup4 => (Fixed(4), Class::SupplementReference),
-        gimli::DW_FORM_ref_sup8 => (Fixed(8), Class::SupplementReference),
-        gimli::DW_FORM_ref_sig8 => (Fixed(8), Class::Signature),
-        gimli::DW_FORM_addr => (address, Class::Other),
-        gimli::DW_FORM_addrx1 => (Fixed(1), Class::Other),
-        gimli::DW_FORM_addrx2 => (Fixed(2), Class::Other),
-        gimli::DW_FORM_addrx3 => (Fixed(3), Class::Other),
-        gimli::DW_FORM_addrx4 => (Fixed(4), Class::Other),
-        gimli::DW_FORM_addrx
-        | gimli::DW_FORM_GNU_addr_index
-        | gimli::DW_FORM_loclistx
-        | gimli::DW_FORM_rnglistx => (Uleb, Class::Other),
-        gimli::DW_FORM_indirect => (Coding::Indirect, Class::Other),
-        _ => return Err(Fault::new(format!("an attribute has the unknown form {:#x}", form.0))),
-    })
-}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Step {
@@ -220,6 +45,86 @@ pub(super) struct Shape {
     pub(super) ends_with_sibling: bool,
     pub(super) to_read: Plan,
     pub(super) to_skip: Plan,
+    /// One bit for each [`Field`] that it has and that is part of a type's identity.
+    pub(super) wanted_fields: u64,
+    pub(super) direct: Option<Direct>,
+}
+
+/// The attributes that a [`Direct`] shape reads lie within this many bytes.
+const WINDOW: usize = 32;
+
+/// Where one little-endian number lies among an entry's attributes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Spot {
+    offset: u8,
+    mask: u32,
+    implicit: u32,
+}
+
+impl Spot {
+    #[inline(always)]
+    pub(super) fn read(self, window: &[u8; WINDOW + 4]) -> u64 {
+        let start = usize::from(self.offset) % WINDOW;
+        let word = [window[start], window[start + 1], window[start + 2], window[start + 3]];
+        (u32::from_le_bytes(word) & self.mask | self.implicit).into()
+    }
+}
+
+/// A shape with only the commonest attributes, each at a fixed offset after any inline name.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Direct {
+    pub(super) name_class: Class,
+    pub(super) name: Spot,
+    pub(super) inner: Spot,
+    /// One of [`Field::AMOUNTS`].
+    pub(super) amount: Spot,
+    pub(super) detail: Spot,
+    pub(super) size: u8,
+}
+
+impl Direct {
+    fn new() -> Self {
+        let spot = Spot::default();
+        Self {
+            name_class: Class::Absent,
+            name: spot,
+            inner: spot,
+            amount: spot,
+            detail: spot,
+            size: 0,
+        }
+    }
+
+    /// Adds the next attribute, or gives `None` if that makes the shape not direct. `earlier` has
+    /// a bit for each field before it.
+    #[inline]
+    fn add(&mut self, step: &Step, earlier: u64) -> Option<()> {
+        let offset = self.size;
+        let (size, implicit) = match (step.coding, step.field) {
+            (Coding::String, Field::Name) if offset == 0 && self.name_class == Class::Absent => {
+                (0, 0)
+            }
+            (Coding::Fixed(size @ 1..=4), _) => (size, 0),
+            (Coding::Implicit, _) => (0, step.implicit.try_into().ok()?),
+            _ => return None,
+        };
+        self.size = Some(offset + size).filter(|&end| usize::from(end) <= WINDOW)?;
+        let spot = Spot { offset, mask: ((1_u64 << (8 * size)) - 1) as u32, implicit };
+        let is_number = matches!(step.class, Class::Unsigned | Class::Signed);
+        let has_amount = Field::AMOUNTS.iter().any(|&field| earlier & 1 << field as u8 != 0);
+        match step.field {
+            Field::Name => (self.name_class, self.name) = (step.class, spot),
+            Field::Type if step.class == Class::UnitReference => self.inner = spot,
+            Field::Detail if is_number => self.detail = spot,
+            field if Field::AMOUNTS.contains(&field) && is_number && !has_amount => {
+                self.amount = spot
+            }
+            Field::Declaration if implicit == 1 => {}
+            Field::File | Field::Line | Field::Sibling | Field::Artificial | Field::Ignored => {}
+            _ => return None,
+        }
+        Some(())
+    }
 }
 
 /// One abbreviation table.
@@ -231,18 +136,54 @@ pub(super) struct Shapes {
     steps: Vec<Step>,
 }
 
+/// The bytes of an abbreviation table, and the meaning of the common forms under one encoding.
+struct Input<'a> {
+    bytes: EndianSlice<'a, LittleEndian>,
+    encoding: Encoding,
+    forms: [Option<(Coding, Class)>; 48],
+}
+
+impl Input<'_> {
+    #[inline]
+    fn attribute(&mut self) -> Result<(DwAt, DwForm), Fault> {
+        if let &[attribute @ ..0x80, form @ ..0x80, ref rest @ ..] = self.bytes.slice() {
+            self.bytes = EndianSlice::new(rest, LittleEndian);
+            return Ok((DwAt(attribute.into()), DwForm(form.into())));
+        }
+        Ok((DwAt(self.bytes.read_uleb128_u16()?), DwForm(self.bytes.read_uleb128_u16()?)))
+    }
+
+    #[inline]
+    fn step(&mut self, attribute: DwAt, form: DwForm) -> Result<Step, Fault> {
+        let known = self
+            .forms
+            .get(usize::from(form.0))
+            .copied()
+            .unwrap_or_else(|| storage(form, self.encoding));
+        let Some((coding, class)) = known else {
+            return Err(Fault::new(format!("an attribute has the unknown form {:#x}", form.0)));
+        };
+        let implicit =
+            if form == gimli::DW_FORM_implicit_const { self.bytes.read_sleb128()? } else { 1 };
+        Ok(Step { gap: 0, coding, class, field: Field::of(attribute), implicit })
+    }
+}
+
 impl Shapes {
     pub(super) fn compile(table: &[u8], encoding: Encoding) -> Result<Self, Fault> {
-        let mut input = EndianSlice::new(table, LittleEndian);
+        let forms = std::array::from_fn(|form| storage(DwForm(form as u16), encoding));
+        let mut input = Input { bytes: EndianSlice::new(table, LittleEndian), encoding, forms };
         let mut shapes = Self::default();
-        shapes.steps.reserve(table.len().min(1 << 16) / 2);
+        let likely_size = table.len().min(1 << 13);
+        shapes.steps.reserve(likely_size / 2);
+        shapes.in_order.reserve(likely_size / 12);
         let mut skip_steps = Vec::new();
-        while !input.is_empty() {
-            let code = input.read_uleb128()?;
+        while !input.bytes.is_empty() {
+            let code = input.bytes.read_uleb128()?;
             if code == 0 {
                 break;
             }
-            let shape = shapes.compile_one(&mut input, encoding, &mut skip_steps)?;
+            let shape = shapes.compile_one(&mut input, &mut skip_steps)?;
             if code == shapes.in_order.len() as u64 + 1 {
                 shapes.in_order.push(shape);
             } else {
@@ -252,34 +193,41 @@ impl Shapes {
         Ok(shapes)
     }
 
+    #[inline]
     fn compile_one(
         &mut self,
-        input: &mut EndianSlice<'_, LittleEndian>,
-        encoding: Encoding,
+        input: &mut Input<'_>,
         skip_steps: &mut Vec<Step>,
     ) -> Result<Shape, Fault> {
+        const INCIDENTAL: u64 = 1 << Field::File as u8
+            | 1 << Field::Line as u8
+            | 1 << Field::Sibling as u8
+            | 1 << Field::Ignored as u8;
         let too_many = || Fault::new("an abbreviation has too many attributes");
         let mut shape = Shape {
-            tag: DwTag(input.read_uleb128_u16()?),
-            has_children: input.read_u8()? != 0,
+            tag: DwTag(input.bytes.read_uleb128_u16()?),
+            has_children: input.bytes.read_u8()? != 0,
             has_name: false,
             ends_with_sibling: false,
             to_read: Plan { start: self.steps.len() as u32, ..Plan::default() },
             to_skip: Plan::default(),
+            wanted_fields: 0,
+            direct: None,
         };
+        let mut direct = Direct::new();
+        let mut is_direct = super::quick::reads(shape.tag);
         for _ in 0..MAX_ATTRIBUTES {
-            let (attribute, form) =
-                (DwAt(input.read_uleb128_u16()?), DwForm(input.read_uleb128_u16()?));
+            let (attribute, form) = input.attribute()?;
             if attribute.0 == 0 && form.0 == 0 {
                 shape.to_skip.start = u32::try_from(self.steps.len()).map_err(|_| too_many())?;
                 self.steps.append(skip_steps);
+                shape.has_name = shape.wanted_fields & 1 << Field::Name as u8 != 0;
+                shape.wanted_fields &= !INCIDENTAL;
+                shape.direct = is_direct.then_some(direct);
                 return Ok(shape);
             }
-            let implicit =
-                if form == gimli::DW_FORM_implicit_const { input.read_sleb128()? } else { 1 };
-            let (coding, class) = storage(form, encoding)?;
-            let step = Step { gap: 0, coding, class, field: Field::of(attribute), implicit };
-            let fixed_size = match coding {
+            let step = input.step(attribute, form)?;
+            let fixed_size = match step.coding {
                 Coding::Fixed(size) => Some(u16::from(size)),
                 Coding::Implicit => Some(0),
                 _ => None,
@@ -292,7 +240,8 @@ impl Shapes {
                 Some(size) => shape.to_skip.trailing_gap += size,
                 None => shape.to_skip.push(skip_steps, step),
             }
-            shape.has_name |= step.field == Field::Name;
+            is_direct = is_direct && direct.add(&step, shape.wanted_fields).is_some();
+            shape.wanted_fields |= 1 << step.field as u8;
             shape.ends_with_sibling = step.field == Field::Sibling && form == gimli::DW_FORM_ref4;
         }
         Err(too_many())

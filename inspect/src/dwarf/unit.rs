@@ -7,12 +7,12 @@ use gimli::UnitType;
 use slabfit_layout::Language;
 
 use super::Fault;
+use super::attributes::{Class, Field};
 use super::entry::{Entries, Entry, unsigned};
 use super::files::FileTable;
 use super::outline::Outline;
-use super::shapes::{Class, Field};
 use super::units::{EntryId, UnitInfo, Units};
-use crate::container::{Purpose, SectionKind, until_nul};
+use crate::container::{Purpose, SectionKind};
 
 /// Far more than the longest template instance. Each use of a name copies it.
 const MAX_NAME_LENGTH: usize = 1 << 18;
@@ -86,11 +86,8 @@ impl<'a> Unit<'a> {
 
     pub(super) fn bytes(&self, entry: &Entry, field: Field) -> Result<Option<&'a [u8]>, Fault> {
         let Some(rest) = self.unterminated(entry, field)? else { return Ok(None) };
-        let window = &rest[..rest.len().min(MAX_NAME_LENGTH)];
-        match until_nul(window) {
-            text if text.len() == window.len() => Err(Fault::new("a name has no end")),
-            text => Ok((!text.is_empty()).then_some(text)),
-        }
+        let text = terminated(rest).ok_or_else(|| Fault::new("a name has no end"))?;
+        Ok((!text.is_empty()).then_some(text))
     }
 
     /// The bytes from the start of a string to the end of its section, which is quicker to get.
@@ -100,19 +97,24 @@ impl<'a> Unit<'a> {
         entry: &Entry,
         field: Field,
     ) -> Result<Option<&'a [u8]>, Fault> {
-        let (section, offset) = match entry.raw(field) {
-            (Class::Absent, _) => return Ok(None),
-            (Class::StringOffset, offset) => (self.strings, Some(offset)),
-            (Class::InlineString, offset) => (self.entries.data, Some(offset)),
-            (Class::StringIndex, index) => (self.strings, self.string_offset(index)),
-            (Class::LineString, offset) => {
-                (self.info.object.section(SectionKind::LineStr), Some(offset))
-            }
-            (Class::SupplementString, offset) => (self.units.supplement_strings, Some(offset)),
-            _ => (self.strings, None),
+        let (class, number) = entry.raw(field);
+        let outside = || Fault::new("a name lies outside the string table");
+        (class != Class::Absent)
+            .then(|| self.string_at(class, number).ok_or_else(outside))
+            .transpose()
+    }
+
+    #[inline]
+    pub(super) fn string_at(&self, class: Class, number: u64) -> Option<&'a [u8]> {
+        let (section, offset) = match class {
+            Class::StringOffset => (self.strings, number),
+            Class::InlineString => (self.entries.data, number),
+            Class::StringIndex => (self.strings, self.string_offset(number)?),
+            Class::LineString => (self.info.object.section(SectionKind::LineStr), number),
+            Class::SupplementString => (self.units.supplement_strings, number),
+            _ => return None,
         };
-        let rest = offset.and_then(|offset| section.get(usize::try_from(offset).ok()?..));
-        rest.map(Some).ok_or_else(|| Fault::new("a name lies outside the string table"))
+        section.get(usize::try_from(offset).ok()?..)
     }
 
     fn string_offset(&self, index: u64) -> Option<u64> {
@@ -138,6 +140,12 @@ impl<'a> Unit<'a> {
         };
         target.map(Some).ok_or_else(|| Fault::new("an entry refers to one that is not there"))
     }
+}
+
+/// The text before the NUL, if that comes soon enough.
+#[inline]
+pub(super) fn terminated(rest: &[u8]) -> Option<&[u8]> {
+    Some(&rest[..memchr::memchr(0, &rest[..rest.len().min(MAX_NAME_LENGTH)])?])
 }
 
 fn language_of(code: u64) -> Language {

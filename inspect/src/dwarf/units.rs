@@ -64,6 +64,8 @@ pub(super) struct Units<'a> {
     pub(super) supplement_strings: &'a [u8],
     supplement_section: Option<usize>,
     section_count: usize,
+    /// List no more units than this.
+    pub(super) limit: Option<usize>,
     /// Why parts of the input could not be listed.
     pub(super) losses: Vec<String>,
 }
@@ -111,7 +113,9 @@ impl<'a> Units<'a> {
         };
         let whole = [SectionKind::Abbrev, SectionKind::StrOffsets, SectionKind::Line]
             .map(|kind| object.section(kind));
-        while let Some(header) = next_header()? {
+        while self.limit != Some(self.list.len())
+            && let Some(header) = next_header()?
+        {
             let header: UnitHeader<Slice<'a>> = header;
             let section_offset = header.offset().0;
             let data = &bytes[section_offset..][..header.length_including_self()];

@@ -4,24 +4,54 @@ use std::cmp::Reverse;
 
 use super::search::{Outcome, Room};
 use crate::bits::Bits;
+use crate::place::Cursor;
 
 /// Search steps for one trial, and for all of them together.
-const TRIAL_BUDGET: u64 = 40_000;
-const TOTAL_BUDGET: u64 = 6_000_000;
+const TRIAL_BUDGET: u64 = 3_000;
+const TOTAL_BUDGET: u64 = 300_000;
 
 /// Improves on `order`, which already fits the room.
+///
+/// C code often casts a struct to its first member, so that stays first if it can.
 pub(super) fn fewest(room: Room<'_>, order: Vec<usize>) -> Vec<usize> {
-    let mut trials = Trials { room, budget: TOTAL_BUDGET, best: order };
+    let Some((&first, slots)) = room.slots.split_first() else { return order };
+    let (_, after_first) = Cursor::at(room.start).place(first);
+    let rest = Room { slots, start: after_first.end(), ..room };
+    let rest_order = match order.split_first() {
+        Some((0, others)) if after_first.end() == after_first.next_bit => {
+            Outcome::Found(others.iter().map(|index| index - 1).collect())
+        }
+        _ => rest.search(&vec![true; slots.len()], &mut (TOTAL_BUDGET / 10)),
+    };
+    match rest_order {
+        Outcome::Found(order) => [0]
+            .into_iter()
+            .chain(fewest_anywhere(rest, order).into_iter().map(|index| index + 1))
+            .collect(),
+        _ => fewest_anywhere(room, order),
+    }
+}
+
+fn fewest_anywhere(room: Room<'_>, order: Vec<usize>) -> Vec<usize> {
+    let mut trials = Trials {
+        room,
+        budget: TOTAL_BUDGET.max((room.slots.len() as u64).pow(2)),
+        fewest_moves: moved(&order).len(),
+        best: order,
+    };
     let count = room.slots.len();
-    if trials.fits(&vec![false; count]) {
+    if trials.fewest_moves == 0 || trials.fits(&vec![false; count]) {
         return trials.best;
     }
-    for priority in keeping_priorities(room) {
-        trials.keep_what_fits(&mut vec![true; count], &priority);
+    let (leading, priorities) = keeping_priorities(room);
+    let mut free = vec![true; count];
+    trials.keep_what_fits(&mut free, &leading);
+    for priority in priorities {
+        trials.keep_what_fits(&mut free.clone(), &priority);
     }
     // That gives a set of moves with none to spare, but another set may be smaller.
     let mut moves = 1;
-    while moves < moved(&trials.best).len() && trials.budget > 0 {
+    while moves < trials.fewest_moves && trials.budget > 0 {
         trials.try_every_set(&mut vec![false; count], count, moves);
         moves += 1;
     }
@@ -49,10 +79,10 @@ pub(super) fn moved(order: &[usize]) -> Vec<usize> {
 
 /// Orders in which to try leaving members where they are.
 ///
-/// The last member is first in each, in case it is a one-element array that really runs on. Then
-/// come members that leave no gap, and then the small ones, which compete to be the places that
-/// others move to.
-fn keeping_priorities(room: Room<'_>) -> [Vec<usize>; 3] {
+/// The last member leads, in case it is a one-element array that really runs on, and then come
+/// those that leave no gap. The small ones compete to be the places that others move to, so there
+/// are several orders of them.
+fn keeping_priorities(room: Room<'_>) -> (Vec<usize>, [Vec<usize>; 3]) {
     let word =
         room.slots.iter().map(|slot| slot.align).max().unwrap_or_default().min(Bits::new(64));
     let is_whole = |&index: &usize| {
@@ -71,25 +101,27 @@ fn keeping_priorities(room: Room<'_>) -> [Vec<usize>; 3] {
         size.aligned_to(word) - size
     };
     runs.sort_by_key(|run| gap_after(run));
-    [longest_runs, runs.concat(), small].map(|rest| [leading.clone(), rest].concat())
+    (leading, [longest_runs, runs.concat(), small])
 }
 
 struct Trials<'a> {
     room: Room<'a>,
     budget: u64,
     best: Vec<usize>,
+    fewest_moves: usize,
 }
 
 impl Trials<'_> {
     /// Whether moving only the `free` members is found to be enough. Remembers the best order.
     fn fits(&mut self, free: &[bool]) -> bool {
-        let granted = TRIAL_BUDGET.min(self.budget);
+        let granted = (TRIAL_BUDGET + 4 * free.len() as u64).min(self.budget);
         let mut left = granted;
         let outcome = self.room.search(free, &mut left);
         self.budget = self.budget.saturating_sub(granted - left + free.len() as u64);
         let Outcome::Found(order) = outcome else { return false };
-        if moved(&order).len() < moved(&self.best).len() {
-            self.best = order;
+        let moves = moved(&order).len();
+        if moves < self.fewest_moves {
+            (self.best, self.fewest_moves) = (order, moves);
         }
         true
     }

@@ -72,7 +72,27 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// `placed` is a sum of one random number per slot placed, and so names the set of them.
-    fn descend(&mut self, cursor: Cursor, remaining: Bits, placed: u64) -> bool {
+    fn descend(&mut self, mut cursor: Cursor, mut remaining: Bits, mut placed: u64) -> bool {
+        let (kept, order_length) = (self.queues[0], self.order.len());
+        // Nothing is gained by putting a member where there is no gap.
+        while let Some(&index) = self.queues[0].first()
+            && let (offset, after) = cursor.place(self.room.slots[index])
+            && offset == cursor.next_bit
+        {
+            placed = self.take(0, placed);
+            (cursor, remaining) = (after, remaining - self.room.slots[index].size);
+        }
+        let skipped = (self.order.len() - order_length) as u64;
+        *self.budget = self.budget.saturating_sub(skipped / 4);
+        if self.branch(cursor, remaining, placed) {
+            return true;
+        }
+        self.order.truncate(order_length);
+        self.queues[0] = kept;
+        false
+    }
+
+    fn branch(&mut self, cursor: Cursor, remaining: Bits, placed: u64) -> bool {
         if self.order.len() == self.room.slots.len() {
             return cursor.end() <= self.room.limit;
         }
@@ -80,14 +100,14 @@ impl Search<'_> {
         if self.least_room_seen.get(&key).is_some_and(|&seen| seen <= cursor.next_bit) {
             return false;
         }
-        for (queue, after) in self.choices(cursor, remaining) {
+        let mut tried = None;
+        while let Some((rank, after)) = self.next_choice(cursor, remaining, tried) {
             if *self.budget == 0 {
                 return false;
             }
+            let (.., queue) = *tried.insert(rank);
             let before = self.queues[queue];
-            self.queues[queue] = &before[1..];
-            self.order.push(before[0]);
-            let placed = placed.wrapping_add(FixedState::default().hash_one(before[0]));
+            let placed = self.take(queue, placed);
             if self.descend(after, remaining - self.room.slots[before[0]].size, placed) {
                 return true;
             }
@@ -98,22 +118,42 @@ impl Search<'_> {
         false
     }
 
-    /// The queues whose head can go next, the most promising first: whatever fills the gap before
-    /// the first queue's head, then that head, then the rest.
-    fn choices(&mut self, cursor: Cursor, remaining: Bits) -> Vec<(usize, Cursor)> {
-        *self.budget = self.budget.saturating_sub(self.queues.len() as u64);
+    fn take(&mut self, queue: usize, placed: u64) -> u64 {
+        let index = self.queues[queue][0];
+        self.queues[queue] = &self.queues[queue][1..];
+        self.order.push(index);
+        placed.wrapping_add(FixedState::default().hash_one(index))
+    }
+
+    /// The most promising queue after the one `tried`: first whatever fills the gap before the
+    /// first queue's head, then that head, then the rest.
+    fn next_choice(
+        &mut self,
+        cursor: Cursor,
+        remaining: Bits,
+        tried: Option<Rank>,
+    ) -> Option<(Rank, Cursor)> {
         let mut gap_end = None;
-        let mut ranked = Vec::new();
+        let mut best: Option<(Rank, Cursor)> = None;
+        *self.budget = self.budget.saturating_sub(1);
         for (queue, indexes) in self.queues.iter().enumerate() {
             let Some(&index) = indexes.first() else { continue };
+            *self.budget = self.budget.saturating_sub(1);
             let (offset, after) = cursor.place(self.room.slots[index]);
             let overshoots = gap_end.is_some_and(|gap_end| after.next_bit > gap_end);
             gap_end.get_or_insert(offset);
-            if offset + remaining <= self.room.limit {
-                ranked.push(((overshoots, offset, queue), after));
+            let rank = (overshoots, offset, queue);
+            let is_next = Some(rank) > tried && best.is_none_or(|(best, _)| rank < best);
+            if is_next && offset + remaining <= self.room.limit {
+                best = Some((rank, after));
+                if !overshoots && offset == cursor.next_bit {
+                    break;
+                }
             }
         }
-        ranked.sort_unstable_by_key(|(rank, _)| *rank);
-        ranked.into_iter().map(|((_, _, queue), after)| (queue, after)).collect()
+        best
     }
 }
+
+/// Whether a slot runs past the gap, where it would start, and its queue.
+type Rank = (bool, Bits, usize);

@@ -9,9 +9,9 @@ use crate::model::Record;
 use crate::place::{self, Cursor, Rule, Slot};
 
 /// Search steps for one target size. It keeps a whole kernel's best orders to milliseconds.
-const SEARCH_BUDGET: u64 = 60_000;
+const SEARCH_BUDGET: u64 = 100_000;
 /// Enough to try every order of a struct of [`SMALL_STRUCT`] members, so that those are exact.
-const EXHAUSTIVE_BUDGET: u64 = 3_000_000;
+const EXHAUSTIVE_BUDGET: u64 = 10_000_000;
 const SMALL_STRUCT: usize = 14;
 
 pub(super) struct Sequence {

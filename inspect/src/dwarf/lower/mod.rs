@@ -10,10 +10,10 @@ use rayon::prelude::*;
 use slabfit_layout::Type;
 
 use super::Fault;
+use super::attributes::Field;
 use super::fingerprint::Use;
 use super::navigator::Navigator;
 use super::scan::{Alias, AliasTarget, Sightings};
-use super::shapes::Field;
 use super::units::{EntryId, Units};
 use crate::catalog::Definition;
 

@@ -5,11 +5,11 @@ use slabfit_layout::{Bits, Form, Language, Member, Record, RecordKind, Role, Typ
 
 use super::Lowerer;
 use crate::dwarf::Fault;
+use crate::dwarf::attributes::Field;
 use crate::dwarf::entry::{Children, Entry, unsigned};
 use crate::dwarf::files;
 use crate::dwarf::fingerprint::Use;
 use crate::dwarf::navigator::Node;
-use crate::dwarf::shapes::Field;
 use crate::dwarf::unit::Unit;
 
 impl<'a> Lowerer<'a> {

@@ -3,10 +3,10 @@
 use slabfit_layout::{Form, Language, Qualifier, Type};
 
 use super::Lowerer;
+use crate::dwarf::attributes::{Class, Field};
 use crate::dwarf::entry::{Children, Entry, is_record};
 use crate::dwarf::fingerprint::Use;
 use crate::dwarf::navigator::Node;
-use crate::dwarf::shapes::{Class, Field};
 use crate::dwarf::units::EntryId;
 use crate::dwarf::{Fault, MAX_DEPTH};
 

@@ -14,6 +14,10 @@ use super::text::{printable, printable_lines};
 const MAX_PROSE_WIDTH: usize = 100;
 const MIN_WIDTH: u16 = 20;
 const COLUMN_GAP: u16 = 2;
+/// With more rows than this, fitting each cell takes longer than reading the binary did.
+const LONG_TABLE: usize = 60;
+/// One template's name can be thousands of characters long.
+const LONGEST_RULE: usize = 200;
 
 /// What standard output can show.
 pub(super) struct Screen {
@@ -76,6 +80,65 @@ impl Screen {
     }
 
     fn write_table(&self, table: &Table, out: &mut impl Write) -> io::Result<()> {
+        match self.unwrapped_widths(table).filter(|_| table.rows.len() > LONG_TABLE) {
+            Some(widths) => self.write_unwrapped(table, &widths, out),
+            None => self.write_fitted(table, out),
+        }
+    }
+
+    /// The width of each column, if the table is plain ASCII and needs no wrapping.
+    fn unwrapped_widths(&self, table: &Table) -> Option<Vec<usize>> {
+        let mut widths: Vec<usize> =
+            table.columns.iter().map(|column| column.heading.len()).collect();
+        let headings = table.columns.iter().map(|column| &column.heading).enumerate();
+        for (index, text) in
+            headings.chain(table.rows.iter().flat_map(|row| row.cells.iter().enumerate()))
+        {
+            text.bytes().all(|byte| matches!(byte, b' '..=b'~')).then_some(())?;
+            widths[index] = widths[index].max(text.len());
+        }
+        self.width.is_none_or(|width| total_width(&widths) <= width.into()).then_some(widths)
+    }
+
+    /// What comfy-table would draw, in a tenth of the time.
+    fn write_unwrapped(
+        &self,
+        table: &Table,
+        widths: &[usize],
+        out: &mut impl Write,
+    ) -> io::Result<()> {
+        let headings: Vec<String> =
+            table.columns.iter().map(|column| column.heading.clone()).collect();
+        let rows = table.rows.iter().map(|row| (&row.cells, row.tone));
+        let mut line = String::new();
+        for (number, (cells, tone)) in
+            [(&headings, Tone::Plain)].into_iter().chain(rows).enumerate()
+        {
+            line.clear();
+            let mut spaces = 0;
+            for ((text, column), width) in cells.iter().zip(&table.columns).zip(widths) {
+                let spare = width - text.len();
+                let before = if column.kind == ColumnKind::Number { spare } else { 0 };
+                line.extend(std::iter::repeat_n(' ', spaces + before));
+                line.push_str(text);
+                spaces = spare - before + usize::from(COLUMN_GAP);
+            }
+            let style = match tone {
+                Tone::Quiet if self.colour => "\x1b[2m",
+                Tone::Good if self.colour => "\x1b[32m",
+                Tone::Warning if self.colour => "\x1b[33m",
+                _ => "",
+            };
+            let reset = if style.is_empty() { "" } else { "\x1b[0m" };
+            writeln!(out, "{style}{}{reset}", line.trim_end())?;
+            if number == 0 {
+                writeln!(out, "{}", "-".repeat(total_width(widths).min(LONGEST_RULE)))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_fitted(&self, table: &Table, out: &mut impl Write) -> io::Result<()> {
         let mut drawn = comfy_table::Table::new();
         let rule = LineStyle { left: None, fill: Some('-'), junction: None, right: None };
         drawn.load_style(comfy_table::TableStyle::new().header_separator(rule)).force_no_tty();
@@ -114,5 +177,30 @@ impl Screen {
             Tone::Good => cell.fg(Color::DarkGreen),
             Tone::Warning => cell.fg(Color::DarkYellow),
         }
+    }
+}
+
+fn total_width(widths: &[usize]) -> usize {
+    widths.iter().sum::<usize>() + usize::from(COLUMN_GAP) * widths.len().saturating_sub(1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Column;
+    use super::*;
+
+    #[test]
+    fn both_ways_of_drawing_agree() {
+        let mut table =
+            Table::new(vec![Column::number("N"), Column::code("Name"), Column::text("Note")]);
+        table.row(vec!["1,024".into(), "  nested".into()]);
+        table.toned_row(Tone::Warning, vec![String::new(), "a".into(), "a longer note".into()]);
+        let screen = Screen { width: None, colour: false };
+        let (mut fitted, mut unwrapped) = (Vec::new(), Vec::new());
+        screen.write_fitted(&table, &mut fitted).unwrap();
+        screen
+            .write_unwrapped(&table, &screen.unwrapped_widths(&table).unwrap(), &mut unwrapped)
+            .unwrap();
+        assert_eq!(String::from_utf8(fitted), String::from_utf8(unwrapped));
     }
 }

@@ -1,0 +1,404 @@
+//! Fingerprints every type of a plain C unit in one pass.
+//!
+//! Listing a kernel means fingerprinting ten million entries, and [`super::fingerprint`] pays for a
+//! random access and a hash lookup on each. Here the entries are read in order, from fixed offsets
+//! and almost without branches, into a table that fits the cache. The fingerprints cover the same
+//! facts but are different numbers, which is harmless: equal types that are told apart are merged
+//! later. Anything unusual, damage included, sends the whole unit down the general path.
+
+use super::MAX_DEPTH;
+use super::attributes::{Class, Field};
+use super::entry::{Entry, is_record};
+use super::fingerprint::{Hash, Use};
+use super::outline::check_end;
+use super::shapes::Shape;
+use super::unit::{Unit, terminated};
+
+/// An offset that no entry has, for a reference to `void`.
+const VOID: u32 = 0;
+const UNKNOWN: u64 = 0;
+const UNFINISHED: u64 = 1;
+
+/// A named record or a typedef of a record.
+pub(super) enum Finding {
+    /// `offset` is that of the record, or of the typedef that names it.
+    Definition {
+        offset: u32,
+        key: u64,
+    },
+    Alias {
+        offset: u32,
+        key: u64,
+        definition: u64,
+    },
+    AliasOfDeclared {
+        offset: u32,
+        key: u64,
+        record: u32,
+    },
+}
+
+#[derive(Clone, Copy)]
+struct TypeSlot {
+    offset: u32,
+    tag: gimli::DwTag,
+    has_name: bool,
+    is_definition: bool,
+    inner: u32,
+    /// The range of [`Table::child_types`].
+    children: (u32, u32),
+    /// Of the tag and the name.
+    name: u64,
+    /// Of all else that is in the entry and its children, but the types that they refer to.
+    content: u64,
+    /// By [`Use`].
+    fingerprints: [u64; 2],
+}
+
+/// What one entry adds to a fingerprint.
+#[derive(Clone, Copy)]
+struct Brief {
+    name: u64,
+    content: u64,
+    inner: u32,
+    is_definition: bool,
+    end: usize,
+}
+
+/// Reused from unit to unit.
+#[derive(Default)]
+pub(super) struct Table {
+    types: Vec<TypeSlot>,
+    child_types: Vec<u32>,
+    /// From an offset to an index into `types`. Stale values are told by the slot's own offset.
+    indexes: Vec<u32>,
+    /// For each open entry, the type that its children belong to.
+    open: Vec<Option<u32>>,
+}
+
+impl Table {
+    /// `None` if the unit needs the general path, in which case nothing has been reported.
+    pub(super) fn findings(&mut self, unit: &Unit<'_>, findings: &mut Vec<Finding>) -> Option<()> {
+        self.read(unit)?;
+        for index in 0..self.types.len() {
+            let slot = &self.types[index];
+            let offset = slot.offset;
+            if slot.tag == gimli::DW_TAG_typedef {
+                self.typedef_findings(index, findings)?;
+            } else if slot.is_definition && slot.has_name {
+                findings.push(Finding::Definition {
+                    offset,
+                    key: self.fingerprint(offset, Use::ByValue, 0)?,
+                });
+            }
+        }
+        Some(())
+    }
+
+    pub(super) fn has_types(&self) -> bool {
+        self.types.iter().any(|slot| slot.has_name && super::outline::is_type(slot.tag))
+    }
+
+    fn typedef_findings(&mut self, index: usize, findings: &mut Vec<Finding>) -> Option<()> {
+        let offset = self.types[index].offset;
+        let (mut target, mut last_typedef) = (index, offset);
+        for _ in 0..MAX_DEPTH {
+            let slot = &self.types[target];
+            match slot.tag {
+                gimli::DW_TAG_typedef => last_typedef = slot.offset,
+                gimli::DW_TAG_const_type | gimli::DW_TAG_volatile_type => {}
+                _ => break,
+            }
+            if slot.inner == VOID {
+                return Some(());
+            }
+            target = self.index_of(slot.inner)?;
+        }
+        let record = self.types[target];
+        if !is_record(record.tag) {
+            return (record.tag != gimli::DW_TAG_typedef).then_some(());
+        }
+        let key = self.fingerprint(offset, Use::ByValue, 0)?;
+        if record.is_definition {
+            let named = if record.has_name { record.offset } else { last_typedef };
+            let definition = self.fingerprint(named, Use::ByValue, 0)?;
+            findings.extend((named == offset).then_some(Finding::Definition { offset, key }));
+            findings.push(Finding::Alias { offset, key, definition });
+        } else if record.has_name {
+            findings.push(Finding::AliasOfDeclared { offset, key, record: record.offset });
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn index_of(&self, offset: u32) -> Option<usize> {
+        let index = *self.indexes.get(offset as usize)? as usize;
+        (self.types.get(index)?.offset == offset).then_some(index)
+    }
+
+    #[inline(always)]
+    fn fingerprint(&mut self, offset: u32, usage: Use, depth: usize) -> Option<u64> {
+        if offset == VOID {
+            return Some(UNKNOWN);
+        }
+        let index = self.index_of(offset)?;
+        match self.types[index].fingerprints[usage as usize] {
+            UNKNOWN => self.compute(index, usage, depth + 1),
+            UNFINISHED => None,
+            known => Some(known),
+        }
+    }
+
+    fn compute(&mut self, index: usize, usage: Use, depth: usize) -> Option<u64> {
+        if depth > MAX_DEPTH {
+            return None;
+        }
+        let slot = &mut self.types[index];
+        slot.fingerprints[usage as usize] = UNFINISHED;
+        let (mut hash, inner, (first, end)) = (Hash(slot.name), slot.inner, slot.children);
+        let is_indirect =
+            matches!(slot.tag, gimli::DW_TAG_pointer_type | gimli::DW_TAG_subroutine_type);
+        let usage_within = if is_indirect { Use::ByName } else { usage };
+        hash.add(slot.content);
+        hash.add(self.fingerprint(inner, usage_within, depth)?);
+        for child in first..end {
+            hash.add(self.fingerprint(self.child_types[child as usize], usage_within, depth)?);
+        }
+        let fingerprint = hash.0.max(UNFINISHED + 1);
+        self.types[index].fingerprints[usage as usize] = fingerprint;
+        Some(fingerprint)
+    }
+
+    fn read(&mut self, unit: &Unit<'_>) -> Option<()> {
+        let entries = &unit.entries;
+        self.types.clear();
+        self.child_types.clear();
+        self.open.clear();
+        if self.indexes.len() < entries.data.len() {
+            self.indexes = vec![0; entries.data.len().next_power_of_two()];
+        }
+        // The innermost open entry is kept apart from the stack.
+        let (mut at, mut parent) = (unit.root.end, None::<u32>);
+        let mut depth = usize::from(unit.root.has_children);
+        while at < entries.data.len() && depth > 0 {
+            let offset = at;
+            let (shape, attributes) = entries.shape_at(at)?;
+            let Some(shape) = shape else {
+                if let Some(parent) = parent {
+                    self.types[parent as usize].children.1 = self.child_types.len() as u32;
+                }
+                (at, parent, depth) = (attributes, self.open.pop().flatten(), depth - 1);
+                continue;
+            };
+            let mut owner = None;
+            match (part(shape.tag), parent) {
+                (Part::Child, Some(parent)) => {
+                    let brief = brief(unit, shape, offset, attributes)?;
+                    let mut content = Hash(self.types[parent as usize].content);
+                    content.add(brief.name.rotate_left(32) ^ brief.content);
+                    self.types[parent as usize].content = content.0;
+                    self.child_types.push(brief.inner);
+                    at = brief.end;
+                }
+                (Part::Type, _) => {
+                    let brief = brief(unit, shape, offset, attributes)?;
+                    let is_named_enum =
+                        shape.tag == gimli::DW_TAG_enumeration_type && shape.has_name;
+                    owner = (!is_named_enum).then_some(self.types.len() as u32);
+                    self.add_type(shape, offset as u32, brief);
+                    at = brief.end;
+                }
+                _ => at = entries.skip_attributes(shape, attributes)?,
+            }
+            if shape.has_children {
+                let may_declare =
+                    matches!(shape.tag, gimli::DW_TAG_subprogram | gimli::DW_TAG_lexical_block);
+                let is_needed =
+                    may_declare || (owner.is_some() && shape.tag != gimli::DW_TAG_enumeration_type);
+                match entries.stated_sibling(shape, at).filter(|_| !is_needed) {
+                    Some(sibling) => {
+                        if let Some(unnamed_enum) = owner {
+                            self.add_first_enumerator(unit, unnamed_enum, at)?;
+                        }
+                        at = sibling;
+                    }
+                    None if depth > MAX_DEPTH => return None,
+                    None => {
+                        self.open.push(std::mem::replace(&mut parent, owner));
+                        depth += 1;
+                    }
+                }
+            }
+        }
+        check_end(entries, at, depth).ok()
+    }
+
+    /// An enumerator is declared once per scope, so the first one tells an unnamed enum from any
+    /// other. A kernel has a million such enumerators.
+    fn add_first_enumerator(&mut self, unit: &Unit<'_>, index: u32, first: usize) -> Option<()> {
+        if let (Some(shape), attributes) = unit.entries.shape_at(first)? {
+            let mut content = Hash(self.types[index as usize].content);
+            content.add(brief(unit, shape, first, attributes)?.name);
+            self.types[index as usize].content = content.0;
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn add_type(&mut self, shape: &Shape, offset: u32, brief: Brief) {
+        // Behind a pointer these count by their name alone.
+        let by_name = if super::outline::is_type(shape.tag) {
+            brief.name.max(UNFINISHED + 1)
+        } else {
+            UNKNOWN
+        };
+        let first_child = self.child_types.len() as u32;
+        self.indexes[offset as usize] = self.types.len() as u32;
+        self.types.push(TypeSlot {
+            offset,
+            tag: shape.tag,
+            has_name: shape.has_name,
+            is_definition: brief.is_definition && is_record(shape.tag),
+            inner: brief.inner,
+            children: (first_child, first_child),
+            name: brief.name,
+            content: brief.content,
+            fingerprints: [UNKNOWN, by_name],
+        });
+    }
+}
+
+/// Whether entries with this tag are read here, and not just skipped.
+pub(super) fn reads(tag: gimli::DwTag) -> bool {
+    !matches!(part(tag), Part::Other)
+}
+
+enum Part {
+    Type,
+    /// Of a type, when directly within one.
+    Child,
+    Other,
+}
+
+#[inline(always)]
+fn part(tag: gimli::DwTag) -> Part {
+    match tag {
+        gimli::DW_TAG_member
+        | gimli::DW_TAG_formal_parameter
+        | gimli::DW_TAG_unspecified_parameters
+        | gimli::DW_TAG_subrange_type
+        | gimli::DW_TAG_enumerator => Part::Child,
+        gimli::DW_TAG_structure_type
+        | gimli::DW_TAG_union_type
+        | gimli::DW_TAG_enumeration_type
+        | gimli::DW_TAG_typedef
+        | gimli::DW_TAG_base_type
+        | gimli::DW_TAG_pointer_type
+        | gimli::DW_TAG_array_type
+        | gimli::DW_TAG_subroutine_type
+        | gimli::DW_TAG_const_type
+        | gimli::DW_TAG_volatile_type
+        | gimli::DW_TAG_restrict_type
+        | gimli::DW_TAG_atomic_type => Part::Type,
+        _ => Part::Other,
+    }
+}
+
+/// Both ways of reading an entry must give the same numbers, since a compiler may describe one
+/// type with either kind of abbreviation.
+#[inline(always)]
+fn brief(unit: &Unit<'_>, shape: &Shape, offset: usize, attributes: usize) -> Option<Brief> {
+    let (name, numbers, inner, end) = match fixed_offsets(unit, shape, attributes) {
+        Some(values) => values,
+        None => any_offsets(unit, offset)?,
+    };
+    let [amount, detail, rare] = numbers;
+    let (mut name, mut content) = (Hash(name), Hash(amount));
+    name.add(u64::from(shape.tag.0) << 48);
+    content.add(shape.wanted_fields);
+    content.add(detail ^ rare);
+    let has = |field: Field| shape.wanted_fields & 1 << field as u8 != 0;
+    let is_definition = has(Field::ByteSize) && !has(Field::Declaration);
+    Some(Brief { name: name.0, content: content.0, inner, is_definition, end })
+}
+
+/// The name's key; the size or offset, the detail and a hash of rarer numbers; the type; the end.
+type Values = (u64, [u64; 3], u32, usize);
+
+#[inline(always)]
+fn fixed_offsets(unit: &Unit<'_>, shape: &Shape, mut at: usize) -> Option<Values> {
+    let direct = shape.direct.as_ref()?;
+    let data = unit.entries.data;
+    let mut name = 0;
+    if direct.name_class == Class::InlineString {
+        let word = u64::from_le_bytes(*data.get(at..)?.first_chunk()?);
+        let length = first_zero_byte(word)?;
+        (name, at) = (short_name_key(word, length), at + length + 1);
+    }
+    let window = data.get(at..)?.first_chunk()?;
+    if direct.name_class != Class::InlineString {
+        name = name_key(unit, direct.name_class, direct.name.read(window))?;
+    }
+    let numbers = [direct.amount.read(window), direct.detail.read(window), 0];
+    Some((name, numbers, direct.inner.read(window) as u32, at + usize::from(direct.size)))
+}
+
+#[inline(never)]
+fn any_offsets(unit: &Unit<'_>, offset: usize) -> Option<Values> {
+    let mut entry = Entry::BLANK;
+    unit.entries.read_into(offset, &mut entry).ok()?;
+    let is_odd_record =
+        is_record(entry.tag) && entry.has(Field::ByteSize) != entry.defines_record();
+    if is_odd_record || entry.has(Field::Counterpart) || entry.has(Field::Signature) {
+        return None;
+    }
+    let inner = match entry.raw(Field::Type) {
+        (Class::Absent, _) => VOID,
+        (Class::UnitReference, offset) => {
+            u32::try_from(offset).ok().filter(|&offset| offset != VOID)?
+        }
+        _ => return None,
+    };
+    let (class, number) = entry.raw(Field::Name);
+    let name = name_key(unit, class, number)?;
+
+    let mut amounts = Field::AMOUNTS.into_iter().filter_map(|field| entry.number(field));
+    let (amount, mut rare) = (amounts.next().unwrap_or(0), Hash(0));
+    amounts.for_each(|number| rare.add(number));
+    rare.add_fields(unit, &entry, &Field::RARE);
+    if entry.has(Field::Location) && entry.number(Field::Location).is_none() {
+        rare.add_fields(unit, &entry, &[Field::Location]);
+    }
+    Some((name, [amount, entry.number(Field::Detail).unwrap_or(0), rare.0], inner, entry.end))
+}
+
+#[inline(always)]
+fn name_key(unit: &Unit<'_>, class: Class, number: u64) -> Option<u64> {
+    match class {
+        Class::Absent => Some(u64::MAX),
+        Class::StringOffset if unit.info.object.has_merged_strings => Some(number),
+        _ => name_key_from_text(unit, class, number),
+    }
+}
+
+fn name_key_from_text(unit: &Unit<'_>, class: Class, number: u64) -> Option<u64> {
+    let text = terminated(unit.string_at(class, number)?)?;
+    let mut word = [0; 8];
+    match word.get_mut(..text.len()).filter(|_| text.len() < 8) {
+        Some(start) => start.copy_from_slice(text),
+        None => return Some(Hash::of_text(text)),
+    }
+    Some(short_name_key(u64::from_le_bytes(word), text.len()))
+}
+
+/// The letters themselves, marked so that they cannot equal an offset.
+#[inline(always)]
+fn short_name_key(word: u64, length: usize) -> u64 {
+    word & ((1 << (8 * length)) - 1) | 1 << 63
+}
+
+#[inline(always)]
+fn first_zero_byte(word: u64) -> Option<usize> {
+    let zeros = word.wrapping_sub(0x0101_0101_0101_0101) & !word & 0x8080_8080_8080_8080;
+    (zeros != 0).then_some(zeros.trailing_zeros() as usize / 8)
+}
