@@ -22,6 +22,7 @@ mod dwarf;
 mod error;
 mod query;
 mod reader;
+mod snapshot;
 
 pub use catalog::{Catalog, Definition};
 pub use error::{Error, ErrorKind};

@@ -7,7 +7,7 @@ use crate::catalog::Catalog;
 use crate::container::{self, Bytes, DebugInfo};
 use crate::error::{Error, ErrorKind};
 use crate::query::Query;
-use crate::{btf, dwarf};
+use crate::{btf, dwarf, snapshot};
 
 /// Reading recurses over nested types, to a bounded depth. Untouched stack costs nothing.
 const STACK_SIZE: usize = 32 << 20;
@@ -103,6 +103,9 @@ impl Reader {
 fn read_file(path: &Path, request: &Request<'_>) -> Result<Catalog, Error> {
     let path = &container::file_in_bundle(path)?;
     let bytes = Bytes::open(path).map_err(|error| Error::io(path, &error))?;
+    if let Some(text) = snapshot::text_of(&bytes) {
+        return snapshot::read(path, &text, request.queries.as_deref());
+    }
     let mut catalog = Catalog::default();
     match container::debug_info(path, &bytes, request.debug_dirs, &mut catalog)? {
         DebugInfo::Dwarf(objects) => dwarf::read(path, objects, request, &mut catalog)?,

@@ -1,0 +1,227 @@
+//! The entries of format 1. Files in it must open in every later release.
+
+use serde::{Deserialize, Serialize};
+use slabfit_layout::{Language, Qualifier, RecordKind, Role, Target};
+
+pub(super) const VERSION: u64 = 1;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct File {
+    pub(super) slabfit_snapshot: u64,
+    pub(super) input: Input,
+    pub(super) definitions: Vec<DefinitionEntry>,
+    pub(super) records: Vec<RecordEntry>,
+    pub(super) types: Vec<TypeEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Input {
+    /// That of every record which does not give its own.
+    pub(super) target: TargetEntry,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) postgres_version: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) kernel: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) incomplete: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct TargetEntry {
+    pointer_size: u8,
+    scalar_align_limit: u8,
+    #[serde(default, skip_serializing_if = "is_default")]
+    microsoft_bitfields: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct DefinitionEntry {
+    pub(super) name: String,
+    pub(super) record: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) aliases: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) unit: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RecordEntry {
+    pub(super) id: String,
+    pub(super) kind: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) name: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) language: Option<String>,
+    pub(super) size: u64,
+    /// Only if the compiler states it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) align: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) guess_alignment: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) target: Option<TargetEntry>,
+    // The writer gives these lines of their own.
+    #[serde(default, skip_serializing)]
+    pub(super) source: Source,
+    #[serde(skip_serializing)]
+    pub(super) members: Vec<MemberEntry>,
+}
+
+/// Kept apart from the layout, because a new comment in the source changes it.
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Source {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) file: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) line: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) member_lines: Vec<Option<u32>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct MemberEntry {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) name: Option<String>,
+    pub(super) r#type: String,
+    /// In bytes. Null if unknown, and never left out, so that a lost key is noticed.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub(super) offset: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) bit: u8,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) width: Option<u64>,
+    /// Left out for data and bitfields.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) role: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) align: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) discriminant: Option<u128>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum FormName {
+    #[default]
+    Named,
+    Enum,
+    /// A record whose size or alignment as a member is not its own.
+    Record,
+    Declared,
+    Typedef,
+    Qualified,
+    Pointer,
+    Array,
+    Vector,
+    Function,
+}
+
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct TypeEntry {
+    pub(super) id: String,
+    pub(super) form: FormName,
+    /// A record's keyword, a qualifier, or a pointer's sigil if that is not `*`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) kind: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) name: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) language: Option<String>,
+    /// What it names, qualifies, points to, holds or returns.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) of: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) count: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) parameters: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) variadic: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) values: Vec<(String, i128)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) size: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) align: Option<u64>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl From<Target> for TargetEntry {
+    fn from(target: Target) -> Self {
+        Self {
+            pointer_size: target.pointer_size() as u8,
+            scalar_align_limit: target.scalar_align_limit() as u8,
+            microsoft_bitfields: target.has_microsoft_bitfields(),
+        }
+    }
+}
+
+impl From<TargetEntry> for Target {
+    fn from(entry: TargetEntry) -> Self {
+        let target = Self::new(entry.pointer_size, entry.scalar_align_limit);
+        if entry.microsoft_bitfields { target.with_microsoft_bitfields() } else { target }
+    }
+}
+
+/// An enum of the model that the file spells as a word.
+pub(super) trait Word: Copy + 'static {
+    const ALL: &[Self];
+
+    fn word(self) -> &'static str;
+}
+
+impl Word for RecordKind {
+    const ALL: &[Self] = &[Self::Struct, Self::Class, Self::Union, Self::Enum];
+
+    fn word(self) -> &'static str {
+        self.keyword()
+    }
+}
+
+impl Word for Qualifier {
+    const ALL: &[Self] = &[Self::Const, Self::Volatile, Self::Restrict, Self::Atomic];
+
+    fn word(self) -> &'static str {
+        self.keyword()
+    }
+}
+
+impl Word for Language {
+    const ALL: &[Self] = &[Self::C, Self::Cpp, Self::Rust];
+
+    fn word(self) -> &'static str {
+        match self {
+            Self::Cpp => "c++",
+            Self::Rust => "rust",
+            _ => "c",
+        }
+    }
+}
+
+impl Word for Role {
+    const ALL: &[Self] = &[
+        Self::Data,
+        Self::Base,
+        Self::VirtualBase,
+        Self::Vtable,
+        Self::Tag,
+        Self::FlexibleArray,
+        Self::Variant,
+    ];
+
+    fn word(self) -> &'static str {
+        self.name()
+    }
+}
