@@ -29,6 +29,12 @@ impl AllocatorArgs {
         !self.allocator.is_empty()
     }
 
+    /// These arguments, with `from_file` standing in if no flag names an allocator.
+    pub(crate) fn or_named(&self, from_file: &[Allocator]) -> Self {
+        let allocator = if self.is_explicit() { &self.allocator } else { from_file };
+        Self { allocator: allocator.to_vec(), ..*self }
+    }
+
     /// The allocators that were named, or else a few that suit the input.
     pub(crate) fn chosen(&self, catalog: Option<&Catalog>) -> anyhow::Result<Vec<Allocator>> {
         let mut allocators = Vec::new();

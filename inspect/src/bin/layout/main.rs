@@ -3,13 +3,19 @@
 #![forbid(unsafe_code)]
 
 mod allocators;
+mod check;
 mod commands;
 mod contexts;
+mod diff;
 mod input;
 mod json;
+mod nearest;
 mod numbers;
+mod plan;
 mod render;
 mod report;
+mod selection;
+mod toml_file;
 
 use std::io;
 use std::process::ExitCode;
@@ -34,6 +40,14 @@ enum Command {
     List(commands::list::Args),
     /// Show what allocators spend on objects of given sizes
     Fit(commands::fit::Args),
+    /// Try edits to a struct without rebuilding, and see what each saves
+    Plan(commands::plan::Args),
+    /// Show how types changed between two builds
+    Diff(commands::diff::Args),
+    /// Save types as a text file that every command accepts in place of the binary
+    Snapshot(commands::snapshot::Args),
+    /// Fail if a type is over its budget, or has grown
+    Check(commands::check::Args),
     /// Show where a PostgreSQL backend's memory went, and what a change saved
     Contexts(commands::contexts::Args),
     /// Print a completion script for a shell
@@ -49,6 +63,10 @@ impl Command {
             Self::Inspect(args) => commands::inspect::run(args),
             Self::List(args) => commands::list::run(args),
             Self::Fit(args) => commands::fit::run(args),
+            Self::Plan(args) => commands::plan::run(args),
+            Self::Diff(args) => commands::diff::run(args),
+            Self::Snapshot(args) => commands::snapshot::run(args),
+            Self::Check(args) => commands::check::run(args),
             Self::Contexts(args) => commands::contexts::run(args),
             Self::Completions(args) => commands::completions::run(args),
             Self::Man(args) => commands::man::run(args),

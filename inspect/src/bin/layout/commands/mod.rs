@@ -1,9 +1,13 @@
 //! One module per subcommand: its arguments, and the report that it builds.
 
+pub(crate) mod check;
 pub(crate) mod completions;
 pub(crate) mod contexts;
 pub(crate) mod demo;
+pub(crate) mod diff;
 pub(crate) mod fit;
 pub(crate) mod inspect;
 pub(crate) mod list;
 pub(crate) mod man;
+pub(crate) mod plan;
+pub(crate) mod snapshot;

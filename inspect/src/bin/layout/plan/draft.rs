@@ -1,0 +1,290 @@
+//! A struct under edit: its declaration as a tree that can change, and be laid out again.
+
+use std::sync::Arc;
+
+use slabfit_layout::{
+    Doubt, Form, Language, Member, ModelError, Origin, Qualifier, Record, RecordKind, Role, Type,
+};
+
+/// Stands in for bytes that the debug info does not explain, so that no step takes credit for them.
+const FILLER: &str = "unexplained_";
+/// The origin of every struct and union that a plan makes.
+const PLANNED: &str = "<plan>";
+
+/// The index of a [`Part`], then that of a node at each level below it.
+pub(super) type Path = Vec<usize>;
+
+#[derive(Clone)]
+pub(super) struct Draft {
+    /// The planned type, then each side struct.
+    pub(super) parts: Vec<Part>,
+    /// Members that are gone, and the step that took each.
+    pub(super) removed: Vec<(String, usize)>,
+    last_id: u32,
+}
+
+/// What is allocated in one piece.
+#[derive(Clone)]
+pub(super) struct Part {
+    pub(super) name: String,
+    pub(super) body: Group,
+    /// The fraction of the pointers to it that are set.
+    pub(super) populated: f64,
+}
+
+/// The braces of a struct or union.
+#[derive(Clone)]
+pub(super) struct Group {
+    /// Lends its kind, packing, alignment and bases.
+    shell: Arc<Record>,
+    pub(super) nodes: Vec<Node>,
+}
+
+#[derive(Clone)]
+pub(super) struct Node {
+    /// Stays the same from step to step.
+    pub(super) id: u32,
+    pub(super) member: Member,
+    /// The inside of a struct or union that is declared in place.
+    pub(super) inner: Option<Group>,
+    /// The part that this member points to.
+    pub(super) side: Option<usize>,
+    /// Taken out by the edit under way. It stays until then, so that paths hold.
+    pub(super) is_taken: bool,
+}
+
+/// Whether a plan made this struct or union. Such an arm has a name in the plan, and none in C.
+pub(crate) fn is_planned(record: &Record) -> bool {
+    record.origin().is_some_and(|origin| origin.file() == PLANNED)
+}
+
+impl Draft {
+    pub(super) fn new(name: &str, record: &Arc<Record>) -> Result<Self, ModelError> {
+        let mut draft = Self { parts: Vec::new(), removed: Vec::new(), last_id: 0 };
+        let body = draft.open(record)?;
+        draft.parts.push(Part { name: name.to_owned(), body, populated: 1.0 });
+        Ok(draft)
+    }
+
+    fn open(&mut self, record: &Arc<Record>) -> Result<Group, ModelError> {
+        let mut nodes = Vec::with_capacity(record.members().len());
+        for member in record.members() {
+            let inner = inline_record(member).map(|inner| self.open(inner)).transpose()?;
+            nodes.push(Node { inner, ..self.node(member.clone()) });
+        }
+        if record.language() == Language::Rust {
+            // rustc states every field's alignment, which would override the packing.
+            for node in &mut nodes {
+                node.member = retyped(&node.member, node.member.ty().clone());
+            }
+            return Ok(Group { shell: Arc::new(rust_shell(record)?), nodes });
+        }
+        let explained = record.with_members(record.members().to_vec())?.size();
+        if record.doubt() == Some(Doubt::Unexplained) && explained < record.size() {
+            // At the front, a multiple of the alignment changes no other member's padding.
+            let before = if record.kind().is_overlay() { 0 } else { explained };
+            let bytes = Type::scalar("unsigned char", 1, 1).array(Some(record.size() - before));
+            let front = nodes.iter().take_while(|node| node.is_class_machinery()).count();
+            let name = format!("{FILLER}{}", self.last_id);
+            nodes.insert(front, self.node(Member::new(name, bytes)));
+        }
+        Ok(Group { shell: record.clone(), nodes })
+    }
+
+    pub(super) fn node(&mut self, member: Member) -> Node {
+        self.last_id += 1;
+        Node { id: self.last_id, member, inner: None, side: None, is_taken: false }
+    }
+
+    /// A node for a new struct or union. Its type is filled in when it is laid out.
+    pub(super) fn enclosing(&mut self, name: Option<&str>, inner: Group) -> Node {
+        let ty = Type::from(inner.shell.clone());
+        let member = name.map_or(Member::unnamed(ty.clone()), |name| Member::new(name, ty));
+        Node { inner: Some(inner), ..self.node(member) }
+    }
+
+    pub(super) fn at(&self, path: &[usize]) -> &Node {
+        let (last, parent) = path.split_last().expect("a path starts with its part");
+        &self.group(parent).nodes[*last]
+    }
+
+    pub(super) fn at_mut(&mut self, path: &[usize]) -> &mut Node {
+        let (last, parent) = path.split_last().expect("a path starts with its part");
+        &mut self.group_mut(parent).nodes[*last]
+    }
+
+    pub(super) fn group(&self, path: &[usize]) -> &Group {
+        path[1..].iter().fold(&self.parts[path[0]].body, |group, &index| {
+            group.nodes[index].inner.as_ref().expect("a path leads through groups")
+        })
+    }
+
+    pub(super) fn group_mut(&mut self, path: &[usize]) -> &mut Group {
+        path[1..].iter().fold(&mut self.parts[path[0]].body, |group, &index| {
+            group.nodes[index].inner.as_mut().expect("a path leads through groups")
+        })
+    }
+
+    /// Every node of a part, parents first.
+    pub(super) fn nodes_of(&self, part: usize) -> Vec<(Path, &Node)> {
+        fn collect<'a>(group: &'a Group, above: &[usize], found: &mut Vec<(Path, &'a Node)>) {
+            for (index, node) in group.nodes.iter().enumerate() {
+                let path = [above, &[index]].concat();
+                found.push((path.clone(), node));
+                node.inner.iter().for_each(|inner| collect(inner, &path, found));
+            }
+        }
+        let mut found = Vec::new();
+        collect(&self.parts[part].body, &[part], &mut found);
+        found
+    }
+
+    /// The parts that a pointer still leads to, and how many there are of each per object.
+    pub(super) fn live_parts(&self) -> Vec<(usize, f64)> {
+        let mut live = vec![(0, 1.0)];
+        let mut next = 0;
+        while let Some(&(part, share)) = live.get(next) {
+            let sides = self.nodes_of(part).into_iter().filter_map(|(_, node)| node.side);
+            let sides = sides.filter(|&side| !self.parts[side].body.nodes.is_empty());
+            live.extend(sides.map(|side| (side, share * self.parts[side].populated)));
+            next += 1;
+        }
+        live
+    }
+
+    /// Every node of every live part.
+    pub(super) fn nodes(&self) -> Vec<(Path, &Node)> {
+        self.live_parts().into_iter().flat_map(|(part, _)| self.nodes_of(part)).collect()
+    }
+
+    /// Drops what the last edit took, and the braces that it left empty.
+    pub(super) fn sweep(&mut self) {
+        self.parts.iter_mut().for_each(|part| part.body.sweep());
+    }
+}
+
+impl Group {
+    /// Braces that a plan adds inside these. `name` is for a side struct.
+    pub(super) fn planned(&self, kind: RecordKind, name: Option<&str>, nodes: Vec<Node>) -> Self {
+        let mut shell = Record::builder(kind, self.shell.target())
+            .language(self.shell.language())
+            .origin(Origin::new(PLANNED, None));
+        shell = match (name, self.shell.packing()) {
+            (Some(name), _) => shell.name(name),
+            (None, Some(limit)) => shell.packing(limit),
+            (None, None) => shell,
+        };
+        Self { shell: Arc::new(shell.place().expect("no members, so no faults")), nodes }
+    }
+
+    pub(super) fn shell(&self) -> &Record {
+        &self.shell
+    }
+
+    pub(super) fn is_union(&self) -> bool {
+        self.shell.kind().is_overlay()
+    }
+
+    /// Where a member goes to be the last, short of a tail of variable length.
+    pub(super) fn end(&self) -> usize {
+        self.nodes.len() - usize::from(self.nodes.last().is_some_and(Node::is_open_ended))
+    }
+
+    /// The record that a compiler would make of this, in the order declared.
+    pub(super) fn lay_out(&self) -> Result<Record, ModelError> {
+        self.shell.with_members(self.nodes.iter().map(Node::lay_out).collect::<Result<_, _>>()?)
+    }
+
+    fn sweep(&mut self) {
+        self.nodes.retain_mut(|node| {
+            let Some(inner) = node.inner.as_mut().filter(|inner| !inner.nodes.is_empty()) else {
+                return !node.is_taken;
+            };
+            inner.sweep();
+            !node.is_taken && !inner.nodes.is_empty()
+        });
+    }
+}
+
+impl Node {
+    pub(super) fn lay_out(&self) -> Result<Member, ModelError> {
+        let Some(inner) = &self.inner else {
+            return Ok(self.member.clone());
+        };
+        let ty = with_record(self.member.ty(), inner.lay_out()?);
+        Ok(retyped(&self.member, ty))
+    }
+
+    /// A base class or a vtable pointer, which no edit can touch.
+    pub(super) fn is_class_machinery(&self) -> bool {
+        matches!(self.member.role(), Role::Base | Role::VirtualBase | Role::Vtable)
+    }
+
+    /// An arm that a plan made.
+    pub(super) fn is_label(&self) -> bool {
+        self.inner.as_ref().is_some_and(|inner| is_planned(&inner.shell))
+    }
+
+    /// Whether more is stored after it than its size says.
+    pub(super) fn is_open_ended(&self) -> bool {
+        match &self.inner {
+            Some(inner) if inner.is_union() => inner.nodes.iter().any(Self::is_open_ended),
+            Some(inner) => inner.nodes.last().is_some_and(Self::is_open_ended),
+            None => is_open_ended(self.member.ty()),
+        }
+    }
+}
+
+fn is_open_ended(ty: &Type) -> bool {
+    match ty.underlying().form() {
+        Form::Array { count, .. } => matches!(count, None | Some(0)),
+        Form::Record(record) if !record.kind().is_overlay() => {
+            record.members().last().is_some_and(|last| is_open_ended(last.ty()))
+        }
+        _ => false,
+    }
+}
+
+/// The member with another type. It keeps an alignment of its own, but not one that the compiler
+/// only passed on from the old type.
+pub(super) fn retyped(member: &Member, ty: Type) -> Member {
+    let retyped = match member.name() {
+        Some(name) => Member::new(name, ty),
+        None => Member::unnamed(ty),
+    };
+    match member.stated_align().filter(|&stated| Some(stated) > member.ty().align()) {
+        Some(stated) if Some(stated) > retyped.ty().align() => retyped.with_stated_align(stated),
+        _ => retyped,
+    }
+}
+
+/// The record declared inside this member, unless `_Atomic` may have changed its size.
+fn inline_record(member: &Member) -> Option<&Arc<Record>> {
+    let mut ty = member.ty();
+    while let Form::Qualified { qualifier, of } = ty.form() {
+        ty = Some(of).filter(|_| *qualifier != Qualifier::Atomic)?;
+    }
+    ty.inline_record().filter(|_| member.role() == Role::Data)
+}
+
+fn with_record(ty: &Type, record: Record) -> Type {
+    let Form::Qualified { qualifier, of } = ty.form() else {
+        return record.into();
+    };
+    let of = with_record(of, record);
+    let (size, align) = (of.size(), of.align());
+    Type::new(Form::Qualified { qualifier: *qualifier, of }, size, align)
+}
+
+/// A Rust struct is planned by the rules of C, whose best order is the one that rustc picks.
+fn rust_shell(record: &Record) -> Result<Record, ModelError> {
+    let needed = record.members().iter().filter_map(|member| member.ty().align()).max();
+    let (needed, align) = (needed.unwrap_or(1), record.align().unwrap_or(1));
+    let shell = Record::builder(record.kind(), record.target());
+    match align.cmp(&needed) {
+        std::cmp::Ordering::Less => shell.packing(align),
+        std::cmp::Ordering::Equal => shell,
+        std::cmp::Ordering::Greater => shell.stated_align(align),
+    }
+    .place()
+}

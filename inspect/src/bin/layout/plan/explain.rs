@@ -1,0 +1,193 @@
+//! What a step did inside the struct: to its unions' arms, to its padding, and to what overlaps.
+
+use std::collections::{HashMap, HashSet};
+
+use slabfit_layout::{Bits, Member, ModelError, Type};
+
+use super::draft::{Draft, Group, Node, Path};
+use super::run::best_size;
+
+/// A union of large arms has more pairs than anyone reads.
+const MAX_PAIRS: usize = 100_000;
+
+#[derive(Default)]
+pub(crate) struct Findings {
+    /// The unions that the step made or changed.
+    pub(crate) unions: Vec<UnionFinding>,
+    /// The arm that sets its union's size, where the step changed only others.
+    pub(crate) largest_arms: Vec<String>,
+    /// The change in the bits that hold data, counting each union as its fullest arm.
+    pub(crate) data_change: i128,
+    pub(crate) cautions: Vec<String>,
+}
+
+pub(crate) struct UnionFinding {
+    /// Each arm's name, and its size in its best order.
+    pub(crate) arms: Vec<(String, u64)>,
+    /// Members that share bytes as declared, and did not before.
+    pub(crate) overlaps: Vec<(String, String)>,
+    /// For a new union, where a tag could go.
+    pub(crate) tag: Option<Tag>,
+}
+
+impl UnionFinding {
+    pub(crate) const WARNING: &str = "It is unsafe to test one of these members to learn the \
+        variant: another arm may have written its bytes.";
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tag {
+    FreeByte,
+    /// A bitfield of this width is free, though a byte is not.
+    FreeBits(u32),
+    /// The bytes that a tag adds.
+    Costs(u64),
+}
+
+struct Union<'a> {
+    /// That of its node. A whole part has none.
+    id: Option<u32>,
+    path: Path,
+    group: &'a Group,
+}
+
+pub(super) fn findings(
+    before: &Draft,
+    after: &Draft,
+    cautions: Vec<String>,
+) -> Result<Findings, ModelError> {
+    let data = |draft: &Draft| i128::from(group_data(&draft.parts[0].body).get());
+    let mut findings =
+        Findings { data_change: data(after) - data(before), cautions, ..Findings::default() };
+    let earlier: HashMap<_, _> = unions(before).map(|union| (union.id, union.group)).collect();
+    for union in unions(after) {
+        let earlier = earlier.get(&union.id).copied();
+        let was = earlier.map(contents).unwrap_or_default();
+        let is = contents(union.group);
+        if was == is {
+            continue;
+        }
+        let arms = union.group.nodes.iter().map(|arm| Ok((arm_name(arm), arm_size(arm)?)));
+        let arms: Vec<(String, u64)> = arms.collect::<Result<_, ModelError>>()?;
+        if let Some(earlier) = earlier.filter(|_| union.path[0] == 0) {
+            let sizes = earlier.nodes.iter().map(arm_size).collect::<Result<Vec<_>, _>>()?;
+            let largest = arms.iter().map(|(_, size)| *size).chain(sizes).max();
+            let untouched = arms.iter().zip(&is).filter(|(_, content)| was.contains(content));
+            let setter = untouched.map(|(arm, _)| arm).find(|(_, size)| Some(*size) == largest);
+            findings.largest_arms.extend(setter.map(|(name, _)| name.clone()));
+        }
+        findings.unions.push(UnionFinding {
+            overlaps: new_overlaps(after, &union, earlier)?,
+            tag: earlier.is_none().then(|| tag(after, &union)).transpose()?.flatten(),
+            arms,
+        });
+    }
+    Ok(findings)
+}
+
+fn unions(draft: &Draft) -> impl Iterator<Item = Union<'_>> {
+    let whole = Union { id: None, path: vec![0], group: &draft.parts[0].body };
+    let inner = draft.nodes().into_iter();
+    let inner = inner.filter_map(|(path, node)| {
+        Some(Union { id: Some(node.id), path, group: node.inner.as_ref()? })
+    });
+    [whole].into_iter().chain(inner).filter(|each| each.group.is_union())
+}
+
+/// The members of one arm, each with its size.
+type Content = Vec<(u32, Option<Bits>)>;
+
+fn contents(union: &Group) -> Vec<Content> {
+    union.nodes.iter().map(leaves).collect()
+}
+
+fn leaves(node: &Node) -> Content {
+    match &node.inner {
+        Some(inner) => inner.nodes.iter().flat_map(leaves).collect(),
+        None => vec![(node.id, node.member.size())],
+    }
+}
+
+fn group_data(group: &Group) -> Bits {
+    let data = |node: &Node| node.inner.as_ref().map(group_data).or(node.member.size());
+    let each = group.nodes.iter().filter_map(data);
+    if group.is_union() { each.max().unwrap_or_default() } else { each.sum() }
+}
+
+/// An anonymous arm goes by its first member.
+fn arm_name(arm: &Node) -> String {
+    let first = || Some(arm_name(arm.inner.as_ref()?.nodes.first()?));
+    arm.member
+        .name()
+        .map(str::to_owned)
+        .or_else(first)
+        .unwrap_or_else(|| arm.member.ty().to_string())
+}
+
+fn arm_size(arm: &Node) -> Result<u64, ModelError> {
+    match &arm.inner {
+        Some(inner) => Ok(best_size(&inner.lay_out()?)),
+        None => Ok(arm.member.size().unwrap_or_default().bytes_rounded_up()),
+    }
+}
+
+/// The pairs with a member that has entered an arm. The others have merely slid along.
+fn new_overlaps(
+    draft: &Draft,
+    union: &Union,
+    earlier: Option<&Group>,
+) -> Result<Vec<(String, String)>, ModelError> {
+    let stayed = |arm: &Node, id: u32| {
+        let is_same_arm =
+            |old: &&Node| old.id == arm.id || leaves(arm).iter().any(|(id, _)| *id == old.id);
+        let old = earlier.into_iter().flat_map(|earlier| &earlier.nodes).find(is_same_arm);
+        old.is_some_and(|old| leaves(old).iter().any(|(old_id, _)| *old_id == id))
+    };
+    let mut entered = HashSet::new();
+    for (path, node) in draft.nodes_of(union.path[0]) {
+        let Some(&[arm, ..]) = path.strip_prefix(&union.path[..]) else { continue };
+        // A side struct's pointer only takes the place of its members.
+        let is_stand_in = earlier.is_some() && node.side.is_some();
+        if node.inner.is_none() && !is_stand_in && !stayed(&union.group.nodes[arm], node.id) {
+            let names = (union.path.len() + 1..=path.len())
+                .filter_map(|length| draft.at(&path[..length]).member.name());
+            entered.insert(names.collect::<Vec<_>>().join("."));
+        }
+    }
+    let record = union.group.lay_out()?;
+    let Some(overlay) = record.overlays().next().filter(|_| !entered.is_empty()) else {
+        return Ok(Vec::new());
+    };
+    // An arm that is a struct declared elsewhere is listed by its members.
+    let is_new = |path: &str| {
+        entered.contains(path) || path.split_once('.').is_some_and(|(arm, _)| entered.contains(arm))
+    };
+    let pairs = overlay.overlaps().filter(|(a, b)| is_new(a.path()) || is_new(b.path()));
+    Ok(pairs.take(MAX_PAIRS).map(|(a, b)| (a.path().to_owned(), b.path().to_owned())).collect())
+}
+
+/// Tries a tag in the struct around the union.
+fn tag(draft: &Draft, union: &Union) -> Result<Option<Tag>, ModelError> {
+    let mut outer = (1..union.path.len()).rev().map(|length| &union.path[..length]);
+    let Some(around) = outer.find(|path| !draft.group(path).is_union()) else {
+        return Ok(None);
+    };
+    let size = |draft: &Draft| Ok(best_size(&draft.parts[around[0]].body.lay_out()?));
+    let untagged = size(draft)?;
+    let growth = |tag: Member| {
+        let mut tagged = draft.clone();
+        let node = tagged.node(tag);
+        let group = tagged.group_mut(around);
+        group.nodes.insert(group.end(), node);
+        size(&tagged).map(|tagged| tagged.saturating_sub(untagged))
+    };
+    let byte = Member::new("tag", Type::scalar("unsigned char", 1, 1));
+    let width = union.group.nodes.len().next_power_of_two().ilog2().max(1);
+    Ok(Some(match growth(byte.clone())? {
+        0 => Tag::FreeByte,
+        _ if width < 8 && growth(byte.with_width(Bits::new(width.into())))? == 0 => {
+            Tag::FreeBits(width)
+        }
+        bytes => Tag::Costs(bytes),
+    }))
+}

@@ -1,0 +1,13 @@
+//! `layout plan`, `diff`, `snapshot` and `check`, run as a user runs them.
+
+mod check;
+mod diff;
+mod plan;
+mod plan_errors;
+mod random;
+mod relation;
+#[path = "../common/run.rs"]
+mod run;
+mod rust;
+mod snapshot;
+mod support;

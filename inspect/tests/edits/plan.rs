@@ -1,0 +1,144 @@
+//! Each kind of edit, what a step says of itself, and the C that comes out.
+
+use serde_json::{Value, json};
+
+use crate::support::{Folder, column};
+
+/// The last step of a plan that flags give, on `struct s` with these members.
+fn last_step(members: &str, flags: &str) -> Value {
+    let folder = Folder::new();
+    folder.write("s.h", format!("struct s {{ {members} }};"));
+    folder.json(&format!("plan s.h s {flags}"))["steps"].as_array().unwrap().last().unwrap().clone()
+}
+
+fn note(members: &str, flags: &str) -> Value {
+    last_step(members, flags)["cost"][0]["note"].clone()
+}
+
+/// The emitted source, once it has compiled after the original.
+#[track_caller]
+fn emitted(folder: &Folder, source: &str, rest: &str) -> String {
+    let emitted = folder.run(&format!("plan {source} {rest} --emit c")).text();
+    let flags: &[&str] = if source.ends_with(".cpp") { &["-xc++"] } else { &[] };
+    folder.compile("planned.o", &format!("#include \"{source}\"\n{emitted}"), flags);
+    emitted
+}
+
+#[test]
+fn a_plan_in_format_1_uses_every_key() {
+    let folder = Folder::new();
+    insta::assert_snapshot!("every_key", folder.run("plan entry.h entry.v1.plan.toml").text());
+    insta::assert_snapshot!("every_key_as_c", emitted(&folder, "entry.h", "entry.v1.plan.toml"));
+}
+
+#[test]
+fn a_step_that_saves_nothing_says_why() {
+    let cases = [
+        ("long a[5], b;", "--remove b -a pg18-aset", "saves nothing: the same 64-byte bucket"),
+        (
+            "long a[130], b;",
+            "--remove b -a pg18-slab",
+            "saves nothing: the same 7 chunks per block",
+        ),
+        ("long a; char b, c;", "--remove b", "saves nothing: padding takes the 1 byte freed"),
+        ("long a; _Bool b;", "--bitfields b", "saves nothing: padding takes the 7 bits freed"),
+        (
+            "union { long big[2]; struct { int a, b; } small; };",
+            "--remove b",
+            "saves nothing: the big arm sets the size",
+        ),
+        ("long a; char b;", "--add 'int c'", "costs nothing: padding has room for 4 bytes more"),
+        ("long a; int b;", "--retype b=float", "saves nothing: it frees no bytes"),
+        ("long a[8];", "--add 'char c' -a pg18-aset", "outgrows the 64-byte bucket"),
+        (
+            "long a[2], b[2];",
+            "--outline b -a jemalloc",
+            "saves nothing, and the side struct costs more: the same 32-byte bucket",
+        ),
+    ];
+    for (members, flags, expected) in cases {
+        assert_eq!(note(members, flags), expected, "{members} {flags}");
+    }
+}
+
+#[test]
+fn a_side_struct_is_charged_by_how_often_it_is_there() {
+    let step = last_step("long a, b[12];", "--outline more=b --populated 0.25 -a jemalloc -n 100");
+    assert_eq!(step["side_structs"], json!([{"name": "s_more", "size": 96, "populated": 0.25}]));
+    assert_eq!(step["cost"][0]["total_bytes"], 100 * 16 + 25 * 96);
+}
+
+#[test]
+fn side_structs_can_be_edited_nested_and_dropped() {
+    let folder = Folder::new();
+    let steps = [
+        r#"outline = { pointer = "cold", populated = 0.5, members = ["label", "reads", "writes", "hits"] }"#,
+        r#"outline = { pointer = "colder", populated = 0.5, members = ["reads", "cold->writes"] }"#,
+        r#"remove = "label""#,
+        r#"remove = "cold""#,
+    ];
+    let plan = |steps: &[&str]| format!("type = 'entry'\n[[step]]\n{}", steps.join("\n[[step]]\n"));
+    folder.write("plan.toml", plan(&steps));
+    let sides = column(&folder.json("plan entry.h plan.toml")["steps"], "side_structs");
+    assert_eq!(column(&sides[2], "populated"), [0.5, 0.25]);
+    assert_eq!(column(&sides[3], "size"), [16, 16]);
+    assert_eq!(sides[4], json!([]));
+    folder.write("plan.toml", plan(&steps[..3]));
+    emitted(&folder, "entry.h", "plan.toml");
+}
+
+#[test]
+fn a_pointer_to_members_of_two_arms_goes_where_both_can_reach_it() {
+    let step =
+        last_step("union { struct { long a, b; }; struct { long c, d; }; };", "--outline b,d");
+    assert_eq!((&step["size"], &step["side_structs"][0]["size"]), (&json!(16), &json!(16)));
+}
+
+#[test]
+fn a_new_union_says_what_a_tag_would_cost() {
+    let tag = |rest: &str| {
+        last_step(&format!("long a, b; {rest}"), "--union x=a --union y=b")["unions"][0].clone()
+    };
+    assert_eq!(tag("int c;")["tag_cost"], 0);
+    assert_eq!(tag("unsigned long c : 63;")["tag_cost"], 0);
+    assert_eq!(tag("long c;")["tag_cost"], 8);
+    assert_eq!(tag("")["new_overlaps"], json!([{"a": "x.a", "b": "y.b"}]));
+}
+
+#[test]
+fn a_signed_flag_of_one_bit_gets_a_warning() {
+    assert!(
+        last_step("int a, b;", "--bitfields a")["warnings"][0]
+            .as_str()
+            .unwrap()
+            .contains("0 or -1")
+    );
+    assert_eq!(last_step("unsigned a, b;", "--bitfields a")["warnings"], json!([]));
+}
+
+#[test]
+fn every_form_of_declaration_survives_emission() {
+    let folder = Folder::new();
+    let edits = "--remove named --add 'boxed_alias *(*made[2])(enum named, ...)' --retype either.low=int8_t";
+    insta::assert_snapshot!(emitted(&folder, "forms.c", &format!("forms {edits}")));
+    assert!(emitted(&folder, "forms.c", "wire --remove kind").contains("== 13"));
+    assert!(emitted(&folder, "forms.c", "boxed --add 'char more'").contains("== 16"));
+    assert!(emitted(&folder, "forms.cpp", "Bird --remove wings").contains("== 16"));
+}
+
+#[test]
+fn no_step_takes_credit_for_bytes_that_the_debug_info_leaves_out() {
+    let folder = Folder::new();
+    let report = folder.json("plan forms.c gapped --retype c=_Bool");
+    assert_eq!(column(&report["steps"], "size"), [40, 40]);
+    assert_eq!(column(&report["steps"], "best_size"), [32, 32]);
+    assert!(report["caveats"][0].as_str().unwrap().contains("estimates"));
+    emitted(&folder, "forms.c", "gapped --retype c=_Bool");
+}
+
+#[test]
+fn a_size_that_an_allocator_refuses_has_no_price() {
+    let cost = &last_step("int a, b;", "--remove a -a pg18-slab")["cost"][0];
+    assert_eq!(cost["bytes_per_object"], Value::Null);
+    assert!(cost["note"].as_str().unwrap().contains("at least 8 bytes"));
+}
