@@ -150,7 +150,7 @@ fn block_advice(current: &Fit, count: Option<u64>) -> Result<Option<String>, Fit
     };
     let (now, then) = (current.usage(count)?.total_bytes(), best.usage(count)?.total_bytes());
     Ok(Some(match now.saturating_sub(then) {
-        0 => format!("at {size} bytes, no power-of-two block size wastes less than this one"),
+        0 => format!("at {size} bytes, the present block size wastes least"),
         saved => format!(
             "at {size} bytes, a block size of {block} wastes least: {} bytes in all, {} less",
             grouped(then),

@@ -7,13 +7,15 @@ use comfy_table::{
     Attribute, Cell, CellAlignment, Color, ColumnConstraint, ContentArrangement, LineStyle,
 };
 
-use super::document::{Block, ColumnKind, Document, Table, Tone};
+use super::document::{Block, ColumnKind, Document, Figure, Table, Tone};
 use super::text::{printable, printable_lines};
 
 /// Sentences longer than this are hard to read, however wide the terminal.
 const MAX_PROSE_WIDTH: usize = 100;
 const MIN_WIDTH: u16 = 20;
 const COLUMN_GAP: u16 = 2;
+/// Wrapping drops leading spaces, which show nesting, so they pass through it as this.
+const KEPT_SPACE: &str = "\u{a0}";
 /// With more rows than this, fitting each cell takes longer than reading the binary did.
 const LONG_TABLE: usize = 60;
 /// One template's name can be thousands of characters long.
@@ -39,7 +41,7 @@ impl Screen {
     pub(super) fn write(&self, document: &Document, out: &mut impl Write) -> io::Result<()> {
         let mut wants_gap = false;
         for block in &document.blocks {
-            if matches!(block, Block::Figure(figure) if figure.text.is_none()) {
+            if matches!(block, Block::Figure(figure) if !self.can_show(figure)) {
                 continue;
             }
             if wants_gap {
@@ -61,6 +63,12 @@ impl Screen {
             }
         }
         Ok(())
+    }
+
+    /// A picture made of text is no use once its lines wrap.
+    fn can_show(&self, figure: &Figure) -> bool {
+        let fits = |line: &str| self.width.is_none_or(|width| line.chars().count() <= width.into());
+        figure.text.as_ref().is_some_and(|text| text.lines().all(fits))
     }
 
     fn wrapped(&self, line: &str) -> String {
@@ -165,11 +173,15 @@ impl Screen {
                 )));
             }
         }
-        drawn.lines().try_for_each(|line| writeln!(out, "{}", line.trim_end()))
+        drawn
+            .lines()
+            .try_for_each(|line| writeln!(out, "{}", line.replace(KEPT_SPACE, " ").trim_end()))
     }
 
     fn cell(&self, text: &str, tone: Tone) -> Cell {
-        let cell = Cell::new_owned(printable(text).into_owned());
+        let name = text.trim_start_matches(' ');
+        let indent = KEPT_SPACE.repeat(text.len() - name.len());
+        let cell = Cell::new_owned(indent + &printable(name));
         match tone {
             _ if !self.colour => cell,
             Tone::Plain => cell,

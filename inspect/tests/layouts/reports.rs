@@ -1,0 +1,121 @@
+//! What the reports say, and how they behave in terminals and pipes.
+
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::support::{Scratch, assert_says, case, items, members, succeeded, text};
+
+#[test]
+fn the_demo() {
+    insta::assert_snapshot!(Scratch::new().text(&["demo", "--count", "8731"]));
+}
+
+#[test]
+fn a_slab_has_cliffs_too() {
+    let (scratch, args) =
+        (Scratch::new(), ["fit", "--size", "272", "--count", "8731", "--allocator", "pg18-slab"]);
+    let fit = &scratch.json(&args)["fit"][0];
+    let expected = json!({"chunk_bytes": 280, "blocks": 302, "total_bytes": 2474160, "used_bytes": 2466600, "shrink_to": 256, "grow_to": 272});
+    expected
+        .as_object()
+        .unwrap()
+        .iter()
+        .for_each(|(key, value)| assert_eq!(&fit[key], value, "{key}"));
+    assert_says(
+        &scratch.text(&args),
+        &["2,474,160", "shrinking to 264 saves nothing", "wastes least"],
+    );
+    let several = scratch.text(&["fit", "--size", "488", "440", "256", "-a", "pg18-aset"]);
+    assert_says(&several, &["from 488 to 440 saves nothing", "from 488 to 256 saves 256 bytes"]);
+}
+
+#[test]
+fn unions_at_any_depth() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "a.h",
+        "struct other { char c; union { int i; short s; } u; };
+         struct s { long head; union { struct { char a; long b; } x; struct { int c, d; } y; }; struct other o; };",
+    );
+    let entry = scratch.inspect("a.h", "s");
+    let [ours, theirs] = items(&entry["unions"]) else { panic!("{entry}") };
+    assert_eq!(ours["overlaps"], json!([{"a": "x.a", "b": "y.c"}]));
+    let arms: Vec<_> = items(&ours["arms"])
+        .iter()
+        .map(|arm| json!([arm["name"], arm["size"], arm["slack_bits"], arm["sets_size"]]))
+        .collect();
+    assert_eq!(arms, [json!(["x", 16, 0, true]), json!(["y", 8, 64, false])]);
+    assert_eq!(ours["arms"][0]["holes"], json!([{"bit_offset": 72, "bit_size": 56}]));
+    assert_eq!((&theirs["name"], &theirs["bit_offset"]), (&json!("o.u"), &json!(28 * 8)));
+}
+
+#[test]
+fn declarators_and_cache_lines() {
+    let (scratch, source) = (Scratch::new(), case("hard.c"));
+    let entry = scratch.inspect(&source, "callbacks");
+    let members = members(&entry);
+    let spelled = ["fn", "table", "row", "fwd"].map(|name| text(&members[name]["type"]));
+    assert_eq!(
+        spelled,
+        ["int (*)(const char *, ...)", "void (*[3])(void)", "int (*)[7]", "struct never_defined *"]
+    );
+    assert_eq!(
+        (&members["table"]["pointer"], &members["a"]["pointer"]),
+        (&json!(true), &json!(false))
+    );
+    assert_says(
+        &scratch.text(&["inspect", &source, "grid", "--cache-line", "32"]),
+        &["straddles cache lines 0-1", "-- cache line 2 --"],
+    );
+}
+
+#[test]
+fn a_type_with_no_listed_members_is_unknown_and_not_padding() {
+    let scratch = Scratch::new();
+    scratch.write("a.h", "struct reserved { long : 64; long : 64; };");
+    let entry = scratch.inspect("a.h", "reserved");
+    assert_eq!(
+        (&entry["padding_bits"], &entry["unknown_bits"], &entry["best_order"]["size"]),
+        (&json!(0), &json!(128), &json!(16))
+    );
+}
+
+#[test]
+fn lists_rank_and_filter() {
+    let (scratch, source) = (Scratch::new(), case("reorder.c"));
+    let names = |flags: &[&str]| {
+        let document = scratch.json(&[&["list", &source], flags].concat());
+        items(&document["types"])
+            .iter()
+            .map(|entry| text(&entry["name"]))
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    assert_eq!(names(&["--top", "3"]), "r_line r_over r_over2");
+    assert_eq!(names(&["--top", "2", "--sort", "padding"]), "r_line r_over");
+    assert_eq!(names(&["--top", "3", "--sort", "reorder"]), "r_over r_over2 r_plain");
+    assert_eq!(names(&["--top", "4", "--allocator", "pg18-aset"]), "r_over r_over2 r_plain r_bits");
+    assert_eq!(names(&["bits"]), "r_bits r_bits2");
+    assert_eq!(names(&["*2", "--sort", "name"]), "r_bits2 r_over2 r_pack2");
+    assert_says(&scratch.text(&["list", &source, "--top", "3"]), &["(7 more)", "10 types"]);
+    assert_says(&scratch.refusal(&["list", &source, "zebra"]), &["none of the 10 types"]);
+}
+
+#[test]
+fn terminals_and_pipes() {
+    let scratch = Scratch::new();
+    let demo = |variables: &[(&str, &str)]| {
+        succeeded(scratch.layout(&["demo"]).envs(variables.iter().copied()).output().unwrap())
+    };
+    assert!(demo(&[("CLICOLOR_FORCE", "1")]).contains('\x1b'));
+    assert!(!demo(&[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]).contains('\x1b'));
+    let narrow = demo(&[("COLUMNS", "60")]);
+    assert!(narrow.lines().all(|line| line.len() <= 60), "{narrow}");
+
+    let mut child =
+        scratch.layout(&["demo"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty());
+}

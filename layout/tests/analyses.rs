@@ -1,0 +1,118 @@
+//! Best order against trying every order, and coverage against marking every bit.
+
+use fastrand::Rng;
+use slabfit_layout::{Bits, Member, Record, RecordKind, Target, Type};
+
+fn member(random: &mut Rng, name: String, depth: u32) -> Member {
+    let size = 1 << random.u32(..4);
+    let scalar = Type::scalar("scalar", size, size);
+    match random.u8(..10) {
+        0 => Member::new(name, scalar).with_stated_align(16),
+        1 => Member::new(name, scalar.array(Some(random.u64(1..6)))),
+        2..=5 => Member::new(name, scalar).with_width(Bits::new(random.u64(1..size * 8))),
+        6 if depth > 0 => {
+            let kind = if random.bool() { RecordKind::Union } else { RecordKind::Struct };
+            Member::unnamed(record(random, kind, Target::X86_64, 3, depth - 1).into())
+        }
+        _ => Member::new(name, scalar),
+    }
+}
+
+fn record(random: &mut Rng, kind: RecordKind, target: Target, count: usize, depth: u32) -> Record {
+    let members: Vec<Member> =
+        (0..count).map(|index| member(random, format!("m{index}"), depth)).collect();
+    Record::builder(kind, target).members(members).place().unwrap()
+}
+
+fn smallest_of_all_orders(record: &Record, members: &mut [Member], fixed: usize) -> u64 {
+    if fixed == members.len() {
+        return record.with_members(members.to_vec()).unwrap().size();
+    }
+    let sizes = (fixed..members.len()).map(|index| {
+        members.swap(fixed, index);
+        let size = smallest_of_all_orders(record, members, fixed + 1);
+        members.swap(fixed, index);
+        size
+    });
+    sizes.min().unwrap()
+}
+
+#[test]
+fn no_order_beats_the_best() {
+    let mut random = Rng::with_seed(1);
+    for round in 0..200 {
+        let target =
+            if round % 4 == 0 { Target::X86_64.with_microsoft_bitfields() } else { Target::X86_64 };
+        let record = record(&mut random, RecordKind::Struct, target, 3 + round % 4, 0);
+        let best = record.best_order().unwrap();
+        let minimum = smallest_of_all_orders(&record, &mut record.members().to_vec(), 0);
+        assert!(best.best_size().is_proved_minimal());
+        assert_eq!(
+            (best.best_size().size(), best.record().size()),
+            (minimum, minimum),
+            "{record:#?}"
+        );
+        assert_eq!(best.moved().is_empty(), minimum == record.size());
+    }
+}
+
+#[test]
+fn large_structs_get_an_order_that_keeps_its_promise() {
+    let mut random = Rng::with_seed(2);
+    for count in [20, 40, 80, 300, 3000] {
+        let record = record(&mut random, RecordKind::Struct, Target::X86_64, count, 2);
+        let best = record.best_order().unwrap();
+        let again = record.with_members(best.record().members().to_vec()).unwrap();
+        assert!(again.size() <= best.best_size().size() && again.size() < record.size());
+        assert_eq!(again.members().len(), count);
+    }
+}
+
+#[test]
+fn few_members_move_and_the_first_stays() {
+    let members = [4, 8, 8, 1, 8, 8, 8, 1, 1, 8].into_iter().enumerate();
+    let members = members
+        .map(|(index, size)| Member::new(format!("m{index}"), Type::scalar("scalar", size, size)));
+    let best = Record::builder(RecordKind::Struct, Target::X86_64)
+        .members(members)
+        .place()
+        .unwrap()
+        .best_order()
+        .unwrap();
+    assert_eq!((best.record().size(), best.moved().len()), (56, 3));
+    assert_eq!(best.record().members()[0].name(), Some("m0"));
+}
+
+/// For each bit: whether some arm uses it, and whether every arm does.
+fn marks(record: &Record) -> Vec<(bool, bool)> {
+    let is_union = record.kind() == RecordKind::Union;
+    let mut all = vec![(false, is_union); record.size() as usize * 8];
+    for member in record.members() {
+        let range = member.range().unwrap();
+        let inner = member
+            .transparent_record()
+            .map_or(vec![(true, true); range.size().get() as usize], |inner| marks(inner));
+        for (bit, (some, every)) in all.iter_mut().enumerate() {
+            let within =
+                bit.checked_sub(range.start().get() as usize).and_then(|bit| inner.get(bit));
+            let (by_some, by_every) = within.copied().unwrap_or_default();
+            *some |= by_some;
+            *every = if is_union { *every && by_every } else { *every || by_every };
+        }
+    }
+    all
+}
+
+#[test]
+fn every_bit_gets_one_label() {
+    let mut random = Rng::with_seed(3);
+    for round in 0..300 {
+        let kind = if round % 5 == 0 { RecordKind::Union } else { RecordKind::Struct };
+        let record = record(&mut random, kind, Target::X86_64, 8, 2);
+        let (coverage, marks) = (record.coverage(), marks(&record));
+        let count = |label| Bits::new(marks.iter().filter(|&&mark| mark == label).count() as u64);
+        assert_eq!(coverage.always_used(), count((true, true)));
+        assert_eq!(coverage.sometimes_used(), count((true, false)));
+        assert_eq!(coverage.padding(), count((false, false)));
+    }
+}
