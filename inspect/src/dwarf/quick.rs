@@ -11,7 +11,7 @@ use super::attributes::{Class, Field};
 use super::entry::{Entry, is_record};
 use super::fingerprint::{Hash, Use};
 use super::outline::check_end;
-use super::shapes::Shape;
+use super::shapes::{Part, Shape};
 use super::unit::{Unit, terminated};
 
 /// An offset that no entry has, for a reference to `void`.
@@ -191,7 +191,7 @@ impl Table {
                 continue;
             };
             let mut owner = None;
-            match (part(shape.tag), parent) {
+            match (shape.part, parent) {
                 (Part::Child, Some(parent)) => {
                     let brief = brief(unit, shape, offset, attributes)?;
                     let mut content = Hash(self.types[parent as usize].content);
@@ -265,42 +265,6 @@ impl Table {
             content: brief.content,
             fingerprints: [UNKNOWN, by_name],
         });
-    }
-}
-
-/// Whether entries with this tag are read here, and not just skipped.
-pub(super) fn reads(tag: gimli::DwTag) -> bool {
-    !matches!(part(tag), Part::Other)
-}
-
-enum Part {
-    Type,
-    /// Of a type, when directly within one.
-    Child,
-    Other,
-}
-
-#[inline(always)]
-fn part(tag: gimli::DwTag) -> Part {
-    match tag {
-        gimli::DW_TAG_member
-        | gimli::DW_TAG_formal_parameter
-        | gimli::DW_TAG_unspecified_parameters
-        | gimli::DW_TAG_subrange_type
-        | gimli::DW_TAG_enumerator => Part::Child,
-        gimli::DW_TAG_structure_type
-        | gimli::DW_TAG_union_type
-        | gimli::DW_TAG_enumeration_type
-        | gimli::DW_TAG_typedef
-        | gimli::DW_TAG_base_type
-        | gimli::DW_TAG_pointer_type
-        | gimli::DW_TAG_array_type
-        | gimli::DW_TAG_subroutine_type
-        | gimli::DW_TAG_const_type
-        | gimli::DW_TAG_volatile_type
-        | gimli::DW_TAG_restrict_type
-        | gimli::DW_TAG_atomic_type => Part::Type,
-        _ => Part::Other,
     }
 }
 

@@ -47,7 +47,42 @@ pub(super) struct Shape {
     pub(super) to_skip: Plan,
     /// One bit for each [`Field`] that it has and that is part of a type's identity.
     pub(super) wanted_fields: u64,
+    pub(super) part: Part,
     pub(super) direct: Option<Direct>,
+}
+
+/// What an entry is to the types of a C program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Part {
+    Type,
+    /// Of a type, when directly within one.
+    Child,
+    Other,
+}
+
+impl Part {
+    fn of(tag: DwTag) -> Self {
+        match tag {
+            gimli::DW_TAG_member
+            | gimli::DW_TAG_formal_parameter
+            | gimli::DW_TAG_unspecified_parameters
+            | gimli::DW_TAG_subrange_type
+            | gimli::DW_TAG_enumerator => Self::Child,
+            gimli::DW_TAG_structure_type
+            | gimli::DW_TAG_union_type
+            | gimli::DW_TAG_enumeration_type
+            | gimli::DW_TAG_typedef
+            | gimli::DW_TAG_base_type
+            | gimli::DW_TAG_pointer_type
+            | gimli::DW_TAG_array_type
+            | gimli::DW_TAG_subroutine_type
+            | gimli::DW_TAG_const_type
+            | gimli::DW_TAG_volatile_type
+            | gimli::DW_TAG_restrict_type
+            | gimli::DW_TAG_atomic_type => Self::Type,
+            _ => Self::Other,
+        }
+    }
 }
 
 /// The attributes that a [`Direct`] shape reads lie within this many bytes.
@@ -204,8 +239,10 @@ impl Shapes {
             | 1 << Field::Sibling as u8
             | 1 << Field::Ignored as u8;
         let too_many = || Fault::new("an abbreviation has too many attributes");
+        let tag = DwTag(input.bytes.read_uleb128_u16()?);
         let mut shape = Shape {
-            tag: DwTag(input.bytes.read_uleb128_u16()?),
+            tag,
+            part: Part::of(tag),
             has_children: input.bytes.read_u8()? != 0,
             has_name: false,
             ends_with_sibling: false,
@@ -215,7 +252,7 @@ impl Shapes {
             direct: None,
         };
         let mut direct = Direct::new();
-        let mut is_direct = super::quick::reads(shape.tag);
+        let mut is_direct = shape.part != Part::Other;
         for _ in 0..MAX_ATTRIBUTES {
             let (attribute, form) = input.attribute()?;
             if attribute.0 == 0 && form.0 == 0 {

@@ -70,7 +70,7 @@ pub enum Niche { Nothing, Something(std::num::NonZeroU32, u32) }
 pub struct Sorted { a: u8, b: u64, c: u8 }
 #[repr(C)] pub struct Kept { a: u8, b: u64, c: u8 }
 #[repr(C)] pub struct Packet { id: u64, kind: u8, rest: [u8] }
-async fn pause() {}
+pub struct Call<F: ?Sized> { f: F } #[repr(C, packed)] pub struct Tight { a: u8, f: fn() } async fn pause() {}
 async fn task() -> u8 {
     let small = [1u8; 16];
     pause().await;
@@ -81,6 +81,8 @@ async fn task() -> u8 {
 fn keep<T: ?Sized>() { let pointer: Option<&T> = None; std::hint::black_box(&pointer); }
 fn main() {
     keep::<Tagged>(); keep::<Niche>(); keep::<Sorted>(); keep::<Kept>(); keep::<Packet>();
+    let shown: &Call<dyn std::fmt::Debug> = &Call { f: 1 };
+    std::hint::black_box((&Call { f: main }, &Tight { a: 0, f: main }, shown));
     let future = task();
     print!("{}", size_of_val(&future));
 }
@@ -105,6 +107,12 @@ fn rust_enums_tails_and_futures() {
         (&rest["type"], &rest["role"], &rest["bit_size"]),
         (&json!("[u8]"), &json!("flexible_array"), &json!(0))
     );
+
+    let only_field = |name| members(&scratch.inspect("app", name))["f"].clone();
+    assert_eq!(only_field("Call<fn()>")["bit_size"], 0);
+    assert_eq!(only_field("Tight")["bit_size"], 64);
+    assert_eq!(only_field("Call<dyn core::fmt::Debug>")["role"], "flexible_array");
+    assert_eq!(scratch.json(&["list", "app"])["incomplete"], false);
 
     let future = "app::task::{async_fn_env#0}";
     assert_eq!(scratch.inspect("app", future)["size"].to_string(), future_size);

@@ -8,7 +8,7 @@ use crate::place::Cursor;
 
 /// Search steps for one trial, and for all of them together.
 const TRIAL_BUDGET: u64 = 3_000;
-const TOTAL_BUDGET: u64 = 300_000;
+const TOTAL_BUDGET: u64 = 150_000;
 
 /// Improves on `order`, which already fits the room.
 ///
@@ -50,9 +50,10 @@ fn fewest_anywhere(room: Room<'_>, order: Vec<usize>) -> Vec<usize> {
         trials.keep_what_fits(&mut free.clone(), &priority);
     }
     // That gives a set of moves with none to spare, but another set may be smaller.
-    let mut moves = 1;
-    while moves < trials.fewest_moves && trials.budget > 0 {
+    let (mut moves, mut sets) = (1, count as u64);
+    while moves < trials.fewest_moves && sets * count as u64 <= trials.budget {
         trials.try_every_set(&mut vec![false; count], count, moves);
+        sets = sets * (count - moves) as u64 / (moves as u64 + 1);
         moves += 1;
     }
     trials.best

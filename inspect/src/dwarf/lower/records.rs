@@ -84,7 +84,12 @@ impl<'a> Lowerer<'a> {
     }
 
     fn member(&mut self, unit: &Unit<'a>, entry: &Entry) -> Result<Member, Fault> {
-        let ty = self.lower(unit.reference(entry, Field::Type)?, Use::ByValue)?;
+        let mut ty = self.lower(unit.reference(entry, Field::Type)?, Use::ByValue)?;
+        // rustc describes a function item, which has no size, as a pointer. Its alignment tells.
+        let is_unaligned = entry.number(Field::Alignment) == Some(1) && ty.align() > Some(1);
+        if unit.language == Language::Rust && is_unaligned && ty.is_pointer() {
+            ty = Type::scalar(format!("{ty} {{item}}"), 0, 1);
+        }
         let name = unit.text(entry, Field::Name)?.filter(|_| entry.tag == gimli::DW_TAG_member);
         let is_vtable = entry.flag(Field::Artificial)
             && name.as_ref().is_some_and(|name| name.starts_with("_vptr"));
@@ -149,11 +154,21 @@ impl<'a> Lowerer<'a> {
         // A tail that is itself a struct with a tail is described correctly.
         let is_element =
             || last.ty().record().is_none() || owner.contains(&format!("[{}]", last.ty()));
-        overflows || (self.sightings.unsized_types.contains(owner) && is_element())
+        overflows
+            || is_trait_object(last.ty())
+            || (self.sightings.unsized_types.contains(owner) && is_element())
     }
 }
 
+fn is_trait_object(ty: &Type) -> bool {
+    let name = ty.record().and_then(|record| record.name());
+    name.is_some_and(|name| name.trim_start_matches('(').starts_with("dyn "))
+}
+
 fn unsized_tail(element: &Member) -> Member {
+    if is_trait_object(element.ty()) {
+        return element.clone().with_role(Role::FlexibleArray);
+    }
     let of = element.ty().clone().array(None);
     let (name, align) = (format!("[{}]", element.ty()), of.align());
     let slice = Type::new(Form::Typedef { name, of }, Some(0), align);

@@ -75,4 +75,11 @@ pub(super) fn write(subject: &Subject<'_>, document: &mut Document) {
         counted(order.best_size().size(), "byte")
     ));
     document.table(table);
+    let is_isolated = |member: &Member| member.align() >= Some(subject.options.cache_line);
+    if subject.record().members().iter().any(is_isolated) {
+        document.line(
+            "Some members are aligned to cache lines. The holes around them may be there to \
+             prevent false sharing, so check before you fill them.",
+        );
+    }
 }

@@ -76,6 +76,7 @@ pub(super) fn summary(overlay: &Overlay<'_>) -> String {
     let names = largest(overlay);
     let size = counted(overlay.record().size(), "byte");
     let smaller = overlay.arms().iter().filter(|arm| !arm.sets_size()).filter_map(Arm::size).max();
+    let smaller = smaller.filter(|&bytes| bytes > 0);
     let next = smaller
         .map(|bytes| format!("; the next largest needs {}", grouped(bytes)))
         .unwrap_or_default();
