@@ -147,3 +147,45 @@ fn the_staircase_marks_the_size_on_its_step() {
     let labels = ["256 takes 264", "272 takes 520", "256 takes 256", "272 takes 320"];
     assert_eq!(marks, json!(labels.map(|label| (label, true))));
 }
+
+/// Each bar's label, what stays of it and what moved in per cent of the longest, and its words.
+const BARS: &str = "
+    return all('.bar').map((bar) => [
+        bar.previousElementSibling.textContent,
+        ...[...bar.children].map((part) => Math.round(100 * part.offsetWidth / bar.offsetWidth)),
+        bar.nextElementSibling.textContent,
+    ]);";
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_plan_shows_each_steps_saving() {
+    let source = "struct Entry { char a; long b; char c; long d[2]; } entry;";
+    let plan = format!("type = 'Entry'\n[[step]]\nname = {}\nremove = ['d']\n", json!(HOSTILE));
+    let page = page(
+        &[("entry.c", source), ("plan.toml", &plan)],
+        "plan entry.c plan.toml --allocator pg18-aset",
+    );
+    let step = format!("1 {HOSTILE}");
+    let expected = json!([
+        ["Now", 56, "40"],
+        ["0 Reorder only", 44, 11, "32, saves 8"],
+        [step, 22, 22, "16, saves 16"],
+        ["Now", 100, "72"],
+        ["0 Reorder only", 56, 44, "40, saves 32"],
+        [step, 33, 22, "24, saves 16"],
+    ]);
+    assert_eq!(examine(&page, BARS), expected);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_diff_shows_growth_and_both_maps() {
+    let files = [
+        ("old.c", "struct Entry { long a[4]; } e;"),
+        ("new.c", "struct Entry { long a[4], b; } e;"),
+    ];
+    let page = page(&files, "diff old.c new.c --allocator pg18-aset");
+    let expected = json!([["Entry", 44, 11, "40, adds 8"], ["Entry", 56, 44, "72, adds 32"]]);
+    assert_eq!(examine(&page, BARS), expected);
+    assert_eq!(page.matches("<figure class=\"byte-map\">").count(), 2);
+}

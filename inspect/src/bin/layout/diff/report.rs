@@ -7,7 +7,7 @@ use super::change::{Kind, MemberChange, TypeChange, align_change};
 use super::leaves::Leaf;
 use super::pairing::Diff;
 use crate::render::text::{counted, grouped, listed, signed};
-use crate::render::{Column, Document, Table, Tone};
+use crate::render::{Column, Document, Table, Tone, figures};
 use crate::report::bytes_and_bits;
 
 /// Neighbours that were only pushed along take one row, once there are this many.
@@ -30,10 +30,14 @@ pub(crate) fn document(diff: &Diff, title: &str, allocators: &[Allocator]) -> Do
         grouped(diff.removed.len() as u64),
         grouped(diff.unchanged)
     ));
+    document.figure(figures::diff::sizes(&diff.changed, allocators));
     if diff.changed.len() > 1 {
         document.table(summary(&diff.changed, allocators));
     }
-    diff.changed.iter().for_each(|change| write_change(&mut document, change, allocators));
+    for change in &diff.changed {
+        write_change(&mut document, change, allocators);
+        document.figure(figures::diff::maps(change, diff.changed.len()));
+    }
     for (title, definitions) in [("Added", &diff.added), ("Removed", &diff.removed)] {
         if !definitions.is_empty() {
             document.title(title);

@@ -5,7 +5,7 @@ use super::explain::{Tag, UnionFinding};
 use super::run::{Outcome, Stage};
 use super::verdict::verdict;
 use crate::render::text::{counted, grouped, listed, rounded_bytes, signed};
-use crate::render::{Column, Document, Table, Tone};
+use crate::render::{Column, Document, Table, Tone, figures};
 use crate::report::fit::decimal;
 
 pub(crate) fn document(outcome: &Outcome) -> Document {
@@ -18,6 +18,7 @@ pub(crate) fn document(outcome: &Outcome) -> Document {
         counted(outcome.stages.len() as u64 - 1, "step"),
     ));
     document.lines([scale(outcome)].into_iter().chain(outcome.caveats.clone()).collect());
+    document.figure(figures::plan::figure(outcome));
     for (index, allocator) in outcome.allocators.iter().enumerate() {
         document.heading(format!("Under {allocator}"));
         document.table(cost_table(outcome, index));

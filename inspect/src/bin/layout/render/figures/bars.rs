@@ -7,16 +7,16 @@ use crate::render::text::printable;
 use crate::report::fit::decimal;
 
 /// Bars that belong together, such as one allocator's.
-pub(crate) struct Panel {
-    pub(crate) title: String,
-    pub(crate) bars: Vec<Bar>,
+pub(super) struct Panel {
+    pub(super) title: String,
+    pub(super) bars: Vec<Bar>,
 }
 
 /// In bytes.
-pub(crate) struct Bar {
-    pub(crate) label: String,
-    pub(crate) before: f64,
-    pub(crate) after: f64,
+pub(super) struct Bar {
+    pub(super) label: String,
+    pub(super) before: f64,
+    pub(super) after: f64,
 }
 
 impl Bar {
@@ -28,9 +28,14 @@ impl Bar {
         (self.after - self.before).abs()
     }
 
+    /// Shares that add up alike can differ in the last bit.
+    fn has_moved(&self) -> bool {
+        self.moved() > 1e-9
+    }
+
     fn outcome(&self) -> String {
         let verb = if self.after < self.before { "saves" } else { "adds" };
-        if self.moved() == 0.0 {
+        if !self.has_moved() {
             return decimal(self.after);
         }
         format!("{}, {verb} {}", decimal(self.after), decimal(self.moved()))
@@ -45,8 +50,10 @@ struct Markup<'a> {
     scale: f64,
 }
 
-pub(crate) fn figure(panels: &[Panel]) -> Figure {
+pub(super) fn figure(panels: &[Panel]) -> Figure {
     let bars = panels.iter().flat_map(|panel| &panel.bars);
     let longest = bars.map(|bar| bar.before.max(bar.after)).fold(1.0, f64::max);
-    Figure { html: Markup { panels, scale: 100.0 / longest }.to_string(), text: None }
+    let is_empty = panels.iter().all(|panel| panel.bars.is_empty());
+    let markup = Markup { panels, scale: 100.0 / longest };
+    Figure { html: if is_empty { String::new() } else { markup.to_string() }, text: None }
 }
