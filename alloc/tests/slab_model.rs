@@ -13,7 +13,8 @@ use slabfit_alloc::{
 use support::{Tracked, reconciled};
 
 const SEEDS: u64 = 4;
-const STEPS: usize = 1500;
+/// Poisoning is for valgrind, which is fifty times slower.
+const STEPS: usize = if cfg!(feature = "poison") { 500 } else { 1500 };
 
 fn assert_disjoint<T>(objects: impl Iterator<Item = *const T>) -> usize {
     let addresses: BTreeSet<usize> = objects.map(|object| object.addr()).collect();

@@ -100,11 +100,10 @@ impl Block {
     #[inline(always)]
     pub(crate) unsafe fn containing(slot: NonNull<u8>, size: BlockSize) -> Self {
         let in_region = size.region_bytes() - 1;
-        let header = slot.as_ptr().map_addr(|address| {
-            (address & !in_region) + ((address & in_region) >> size.shift()) * HEADER_BYTES
-        });
-        // SAFETY: the address is inside the region, which is not at null.
-        Self(unsafe { NonNull::new_unchecked(header.cast()) })
+        let index = (slot.addr().get() & in_region) >> size.shift();
+        let table = slot.as_ptr().map_addr(|address| address & !in_region).cast::<BlockHeader>();
+        // SAFETY: the table has an entry for every block of the region, which is not at null.
+        Self(unsafe { NonNull::new_unchecked(table.add(index)) })
     }
 
     /// The block's first slot.

@@ -57,11 +57,12 @@ impl Local {
 
     /// Not for a closed heap, whose spare is [`SHUT`].
     #[inline(always)]
-    fn unstash(&self) -> Option<NonNull<u8>> {
-        if let Some(spare) = self.spare.get() {
-            self.spare.set(None);
-            return Some(spare);
-        }
+    fn take_spare(&self) -> Option<NonNull<u8>> {
+        self.spare.get().inspect(|_| self.spare.set(None))
+    }
+
+    #[inline(always)]
+    fn pop(&self) -> Option<NonNull<u8>> {
         let top = self.stack_len.get().checked_sub(1)?;
         self.stack_len.set(top);
         // SAFETY: the length never passes `stack_limit`, which is at most `STACK_SLOTS`.
@@ -70,7 +71,8 @@ impl Local {
 
     #[inline(always)]
     fn stash(&self, slot: NonNull<u8>) -> bool {
-        if self.spare.get().is_none() {
+        let len = self.stack_len.get();
+        if len == 0 && self.spare.get().is_none() {
             self.spare.set(Some(slot));
             self.ticks.set(self.ticks.get() - 1);
             if self.ticks.get() == 0 {
@@ -78,7 +80,6 @@ impl Local {
             }
             return true;
         }
-        let len = self.stack_len.get();
         if len >= self.stack_limit.get() {
             return false;
         }
@@ -98,7 +99,9 @@ impl Local {
     fn empty_stash(&self) {
         if !self.heap.is_closed() {
             // SAFETY: a stashed slot is taken and has no object.
-            unsafe { self.heap.put(std::iter::from_fn(|| self.unstash())) };
+            unsafe {
+                self.heap.put(std::iter::from_fn(|| self.pop().or_else(|| self.take_spare())))
+            };
         }
     }
 
@@ -178,8 +181,11 @@ impl Owner for Local {
 
     #[inline(always)]
     unsafe fn take(&self, geometry: Geometry) -> Result<NonNull<u8>, AllocError> {
-        if let Some(slot) = self.unstash() {
+        if let Some(slot) = self.pop() {
             prefetch::slot(slot, geometry);
+            return Ok(slot);
+        }
+        if let Some(slot) = self.take_spare() {
             return Ok(slot);
         }
         let slot = self.heap.cursor.take(geometry).map_or_else(|| self.heap.take(), Ok)?;
