@@ -25,6 +25,7 @@ for_every_cache!(
     reparenting_reaches_the_leaves,
     cached_ancestors_follow_any_moves,
     an_insert_opens_only_what_it_reaches,
+    uneven_ranges_are_routed,
     indexes_share_their_access_method,
     scratch_memory_stays_flat,
     bad_requests_are_errors,
@@ -198,6 +199,19 @@ mod cases {
         assert_eq!(cache.insert_row(years[0], 9999, Opening::Lazy), Ok(early));
         assert_eq!(cache.insert_row(root, 9999, Opening::Lazy), Ok(late));
         assert_eq!(cache.insert_row(root, -1, Opening::Lazy), Err(Error::NoPartition(root, -1)));
+    }
+
+    pub(super) fn uneven_ranges_are_routed<D: Descriptor, S: Store<D>>() {
+        let mut catalog = Catalog::default();
+        let root = catalog.create_table("root");
+        let bounds = [i64::MIN + 1, -5, 0, 1, 2, 1000, 1 << 40, i64::MAX];
+        let oids = bounds.map(|bound| catalog.create_partition("part", root, bound).unwrap());
+        let mut cache = Relcache::<D, S>::new(catalog);
+        for key in bounds.into_iter().flat_map(|bound| [bound - 1, bound, bound.saturating_add(1)])
+        {
+            let expected = bounds.iter().rposition(|&bound| bound <= key).map(|at| oids[at]);
+            assert_eq!(cache.route(root, key).ok().map(|leaf| leaf.common().oid()), expected);
+        }
     }
 
     pub(super) fn indexes_share_their_access_method<D: Descriptor, S: Store<D>>() {

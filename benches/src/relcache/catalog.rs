@@ -32,10 +32,15 @@ pub struct Catalog {
 }
 
 impl Catalog {
+    /// An empty catalog with room for so many relations.
+    pub fn with_capacity(relations: usize) -> Self {
+        Self { rows: HashMap::with_capacity(relations) }
+    }
+
     /// A schema of exactly `relations` relations: families of a table partitioned on two levels and
     /// of plain tables, all with indexes. About half of the relations are indexes.
     pub fn sample(relations: usize) -> Self {
-        let mut catalog = Self::default();
+        let mut catalog = Self::with_capacity(relations);
         // What is above each table in a family: a root, two branches of three leaves, and plain ones.
         const PARENTS: [Option<usize>; 16] = {
             let [root, left, right] = [Some(0), Some(1), Some(2)];

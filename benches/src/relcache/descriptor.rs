@@ -381,6 +381,15 @@ impl Partitions {
 
     /// The partition that holds `key`.
     pub fn find(&self, key: i64) -> Option<Oid> {
+        // Ranges are usually of one width, such as a day, so a guess spares the search its misses.
+        let (&(first, _), &(last, _)) = (self.bounds.first()?, self.bounds.last()?);
+        let fraction = (key as f64 - first as f64) / (last as f64 - first as f64);
+        let guess = (fraction * (self.bounds.len() - 1) as f64) as usize;
+        if let Some(&[(lower, oid), (upper, _), ..]) = self.bounds.get(guess..)
+            && (lower..upper).contains(&key)
+        {
+            return Some(oid);
+        }
         let after = self.bounds.partition_point(|&(lower_bound, _)| lower_bound <= key);
         Some(self.bounds[after.checked_sub(1)?].1)
     }

@@ -37,12 +37,13 @@ impl<D: Descriptor, S: Store<D>> Relcache<D, S> {
             }
         }
 
-        let leaf = self.route(table, key)?;
+        // As in PostgreSQL, the tuple has the layout of the table that the statement names.
+        let columns = || pins[0].common().column_bytes();
         let mut tuple = Vec::new_in(&statement);
-        tuple.try_reserve_exact(leaf.common().column_bytes().sum()).map_err(|_| NO_MEMORY)?;
-        for width in leaf.common().column_bytes() {
-            tuple.extend_from_slice(&key.to_le_bytes()[..width]);
-        }
+        tuple.try_reserve_exact(columns().sum()).map_err(|_| NO_MEMORY)?;
+        columns().for_each(|width| tuple.extend_from_slice(&key.to_le_bytes()[..width]));
+
+        let leaf = self.route(table, key)?;
         leaf.table().ok_or(Error::WrongKind(table))?.count_insert(std::hint::black_box(&tuple));
         Ok(leaf.common().oid())
     }

@@ -58,7 +58,9 @@ fn serve_with<H: Deref<Target = AccessMethod>>(
     partitions: usize,
     get: impl Fn(&'static AccessMethod) -> H,
 ) -> Result<()> {
-    let mut catalog = Catalog::default();
+    // Sized once: freeing a large table raises glibc's trim threshold, and a real server's catalog
+    // is not on its heap.
+    let mut catalog = Catalog::with_capacity(2 * partitions + 1);
     let root = catalog.create_table("root");
     let mut indexes = Vec::new();
     for bound in 0..partitions {
@@ -66,6 +68,7 @@ fn serve_with<H: Deref<Target = AccessMethod>>(
         indexes.push(catalog.create_index("index", partition, &BTREE, None)?);
     }
     let mut cache = SlabCache::new(catalog);
+    indexes.iter().try_for_each(|&oid| cache.open(oid).map(drop))?;
     let mut plan = Vec::with_capacity(partitions);
     let mut query = |indexes: &[Oid]| -> Result<()> {
         for &oid in indexes {
