@@ -8,7 +8,7 @@
 use std::ops::Deref;
 use std::process::ExitCode;
 
-use slabfit_alloc::{Pow2, RcSlab, Slab, SyncSlab};
+use slabfit_alloc::{ArcSlab, Pow2, RcSlab, Slab, SyncSlab};
 
 fn read_after_drop(handle: impl Deref<Target = [u64; 34]>) {
     let stale = &raw const handle[20];
@@ -18,14 +18,16 @@ fn read_after_drop(handle: impl Deref<Target = [u64; 34]>) {
 }
 
 fn main() -> ExitCode {
-    let (slab, sync, rc, pow2) = (Slab::new(), SyncSlab::new(), RcSlab::new(), Pow2::new());
+    let (slab, sync, pow2) = (Slab::new(), SyncSlab::new(), Pow2::new());
+    let (rc, arc) = (RcSlab::new(), ArcSlab::new());
     match std::env::args().nth(1).as_deref() {
         Some("slab") => read_after_drop(slab.alloc([1; 34])),
         Some("sync") => read_after_drop(sync.alloc([1; 34])),
         Some("rc") => read_after_drop(rc.alloc([1; 34])),
+        Some("arc") => read_after_drop(arc.alloc([1; 34])),
         Some("pow2") => read_after_drop(pow2.alloc_rc([1; 34])),
         _ => {
-            eprintln!("usage: use_after_free slab|sync|rc|pow2");
+            eprintln!("usage: use_after_free slab|sync|rc|arc|pow2");
             return ExitCode::from(2);
         }
     }
