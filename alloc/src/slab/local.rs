@@ -20,10 +20,14 @@ use crate::gauge::{Gauge, PointerGauge};
 use crate::{AllocError, Usage};
 
 const STACK_SLOTS: usize = 128;
+const _: () = assert!(STACK_SLOTS <= LEN_BITS);
 /// The most that stashed slots may keep from being released, at a block each.
 const PINNED_BYTES: usize = 4 << 20;
 /// What they may keep once the slab has shrunk by half.
 const SHRUNK_PINNED_BYTES: usize = 256 << 10;
+const LEN_BITS: usize = 0xFF;
+/// Adds one to both parts of `stack_state`.
+const PUSH: usize = 1 << (usize::BITS - 16) | 1;
 const SPARES_PER_DECAY: u32 = 1 << 16;
 /// Takes the spare's place, so that no free stores one.
 const SHUT: NonNull<u8> = NonNull::dangling();
@@ -35,7 +39,8 @@ pub(crate) struct Local {
     /// Counts down as spares are stored. Each time that it runs out the heap looks at the clock, so
     /// that retention decays even if the heap is never needed.
     ticks: Cell<u32>,
-    stack_len: Gauge,
+    /// The low byte is the stack's length. The top 16 bits count pushes, as `ticks` does spares.
+    stack_state: Gauge,
     /// Zero once the slab is dropped.
     stack_limit: Cell<usize>,
     /// When the heap's taken slots fall to this, the stash is checked for blocks that it alone keeps.
@@ -52,7 +57,8 @@ unsafe impl Sync for Local {}
 
 impl Local {
     fn stashed(&self) -> usize {
-        self.stack_len.peek() + usize::from(self.spare.peek().is_some_and(|spare| spare != SHUT))
+        (self.stack_state.peek() & LEN_BITS)
+            + usize::from(self.spare.peek().is_some_and(|spare| spare != SHUT))
     }
 
     /// Not for a closed heap, whose spare is [`SHUT`].
@@ -63,15 +69,17 @@ impl Local {
 
     #[inline(always)]
     fn pop(&self) -> Option<NonNull<u8>> {
-        let top = self.stack_len.get().checked_sub(1)?;
-        self.stack_len.set(top);
+        let state = self.stack_state.get();
+        let top = (state & LEN_BITS).checked_sub(1)?;
+        self.stack_state.set(state - 1);
         // SAFETY: the length never passes `stack_limit`, which is at most `STACK_SLOTS`.
         Some(unsafe { self.stack.get_unchecked(top) }.get())
     }
 
     #[inline(always)]
     fn stash(&self, slot: NonNull<u8>) -> bool {
-        let len = self.stack_len.get();
+        let state = self.stack_state.get();
+        let len = state & LEN_BITS;
         if len == 0 && self.spare.get().is_none() {
             self.spare.set(Some(slot));
             self.ticks.set(self.ticks.get() - 1);
@@ -85,7 +93,11 @@ impl Local {
         }
         // SAFETY: `stack_limit` is at most `STACK_SLOTS`.
         unsafe { self.stack.get_unchecked(len) }.set(slot);
-        self.stack_len.set(len + 1);
+        let (state, wrapped) = state.overflowing_add(PUSH);
+        self.stack_state.set(state);
+        if wrapped {
+            self.tick();
+        }
         true
     }
 
@@ -111,7 +123,8 @@ impl Local {
     fn review(&self) {
         let block_bytes = self.heap.geometry.block_size.bytes();
         let block_of = |slot: &Cell<NonNull<u8>>| slot.get().addr().get() & !(block_bytes - 1);
-        let runs = self.stack[..self.stack_len.get()].chunk_by(|a, b| block_of(a) == block_of(b));
+        let runs = self.stack[..self.stack_state.get() & LEN_BITS]
+            .chunk_by(|a, b| block_of(a) == block_of(b));
         if runs.count() > SHRUNK_PINNED_BYTES / block_bytes {
             self.empty_stash();
         }
@@ -171,7 +184,7 @@ impl Owner for Local {
         Self {
             spare: PointerGauge::default(),
             ticks: Cell::new(SPARES_PER_DECAY),
-            stack_len: Gauge::default(),
+            stack_state: Gauge::default(),
             stack_limit: Cell::new(limit),
             review_at: Cell::new(0),
             stack: [const { Cell::new(NonNull::dangling()) }; STACK_SLOTS],
