@@ -114,3 +114,10 @@ fn pid_picks_a_backend_even_if_the_prefix_has_none() {
     let [dump] = &report["dumps"].as_array().unwrap()[..] else { panic!("{report}") };
     assert_eq!(dump["total_bytes"], 3_104_928);
 }
+
+#[test]
+fn a_pid_may_be_rewritten_by_a_log_shipper() {
+    let log = case("pg15-jsonlog.json");
+    let shipped = log.replace(":20849,", ":\"20849\",").replace(":27771,", ":27771.0,");
+    assert!(shipped != log && dumps_of(shipped) == dumps_of(log));
+}

@@ -24,6 +24,11 @@ pub(super) fn parse(text: &str) -> Result<u64, &'static str> {
     })
 }
 
+/// A PID or a context's id, which may be in quotes.
+pub(super) fn id(text: &str) -> Option<u32> {
+    parse(text.trim_matches([' ', '"'])).ok()?.try_into().ok()
+}
+
 fn without_zero_fraction(text: &str) -> Option<&str> {
     text.trim_end_matches('0').strip_suffix(['.', ','])
 }

@@ -48,7 +48,8 @@ impl Opener {
         if line.starts_with('{')
             && let Ok(record) = serde_json::from_str::<JsonLog>(line)
         {
-            match (record.pid, message::logged(&record.message)) {
+            let pid = record.pid.and_then(|pid| number::id(&pid.to_string()));
+            match (pid, message::logged(&record.message)) {
                 (Some(pid), Some(message)) => {
                     deliver(Entry { sender: Sender::Pid(pid), stamp: &record.timestamp, message });
                 }
@@ -70,7 +71,7 @@ impl Opener {
         }
         for csv in &mut self.csv {
             if let Some([stamp, pid, text]) = csv.fields(line)
-                && let Ok(Ok(pid)) = number::parse(pid).map(u32::try_from)
+                && let Some(pid) = number::id(pid)
             {
                 if let Some(message) = message::logged(text) {
                     deliver(Entry { sender: Sender::Pid(pid), stamp, message });
@@ -128,7 +129,8 @@ fn without_sqlstate(text: &str) -> &str {
 struct JsonLog<'a> {
     #[serde(borrow, alias = "log")]
     message: Cow<'a, str>,
-    pid: Option<u32>,
+    /// Log shippers turn it into text or a float.
+    pid: Option<serde_json::Value>,
     #[serde(borrow, default)]
     timestamp: Cow<'a, str>,
 }

@@ -265,7 +265,10 @@ fn small_number(cells: &Cells, column: Column) -> anyhow::Result<Option<u32>> {
 /// `{1,21,40}`, or the same from JSON.
 fn path(text: &str) -> Option<Path> {
     let mut ids = text.strip_prefix(['{', '['])?.strip_suffix(['}', ']'])?.rsplit(',');
-    let id = ids.next()?.trim().parse().ok()?;
-    let parent_id = ids.next().map(|id| id.trim().parse()).transpose().ok()?;
+    let id = number::id(ids.next()?)?;
+    let parent_id = match ids.next() {
+        Some(text) => Some(number::id(text)?),
+        None => None,
+    };
     Some(Path { id, parent_id, length: 1 + usize::from(parent_id.is_some()) + ids.count() })
 }
