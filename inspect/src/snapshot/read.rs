@@ -16,14 +16,19 @@ use crate::query::Query;
 
 /// As deep as the model allows a record to be.
 const MAX_DEPTH: u32 = 1025;
+const MARK: &str = "\"slabfit_snapshot\"";
 
 /// The text of a file that starts as JSON does, in any encoding that an editor or a shell may have
 /// left it in. No kind of binary starts so.
 pub(crate) fn text_of(bytes: &[u8]) -> Option<Cow<'_, str>> {
     let is_blank =
         |byte: &&u8| byte.is_ascii_whitespace() || b"\0\xef\xbb\xbf\xfe\xff".contains(byte);
-    let mut start = bytes.iter().take(4096).filter(|byte| !is_blank(byte));
-    if (start.next(), start.next()) != (Some(&b'{'), Some(&b'"')) {
+    let head = &bytes[..bytes.len().min(4096)];
+    let mut start = head.iter().filter(|byte| !is_blank(byte));
+    let is_json = (start.next(), start.next()) == (Some(&b'{'), Some(&b'"'));
+    // One with text before it is refused all the same, but as a snapshot and with the line.
+    let is_marked = || !head.contains(&0) && memchr::memmem::find(head, MARK.as_bytes()).is_some();
+    if !is_json && !is_marked() {
         return None;
     }
     let utf16 = |unit: fn([u8; 2]) -> u16| {
@@ -44,7 +49,7 @@ pub(crate) fn read(path: &Path, text: &str, queries: Option<&[Query]>) -> Result
     let version =
         parsed.as_ref().map(|file| file.slabfit_snapshot).ok().or_else(|| stated_version(text));
     if let Some(version) = version.filter(|&version| version != VERSION) {
-        let line = line_at(text, text.find("\"slabfit_snapshot\"").unwrap_or(0));
+        let line = line_at(text, text.find(MARK).unwrap_or(0));
         return Err(Error::unsupported(
             format_args!("{}, line {line}:", path.display()),
             format_args!(
@@ -52,7 +57,7 @@ pub(crate) fn read(path: &Path, text: &str, queries: Option<&[Query]>) -> Result
             ),
         ));
     }
-    if !text.contains("\"slabfit_snapshot\"") {
+    if !text.contains(MARK) {
         let what = "is JSON, but not a snapshot. Make one with `layout snapshot`";
         return Err(Error::unsupported(path.display(), what));
     }
@@ -68,7 +73,7 @@ pub(crate) fn read(path: &Path, text: &str, queries: Option<&[Query]>) -> Result
 }
 
 fn stated_version(text: &str) -> Option<u64> {
-    let after = text.split_once("\"slabfit_snapshot\"")?.1.trim_start().strip_prefix(':')?;
+    let after = text.split_once(MARK)?.1.trim_start().strip_prefix(':')?;
     u64::deserialize(&mut serde_json::Deserializer::from_str(after)).ok()
 }
 
@@ -76,6 +81,9 @@ fn syntax_fault(text: &str, error: &serde_json::Error) -> String {
     let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
     if line.starts_with("<<<<<<<") {
         return "a merge left a conflict here".to_owned();
+    }
+    if !text.trim_start().starts_with('{') {
+        return "there is other text before the snapshot's opening brace".to_owned();
     }
     if error.is_eof() {
         return "the file ends too soon".to_owned();

@@ -161,6 +161,7 @@ fn damage_is_named_with_its_line() {
             "line 12: two entries have the id",
         ),
         ("\"records\"", "<<<<<<< HEAD\n\"records\"", "line 6: a merge left a conflict"),
+        ("{", "// Our baseline.\n{", "line 1: there is other text before"),
         (&good[2000..], "", "ends too soon"),
         (&good, r#"{"schema": 1}"#, "is JSON, but not a snapshot"),
     ] {

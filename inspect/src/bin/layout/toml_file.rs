@@ -119,7 +119,10 @@ fn decode(bytes: &[u8]) -> String {
     };
     // A byte-order mark overrides the guess.
     let text = encoding.decode(bytes).0.replace("\r\r\n", "\n").replace("\r\n", "\n");
-    text.replace('\r', "\n").replace('\u{a0}', " ").replace(['\u{feff}', '\u{1a}'], "")
+    let text = text.replace('\r', "\n").replace('\u{a0}', " ").replace(['\u{feff}', '\u{1a}'], "");
+    // The fences of a Markdown block become blank lines, so that the others keep their numbers.
+    let lines = text.split('\n').map(|line| if line.starts_with("```") { "" } else { line });
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 fn syntax_error(message: &str, line: &str, what: &str) -> String {

@@ -95,7 +95,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let record = definition.record();
     let allocators = args.allocators.or_named(&plan.allocators).chosen(Some(&catalog))?;
     let subject = Subject { name: definition.name(), record, allocators: &allocators, scale };
-    let outcome = subject.run(&plan.steps, &Types::new(record, &catalog))?;
+    let mut outcome = subject.run(&plan.steps, &Types::new(record, &catalog))?;
+    if !catalog.is_complete() {
+        outcome.caveats.push("Part of the input could not be read, and may define this type otherwise.".to_owned());
+    }
 
     if let Some(Emit::C) = args.emit {
         let source = emit::c_source(&outcome, record.language())?;
