@@ -127,6 +127,16 @@ fn every_form_of_declaration_survives_emission() {
 }
 
 #[test]
+fn a_macro_for_a_members_path_does_not_break_the_emitted_struct() {
+    let folder = Folder::new();
+    folder.write("s.h", "struct s { union { int low; long high; } u; };\n#define low u.low\n");
+    let source = emitted(&folder, "s.h", "s --add 'char more'");
+    let user =
+        format!("#include \"s.h\"\n{source}int read(struct s_planned *s) {{ return s->low; }}");
+    folder.compile("user.o", &user, &[]);
+}
+
+#[test]
 fn no_step_takes_credit_for_bytes_that_the_debug_info_leaves_out() {
     let folder = Folder::new();
     let report = folder.json("plan forms.c gapped --retype c=_Bool");

@@ -105,7 +105,8 @@ fn a_plan_reads_the_same_however_it_was_saved() {
     let utf16: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let latin1 = [b"# caf\xe9\n", plan.as_bytes()].concat();
     let pasted = format!("```toml\n{plan}```\n").into_bytes();
-    for saved in [pasted, marked.into_bytes(), utf16, latin1, plan.replace(" = ", "\u{a0}= ").into_bytes()]
+    for saved in
+        [pasted, marked.into_bytes(), utf16, latin1, plan.replace(" = ", "\u{a0}= ").into_bytes()]
     {
         folder.write("plan.toml", saved);
         assert_eq!(folder.json("plan entry.h plan.toml"), expected);

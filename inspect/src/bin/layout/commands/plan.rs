@@ -97,7 +97,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let subject = Subject { name: definition.name(), record, allocators: &allocators, scale };
     let mut outcome = subject.run(&plan.steps, &Types::new(record, &catalog))?;
     if !catalog.is_complete() {
-        outcome.caveats.push("Part of the input could not be read, and may define this type otherwise.".to_owned());
+        outcome.caveats.push(
+            "Part of the input could not be read, and may define this type otherwise.".to_owned(),
+        );
     }
 
     if let Some(Emit::C) = args.emit {

@@ -1,5 +1,6 @@
 //! The planned struct as C that compiles after the original header.
 
+use std::collections::BTreeSet;
 use std::fmt::Write as _;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use slabfit_layout::{Bits, Doubt, Form, Language, Member, Record, Role, Type};
 
 use super::draft::{Draft, is_planned};
 use super::run::{Outcome, in_best_order};
-use super::types::{as_identifier, canonical_name, integer_name};
+use super::types::{as_identifier, canonical_name, integer_name, is_identifier};
 use crate::render::text::printable;
 
 const INDENT: &str = "    ";
@@ -22,9 +23,10 @@ pub(crate) fn c_source(outcome: &Outcome, language: Language) -> anyhow::Result<
     let planned = format!("{}_planned", as_identifier(&outcome.name));
     let sides = last.sides.iter().rev().map(|side| (&side.name, &side.declared));
     let assert = if language == Language::Cpp { "static_assert" } else { "_Static_assert" };
-    let mut source = String::new();
+    let (mut source, mut nested) = (String::new(), BTreeSet::new());
     for (name, record) in sides.chain([(&planned, &last.declared)]) {
         let record = &in_best_order(record);
+        nested_names(record, false, &mut nested);
         let (keyword, size) = (keyword(record), record.size());
         let gap = if source.is_empty() { "" } else { "\n" };
         writeln!(source, "{gap}{};", definition(record, Some(name), 0)?)?;
@@ -38,7 +40,32 @@ pub(crate) fn c_source(outcome: &Outcome, language: Language) -> anyhow::Result<
         "a member of {} has a type too long to write",
         outcome.name
     );
-    Ok(source)
+    Ok(shielded(&source, &nested))
+}
+
+/// Collects the names of the members that are reached through a named struct or union.
+fn nested_names(record: &Record, is_nested: bool, names: &mut BTreeSet<String>) {
+    for member in record.members() {
+        let inner = member.ty().inline_record();
+        let name = member.name().filter(|_| !inner.is_some_and(|inner| is_planned(inner)));
+        names.extend(name.filter(|name| is_nested && is_identifier(name)).map(str::to_owned));
+        inner.into_iter().for_each(|inner| nested_names(inner, is_nested || name.is_some(), names));
+    }
+}
+
+/// Headers often go on to define such a name as a macro for its path, as with `sa_handler`.
+fn shielded(source: &str, names: &BTreeSet<String>) -> String {
+    if names.is_empty() {
+        return source.to_owned();
+    }
+    let push: String = names
+        .iter()
+        .map(|name| format!("#pragma push_macro(\"{name}\")\n#undef {name}\n"))
+        .collect();
+    let pop: String = names.iter().map(|name| format!("#pragma pop_macro(\"{name}\")\n")).collect();
+    format!(
+        "/* In case the header has macros with these members' names. */\n{push}\n{source}\n{pop}"
+    )
 }
 
 /// A class becomes a struct, so that its members stay within reach.
