@@ -53,6 +53,10 @@ impl FileTable<'_> {
         let directory = file.directory(header).filter(|_| file.directory_index() > 0);
         let directory = directory.and_then(|directory| self.text(directory)).unwrap_or_default();
         let is_absolute = |path: &str| path.starts_with('/') || path.get(1..2) == Some(":");
+        let relative = normalised(&[&directory, &name]);
+        if !is_absolute(&directory) && !is_absolute(&name) && !relative.starts_with("..") {
+            return Some(relative);
+        }
         let base = match header.directory(0).and_then(|directory| self.text(directory)) {
             Some(first) if self.compiled_in.is_empty() => first,
             _ => self.compiled_in.clone(),

@@ -11,6 +11,7 @@ fn relation_data_of_version_15() {
     let document =
         scratch.json(&["inspect", "pg:utils/rel.h", "RelationData", "--pg-config", PG_CONFIG]);
     let entry = &document["types"][0];
+    assert_eq!(entry["file"], "utils/rel.h");
     assert_eq!(entry["size"], 464);
     assert_eq!((items(&entry["members"]).len(), items(&entry["holes"]).len()), (66, 8));
     assert_eq!(entry["padding_bits"], 36 * 8);

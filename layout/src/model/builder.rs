@@ -211,7 +211,10 @@ fn summarise(record: &mut Record) -> Result<(), ModelError> {
     if record.size > MAX_SIZE || aligns.chain([record.stated_align]).max() > Some(Some(MAX_ALIGN)) {
         return Err(ModelError::TooLarge);
     }
-    if record.depth > MAX_DEPTH || record.inline_members > MAX_INLINE_MEMBERS {
+    // A union's arms are opened even where they are named types.
+    let arms = nested().filter(|_| record.kind == RecordKind::Union);
+    let in_arms: u64 = arms.map(|(_, inner)| inner.inline_members).sum();
+    if record.depth > MAX_DEPTH || record.inline_members.max(in_arms) > MAX_INLINE_MEMBERS {
         return Err(ModelError::TooComplex);
     }
     Ok(())

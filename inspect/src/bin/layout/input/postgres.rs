@@ -37,6 +37,10 @@ pub(super) fn compile(
 
     let mut flags: Vec<OsString> = vec!["-I".into(), directory.into()];
     flags.extend(preprocessor_flags.split_whitespace().map(OsString::from));
+    // Origins then read as `utils/rel.h`, the same on every machine.
+    let mut prefix_map = OsString::from("-fdebug-prefix-map=");
+    prefix_map.extend([directory.as_os_str(), "/=".as_ref()]);
+    flags.extend((!directory.to_string_lossy().contains('=')).then_some(prefix_map));
     // Every server header assumes that postgres.h came first.
     for header in ["postgres.h"].into_iter().chain(headers.split(',').map(str::trim)) {
         let path = directory.join(header);

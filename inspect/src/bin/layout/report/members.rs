@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use slabfit_layout::{BitRange, Bits, Coverage, Language, Member, Record, RecordKind, Role};
 
-use super::{MAX_EXPANDED_MEMBERS, Options, Subject, amount, bytes_and_bits, label};
+use super::{MAX_EXPANDED_MEMBERS, Subject, amount, bytes_and_bits, label};
 use crate::render::text::grouped;
 use crate::render::{Column, Document, Table, Tone};
 
@@ -21,7 +21,7 @@ pub(super) fn write(subject: &Subject<'_>, document: &mut Document) {
     ];
     let mut rows = Rows {
         table: Table::new(columns),
-        options: subject.options,
+        subject,
         cache_line: 0,
         room: MAX_EXPANDED_MEMBERS,
         shows_bits: false,
@@ -88,7 +88,7 @@ impl Gaps {
 
 struct Rows<'a> {
     table: Table,
-    options: &'a Options,
+    subject: &'a Subject<'a>,
     /// The last one announced.
     cache_line: u64,
     room: usize,
@@ -112,7 +112,7 @@ impl Rows<'_> {
             if !is_overlay {
                 self.add_gaps(gaps, offset, place);
             }
-            let expands = self.options.expand && self.room > 0;
+            let expands = self.subject.options.expand && self.room > 0;
             let inner = member.transparent_record().or(member.ty().inline_record());
             let inner = inner.or(member.ty().record().filter(|_| expands));
             self.add_member(member, record, offset, place, inner.is_some());
@@ -159,7 +159,7 @@ impl Rows<'_> {
         place: Place,
         is_open: bool,
     ) {
-        let mut notes: Vec<String> = role_note(member, parent).into_iter().collect();
+        let mut notes: Vec<String> = role_note(self.subject, member, parent).into_iter().collect();
         if !is_open && member.ty().holds_pointer() && member.role() != Role::Vtable {
             self.shows_pointers = true;
             notes.push(
@@ -172,7 +172,8 @@ impl Rows<'_> {
         if let Some(offset) = offset {
             self.announce_cache_line(offset, place);
             let last = offset + member.size().unwrap_or_default() - Bits::new(1);
-            let [first, last] = [offset, last].map(|bit| bit.bytes() / self.options.cache_line);
+            let [first, last] =
+                [offset, last].map(|bit| bit.bytes() / self.subject.options.cache_line);
             if first < last && !is_open {
                 notes.push(format!("straddles cache lines {first}-{last}"));
             }
@@ -197,10 +198,10 @@ impl Rows<'_> {
 
     /// Arms go back over the same bytes, so a boundary is announced only outside them.
     fn announce_cache_line(&mut self, offset: Bits, place: Place) {
-        let line = offset.bytes() / self.options.cache_line;
+        let line = offset.bytes() / self.subject.options.cache_line;
         if line > self.cache_line && !place.is_in_overlay {
             self.cache_line = line;
-            let start = grouped(line * self.options.cache_line);
+            let start = grouped(line * self.subject.options.cache_line);
             self.table.toned_row(
                 Tone::Quiet,
                 vec![start, String::new(), format!("-- cache line {line} --")],
@@ -214,10 +215,10 @@ impl Rows<'_> {
     }
 }
 
-fn role_note(member: &Member, parent: &Record) -> Option<String> {
+fn role_note(subject: &Subject<'_>, member: &Member, parent: &Record) -> Option<String> {
     let padding_inside = || {
         let inner = member.ty().record().filter(|_| member.size() > Some(Bits::ZERO))?;
-        let padding = inner.coverage().padding();
+        let padding = subject.padding_of(inner);
         (padding > Bits::ZERO && member.name().is_some())
             .then(|| format!("{} of padding inside", amount(padding)))
     };

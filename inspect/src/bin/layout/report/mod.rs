@@ -7,7 +7,9 @@ mod unions;
 mod verdict;
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 
+use foldhash::HashMap;
 use slabfit_inspect::{Catalog, Definition};
 use slabfit_layout::{
     Allocator, BestOrder, BitRange, Bits, Coverage, Fit, FitError, Language, Member, Overlay,
@@ -56,6 +58,7 @@ pub(crate) struct Subject<'a> {
     pub(crate) overlays: Vec<Overlay<'a>>,
     pub(crate) has_more_overlays: bool,
     pub(crate) fits: Vec<Fits>,
+    nested_padding: RefCell<HashMap<*const Record, Bits>>,
 }
 
 /// One allocator's answer for the size now and in the best order.
@@ -94,11 +97,21 @@ impl<'a> Subject<'a> {
             overlays,
             has_more_overlays,
             fits,
+            nested_padding: RefCell::default(),
         })
     }
 
     pub(crate) fn record(&self) -> &'a Record {
         self.definition.record()
+    }
+
+    /// Remembered, because any number of members can have one large type.
+    fn padding_of(&self, nested: &Record) -> Bits {
+        *self
+            .nested_padding
+            .borrow_mut()
+            .entry(nested)
+            .or_insert_with(|| nested.coverage().padding())
     }
 
     /// The best order, if it is smaller.

@@ -59,7 +59,7 @@ fn padding(subject: &Subject<'_>) -> String {
             amount(tail)
         ),
     };
-    let inside = padding_inside(subject.record());
+    let inside = padding_inside(subject, subject.record());
     if inside > Bits::ZERO {
         line += &format!(" Members' own types have another {}.", amount(inside));
     }
@@ -70,11 +70,11 @@ fn padding(subject: &Subject<'_>) -> String {
 }
 
 /// The padding one level down, in named members that are sure to be live.
-fn padding_inside(record: &Record) -> Bits {
+fn padding_inside(subject: &Subject<'_>, record: &Record) -> Bits {
     let members = record.members().iter().filter(|_| !record.kind().is_overlay());
     let inside = members.map(|member| match (member.transparent_record(), member.ty().record()) {
-        (Some(inner), _) => padding_inside(inner),
-        (None, Some(inner)) if member.size() > Some(Bits::ZERO) => inner.coverage().padding(),
+        (Some(inner), _) => padding_inside(subject, inner),
+        (None, Some(inner)) if member.size() > Some(Bits::ZERO) => subject.padding_of(inner),
         _ => Bits::ZERO,
     });
     inside.sum()
