@@ -6,9 +6,12 @@ use super::search::{Outcome, Room};
 use crate::bits::Bits;
 use crate::place::Cursor;
 
-/// Search steps for one trial, and for all of them together.
-const TRIAL_BUDGET: u64 = 3_000;
-const TOTAL_BUDGET: u64 = 150_000;
+/// Search steps for one trial, beyond two per member. A trial that will succeed seldom needs more.
+const TRIAL_BUDGET: u64 = 150;
+/// Steps for all the greedy trials, and then for trying whole sets. On a kernel, thirty times as
+/// many save only one move in fifteen.
+const GREEDY_BUDGET: u64 = 30_000;
+const SETS_BUDGET: u64 = 50_000;
 
 /// Improves on `order`, which already fits the room.
 ///
@@ -21,7 +24,7 @@ pub(super) fn fewest(room: Room<'_>, order: Vec<usize>) -> Vec<usize> {
         Some((0, others)) if after_first.end() == after_first.next_bit => {
             Outcome::Found(others.iter().map(|index| index - 1).collect())
         }
-        _ => rest.search(&vec![true; slots.len()], &mut (TOTAL_BUDGET / 10)),
+        _ => rest.search(&vec![true; slots.len()], &mut { GREEDY_BUDGET }),
     };
     match rest_order {
         Outcome::Found(order) => [0]
@@ -35,7 +38,7 @@ pub(super) fn fewest(room: Room<'_>, order: Vec<usize>) -> Vec<usize> {
 fn fewest_anywhere(room: Room<'_>, order: Vec<usize>) -> Vec<usize> {
     let mut trials = Trials {
         room,
-        budget: TOTAL_BUDGET.max((room.slots.len() as u64).pow(2)),
+        budget: GREEDY_BUDGET.max(100 * room.slots.len() as u64),
         fewest_moves: moved(&order).len(),
         best: order,
     };
@@ -50,6 +53,7 @@ fn fewest_anywhere(room: Room<'_>, order: Vec<usize>) -> Vec<usize> {
         trials.keep_what_fits(&mut free.clone(), &priority);
     }
     // That gives a set of moves with none to spare, but another set may be smaller.
+    trials.budget = SETS_BUDGET;
     let (mut moves, mut sets) = (1, count as u64);
     while moves < trials.fewest_moves && sets * count as u64 <= trials.budget {
         trials.try_every_set(&mut vec![false; count], count, moves);
@@ -115,7 +119,7 @@ struct Trials<'a> {
 impl Trials<'_> {
     /// Whether moving only the `free` members is found to be enough. Remembers the best order.
     fn fits(&mut self, free: &[bool]) -> bool {
-        let granted = (TRIAL_BUDGET + 4 * free.len() as u64).min(self.budget);
+        let granted = (TRIAL_BUDGET + 2 * free.len() as u64).min(self.budget);
         let mut left = granted;
         let outcome = self.room.search(free, &mut left);
         self.budget = self.budget.saturating_sub(granted - left + free.len() as u64);

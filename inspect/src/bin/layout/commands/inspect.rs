@@ -59,7 +59,9 @@ pub(super) fn print(
     let document = || {
         let mut document = Document::new(format!("Layout of {}", names.join(", ")));
         report::mark_if_incomplete(catalog, &mut document);
-        subjects.iter().try_for_each(|(subject, among)| subject.write(*among, &mut document))?;
+        subjects
+            .iter()
+            .try_for_each(|(subject, among)| subject.write(*among, format, &mut document))?;
         Ok(document)
     };
     let json = || {

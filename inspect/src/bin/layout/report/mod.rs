@@ -18,9 +18,9 @@ use slabfit_layout::{
 
 use crate::allocators::AllocatorArgs;
 use crate::numbers;
-use crate::render::Document;
 use crate::render::figures::byte_map;
 use crate::render::text::{counted, grouped, listed};
+use crate::render::{Document, Format};
 
 /// Nested types multiply, so `--expand` stops opening them after this many members.
 pub(crate) const MAX_EXPANDED_MEMBERS: usize = 100_000;
@@ -123,11 +123,13 @@ impl<'a> Subject<'a> {
     pub(crate) fn write(
         &self,
         among: Option<(usize, usize)>,
+        format: Format,
         document: &mut Document,
     ) -> Result<(), FitError> {
         document.title(title(self.definition, among));
         document.lines(verdict::lines(self)?);
-        document.figure(byte_map::figure(self.record(), self.options.cache_line));
+        let draw = if format == Format::Html { byte_map::figure } else { byte_map::text_only };
+        document.figure(draw(self.record(), self.options.cache_line));
         members::write(self, document);
         unions::write(self, document);
         order::write(self, document);

@@ -17,3 +17,8 @@ pub(crate) fn figure(record: &Record, line_bytes: u64) -> Figure {
         text: text::draw(&spans, record.size(), line_bytes),
     }
 }
+
+/// The same for formats that cannot draw, without the time that the page takes.
+pub(crate) fn text_only(record: &Record, line_bytes: u64) -> Figure {
+    Figure { html: String::new(), text: text::draw(&spans::of(record), record.size(), line_bytes) }
+}
