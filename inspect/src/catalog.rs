@@ -16,6 +16,7 @@ pub struct Definition {
     pub(crate) record: Arc<Record>,
     pub(crate) aliases: Vec<String>,
     pub(crate) unit: Option<String>,
+    pub(crate) position: usize,
 }
 
 impl Definition {
@@ -37,6 +38,11 @@ impl Definition {
     /// The first compilation unit that has this definition.
     pub fn unit(&self) -> Option<&str> {
         self.unit.as_deref()
+    }
+
+    /// A key that sorts the definitions of one catalog in the order of the input.
+    pub fn position(&self) -> usize {
+        self.position
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {

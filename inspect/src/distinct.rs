@@ -14,6 +14,7 @@ use crate::catalog::Definition;
 
 /// Sorts by name. Of equal definitions the earliest stays, with the aliases of all.
 pub(crate) fn merged(mut definitions: Vec<Definition>) -> Vec<Definition> {
+    definitions.iter_mut().enumerate().for_each(|(index, each)| each.position = index);
     definitions.sort_by(|a, b| a.name.cmp(&b.name));
     let mut digests = Digests::default();
     let mut keepers = Vec::with_capacity(definitions.len());

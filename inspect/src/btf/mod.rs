@@ -90,6 +90,7 @@ impl Found {
                 record: Arc::clone(record),
                 aliases: Vec::new(),
                 unit: None,
+                position: 0,
             });
             self.definitions.len() - 1
         });

@@ -138,7 +138,7 @@ fn catalog(file: &File, queries: Option<&[Query]>) -> Result<Catalog, Fault> {
     let is_wanted = |name: &&String| {
         queries.is_none_or(|queries| queries.iter().any(|query| query.tier(name).is_some()))
     };
-    for entry in &file.definitions {
+    for (position, entry) in file.definitions.iter().enumerate() {
         let aliases: Vec<String> = entry.aliases.iter().filter(is_wanted).cloned().collect();
         let others = entry.aliases.iter().chain([&entry.name]).filter(|name| !is_wanted(name));
         catalog.other_names.extend(others.map(|name| (name.clone(), OtherName::Record)));
@@ -150,7 +150,13 @@ fn catalog(file: &File, queries: Option<&[Query]>) -> Result<Catalog, Fault> {
             .record()
             .ok_or_else(|| fault(&entry.record, format!("`{}` is not a record", entry.record)))?;
         let (name, unit) = (entry.name.clone(), entry.unit.clone());
-        catalog.definitions.push(Definition { name, record: record.clone(), aliases, unit });
+        catalog.definitions.push(Definition {
+            name,
+            record: record.clone(),
+            aliases,
+            unit,
+            position,
+        });
     }
     catalog.definitions.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(catalog)

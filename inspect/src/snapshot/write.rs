@@ -19,20 +19,24 @@ impl Catalog {
     /// The text of a snapshot of the definitions that `keep` picks, with every type inside them.
     ///
     /// A [`Reader`](crate::Reader) reads it as it would the binary, in this release and every later
-    /// one. The same types always give the same text.
+    /// one. The same types in the same order always give the same text.
     pub fn to_snapshot(&self, mut keep: impl FnMut(&Definition) -> bool) -> String {
         let kept: Vec<&Definition> = self.definitions.iter().filter(|each| keep(each)).collect();
         let target = kept.first().map_or(Target::X86_64, |first| first.record.target());
         let mut writer = Writer { target, tables: Tables::default() };
         let definitions = kept.iter().map(|definition| {
-            json(&DefinitionEntry {
+            let entry = json(&DefinitionEntry {
                 name: definition.name.clone(),
                 record: writer.record(&definition.record, &definition.name),
                 aliases: definition.aliases.clone(),
                 unit: definition.unit.clone(),
-            })
+            });
+            (definition.position, entry)
         });
-        let definitions = list(definitions, "  ");
+        // The list keeps the order of the input. Numbers would all shift with each new type.
+        let mut definitions: Vec<(usize, String)> = definitions.collect();
+        definitions.sort_unstable();
+        let definitions = list(definitions.into_iter().map(|(_, entry)| entry), "  ");
         let input = json(&Input {
             target: target.into(),
             postgres_version: self.postgres_version,

@@ -11,6 +11,7 @@ mod input;
 mod json;
 mod nearest;
 mod numbers;
+mod pahole;
 mod plan;
 mod render;
 mod report;
@@ -50,6 +51,8 @@ enum Command {
     Check(commands::check::Args),
     /// Show where a PostgreSQL backend's memory went, and what a change saved
     Contexts(commands::contexts::Args),
+    /// Take pahole's flags and print what pahole prints
+    Pahole(commands::pahole::Args),
     /// Print a completion script for a shell
     Completions(commands::completions::Args),
     /// Print or install the manual pages
@@ -68,6 +71,7 @@ impl Command {
             Self::Snapshot(args) => commands::snapshot::run(args),
             Self::Check(args) => commands::check::run(args),
             Self::Contexts(args) => commands::contexts::run(args),
+            Self::Pahole(args) => commands::pahole::run(args),
             Self::Completions(args) => commands::completions::run(args),
             Self::Man(args) => commands::man::run(args),
         }

@@ -116,6 +116,7 @@ impl Lowerer<'_> {
                     record,
                     aliases: Vec::new(),
                     unit,
+                    position: 0,
                 });
                 batch.keys.push(key);
             }

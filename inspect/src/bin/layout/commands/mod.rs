@@ -9,5 +9,6 @@ pub(crate) mod fit;
 pub(crate) mod inspect;
 pub(crate) mod list;
 pub(crate) mod man;
+pub(crate) mod pahole;
 pub(crate) mod plan;
 pub(crate) mod snapshot;
