@@ -137,6 +137,17 @@ fn a_macro_for_a_members_path_does_not_break_the_emitted_struct() {
 }
 
 #[test]
+fn a_member_that_moves_takes_the_packing_of_its_new_home() {
+    let folder = Folder::new();
+    let members = "char a; long b; char c; long d; union { char e; struct { char f; long g; }; };";
+    folder.write("s.h", format!("struct __attribute__((packed)) s {{ {members} }};"));
+    let outlined = folder.json("plan s.h s --outline c,d");
+    assert_eq!(outlined["steps"][1]["side_structs"][0]["size"], 16);
+    folder.write("plan.toml", "type = 's'\n[[step]]\nmove_out = 'g'");
+    assert_eq!(folder.json("plan s.h plan.toml")["steps"][1]["size"], 27);
+}
+
+#[test]
 fn no_step_takes_credit_for_bytes_that_the_debug_info_leaves_out() {
     let folder = Folder::new();
     let report = folder.json("plan forms.c gapped --retype c=_Bool");

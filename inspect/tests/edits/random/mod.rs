@@ -16,7 +16,8 @@ const STEPS: usize = 4;
 
 #[test]
 fn the_compiler_agrees_with_every_predicted_size() {
-    agree(0..60, &[]);
+    // 208 outlines bitfields from a packed struct.
+    agree((0..60).chain([208]), &[]);
 }
 
 #[test]
@@ -25,7 +26,7 @@ fn it_agrees_on_a_32_bit_target_too() {
     agree(1000..1025, &["-m32"]);
 }
 
-fn agree(seeds: std::ops::Range<u64>, flags: &[&str]) {
+fn agree(seeds: impl Iterator<Item = u64>, flags: &[&str]) {
     let folder = Folder::new();
     let mut cases: Vec<_> = seeds
         .map(|seed| (fastrand::Rng::with_seed(seed), seed))

@@ -249,8 +249,14 @@ impl Draft {
         let mut paths = paths.to_vec();
         paths.sort();
         let take = |path: &Path| {
+            let is_packed = self.group(&path[..path.len() - 1]).shell().packing().is_some();
             let node = self.at_mut(path);
-            let taken = node.clone();
+            let mut taken = node.clone();
+            if is_packed || taken.member.align() == taken.member.ty().align() {
+                // Forgets the alignment in force, which the packing of its new home decides.
+                let stated = taken.member.stated_align().unwrap_or(0);
+                taken.member = taken.member.with_stated_align(stated);
+            }
             node.is_taken = true;
             taken
         };
