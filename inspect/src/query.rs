@@ -100,19 +100,20 @@ fn stem(name: &str) -> &str {
     last.split('<').next().unwrap_or(last).trim_end()
 }
 
+/// Scans from the end, because an earlier scope such as `operator<<` need not balance its brackets.
 fn last_segment_start(name: &str) -> usize {
-    let (mut depth, mut start, mut previous) = (0_usize, 0, 0);
-    for (index, byte) in name.bytes().enumerate() {
-        match byte {
-            b'<' | b'(' | b'[' => depth += 1,
-            b'>' if previous == b'-' => {}
-            b'>' | b')' | b']' => depth = depth.saturating_sub(1),
-            b':' if previous == b':' && depth == 0 => start = index + 1,
+    let bytes = name.as_bytes();
+    let mut depth = 0_usize;
+    for index in (1..bytes.len()).rev() {
+        match (bytes[index - 1], bytes[index]) {
+            (b'-', b'>') => {}
+            (_, b'>' | b')' | b']') => depth += 1,
+            (_, b'<' | b'(' | b'[') => depth = depth.saturating_sub(1),
+            (b':', b':') if depth == 0 => return index + 1,
             _ => {}
         }
-        previous = byte;
     }
-    start
+    0
 }
 
 #[cfg(test)]
@@ -126,6 +127,9 @@ mod tests {
         assert_eq!(tier("a::Pair<u8,u128>", "a::Pair<u8, u128>"), Some(Tier::Exact));
         assert_eq!(tier("Item", "net::Item"), Some(Tier::Short));
         assert_eq!(tier("Pair", "a::Pair<b::C, fn() -> d::E>"), Some(Tier::Generic));
+        for scope in ["std::operator<< <char>", "operator>", "a::operator()", "operator->"] {
+            assert!(Query::new(&format!("{scope}::Guard<a::B>")).might_match(b"Guard<a::B>\0"));
+        }
         assert_eq!(tier("::Item", "net::Item"), None);
         assert_eq!(tier("Item", "net::BigItem"), None);
         assert_eq!(tier("Item", "Vec<net::Item>"), None);

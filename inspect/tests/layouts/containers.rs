@@ -197,8 +197,8 @@ fn the_system_libc_is_found_by_build_id() {
         .write("size.c", "#include <stdio.h>\nint main(void) { printf(\"%zu\", sizeof(FILE)); }");
     let libc = scratch.sh("cc -print-file-name=libc.so.6");
     let document = scratch.json(&["inspect", libc.trim(), "FILE"]);
-    let size = scratch.sh("cc size.c && ./a.out");
-    assert!(items(&document["types"]).iter().any(|entry| entry["size"].to_string() == size));
+    let size: u64 = scratch.sh("cc size.c && ./a.out").parse().unwrap();
+    assert!(items(&document["types"]).iter().any(|entry| entry["size"] == size));
 }
 
 #[test]

@@ -34,6 +34,7 @@ fn bases_are_seen_through() {
     let diamond = scratch.inspect("hard.o", "Diamond");
     assert_eq!((holes(&diamond), &diamond["tail_padding_bits"]), (vec![(9, 7)], &json!(0)));
     assert_eq!(diamond["unknown"], json!([{"bit_offset": 29 * 8, "bit_size": 11 * 8}]));
+    assert_eq!(members(&diamond)["Left"]["bit_size"], 9 * 8);
     assert_eq!(diamond["best_order"]["estimate"], true);
 }
 

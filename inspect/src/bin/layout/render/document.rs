@@ -15,8 +15,6 @@ pub(super) enum Block {
     Heading(String),
     /// Sentences, each on a line of its own.
     Lines(Vec<String>),
-    /// Text whose spacing matters.
-    Verbatim(String),
     Table(Table),
     Figure(Figure),
 }
@@ -50,10 +48,6 @@ impl Document {
         if !lines.is_empty() {
             self.blocks.push(Block::Lines(lines));
         }
-    }
-
-    pub(crate) fn verbatim(&mut self, text: impl Into<String>) {
-        self.blocks.push(Block::Verbatim(text.into()));
     }
 
     pub(crate) fn table(&mut self, table: Table) {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use askama::Template;
 
 use super::document::{Block, ColumnKind, Document, Tone};
-use super::text::{printable, printable_lines};
+use super::text::printable;
 
 #[derive(Template)]
 #[template(path = "page.html")]

@@ -18,7 +18,6 @@ fn block(block: &Block) -> Option<String> {
         Block::Lines(lines) => {
             lines.iter().map(|line| format!("- {}", escaped(line))).collect::<Vec<_>>().join("\n")
         }
-        Block::Verbatim(text) => fenced(text),
         Block::Table(content) => table(content),
         Block::Figure(figure) => fenced(figure.text.as_deref()?),
     })

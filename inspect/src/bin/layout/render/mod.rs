@@ -1,7 +1,5 @@
 //! Everything that the command prints: results to standard output, the rest to standard error.
 
-#![allow(dead_code, unused_imports)]
-
 mod document;
 pub(crate) mod figures;
 mod html;

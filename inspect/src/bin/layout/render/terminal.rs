@@ -55,7 +55,6 @@ impl Screen {
                         writeln!(out, "{}", self.wrapped(line))?;
                     }
                 }
-                Block::Verbatim(text) => writeln!(out, "{}", printable_lines(text))?,
                 Block::Table(table) => self.write_table(table, out)?,
                 Block::Figure(figure) => {
                     writeln!(out, "{}", printable_lines(figure.text.as_deref().unwrap_or("")))?;

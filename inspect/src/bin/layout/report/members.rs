@@ -109,7 +109,7 @@ impl Rows<'_> {
         }
         for member in members {
             let offset = member.offset().map(|offset| place.start + offset);
-            if !is_overlay {
+            if !is_overlay && (offset.is_some() || place.depth == 0) {
                 self.add_gaps(gaps, offset, place);
             }
             let expands = self.subject.options.expand && self.room > 0;
