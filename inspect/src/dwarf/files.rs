@@ -1,5 +1,8 @@
 //! The source file of a declaration. Line tables are read only for the units that need one.
 
+use std::cell::RefCell;
+
+use foldhash::HashMap;
 use gimli::{AttributeValue, DebugLine, DebugLineOffset, IncompleteLineProgram};
 use slabfit_layout::Origin;
 
@@ -13,13 +16,17 @@ pub(super) struct FileTable<'a> {
     program: IncompleteLineProgram<Slice<'a>>,
     object: &'a Object,
     compiled_in: String,
+    /// By file number. Most of a unit's types come from a few headers.
+    paths: RefCell<HashMap<u64, Option<String>>>,
 }
 
 impl<'a> Unit<'a> {
     /// A missing or damaged line table costs only the origin, never the layout.
     pub(super) fn origin(&self, entry: &Entry) -> Option<Origin> {
         let index = entry.number(Field::File)?;
-        let file = self.files.get_or_init(|| self.file_table()).as_ref()?.path(index)?;
+        let table = self.files.get_or_init(|| self.file_table()).as_ref()?;
+        let file =
+            table.paths.borrow_mut().entry(index).or_insert_with(|| table.path(index)).clone()?;
         Some(Origin::new(file, line(entry)))
     }
 
@@ -35,6 +42,7 @@ impl<'a> Unit<'a> {
         Some(FileTable {
             program: tables.program(offset, self.info.encoding.address_size, None, None).ok()?,
             object: self.info.object,
+            paths: RefCell::default(),
             compiled_in: self.root_text(Field::DIRECTORY).unwrap_or_default().into_owned(),
         })
     }
@@ -53,9 +61,9 @@ impl FileTable<'_> {
         let directory = file.directory(header).filter(|_| file.directory_index() > 0);
         let directory = directory.and_then(|directory| self.text(directory)).unwrap_or_default();
         let is_absolute = |path: &str| path.starts_with('/') || path.get(1..2) == Some(":");
-        let relative = normalised(&[&directory, &name]);
-        if !is_absolute(&directory) && !is_absolute(&name) && !relative.starts_with("..") {
-            return Some(relative);
+        let stays_inside = |path: &str| !is_absolute(path) && !path.contains("..");
+        if stays_inside(&directory) && stays_inside(&name) {
+            return Some(normalised(&[&directory, &name]));
         }
         let base = match header.directory(0).and_then(|directory| self.text(directory)) {
             Some(first) if self.compiled_in.is_empty() => first,
@@ -86,7 +94,7 @@ impl FileTable<'_> {
 
 /// Joins paths and resolves `.` and `..` in the text alone, since the files may be on no disk here.
 fn normalised(paths: &[&str]) -> String {
-    let mut kept: Vec<&str> = Vec::new();
+    let mut kept: Vec<&str> = Vec::with_capacity(16);
     for part in paths.iter().flat_map(|path| path.split('/')) {
         match part {
             "" | "." => {}

@@ -238,7 +238,6 @@ impl Shapes {
             | 1 << Field::Line as u8
             | 1 << Field::Sibling as u8
             | 1 << Field::Ignored as u8;
-        let too_many = || Fault::new("an abbreviation has too many attributes");
         let tag = DwTag(input.bytes.read_uleb128_u16()?);
         let mut shape = Shape {
             tag,
@@ -251,6 +250,9 @@ impl Shapes {
             wanted_fields: 0,
             direct: None,
         };
+        if describes_code(tag) {
+            return self.compile_for_skipping(input, shape);
+        }
         let mut direct = Direct::new();
         let mut is_direct = shape.part != Part::Other;
         for _ in 0..MAX_ATTRIBUTES {
@@ -284,6 +286,30 @@ impl Shapes {
         Err(too_many())
     }
 
+    /// About half of an optimised unit's abbreviations are for entries that are never read.
+    fn compile_for_skipping(
+        &mut self,
+        input: &mut Input<'_>,
+        mut shape: Shape,
+    ) -> Result<Shape, Fault> {
+        for _ in 0..MAX_ATTRIBUTES {
+            let (attribute, form) = input.attribute()?;
+            if attribute.0 == 0 && form.0 == 0 {
+                shape.to_skip = shape.to_read;
+                return Ok(shape);
+            }
+            let step = Step { field: Field::Ignored, ..input.step(attribute, form)? };
+            match step.coding {
+                Coding::Fixed(size) => shape.to_read.trailing_gap += u16::from(size),
+                Coding::Implicit => {}
+                _ => shape.to_read.push(&mut self.steps, step),
+            }
+            shape.ends_with_sibling =
+                attribute == gimli::DW_AT_sibling && form == gimli::DW_FORM_ref4;
+        }
+        Err(too_many())
+    }
+
     #[inline]
     pub(super) fn get(&self, code: u64) -> Option<&Shape> {
         let index = usize::try_from(code.wrapping_sub(1)).ok()?;
@@ -294,4 +320,22 @@ impl Shapes {
     pub(super) fn steps(&self, plan: Plan) -> &[Step] {
         &self.steps[plan.start as usize..][..usize::from(plan.count)]
     }
+}
+
+fn describes_code(tag: DwTag) -> bool {
+    matches!(
+        tag,
+        gimli::DW_TAG_variable
+            | gimli::DW_TAG_label
+            | gimli::DW_TAG_lexical_block
+            | gimli::DW_TAG_inlined_subroutine
+            | gimli::DW_TAG_call_site
+            | gimli::DW_TAG_call_site_parameter
+            | gimli::DW_TAG_GNU_call_site
+            | gimli::DW_TAG_GNU_call_site_parameter
+    )
+}
+
+fn too_many() -> Fault {
+    Fault::new("an abbreviation has too many attributes")
 }

@@ -4,6 +4,8 @@ mod changes;
 #[cfg(unix)]
 mod live;
 mod logs;
+#[path = "../common/run.rs"]
+mod run;
 mod share;
 mod support;
 mod totals;

@@ -3,30 +3,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-pub(crate) struct Run {
-    pub(crate) code: i32,
-    pub(crate) stdout: String,
-    pub(crate) stderr: String,
-}
-
-impl Run {
-    #[track_caller]
-    pub(crate) fn text(self) -> String {
-        assert_eq!(self.code, 0, "{}", self.stderr);
-        self.stdout
-    }
-
-    #[track_caller]
-    pub(crate) fn json(self) -> Value {
-        serde_json::from_str(&self.text()).unwrap()
-    }
-
-    #[track_caller]
-    pub(crate) fn fails_with(self, cause: &str) {
-        assert_eq!((self.code, self.stdout.as_str()), (2, ""), "{}", self.stderr);
-        assert!(self.stderr.contains(cause), "{cause:?} is not in {:?}", self.stderr);
-    }
-}
+pub(crate) use crate::run::{Run, number};
 
 fn cases() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/contexts")
@@ -39,18 +16,7 @@ pub(crate) fn case(name: &str) -> String {
 /// Runs in the folder of cases, so that they go by their bare names.
 pub(crate) fn contexts(args: &[&str]) -> Run {
     let mut command = Command::new(env!("CARGO_BIN_EXE_layout"));
-    let output = command
-        .current_dir(cases())
-        .env_remove("COLUMNS")
-        .arg("contexts")
-        .args(args)
-        .output()
-        .unwrap();
-    Run {
-        code: output.status.code().unwrap(),
-        stdout: String::from_utf8(output.stdout).unwrap(),
-        stderr: String::from_utf8(output.stderr).unwrap(),
-    }
+    Run::of(command.current_dir(cases()).arg("contexts").args(args))
 }
 
 pub(crate) fn contexts_of(content: impl AsRef<[u8]>, args: &[&str]) -> Run {
@@ -67,10 +33,6 @@ pub(crate) fn dumps_of(content: impl AsRef<[u8]>) -> Vec<Value> {
     let mut dumps = contexts_of(content, JSON).json()["dumps"].as_array().unwrap().clone();
     dumps.iter_mut().for_each(|dump| dump["source"] = Value::Null);
     dumps
-}
-
-pub(crate) fn number(value: &Value, key: &str) -> u64 {
-    value[key].as_u64().unwrap_or_else(|| panic!("{key} is {}", value[key]))
 }
 
 pub(crate) fn named<'a>(entries: &'a Value, name: &str) -> &'a Value {

@@ -235,7 +235,8 @@ fn trim_members(record: &mut Record) {
     for member in &mut record.members {
         match (member.role(), member.ty.record()) {
             (Role::Base | Role::Variant, Some(inner)) => {
-                let is_sized = |each: &Member| each.size.is_some() || each.role() == Role::VirtualBase;
+                let is_sized =
+                    |each: &Member| each.size.is_some() || each.role() == Role::VirtualBase;
                 let is_known = inner.members.iter().all(is_sized);
                 let end = Bits::from_bytes(inner.data_end().bytes_rounded_up());
                 member.size = is_known.then_some(end);

@@ -8,9 +8,9 @@ use crate::place::Cursor;
 
 /// Search steps for one trial, beyond two per member. A trial that will succeed seldom needs more.
 const TRIAL_BUDGET: u64 = 150;
-/// Steps for all the greedy trials, and then for trying whole sets. On a kernel, thirty times as
-/// many save only one move in fifteen.
-const GREEDY_BUDGET: u64 = 30_000;
+/// Steps for all the greedy trials, and then for trying whole sets. On a kernel, sixty times as
+/// many save under one move in ten.
+const GREEDY_BUDGET: u64 = 15_000;
 const SETS_BUDGET: u64 = 50_000;
 
 /// Improves on `order`, which already fits the room.
@@ -38,7 +38,7 @@ pub(super) fn fewest(room: Room<'_>, order: Vec<usize>) -> Vec<usize> {
 fn fewest_anywhere(room: Room<'_>, order: Vec<usize>) -> Vec<usize> {
     let mut trials = Trials {
         room,
-        budget: GREEDY_BUDGET.max(100 * room.slots.len() as u64),
+        budget: GREEDY_BUDGET.max(60 * room.slots.len() as u64),
         fewest_moves: moved(&order).len(),
         best: order,
     };

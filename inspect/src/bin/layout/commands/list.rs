@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use rayon::prelude::*;
 use serde::Serialize;
 use slabfit_inspect::{Catalog, Definition};
 use slabfit_layout::{Allocator, BestSize, Bits, Coverage};
@@ -121,15 +122,13 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         let mut names = definition.aliases().iter().map(String::as_str).chain([definition.name()]);
         pattern.as_ref().is_none_or(|pattern| names.any(|name| pattern.matches(name)))
     };
-    let mut entries: Vec<Entry<'_>> = Vec::new();
+    let mut matches: Vec<(&Definition, bool)> = Vec::new();
     for namesakes in catalog.definitions().chunk_by(|a, b| a.name() == b.name()) {
-        entries.extend(
-            namesakes
-                .iter()
-                .filter(is_match)
-                .map(|each| Entry::new(each, &allocators, namesakes.len() > 1)),
-        );
+        matches.extend(namesakes.iter().filter(is_match).map(|each| (each, namesakes.len() > 1)));
     }
+    let analyse = |(definition, has_namesake)| Entry::new(definition, &allocators, has_namesake);
+    let mut entries: Vec<Entry<'_>> =
+        args.reading.threads()?.install(|| matches.into_par_iter().map(analyse).collect());
     if let (true, Some(pattern)) = (entries.is_empty(), &args.pattern) {
         let count = counted(catalog.definitions().len() as u64, "type");
         anyhow::bail!(

@@ -16,6 +16,7 @@ use crate::render;
 
 /// More are summed up in one line. JSON has them all.
 const MAX_WARNINGS_SHOWN: usize = 10;
+const MAX_ANALYSIS_THREADS: usize = 64;
 /// Work that is over by then shows no progress bar.
 const PATIENCE: Duration = Duration::from_millis(300);
 
@@ -71,6 +72,13 @@ impl InputArgs {
             render::warning(&format!("and {hidden} more; --format json lists them all"));
         }
         Ok(catalog)
+    }
+
+    /// For analysing what was read. The stacks are as large as the main thread's.
+    pub(crate) fn threads(&self) -> anyhow::Result<rayon::ThreadPool> {
+        let count = self.jobs.map_or(0, |jobs| jobs.get().min(MAX_ANALYSIS_THREADS));
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(count).stack_size(8 << 20).build();
+        pool.map_err(|error| anyhow::anyhow!("cannot start threads ({error}); lower --jobs"))
     }
 
     fn read_compiled(
