@@ -40,6 +40,12 @@ impl Abi {
         limit.min(1 << size.max(1).trailing_zeros())
     }
 
+    /// A wide `_BitInt` is an array of words, except on Arm, where they are double words.
+    pub(crate) fn bit_int_align(self, size: u64) -> u64 {
+        let limit = if self.family == Family::Arm { 16 } else { 8 };
+        self.target().scalar_align(size).min(limit)
+    }
+
     /// The size and least alignment of `_Atomic T`. Both compilers align a small power of two to
     /// its size; clang first pads other small sizes up to one.
     pub(crate) fn atomic(self, size: u64, is_clang: bool) -> (u64, u64) {

@@ -123,3 +123,34 @@ fn rust_matches_the_compiler() {
         format!(r#"{{ {printed} "hard::Dst<[u32]>": {} }}"#, listed["hard.rs"]["hard::Dst<[u32]>"]);
     check(&scratch, "hard", &serde_json::from_str(&answers).unwrap(), &[]);
 }
+
+#[test]
+#[ignore = "needs clang-19"]
+fn alignment_attributes_under_both_compilers() {
+    let source = "typedef int wide __attribute__((aligned(16)));
+        typedef long loose __attribute__((aligned(1)));
+        struct __attribute__((aligned(4))) a { long x; char c; } a;
+        struct b { char c; long x __attribute__((aligned(2))); } b;
+        struct __attribute__((packed, aligned(4))) c { long x, y; } c;
+        struct d { char c; long x __attribute__((packed, aligned(2))); } d;
+        struct e { char c; wide x; } e;
+        struct f { char c; loose x; int y; } f;
+        struct g { char c; _Atomic struct { char z[3]; } s; } g;
+        struct __attribute__((packed)) h { char c; wide x; } h;
+        struct i { char c; int x __attribute__((packed)); long y; } i;
+        #ifdef __clang__
+        struct j { _BitInt(100) x; } j;
+        #endif
+";
+    let scratch = Scratch::new();
+    for compiler in ["cc", "clang-19"] {
+        scratch.write("a.c", source).sh(&format!("{compiler} -g -c a.c"));
+        let mut confirm = source.to_owned();
+        for entry in items(&scratch.json(&["list", "a.o"])["types"]) {
+            assert_eq!(entry["best_order"]["estimate"], false, "{entry}");
+            let (name, align) = (text(&entry["name"]), &entry["align"]);
+            confirm += &format!("_Static_assert(_Alignof(struct {name}) == {align}, \"\");\n");
+        }
+        scratch.write("b.c", confirm).sh(&format!("{compiler} -fsyntax-only b.c"));
+    }
+}

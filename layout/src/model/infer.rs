@@ -40,6 +40,13 @@ fn explain(record: &mut Record, guesses_alignment: bool) -> Option<Doubt> {
     if is_reproduced(record) {
         return None;
     }
+    // `aligned` alone cannot lower an alignment, but clang records the number all the same.
+    for member in &mut record.members {
+        member.align = member.align.max(member.ty.align());
+    }
+    if is_reproduced(record) {
+        return None;
+    }
     let natural = record.members.iter().filter_map(|member| member.ty.align()).max().unwrap_or(1);
     let limits = || [16, 8, 4, 2, 1].into_iter().filter(move |&limit| limit <= natural);
     // Where several limits fit, `packed` is by far the commonest cause.

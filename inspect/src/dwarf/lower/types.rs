@@ -253,6 +253,7 @@ fn scalar(node: &Node<'_>) -> Result<Parts, Fault> {
         }
         COMPLEX_INTEGER => target.scalar_align(size / 2),
         gimli::DW_ATE_decimal_float => size,
+        _ if name.contains("_BitInt") => node.unit.info.object.abi.bit_int_align(size),
         _ => target.scalar_align(size),
     };
     Ok((Form::Named(name), Some(size), Some(align)))
