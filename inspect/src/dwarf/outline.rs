@@ -47,8 +47,13 @@ pub(super) fn is_type(tag: DwTag) -> bool {
     is_record(tag) || matches!(tag, gimli::DW_TAG_typedef | gimli::DW_TAG_enumeration_type)
 }
 
-/// In C a named type is never declared inside another type or an inlined call, so those are
-/// jumped over where the compiler says how far.
+/// In C a named type is never declared inside another type or an inlined call, so the children of
+/// all other entries can be jumped over where the compiler says how far.
+#[inline]
+pub(super) fn may_declare_c_types(tag: DwTag) -> bool {
+    matches!(tag, gimli::DW_TAG_subprogram | gimli::DW_TAG_lexical_block)
+}
+
 fn walk_flat(entries: &Entries<'_>, mut at: usize, items: &mut Vec<Item>) -> Result<(), Fault> {
     let mut depth = 1_usize;
     while at < entries.data.len() {
@@ -65,10 +70,8 @@ fn walk_flat(entries: &Entries<'_>, mut at: usize, items: &mut Vec<Item>) -> Res
             items.push(Item { offset, tag: shape.tag, scope: None });
         }
         if shape.has_children {
-            let may_declare =
-                matches!(shape.tag, gimli::DW_TAG_subprogram | gimli::DW_TAG_lexical_block);
             match entries.stated_sibling(shape, end) {
-                Some(sibling) if !may_declare => at = sibling,
+                Some(sibling) if !may_declare_c_types(shape.tag) => at = sibling,
                 _ => depth += 1,
             }
         }

@@ -10,7 +10,7 @@ use super::MAX_DEPTH;
 use super::attributes::{Class, Field};
 use super::entry::{Entry, is_record};
 use super::fingerprint::{Hash, Use};
-use super::outline::check_end;
+use super::outline::{check_end, may_declare_c_types};
 use super::shapes::{Part, Shape};
 use super::unit::{Unit, terminated};
 
@@ -211,10 +211,8 @@ impl Table {
                 _ => at = entries.skip_attributes(shape, attributes)?,
             }
             if shape.has_children {
-                let may_declare =
-                    matches!(shape.tag, gimli::DW_TAG_subprogram | gimli::DW_TAG_lexical_block);
-                let is_needed =
-                    may_declare || (owner.is_some() && shape.tag != gimli::DW_TAG_enumeration_type);
+                let is_needed = may_declare_c_types(shape.tag)
+                    || (owner.is_some() && shape.tag != gimli::DW_TAG_enumeration_type);
                 match entries.stated_sibling(shape, at).filter(|_| !is_needed) {
                     Some(sibling) => {
                         if let Some(unnamed_enum) = owner {
