@@ -165,8 +165,7 @@ fn first_fitting(
         }
         let bytes = Bytes::open(path).map_err(|error| error.to_string())?;
         let label = path.display().to_string();
-        let (binary, _) =
-            parse_binary(&label, &bytes, &mut Vec::new()).map_err(|error| error.to_string())?;
+        let (binary, _) = parse_binary(&label, &bytes).map_err(|error| error.to_string())?;
         fits(path, &bytes, &binary)?;
         Ok(binary)
     };

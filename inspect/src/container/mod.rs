@@ -77,7 +77,7 @@ pub(crate) fn debug_info(
     if Format::of(bytes) == Some(Format::Archive) {
         return archive_members(&label, bytes, catalog).map(DebugInfo::Dwarf);
     }
-    let (mut binary, format) = parse_binary(&label, bytes, &mut catalog.warnings)?;
+    let (mut binary, format) = parse_binary(&label, bytes)?;
     catalog.postgres_version =
         (!binary.is_kernel).then(|| postgres_version(&binary.constants)).flatten();
     catalog.is_kernel = binary.is_kernel;
@@ -106,12 +106,9 @@ fn no_debug_info(label: &str, format: Format, tried: &[(PathBuf, String)]) -> Er
     Error::new(ErrorKind::NoDebugInfo, format!("{general}\n{advice}"))
 }
 
-fn parse_binary(
-    label: &str,
-    bytes: &Bytes,
-    warnings: &mut Vec<String>,
-) -> Result<(Binary, Format), Error> {
-    let bytes = &first_slice(label, bytes, warnings)?;
+fn parse_binary(label: &str, bytes: &Bytes) -> Result<(Binary, Format), Error> {
+    // Only the file that the user named warns of its other architectures, in `debug_info`.
+    let bytes = &first_slice(label, bytes, &mut Vec::new())?;
     let format = Format::of(bytes).ok_or_else(|| not_a_binary(label, bytes))?;
     let binary = match format {
         Format::Elf => elf::parse(label, bytes)?,
@@ -162,7 +159,7 @@ fn archive_members(
         };
         // Archives also hold symbol tables, metadata and other files that never had types.
         let is_code = Format::of(&content).is_some() || content.starts_with(b"BC\xc0\xde");
-        is_code.then(|| parse_binary(&label, &content, &mut Vec::new()))
+        is_code.then(|| parse_binary(&label, &content))
     };
     let members: Vec<_> = (0..archive.len()).into_par_iter().filter_map(parse_member).collect();
     let (mut objects, mut first_failure) = (Vec::new(), None);
@@ -216,6 +213,6 @@ fn postgres_version(constants: &[u8]) -> Option<u32> {
 /// The BTF in a raw file or an ELF section, if there is any.
 pub(crate) fn btf_in(path: &Path) -> Option<Bytes> {
     let bytes = path.is_file().then(|| Bytes::open(path))?.ok()?;
-    let (binary, _) = parse_binary("", &bytes, &mut Vec::new()).ok()?;
+    let (binary, _) = parse_binary("", &bytes).ok()?;
     Some(binary.btf?.types)
 }
