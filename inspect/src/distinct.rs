@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
+use slabfit_layout::names::scalar_identity;
 use slabfit_layout::{Form, Qualifier, Record, Role, Type};
 
 use crate::catalog::Definition;
@@ -74,7 +75,7 @@ impl Digests {
         }
         let state = FixedState::default();
         let digest = match ty.form() {
-            Form::Named(name) => state.hash_one(scalar_words(name)),
+            Form::Named(name) => state.hash_one(scalar_identity(name)),
             Form::Enum { name, .. } | Form::Declared { name, .. } => state.hash_one(name),
             Form::Record(record) => state.hash_one((record.name(), self.record(record))),
             Form::Qualified { qualifier: Qualifier::Atomic, of } => state.hash_one(self.ty(of)),
@@ -92,13 +93,4 @@ impl Digests {
         self.types.insert(address, digest);
         digest
     }
-}
-
-/// gcc's `long unsigned int` is clang's `unsigned long`.
-fn scalar_words(name: &str) -> Vec<&str> {
-    let words = name.split(' ').filter(|&word| word != "int");
-    let mut words: Vec<&str> =
-        words.map(|word| if word == "_Bool" { "bool" } else { word }).collect();
-    words.sort_unstable();
-    words
 }

@@ -1,5 +1,7 @@
 //! How a name that a user types is matched against qualified type names.
 
+use slabfit_layout::names::{VERY_ALIKE, likeness};
+
 /// How well a name answers a query. Only the names in the best tier count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Tier {
@@ -74,19 +76,16 @@ impl Query {
     /// Up to five of `names` that the user may have meant, the nearest first.
     pub(crate) fn near<'a>(&self, names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
         let wanted = self.stem.to_lowercase();
-        let allowed = wanted.len().div_ceil(4).min(4);
-        let distance = |name: &str| {
-            let own = stem(name).to_lowercase();
-            let is_comparable = own.len().abs_diff(wanted.len()) <= allowed;
-            let edits = is_comparable.then(|| strsim::osa_distance(&own, &wanted));
-            let contains = wanted.len() > 2 && name.to_lowercase().contains(&wanted);
-            edits.filter(|&edits| edits <= allowed).or(contains.then_some(2))
+        let score = |name: &str| {
+            // The part that was typed may be a scope or a template argument.
+            let compared = if name.to_lowercase().contains(&wanted) { name } else { stem(name) };
+            likeness(&wanted, compared).max(likeness(&wanted, stem(name)))
         };
-        let mut near: Vec<_> =
-            names.filter_map(|name| Some((distance(name)?, name.len(), name))).collect();
-        near.sort_unstable();
+        let scored = names.map(|name| (score(name), name));
+        let mut near: Vec<(f64, &str)> = scored.filter(|(score, _)| *score >= VERY_ALIKE).collect();
+        near.sort_by(|a, b| b.0.total_cmp(&a.0).then((a.1.len(), a.1).cmp(&(b.1.len(), b.1))));
         near.dedup();
-        near.into_iter().take(5).map(|(_, _, name)| name).collect()
+        near.into_iter().take(5).map(|(_, name)| name).collect()
     }
 }
 

@@ -30,9 +30,12 @@ mod fit;
 #[doc(hidden)]
 pub mod macros;
 mod model;
+#[doc(hidden)]
+pub mod names;
 mod overlap;
 mod place;
 mod reorder;
+mod walk;
 
 pub use bits::{BitRange, Bits};
 pub use coverage::Coverage;
@@ -41,5 +44,7 @@ pub use model::{
     Doubt, Form, Language, Member, ModelError, Origin, Qualifier, Record, RecordBuilder,
     RecordKind, Role, Target, Type,
 };
+pub use names::Suggestion;
 pub use overlap::{Arm, Field, Overlay};
 pub use reorder::{BestOrder, BestSize};
+pub use walk::Located;

@@ -2,6 +2,7 @@
 
 use crate::bits::{BitRange, BitSet, Bits};
 use crate::model::{Member, Record, RecordKind, Role, Type};
+use crate::walk::{self, Located};
 
 /// A union or a Rust enum somewhere in a record. Offsets count from the start of that record.
 #[derive(Clone, Debug)]
@@ -153,15 +154,16 @@ impl Record {
             loop {
                 let (record, path, offset, is_in_other_type) = pending.pop()?;
                 for member in record.members.iter().rev() {
-                    let (Some(inner), Some(start)) = (member.ty.record(), member.offset) else {
+                    let Some(inner) = member.ty.record() else { continue };
+                    if !inner.holds_union || inner.kind() == RecordKind::Enum {
                         continue;
-                    };
-                    if inner.holds_union && inner.kind() != RecordKind::Enum {
-                        let is_ours = inner.kind() == RecordKind::Union
-                            || member.transparent_record().or(member.ty.inline_record()).is_some();
-                        let is_other = is_in_other_type || !is_ours;
-                        pending.push((inner, joined(&path, member), offset + start, is_other));
                     }
+                    let located = Located::new(record, member, &path, Some(offset));
+                    let Some(start) = located.offset() else { continue };
+                    let is_ours =
+                        inner.kind() == RecordKind::Union || member.record_in_place().is_some();
+                    let is_other = is_in_other_type || !is_ours;
+                    pending.push((inner, located.path().to_owned(), start, is_other));
                 }
                 if record.kind().is_overlay() {
                     let arms = arms(record, offset);
@@ -179,8 +181,7 @@ fn arms(record: &Record, offset: Bits) -> Vec<Arm<'_>> {
     let tag = record.members.iter().find(|member| member.role() == Role::Tag);
     let tag = tag.and_then(|tag| Some(BitRange::new(offset + tag.offset?, tag.size?)));
     let arm = |member| {
-        let mut fields = Vec::new();
-        collect_fields(member, "", offset, true, &mut fields);
+        let mut fields = fields_of(Located::new(record, member, "", Some(offset)));
         fields.sort_by_key(|field| field.range.start());
         let extent =
             member.range().map(|range| BitRange::new(offset + range.start(), range.size()));
@@ -199,32 +200,18 @@ fn arms(record: &Record, offset: Bits) -> Vec<Arm<'_>> {
     members().map(arm).collect()
 }
 
-fn collect_fields<'a>(
-    member: &'a Member,
-    parent: &str,
-    parent_offset: Bits,
-    is_arm: bool,
-    fields: &mut Vec<Field<'a>>,
-) {
-    let Some(offset) = member.offset.map(|offset| parent_offset + offset) else {
-        return;
-    };
-    let path = joined(parent, member);
-    let opened = member.transparent_record().or(member.ty.inline_record());
-    let arm_struct = member.ty.record().filter(|inner| is_arm && !inner.kind().is_overlay());
-    if let Some(inner) = opened.or(arm_struct) {
-        for each in &inner.members {
-            collect_fields(each, &path, offset, false, fields);
-        }
-    } else if let Some(size) = member.size {
-        fields.push(Field { path, ty: &member.ty, range: BitRange::new(offset, size) });
-    }
-}
-
-fn joined(path: &str, member: &Member) -> String {
-    match member.name() {
-        None => path.to_owned(),
-        Some(name) if path.is_empty() => name.to_owned(),
-        Some(name) => format!("{path}.{name}"),
-    }
+/// An arm that is a struct is opened even where it is declared elsewhere.
+fn fields_of(arm: Located<'_>) -> Vec<Field<'_>> {
+    let is_struct = arm.member().ty.record().is_some_and(|inner| !inner.kind().is_overlay());
+    let pending = if is_struct { arm.children().rev().collect() } else { vec![arm] };
+    let leaves = walk::leaves(pending, |each| each.member().record_in_place().is_some());
+    leaves
+        .filter_map(|each| {
+            Some(Field {
+                range: each.range()?,
+                path: each.path().to_owned(),
+                ty: &each.member().ty,
+            })
+        })
+        .collect()
 }

@@ -1,7 +1,7 @@
 //! Lays members out as a C compiler does.
 
 use crate::bits::Bits;
-use crate::model::{Language, Member, Record, Role};
+use crate::model::{Member, Record, Role};
 
 /// What placement needs to know of a member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -123,7 +123,7 @@ pub(crate) fn record_align(record: &Record) -> u64 {
 
 /// How far the record reaches with only its fixed members. In C++ nothing has size zero.
 pub(crate) fn least_end(record: &Record) -> Bits {
-    let is_never_empty = record.language() == Language::Cpp && !record.has_flexible_tail;
+    let is_never_empty = record.language().has_empty_classes() && !record.has_flexible_tail;
     let fixed = record.members.iter().filter(|member| is_fixed(member));
     let ends = fixed.map(|member| {
         member.offset.unwrap_or_default() + Bits::from_bytes(member.ty.size().unwrap_or(0))

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use foldhash::HashMap;
 use serde::Deserialize;
-use slabfit_layout::{Bits, Form, Language, Member, Origin, Record, Type};
+use slabfit_layout::{Bits, Form, Language, Member, Origin, Record, Type, names};
 
 use super::format::{
     File, FormName, MemberEntry, RecordEntry, TargetEntry, TypeEntry, VERSION, Word,
@@ -99,8 +99,9 @@ fn syntax_fault(text: &str, error: &serde_json::Error) -> String {
 }
 
 fn unknown<'a>(what: &str, wrong: &str, valid: impl Iterator<Item = &'a str>) -> String {
-    let nearest = valid.min_by_key(|name| (strsim::osa_distance(name, wrong), *name));
-    let hint = nearest.map(|name| format!(" (the nearest is `{name}`)")).unwrap_or_default();
+    let nearest = names::nearest(wrong, valid);
+    let hint =
+        nearest.map(|found| format!(" (the nearest is `{}`)", found.name())).unwrap_or_default();
     format!("unknown {what} `{wrong}`{hint}")
 }
 

@@ -1,8 +1,9 @@
 //! Checks a record's parts and works out what follows from them.
 
 use super::infer;
+use super::language::Language;
 use super::member::{Member, Role};
-use super::record::{Language, Origin, Record, RecordKind};
+use super::record::{Origin, Record, RecordKind};
 use super::target::Target;
 use super::ty::Form;
 use crate::bits::{BitRange, BitSet, Bits};
@@ -188,9 +189,7 @@ fn label(member: &Member) -> String {
 fn summarise(record: &mut Record) -> Result<(), ModelError> {
     let members = &record.members;
     let nested = || members.iter().filter_map(|member| Some((member, member.ty.record()?)));
-    let shown_in_place = members
-        .iter()
-        .filter_map(|member| member.transparent_record().or(member.ty.inline_record()));
+    let shown_in_place = members.iter().filter_map(Member::record_in_place);
     record.inline_members = shown_in_place.map(|inner| inner.inline_members).sum();
     record.inline_members += members.len() as u64;
     record.depth = members.iter().map(|member| member.ty.depth()).max().unwrap_or(0);
@@ -200,10 +199,10 @@ fn summarise(record: &mut Record) -> Result<(), ModelError> {
     record.has_virtual_base = members.iter().any(|member| member.role() == Role::VirtualBase)
         || nested().any(|(member, inner)| member.role() == Role::Base && inner.has_virtual_base);
     record.has_flexible_tail = match record.kind {
-        RecordKind::Union => members.iter().any(is_open_ended),
-        _ => members.last().is_some_and(is_open_ended),
+        RecordKind::Union => members.iter().any(Member::is_open_ended),
+        _ => members.last().is_some_and(Member::is_open_ended),
     };
-    record.is_hollow = record.language == Language::Cpp
+    record.is_hollow = record.language.has_empty_classes()
         && members.iter().all(is_hollow)
         && record.size <= record.stated_align.unwrap_or(members.len().max(1) as u64);
 
@@ -218,12 +217,6 @@ fn summarise(record: &mut Record) -> Result<(), ModelError> {
         return Err(ModelError::TooComplex);
     }
     Ok(())
-}
-
-fn is_open_ended(member: &Member) -> bool {
-    member.role() == Role::FlexibleArray
-        || matches!(member.ty.underlying().form(), Form::Array { count: Some(0), .. })
-        || member.ty.record().is_some_and(|inner| inner.has_flexible_tail)
 }
 
 fn is_hollow(member: &Member) -> bool {

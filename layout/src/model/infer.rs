@@ -4,7 +4,7 @@
 //! plainest first, and kept only if laying the members out again gives the same record.
 
 use super::member::{Member, Role};
-use super::record::{Doubt, Language, Record};
+use super::record::{Doubt, Record};
 use crate::bits::Bits;
 use crate::place::{self, Cursor, Slot};
 
@@ -92,7 +92,7 @@ fn apply_packing(record: &mut Record, packing: Option<u64>) {
         {
             align = align.min(Some(limit));
         }
-        if packing.is_some() || record.language == Language::Rust {
+        if packing.is_some() || record.language.is_fully_described() {
             align = align.map(|align| align.min(record.stated_align.unwrap_or(align)));
         }
         member.align = align;

@@ -183,4 +183,17 @@ impl Member {
         };
         self.ty.record().filter(|_| is_transparent)
     }
+
+    /// The record that belongs to the enclosing one's declaration: a
+    /// [transparent](Self::transparent_record) one, or one defined right where it is used.
+    pub fn record_in_place(&self) -> Option<&Arc<Record>> {
+        self.transparent_record().or(self.ty.inline_record())
+    }
+
+    /// Whether more may be stored after it than its size says, if it comes last.
+    pub(crate) fn is_open_ended(&self) -> bool {
+        self.role == Role::FlexibleArray
+            || matches!(self.ty.underlying().form(), Form::Array { count: Some(0), .. })
+            || self.ty.record().is_some_and(|inner| inner.has_flexible_tail)
+    }
 }

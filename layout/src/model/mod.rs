@@ -6,6 +6,7 @@
 
 mod builder;
 mod infer;
+mod language;
 mod member;
 mod record;
 mod spelling;
@@ -13,7 +14,8 @@ mod target;
 mod ty;
 
 pub use builder::{ModelError, RecordBuilder};
+pub use language::Language;
 pub use member::{Member, Role};
-pub use record::{Doubt, Language, Origin, Record, RecordKind};
+pub use record::{Doubt, Origin, Record, RecordKind};
 pub use target::Target;
 pub use ty::{Form, Qualifier, Type};

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::builder::{ModelError, RecordBuilder};
+use super::language::Language;
 use super::member::Member;
 use super::target::Target;
 use crate::bits::Bits;
@@ -36,16 +37,6 @@ impl RecordKind {
     pub fn is_overlay(self) -> bool {
         matches!(self, Self::Union | Self::Enum)
     }
-}
-
-/// The language whose layout rules apply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "named after the languages")]
-pub enum Language {
-    C,
-    Cpp,
-    Rust,
 }
 
 /// Where a record is declared.
@@ -213,7 +204,7 @@ impl Record {
     pub(crate) fn is_opaque(&self) -> bool {
         self.members.is_empty()
             && self.size > 0
-            && self.language != Language::Rust
+            && !self.language.is_fully_described()
             && !self.is_hollow
     }
 

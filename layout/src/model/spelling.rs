@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::record::{Language, RecordKind};
+use super::language::Language;
+use super::record::RecordKind;
 use super::ty::{Form, Qualifier, Type};
 
 /// Shared parts can spell out to exponentially more text than they take to store.
@@ -81,7 +82,7 @@ impl fmt::Display for Type {
 
 fn tagged(kind: RecordKind, name: Option<&str>, language: Language) -> String {
     match name {
-        Some(name) if language != Language::C => name.to_owned(),
+        Some(name) if !language.has_tags() => name.to_owned(),
         _ => format!("{} {}", kind.keyword(), name.unwrap_or("{...}")),
     }
 }

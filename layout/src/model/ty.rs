@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::record::{Language, Record, RecordKind};
+use super::language::Language;
+use super::record::{Record, RecordKind};
 
 /// A member's type. Cloning shares it. `Display` spells it as C does.
 #[derive(Clone, Debug)]

@@ -10,7 +10,7 @@ mod sequence;
 use std::sync::Arc;
 
 use crate::bits::Bits;
-use crate::model::{Doubt, Language, Member, Record, RecordKind, Role};
+use crate::model::{Doubt, Member, Record, RecordKind, Role};
 use crate::place;
 use sequence::Sequence;
 
@@ -71,7 +71,7 @@ impl Record {
     /// This is much quicker than [`best_order`](Self::best_order).
     pub fn best_size(&self) -> Option<BestSize> {
         let best = smallest(self);
-        if self.language() != Language::Rust {
+        if !self.language().reorders_members() {
             return Some(best);
         }
         // `repr(C)` is not recorded. It shows when the declared order is kept though it wastes room.

@@ -3,20 +3,15 @@
 #![forbid(unsafe_code)]
 
 mod allocators;
-mod check;
 mod commands;
-mod contexts;
-mod diff;
+mod config;
 mod input;
 mod json;
 mod nearest;
 mod numbers;
-mod pahole;
-mod plan;
 mod render;
 mod report;
 mod selection;
-mod toml_file;
 
 use std::io;
 use std::process::ExitCode;

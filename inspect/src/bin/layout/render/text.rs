@@ -1,5 +1,7 @@
 //! Wording shared by every report: numbers, plurals, and names made safe to print.
 
+use slabfit_layout::Bits;
+
 use std::borrow::Cow;
 
 /// Spells out the characters that could move the cursor, restyle a terminal or reverse the text.
@@ -83,6 +85,36 @@ pub(crate) fn listed(items: &[impl AsRef<str>]) -> String {
             let rest: Vec<&str> = rest.iter().map(AsRef::as_ref).collect();
             format!("{} and {}", rest.join(", "), last.as_ref())
         }
+    }
+}
+
+/// To a tenth, or a hundredth if less would show nothing, and with no fraction where it is whole.
+pub(crate) fn decimal(number: f64) -> String {
+    if number > 0.0 && number < 0.05 {
+        return format!("{number:.2}");
+    }
+    let tenths = (number * 10.0).round() as u128;
+    if number.fract() == 0.0 {
+        grouped(tenths / 10)
+    } else {
+        format!("{}.{}", grouped(tenths / 10), tenths % 10)
+    }
+}
+
+/// `50 bytes`, `3 bits` or `2 bytes 5 bits`.
+pub(crate) fn amount(bits: Bits) -> String {
+    match (bits.bytes(), bits.spare_bits()) {
+        (bytes, 0) => counted(bytes, "byte"),
+        (0, spare) => counted(spare, "bit"),
+        (bytes, spare) => format!("{} {}", counted(bytes, "byte"), counted(spare, "bit")),
+    }
+}
+
+/// For a column of bytes: `16`, or `16:3` with bits left over.
+pub(crate) fn bytes_and_bits(bits: Bits) -> String {
+    match bits.spare_bits() {
+        0 => grouped(bits.bytes()),
+        spare => format!("{}:{spare}", grouped(bits.bytes())),
     }
 }
 

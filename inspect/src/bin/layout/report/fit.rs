@@ -2,7 +2,7 @@
 
 use slabfit_layout::{Fit, FitError, Record, Role};
 
-use crate::render::text::{counted, grouped, rounded_bytes};
+use crate::render::text::{counted, decimal, grouped, rounded_bytes};
 use crate::render::{Column, Document, Table};
 
 /// Sizes change in steps of a word, as members come and go.
@@ -166,17 +166,4 @@ fn blocks(fit: &Fit) -> Option<String> {
         grouped(fit.chunks_per_block()?),
         grouped(fit.block_bytes()?)
     ))
-}
-
-/// To a tenth, or a hundredth if less would show nothing, and with no fraction where it is whole.
-pub(crate) fn decimal(number: f64) -> String {
-    if number > 0.0 && number < 0.05 {
-        return format!("{number:.2}");
-    }
-    let tenths = (number * 10.0).round() as u128;
-    if number.fract() == 0.0 {
-        grouped(tenths / 10)
-    } else {
-        format!("{}.{}", grouped(tenths / 10), tenths % 10)
-    }
 }

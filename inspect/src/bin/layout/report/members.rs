@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use slabfit_layout::{BitRange, Bits, Coverage, Language, Member, Record, RecordKind, Role};
 
-use super::{MAX_EXPANDED_MEMBERS, Subject, amount, bytes_and_bits, label};
-use crate::render::text::grouped;
+use super::{MAX_EXPANDED_MEMBERS, Subject, label};
+use crate::render::text::{amount, bytes_and_bits, grouped};
 use crate::render::{Column, Document, Table, Tone};
 
 pub(super) fn write(subject: &Subject<'_>, document: &mut Document) {
@@ -113,7 +113,7 @@ impl Rows<'_> {
                 self.add_gaps(gaps, offset, place);
             }
             let expands = self.subject.options.expand && self.room > 0;
-            let inner = member.transparent_record().or(member.ty().inline_record());
+            let inner = member.record_in_place();
             let inner = inner.or(member.ty().record().filter(|_| expands));
             self.add_member(member, record, offset, place, inner.is_some());
 

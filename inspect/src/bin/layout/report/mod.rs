@@ -12,14 +12,13 @@ use std::cell::RefCell;
 use foldhash::HashMap;
 use slabfit_inspect::{Catalog, Definition};
 use slabfit_layout::{
-    Allocator, BestOrder, BitRange, Bits, Coverage, Fit, FitError, Language, Member, Overlay,
-    Record, Role,
+    Allocator, BestOrder, BitRange, Bits, Coverage, Fit, FitError, Member, Overlay, Record, Role,
 };
 
 use crate::allocators::AllocatorArgs;
 use crate::numbers;
 use crate::render::figures::byte_map;
-use crate::render::text::{counted, grouped, listed};
+use crate::render::text::listed;
 use crate::render::{Document, Format};
 
 /// Nested types multiply, so `--expand` stops opening them after this many members.
@@ -149,8 +148,8 @@ impl<'a> Subject<'a> {
 
 pub(crate) fn title(definition: &Definition, among: Option<(usize, usize)>) -> String {
     let record = definition.record();
-    let mut title = match (record.name(), record.language()) {
-        (None, Language::C) => {
+    let mut title = match record.name() {
+        None if record.language().has_tags() => {
             format!("typedef {} {{...}} {}", record.kind().keyword(), definition.name())
         }
         _ => format!("{} {}", record.kind().keyword(), definition.name()),
@@ -191,21 +190,4 @@ pub(crate) fn label(member: &Member) -> Cow<'_, str> {
 
 pub(crate) fn total(ranges: &[BitRange]) -> Bits {
     ranges.iter().map(|range| range.size()).sum()
-}
-
-/// `50 bytes`, `3 bits` or `2 bytes 5 bits`.
-pub(crate) fn amount(bits: Bits) -> String {
-    match (bits.bytes(), bits.spare_bits()) {
-        (bytes, 0) => counted(bytes, "byte"),
-        (0, spare) => counted(spare, "bit"),
-        (bytes, spare) => format!("{} {}", counted(bytes, "byte"), counted(spare, "bit")),
-    }
-}
-
-/// For a column of bytes: `16`, or `16:3` with bits left over.
-pub(crate) fn bytes_and_bits(bits: Bits) -> String {
-    match bits.spare_bits() {
-        0 => grouped(bits.bytes()),
-        spare => format!("{}:{spare}", grouped(bits.bytes())),
-    }
 }

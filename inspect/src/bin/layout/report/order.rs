@@ -2,8 +2,8 @@
 
 use slabfit_layout::{BestOrder, Bits, Member, Record};
 
-use super::{Subject, amount, bytes_and_bits, label};
-use crate::render::text::counted;
+use super::{Subject, label};
+use crate::render::text::{amount, bytes_and_bits, counted};
 use crate::render::{Column, Document, Table};
 
 pub(crate) struct Move {

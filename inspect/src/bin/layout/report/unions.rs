@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use slabfit_layout::{Arm, Bits, Field, Overlay, RecordKind};
 
-use super::{Subject, amount, bytes_and_bits, label, total};
-use crate::render::text::{counted, grouped, listed};
+use super::{Subject, label, total};
+use crate::render::text::{amount, bytes_and_bits, counted, grouped, listed};
 use crate::render::{Column, Document, Table, Tone};
 
 const ARMS_PER_TABLE: usize = 4;

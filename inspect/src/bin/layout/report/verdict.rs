@@ -1,9 +1,9 @@
 //! The opening lines, which can be pasted into an email by themselves.
 
-use slabfit_layout::{Bits, FitError, Language, Record, RecordKind};
+use slabfit_layout::{Bits, FitError, Record, RecordKind};
 
-use super::{Subject, amount, fit, total, unions};
-use crate::render::text::{counted, grouped, percent};
+use super::{Subject, fit, total, unions};
+use crate::render::text::{amount, counted, grouped, percent};
 
 pub(super) fn lines(subject: &Subject<'_>) -> Result<Vec<String>, FitError> {
     let mut lines = vec![size(subject), padding(subject)];
@@ -101,6 +101,6 @@ fn order(subject: &Subject<'_>) -> String {
         (false, None, true) => "this one is already minimal".to_owned(),
         (false, None, false) => "no smaller one was found, though one may exist".to_owned(),
     };
-    let is_repr_c = subject.record().language() == Language::Rust;
+    let is_repr_c = subject.record().language().reorders_members();
     format!("Best order{}: {finding}.", if is_repr_c { " under repr(C)" } else { "" })
 }

@@ -3,20 +3,19 @@
 use askama::Template;
 
 use crate::render::Figure;
-use crate::render::text::printable;
-use crate::report::fit::decimal;
+use crate::render::text::{decimal, printable};
 
 /// Bars that belong together, such as one allocator's.
-pub(super) struct Panel {
-    pub(super) title: String,
-    pub(super) bars: Vec<Bar>,
+pub(crate) struct Panel {
+    pub(crate) title: String,
+    pub(crate) bars: Vec<Bar>,
 }
 
 /// In bytes.
-pub(super) struct Bar {
-    pub(super) label: String,
-    pub(super) before: f64,
-    pub(super) after: f64,
+pub(crate) struct Bar {
+    pub(crate) label: String,
+    pub(crate) before: f64,
+    pub(crate) after: f64,
 }
 
 impl Bar {
@@ -50,7 +49,7 @@ struct Markup<'a> {
     scale: f64,
 }
 
-pub(super) fn figure(panels: &[Panel]) -> Figure {
+pub(crate) fn figure(panels: &[Panel]) -> Figure {
     let bars = panels.iter().flat_map(|panel| &panel.bars);
     let longest = bars.map(|bar| bar.before.max(bar.after)).fold(1.0, f64::max);
     let is_empty = panels.iter().all(|panel| panel.bars.is_empty());

@@ -1,9 +1,7 @@
 //! Pictures. Each works out its geometry here and leaves the markup, and so the escaping, to a
 //! template. None relies on colour: waste is hatched, and every shape has its figures in words.
 
-mod bars;
+pub(crate) mod bars;
 pub(crate) mod byte_map;
-pub(crate) mod diff;
 pub(crate) mod icicle;
-pub(crate) mod plan;
 pub(crate) mod staircase;

@@ -4,8 +4,7 @@ use askama::Template;
 use slabfit_layout::{Allocator, Fit};
 
 use crate::render::Figure;
-use crate::render::text::grouped;
-use crate::report::fit::decimal;
+use crate::render::text::{decimal, grouped};
 
 /// The plot's area within the template's view box.
 const LEFT: f64 = 58.0;

@@ -6,8 +6,7 @@ use askama::Template;
 
 use super::rows::{self, Row};
 use super::spans::{Kind, Span};
-use crate::render::text::{grouped, printable};
-use crate::report::amount;
+use crate::render::text::{amount, grouped, printable};
 
 const MAX_ROWS: usize = 256;
 const RULER_MARKS: u64 = 8;

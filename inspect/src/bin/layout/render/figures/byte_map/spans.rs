@@ -128,7 +128,7 @@ fn add_member(spans: &mut Vec<Span>, member: &Member, place: &Place, is_arm: boo
     let opens = |inner: &&std::sync::Arc<Record>| match inner.kind() {
         RecordKind::Union => place.union_depth < MAX_UNION_DEPTH,
         RecordKind::Enum => false,
-        _ => is_arm || member.transparent_record().or(member.ty().inline_record()).is_some(),
+        _ => is_arm || member.record_in_place().is_some(),
     };
     let has_room = place.depth < MAX_DEPTH && spans.len() < MAX_SPANS;
     if let Some(inner) =

@@ -1,0 +1,244 @@
+//! `layout contexts`: where a backend's memory went.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context as _, bail, ensure};
+use slabfit_inspect::Catalog;
+use slabfit_layout::{Allocator, Language};
+
+use crate::commands::contexts::change::{self, Comparison};
+use crate::commands::contexts::dump::{Dump, Extent};
+use crate::commands::contexts::share::{Objects, Share};
+use crate::commands::contexts::{Findings, json, live, read, report};
+use crate::input::{InputArgs, Wanted};
+use crate::numbers;
+use crate::render::text::counted;
+use crate::render::{self, Format, OutputArgs};
+
+const EXAMPLES: &str = "\
+Examples:
+  layout contexts view.csv                        saved rows of pg_backend_memory_contexts
+  layout contexts postgresql.log.gz --pid 27855   one backend's dumps, and what keeps growing
+  layout contexts after.csv --baseline before.csv
+  layout contexts --connect service=shop --run warm.sql
+  layout contexts view.csv --binary pg:utils/rel.h --type RelationData --count 6000
+  layout contexts view.csv --format html > contexts.html";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// Saved rows of the view, server logs, or slabfit-alloc reports; - is standard input
+    #[arg(value_name = "FILE", required_unless_present = "connect", conflicts_with = "connect")]
+    files: Vec<PathBuf>,
+
+    /// Read a running server through psql. The view shows only the backend that this starts
+    #[arg(long, value_name = "CONNINFO")]
+    connect: Option<String>,
+
+    /// Run this script on that connection, and compare the view before and after it
+    #[arg(long, value_name = "SQL_FILE", requires = "connect", conflicts_with = "files")]
+    run: Option<PathBuf>,
+
+    /// The psql to connect with
+    #[arg(long, value_name = "PATH", default_value = "psql")]
+    psql: PathBuf,
+
+    /// Show what grew and shrank since the dump in this file
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+
+    /// The backend to take from a baseline that has several [default: the same PID]
+    #[arg(long, value_name = "PID", requires = "baseline")]
+    baseline_pid: Option<u32>,
+
+    /// Keep only this backend's dumps
+    #[arg(long, conflicts_with = "connect")]
+    pid: Option<u32>,
+
+    /// Keep only the dump with this number in the summary
+    #[arg(long, value_name = "N", conflicts_with = "connect")]
+    dump: Option<std::num::NonZeroUsize>,
+
+    /// Rows per table and children per parent; the rest is summed up [default: 10, all in JSON]
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+
+    /// Levels of the tree below its root; the rest is summed up [default: 5, all in JSON]
+    #[arg(long, value_name = "N")]
+    depth: Option<usize>,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    objects: ObjectArgs,
+
+    #[command(flatten)]
+    reading: InputArgs,
+}
+
+#[derive(clap::Args)]
+struct ObjectArgs {
+    /// Where the type is: a binary, a snapshot, a source file or pg:HEADER
+    #[arg(long, value_name = "INPUT", requires_all = ["name", "count"], help_heading = SHARE)]
+    binary: Option<PathBuf>,
+
+    /// The type of the objects
+    #[arg(long = "type", value_name = "TYPE", requires = "binary", help_heading = SHARE)]
+    name: Option<String>,
+
+    /// How many of them the context holds
+    #[arg(short = 'n', long, value_name = "N", value_parser = numbers::count, requires = "binary", help_heading = SHARE)]
+    count: Option<u64>,
+
+    /// The contexts that hold them [default: the name with the most used bytes]
+    #[arg(long, value_name = "NAME", requires = "binary", help_heading = SHARE)]
+    context: Option<String>,
+
+    /// Their allocator [default: the input's PostgreSQL's AllocSet, slabfit for Rust, or pg18-aset]
+    #[arg(short, long, value_name = "NAME", requires = "binary", help_heading = SHARE)]
+    allocator: Option<Allocator>,
+
+    /// Another size to price (repeatable)
+    #[arg(long, value_name = "BYTES", value_parser = numbers::bytes, requires = "binary", help_heading = SHARE)]
+    resize: Vec<u64>,
+}
+
+const SHARE: &str = "One type's share of a context";
+
+impl ObjectArgs {
+    fn in_catalog<'a>(&'a self, catalog: &'a Catalog) -> anyhow::Result<Objects<'a>> {
+        let (name, count) =
+            self.name.as_deref().zip(self.count).context("--binary needs --type and --count")?;
+        let definitions = catalog.find(name)?;
+        let record = definitions.first().context("the type has no definition")?.record();
+        ensure!(
+            definitions.iter().all(|other| other.record().size() == record.size()),
+            "{name} has definitions of different sizes. `layout inspect` shows where each is; give an \
+             object file that has only one"
+        );
+        let allocator = match (self.allocator, catalog.postgres_version(), record.language()) {
+            (Some(allocator), ..) => allocator,
+            (_, None, Language::Rust) => "slabfit".parse()?,
+            (_, version, _) => format!("pg{}-aset", version.unwrap_or(18).clamp(14, 18)).parse()?,
+        };
+        Ok(Objects {
+            name,
+            record,
+            count,
+            allocator,
+            context: self.context.as_deref(),
+            other_sizes: &self.resize,
+        })
+    }
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    // Read first, so that a wrong name is found before a script has run on a server.
+    let baseline_dumps =
+        args.baseline.as_deref().map(|path| read::file(path, args.baseline_pid)).transpose()?;
+    let wanted = Wanted::Named(args.objects.name.as_slice());
+    let catalog =
+        args.objects.binary.as_ref().map(|input| args.reading.load(input, wanted)).transpose()?;
+    let objects = catalog.as_ref().map(|catalog| args.objects.in_catalog(catalog)).transpose()?;
+    ensure!(
+        catalog.is_some() || args.reading.flags.is_empty(),
+        "what follows -- is for the compiler, so it needs --binary"
+    );
+    let dumps = match &args.connect {
+        Some(conninfo) => live::read(&args.psql, conninfo, args.run.as_deref())?,
+        None => read_files(&args)?,
+    };
+    let subject = change::latest_of_only_backend(&dumps);
+    let before = match &baseline_dumps {
+        Some(candidates) => Some(baseline(candidates, subject)?),
+        None => args.run.as_ref().and(dumps.first()),
+    };
+    let findings = Findings {
+        dumps: &dumps,
+        subject,
+        comparison: before.map(|before| compare(before, subject)).transpose()?,
+        trends: change::trends(&dumps),
+        method: args.connect.as_ref().map(|_| live::method(args.run.is_some())),
+        share: objects.map(|objects| Share::new(sound(subject)?, &objects)).transpose()?,
+        top: args.top,
+        depth: args.depth,
+    };
+    let format = args.output.format;
+    warn_of_gaps(&findings, format);
+    format.print(
+        || report::document(&findings, format == Format::Html),
+        || Ok(json::Report::new(&findings)),
+    )?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn read_files(args: &Args) -> anyhow::Result<Vec<Dump>> {
+    let inputs = args.files.iter().chain(&args.baseline);
+    ensure!(
+        inputs.filter(|path| *path == Path::new("-")).count() <= 1,
+        "standard input can be read only once"
+    );
+    let (mut dumps, mut without_dumps) = (Vec::new(), Vec::new());
+    for path in &args.files {
+        match read::file(path, args.pid) {
+            // Among rotated logs, most have none.
+            Err(error) if error.is::<read::NoDump>() => without_dumps.push(error),
+            result => dumps.extend(result?),
+        }
+    }
+    if without_dumps.len() == args.files.len() {
+        return Err(without_dumps.swap_remove(0));
+    }
+    without_dumps.iter().for_each(|error| render::warning(&format!("{error:#}")));
+    if let Some(pid) = args.pid {
+        ensure!(!dumps.is_empty(), "no dump is of PID {pid}. Leave out --pid to list the backends");
+    }
+    if let Some(number) = args.dump {
+        let found = counted(dumps.len() as u64, "dump");
+        ensure!(number.get() <= dumps.len(), "there is no dump {number}: the input has {found}");
+        dumps = vec![dumps.swap_remove(number.get() - 1)];
+    }
+    Ok(dumps)
+}
+
+fn baseline<'a>(candidates: &'a [Dump], subject: Option<&Dump>) -> anyhow::Result<&'a Dump> {
+    ensure!(!candidates.is_empty(), "the baseline has no dump of the PID in --baseline-pid");
+    let pid = subject.context(SEVERAL_BACKENDS)?.origin.pid;
+    change::latest_of_only_backend(candidates)
+        .or_else(|| change::latest(candidates.iter().filter(|dump| dump.origin.pid == pid)))
+        .context("the baseline has dumps of several backends. Pick one with --baseline-pid")
+}
+
+const SEVERAL_BACKENDS: &str =
+    "the input has dumps of several backends. Pick one with --pid or --dump";
+
+fn compare<'a>(before: &'a Dump, after: Option<&'a Dump>) -> anyhow::Result<Comparison<'a>> {
+    Ok(Comparison::new(sound(Some(before))?, sound(after)?))
+}
+
+/// The one dump to compute with.
+fn sound(dump: Option<&Dump>) -> anyhow::Result<&Dump> {
+    let dump = dump.context(SEVERAL_BACKENDS)?;
+    if let Extent::CutShort(why) = &dump.extent {
+        bail!("cannot compute with {}, which is incomplete: {why}", dump.label());
+    }
+    Ok(dump)
+}
+
+/// Standard output may be going to a program that does not look at `complete`.
+fn warn_of_gaps(findings: &Findings, format: Format) {
+    const MAX_WARNINGS: usize = 5;
+    let gaps = findings.dumps.iter().filter_map(|dump| match &dump.extent {
+        Extent::CutShort(why) => Some((dump, why)),
+        Extent::Partial(why) if format == Format::Json => Some((dump, why)),
+        _ => None,
+    });
+    for (dump, why) in gaps.clone().take(MAX_WARNINGS) {
+        render::warning(&format!("{} is incomplete: {why}", dump.label()));
+    }
+    if let more @ 1.. = gaps.skip(MAX_WARNINGS).count() {
+        render::warning(&format!("{} incomplete too", counted(more as u64, "other dump")));
+    }
+}

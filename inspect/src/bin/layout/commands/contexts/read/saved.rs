@@ -1,0 +1,86 @@
+//! This command's own JSON, so that a saved report can be a baseline.
+
+use anyhow::{Context as _, ensure};
+use serde::Deserialize;
+
+use crate::commands::contexts::dump::{Context, Dump, Extent, Names, Origin, Parents, Usage};
+
+#[derive(Deserialize)]
+struct Report {
+    schema: u32,
+    dumps: Vec<SavedDump>,
+}
+
+#[derive(Deserialize)]
+struct SavedDump {
+    pid: Option<u32>,
+    time: Option<String>,
+    complete: bool,
+    total_bytes: Option<u64>,
+    groups: Vec<Node>,
+    tree: Option<Node>,
+}
+
+#[derive(Deserialize)]
+struct Node {
+    name: Option<String>,
+    ident: Option<Box<str>>,
+    hidden: bool,
+    count: u32,
+    total_bytes: u64,
+    used_bytes: u64,
+    #[serde(default)]
+    children: Vec<Node>,
+}
+
+pub(super) fn begins_in(head: &str) -> bool {
+    head.trim_start().starts_with('{')
+        && head.contains("\"dumps\"")
+        && head.contains("\"context_count\"")
+}
+
+pub(super) fn read(text: &str, file: &str) -> anyhow::Result<Vec<Dump>> {
+    let report: Report =
+        serde_json::from_str(text).context("this saved report is damaged or incomplete")?;
+    ensure!(
+        report.schema == 1,
+        "this report has schema {}, so it needs a newer layout",
+        report.schema
+    );
+    let mut names = Names::default();
+    let numbered = report.dumps.into_iter().zip(1..);
+    numbered.map(|(dump, number)| dump.restore(format!("{file}#{number}"), &mut names)).collect()
+}
+
+impl SavedDump {
+    fn restore(self, source: String, names: &mut Names) -> anyhow::Result<Dump> {
+        let has_tree = self.tree.is_some();
+        let roots = self.tree.map_or(self.groups, |root| vec![root]);
+        let mut pending: Vec<_> = roots.into_iter().rev().map(|node| (node, None)).collect();
+        let (mut contexts, mut parents) = (Vec::new(), Parents::new());
+        while let Some((node, parent)) = pending.pop() {
+            let usage = Usage { total: node.total_bytes, used: node.used_bytes };
+            ensure!(usage.used <= usage.total, "a context uses more bytes than it has");
+            pending
+                .extend(node.children.into_iter().rev().map(|child| (child, Some(contexts.len()))));
+            let name =
+                names.share(node.name.as_deref().unwrap_or("(left out of the saved report)"));
+            contexts.push(Context {
+                name,
+                ident: node.ident,
+                usage,
+                count: node.count,
+                hidden: node.hidden,
+            });
+            parents.push(parent);
+        }
+        let why = || "the saved report says so".to_owned();
+        let extent = match (self.complete, self.total_bytes) {
+            (_, None) => Extent::CutShort(why()),
+            (false, _) => Extent::Partial(why()),
+            (true, _) => Extent::Whole,
+        };
+        let parents = if has_tree { Ok(parents) } else { Err("the saved report has none") };
+        Dump::new(Origin { source, pid: self.pid, time: self.time }, contexts, parents, extent)
+    }
+}

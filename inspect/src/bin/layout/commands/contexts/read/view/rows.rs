@@ -1,0 +1,274 @@
+//! Collects rows into dumps, and judges whether they cover the whole backend.
+
+use anyhow::{Context as _, anyhow, bail, ensure};
+
+use super::columns::{Cells, Column};
+use crate::commands::contexts::dump::{Context, Dump, Extent, Names, Origin, TOP_CONTEXT, Usage};
+use crate::commands::contexts::read::hierarchy::{self, Path, Place};
+use crate::commands::contexts::read::number;
+use crate::render::text::counted;
+
+/// Every backend has it, and up to PostgreSQL 17 it is the view's last row.
+const ERROR_CONTEXT: &str = "ErrorContext";
+/// From PostgreSQL 18 reading the view makes this context, which is among the last rows.
+const VIEWS_OWN_CONTEXT: &str = "pg_get_backend_memory_contexts";
+
+pub(super) struct Rows<'a> {
+    file: &'a str,
+    names: Names,
+    dumps: Vec<Dump>,
+    /// The current table's dumps: several if it has a PID column, or the root more than once.
+    drafts: Vec<Draft>,
+    latest_of_pid: foldhash::HashMap<Option<u32>, usize>,
+    table_rows: usize,
+    table_bytes: u128,
+    damage: Option<String>,
+}
+
+#[derive(Default)]
+struct Draft {
+    first_line: usize,
+    pid: Option<u32>,
+    contexts: Vec<Context>,
+    places: Vec<Place>,
+    has_top: bool,
+    is_from_slabfit: bool,
+}
+
+impl<'a> Rows<'a> {
+    pub(super) fn new(file: &'a str) -> Self {
+        Self {
+            file,
+            names: Names::default(),
+            dumps: Vec::new(),
+            drafts: Vec::new(),
+            latest_of_pid: foldhash::HashMap::default(),
+            table_rows: 0,
+            table_bytes: 0,
+            damage: None,
+        }
+    }
+
+    /// `may_be_cut` says that the row runs into the end of the file.
+    pub(super) fn add(
+        &mut self,
+        line: usize,
+        cells: &Cells,
+        may_be_cut: bool,
+    ) -> anyhow::Result<()> {
+        check_columns(cells)?;
+        match self.try_add(line, cells) {
+            Err(_) if may_be_cut && self.table_rows > 0 => self.lose(line),
+            result => result.with_context(|| format!("line {line}"))?,
+        }
+        Ok(())
+    }
+
+    /// Notes a row that could not be read.
+    pub(super) fn lose(&mut self, line: usize) {
+        self.cut_short(format!("the row at line {line} is cut off or has the wrong columns"));
+    }
+
+    pub(super) fn cut_short(&mut self, why: String) {
+        self.damage.get_or_insert(why);
+    }
+
+    fn try_add(&mut self, line: usize, cells: &Cells) -> anyhow::Result<()> {
+        let name = cells.text(Column::Name).unwrap_or("");
+        if self.is_sum_row(name, cells) {
+            self.table_rows += 1;
+            return Ok(());
+        }
+        ensure!(!name.is_empty(), "the name is empty");
+        let usage = usage(cells)?;
+        let pid = small_number(cells, Column::Pid)?;
+        let count = small_number(cells, Column::Count)?.unwrap_or(1);
+        let level = small_number(cells, Column::Level)?;
+        let path = cells.text(Column::Path).and_then(path);
+        // A root's parent is null, which psql may be set to spell in any way.
+        let parent = cells.text(Column::Parent).filter(|_| level != Some(0) && name != TOP_CONTEXT);
+        let place = Place { level, path, parent_name: parent.map(|name| self.names.share(name)) };
+        let ident = cells.text(Column::Ident).map(Box::from);
+        let context = Context { name: self.names.share(name), ident, usage, count, hidden: false };
+
+        let draft = self.draft_for(line, pid, name, &place)?;
+        draft.has_top |= name == TOP_CONTEXT;
+        draft.is_from_slabfit = cells[Column::LiveObjects].is_some();
+        draft.contexts.push(context);
+        draft.places.push(place);
+        self.table_bytes += u128::from(usage.total);
+        self.table_rows += 1;
+        Ok(())
+    }
+
+    /// A spreadsheet's or a `ROLLUP`'s sum of the rows above it.
+    fn is_sum_row(&self, name: &str, cells: &Cells) -> bool {
+        let name = name.trim_end_matches(':');
+        let labels = ["", "total", "totals", "sum", "grand total"];
+        labels.iter().any(|label| label.eq_ignore_ascii_case(name))
+            && self.table_bytes > 0
+            && cells.text(Column::Path).is_none()
+            && usage(cells).is_ok_and(|usage| u128::from(usage.total) == self.table_bytes)
+    }
+
+    fn draft_for(
+        &mut self,
+        line: usize,
+        pid: Option<u32>,
+        name: &str,
+        place: &Place,
+    ) -> anyhow::Result<&mut Draft> {
+        let mut index = self.latest_of_pid.get(&pid).copied();
+        if let Some(draft) = index.map(|index| &self.drafts[index]) {
+            if is_root(name, place) && is_root(&draft.contexts[0].name, &draft.places[0]) {
+                index = None;
+            } else if name == TOP_CONTEXT && draft.has_top {
+                bail!(
+                    "{TOP_CONTEXT} occurs twice among sorted rows, so several dumps are mixed. Save \
+                     each on its own, or add a pid column"
+                );
+            }
+        }
+        let index = index.unwrap_or_else(|| {
+            self.latest_of_pid.insert(pid, self.drafts.len());
+            self.drafts.push(Draft { first_line: line, pid, ..Draft::default() });
+            self.drafts.len() - 1
+        });
+        Ok(&mut self.drafts[index])
+    }
+
+    /// `stated_rows` is the count in the table's footer.
+    pub(super) fn end_table(&mut self, stated_rows: Option<usize>) -> anyhow::Result<()> {
+        let found = std::mem::take(&mut self.table_rows);
+        if let Some(stated) = stated_rows.filter(|&stated| stated != found) {
+            let stated = counted(stated as u64, "row");
+            self.cut_short(format!("its footer counts {stated} but there are {found}"));
+        }
+        let damage = self.damage.take();
+        if let Some(why) = damage.as_ref().filter(|_| self.drafts.is_empty()) {
+            ensure!(!self.dumps.is_empty(), "the dump is incomplete: {why}");
+            self.drafts.push(Draft::default());
+        }
+        self.latest_of_pid.clear();
+        self.table_bytes = 0;
+        for draft in self.drafts.drain(..) {
+            self.dumps.push(draft.finish(self.file, damage.clone())?);
+        }
+        Ok(())
+    }
+
+    pub(super) fn into_dumps(self) -> Vec<Dump> {
+        self.dumps
+    }
+}
+
+fn is_root(name: &str, place: &Place) -> bool {
+    name == TOP_CONTEXT || place.path.map_or(place.level == Some(0), |path| path.length == 1)
+}
+
+impl Draft {
+    fn finish(mut self, file: &str, damage: Option<String>) -> anyhow::Result<Dump> {
+        self.clear_null_idents();
+        let parents = hierarchy::recover(&self.contexts, &self.places);
+        let extent = match (damage, self.what_is_missing(parents.as_ref().err().copied())) {
+            (Some(why), _) => Extent::CutShort(why),
+            (None, Some(why)) => Extent::Partial(why),
+            (None, None) => Extent::Whole,
+        };
+        let origin =
+            Origin { source: format!("{file}:{}", self.first_line), pid: self.pid, time: None };
+        Dump::new(origin, self.contexts, parents, extent)
+    }
+
+    /// `TopMemoryContext` has no ident, so it shows how this table spells null.
+    fn clear_null_idents(&mut self) {
+        let top = self.contexts.iter().find(|context| &*context.name == TOP_CONTEXT);
+        if let Some(null) = top.and_then(|top| top.ident.clone()) {
+            for context in &mut self.contexts {
+                context.ident.take_if(|ident| *ident == null);
+            }
+        }
+    }
+
+    /// A file cut between two rows looks sound, so look for rows that must be there.
+    fn what_is_missing(&self, tree_fault: Option<&str>) -> Option<String> {
+        if tree_fault == Some(hierarchy::MISSING_PARENTS) {
+            return Some("some rows are missing".to_owned());
+        }
+        let ids = self.places.iter().filter_map(|place| Some(place.path?.id as usize));
+        let id_span = ids.clone().max().zip(ids.min()).map(|(last, first)| last - first + 1);
+        let mut rows = self.contexts.iter().zip(&self.places);
+        let has_root = rows.any(|(context, place)| is_root(&context.name, place));
+        if has_root && (self.is_from_slabfit || !self.has_top) {
+            // Another program's tree, of which nothing more is known.
+            return None;
+        }
+        if id_span.is_some_and(|span| span > self.places.len()) {
+            return Some("the ids in their paths have gaps".to_owned());
+        }
+        let required = [TOP_CONTEXT, ERROR_CONTEXT].into_iter();
+        let missing = required
+            .chain(id_span.map(|_| VIEWS_OWN_CONTEXT))
+            .find(|&name| self.contexts.iter().all(|context| &*context.name != name))?;
+        Some(format!("they lack {missing}, so the file was cut or the query left rows out"))
+    }
+}
+
+fn check_columns(cells: &Cells) -> anyhow::Result<()> {
+    ensure!(cells[Column::Name].is_some(), "the rows have no name column. Select it too");
+    let sizes = [Column::Total, Column::Used, Column::Free];
+    let mut absent = sizes.into_iter().filter(|&column| cells[column].is_none());
+    if let (Some(first), Some(second)) = (absent.next(), absent.next()) {
+        bail!(
+            "the rows have neither a {} nor a {} column. Select at least two of total_bytes, \
+             used_bytes and free_bytes",
+            first.heading(),
+            second.heading()
+        );
+    }
+    Ok(())
+}
+
+fn usage(cells: &Cells) -> anyhow::Result<Usage> {
+    let bytes = |column| match cells[column] {
+        Some(_) => figure(cells, column).map(Some),
+        None => Ok(None),
+    };
+    let (total, used, free) = (bytes(Column::Total)?, bytes(Column::Used)?, bytes(Column::Free)?);
+    let derived = || {
+        let total = total.or_else(|| used?.checked_add(free?))?;
+        let used = used.or_else(|| total.checked_sub(free?))?;
+        let unused = total.checked_sub(used)?;
+        free.is_none_or(|free| free == unused).then_some(Usage { total, used })
+    };
+    derived().context(
+        "used_bytes and free_bytes do not add up to total_bytes. The row is damaged, or a number \
+         holds the separator and is not quoted",
+    )
+}
+
+fn figure(cells: &Cells, column: Column) -> anyhow::Result<u64> {
+    let text = cells.text(column).with_context(|| format!("{} is empty", column.heading()))?;
+    number::parse(text).map_err(|fault| anyhow!("{} \"{text}\" {fault}", column.heading()))
+}
+
+fn small_number(cells: &Cells, column: Column) -> anyhow::Result<Option<u32>> {
+    if cells.text(column).is_none() {
+        return Ok(None);
+    }
+    let value = figure(cells, column)?;
+    let value =
+        value.try_into().map_err(|_| anyhow!("{} {value} is too large", column.heading()))?;
+    Ok(Some(value))
+}
+
+/// `{1,21,40}`, or the same from JSON.
+fn path(text: &str) -> Option<Path> {
+    let mut ids = text.strip_prefix(['{', '['])?.strip_suffix(['}', ']'])?.rsplit(',');
+    let id = number::id(ids.next()?)?;
+    let parent_id = match ids.next() {
+        Some(text) => Some(number::id(text)?),
+        None => None,
+    };
+    Some(Path { id, parent_id, length: 1 + usize::from(parent_id.is_some()) + ids.count() })
+}

@@ -1,0 +1,49 @@
+//! One type's share of a context.
+
+use crate::commands::contexts::share::Share;
+use crate::render::text::{counted, grouped, percent};
+use crate::render::{Column, Document, Table, Tone};
+
+pub(super) fn write(document: &mut Document, share: &Share) {
+    let Share { type_name, count, context, dump, now, alternatives } = share;
+    document.title(format!("{type_name} in {}", context.name));
+    let mut lines = vec![
+        format!(
+            "{} of {} bytes, in chunks of {} under {}: {} bytes.",
+            counted(*count, "object"),
+            grouped(now.fit.size()),
+            grouped(now.fit.chunk_bytes()),
+            now.fit.allocator(),
+            grouped(now.bytes),
+        ),
+        format!(
+            "That is {} of the {} bytes used in {}, and {} of those used in all.",
+            percent(now.bytes, context.usage.used),
+            grouped(context.usage.used),
+            context.name,
+            percent(now.bytes, dump.usage.used),
+        ),
+    ];
+    lines.extend(share.contradiction());
+    document.lines(lines);
+
+    let figures = ["Size", "Chunk", "Bytes", "Saves", "Of the context"].map(Column::number);
+    let mut table = Table::new(
+        [Column::text("Change"), Column::text("Allocator")].into_iter().chain(figures).collect(),
+    );
+    for placement in [now].into_iter().chain(alternatives) {
+        let fit = placement.fit;
+        let mut cells = vec![placement.change.clone(), fit.allocator().to_string()];
+        cells.extend([fit.size(), fit.chunk_bytes(), placement.bytes].map(grouped));
+        let difference = now.bytes.abs_diff(placement.bytes);
+        let (tone, sign) = match share.saving(placement) {
+            1.. => (Tone::Good, ""),
+            0 => (Tone::Plain, ""),
+            _ => (Tone::Warning, "-"),
+        };
+        cells.push(format!("{sign}{}", grouped(difference)));
+        cells.push(format!("{sign}{}", percent(difference, context.usage.used)));
+        table.toned_row(tone, cells);
+    }
+    document.table(table);
+}

@@ -1,0 +1,45 @@
+//! How types grew and shrank between two builds.
+
+use slabfit_layout::Allocator;
+
+use crate::commands::diff::change::TypeChange;
+use crate::render::Figure;
+use crate::render::figures::bars::{self, Bar, Panel};
+use crate::render::figures::byte_map;
+
+const MAX_BARS: usize = 12;
+/// A diff of more types is about which changed. Naming some brings their maps back.
+const MAX_MAPPED_TYPES: usize = 10;
+const LINE_BYTES: u64 = 64;
+
+/// `changes` has the largest first.
+pub(crate) fn sizes(changes: &[TypeChange], allocators: &[Allocator]) -> Figure {
+    let panel = |title: String, measure: &dyn Fn(u64) -> Option<f64>| {
+        let bar = |change: &TypeChange| {
+            let [before, after] =
+                [change.old, change.new].map(|each| measure(each.record().size()));
+            Some(Bar { label: change.new.name().to_owned(), before: before?, after: after? })
+        };
+        Panel { title, bars: changes.iter().take(MAX_BARS).filter_map(bar).collect() }
+    };
+    let which = if changes.len() > MAX_BARS {
+        format!(", for the {MAX_BARS} largest changes")
+    } else {
+        String::new()
+    };
+    let mut panels = vec![panel(format!("Size{which}"), &|size| Some(size as f64))];
+    for allocator in allocators {
+        let cost = |size| Some(allocator.fit(size).ok()?.cost().per_object());
+        panels.push(panel(format!("Bytes per object under {allocator}"), &cost));
+    }
+    bars::figure(&panels)
+}
+
+/// The old and new byte maps of one of `changed_types`, for a browser only.
+pub(crate) fn maps(change: &TypeChange, changed_types: usize) -> Figure {
+    let sides = [("Old", change.old), ("New", change.new)].into_iter();
+    let maps = sides.filter(|_| changed_types <= MAX_MAPPED_TYPES).map(|(heading, definition)| {
+        format!("<h2>{heading}</h2>\n{}\n", byte_map::figure(definition.record(), LINE_BYTES).html)
+    });
+    Figure { html: maps.collect(), text: None }
+}

@@ -1,0 +1,160 @@
+//! `layout fit`: what allocators spend on objects of given sizes.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use serde::Serialize;
+use slabfit_inspect::{Catalog, Definition};
+use slabfit_layout::{Fit, FitError};
+
+use crate::allocators::AllocatorArgs;
+use crate::input::{InputArgs, Wanted};
+use crate::json::FitEntry;
+use crate::numbers;
+use crate::render::figures::staircase;
+use crate::render::text::{counted, decimal, grouped, rounded_bytes};
+use crate::render::{Document, Format, OutputArgs};
+use crate::report::{self, fit};
+
+#[derive(clap::Args)]
+#[command(
+    override_usage = "layout fit [OPTIONS] --size <BYTES>...\n       layout fit [OPTIONS] <INPUT> <TYPE>",
+    after_help = "Examples:
+  layout fit --size 272 --count 8731 --allocator pg18-slab
+  layout fit --size 488 440 272 256 --allocator pg18-aset --allocator jemalloc
+  layout fit pg:utils/rel.h RelationData --count 100000"
+)]
+pub(crate) struct Args {
+    /// A binary, object, archive or snapshot; a C or C++ source or header; or pg:HEADER
+    #[arg(required_unless_present = "size", requires = "name")]
+    input: Option<PathBuf>,
+    /// The type whose size to fit
+    #[arg(value_name = "TYPE")]
+    name: Option<String>,
+    /// Sizes to fit. Each is compared with the first, or with the type
+    #[arg(short, long, value_name = "BYTES", num_args = 1.., value_delimiter = ',', value_parser = numbers::bytes)]
+    size: Vec<u64>,
+    /// Number of objects, for blocks and total bytes
+    #[arg(short = 'n', long, value_name = "N", value_parser = numbers::count)]
+    count: Option<u64>,
+    #[command(flatten)]
+    allocators: AllocatorArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    reading: InputArgs,
+}
+
+#[derive(Serialize)]
+struct Json {
+    incomplete: bool,
+    fit: Vec<FitEntry>,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let names = args.name.as_slice();
+    let catalog = args
+        .input
+        .as_ref()
+        .map(|input| args.reading.load(input, Wanted::Named(names)))
+        .transpose()?;
+    let definitions: Vec<&Definition> = match (&catalog, &args.name) {
+        (Some(catalog), Some(name)) => catalog.find(name)?,
+        _ => Vec::new(),
+    };
+    let mut sizes: Vec<u64> = Vec::new();
+    for size in definitions.iter().map(|each| each.record().size()).chain(args.size.iter().copied())
+    {
+        if !sizes.contains(&size) {
+            sizes.push(size);
+        }
+    }
+    let allocators = args.allocators.chosen(catalog.as_ref())?;
+    let cases =
+        allocators.iter().flat_map(|&allocator| sizes.iter().map(move |&size| (allocator, size)));
+    let fits = cases
+        .map(|(allocator, size)| args.allocators.fit(allocator, size))
+        .collect::<Result<Vec<_>, _>>()?;
+    if let (false, Some(Err(refusal))) = (fits.iter().any(Result::is_ok), fits.first()) {
+        return Err(refusal.clone().into());
+    }
+
+    let document = || {
+        let mut document = Document::new("Bucket fit");
+        catalog.iter().for_each(|catalog| report::mark_if_incomplete(catalog, &mut document));
+        let describe = |each: &&Definition| {
+            format!("{}: {}.", report::title(each, None), counted(each.record().size(), "byte"))
+        };
+        document.lines(definitions.iter().map(describe).collect());
+        if args.output.format == Format::Html {
+            document.figure(staircase::figure(&fits.iter().flatten().copied().collect::<Vec<_>>()));
+        }
+        fit::write(&fits, args.count, &mut document)?;
+        document.lines(findings(&fits, sizes.len(), args.count)?);
+        document.lines(
+            definitions
+                .first()
+                .map(|first| fit::caveats(first.record(), &fits))
+                .unwrap_or_default(),
+        );
+        Ok(document)
+    };
+    let json = || {
+        let entries = fits.iter().flatten().map(|fit| FitEntry::new(fit, args.count));
+        let incomplete = !catalog.as_ref().is_none_or(Catalog::is_complete);
+        Ok(Json { incomplete, fit: entries.collect::<Result<_, _>>()? })
+    };
+    args.output.format.print(document, json)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// `fits` has `sizes` entries for each allocator in turn.
+fn findings(
+    fits: &[Result<Fit, FitError>],
+    sizes: usize,
+    count: Option<u64>,
+) -> Result<Vec<String>, FitError> {
+    let mut lines = Vec::new();
+    for group in fits.chunks(sizes) {
+        let accepted: Vec<&Fit> = group.iter().flatten().collect();
+        let Some((&first, others)) = accepted.split_first() else { continue };
+        let mut findings =
+            if others.is_empty() { fit::next_steps(first, count)? } else { Vec::new() };
+        for other in others {
+            let (from, to) = (grouped(first.size()), grouped(other.size()));
+            findings
+                .push(format!("going from {from} to {to} {}", fit::saving(first, other, count)?));
+        }
+        for fit in accepted {
+            findings.extend(block_advice(fit, count)?);
+        }
+        lines.extend(
+            findings.into_iter().map(|finding| format!("{}: {finding}.", first.allocator())),
+        );
+    }
+    Ok(lines)
+}
+
+fn block_advice(current: &Fit, count: Option<u64>) -> Result<Option<String>, FitError> {
+    let Some((best, block)) =
+        fit::best_block(current, count).and_then(|best| Some((best, best.block_bytes()?)))
+    else {
+        return Ok(None);
+    };
+    let (size, block) = (grouped(current.size()), grouped(block));
+    let Some(count) = count else {
+        let takes = decimal(best.cost().per_object());
+        return Ok(Some(format!(
+            "at {size} bytes, {block} is the smallest block size within 1% of the least waste ({takes} bytes per object)"
+        )));
+    };
+    let (now, then) = (current.usage(count)?.total_bytes(), best.usage(count)?.total_bytes());
+    Ok(Some(match now.saturating_sub(then) {
+        0 => format!("at {size} bytes, the present block size wastes least"),
+        saved => format!(
+            "at {size} bytes, a block size of {block} wastes least: {} bytes in all, {} less",
+            grouped(then),
+            rounded_bytes(saved)
+        ),
+    }))
+}

@@ -1,0 +1,195 @@
+//! The planned struct as C that compiles after the original header.
+
+use std::collections::BTreeSet;
+use std::fmt::Write as _;
+use std::sync::Arc;
+
+use anyhow::ensure;
+use slabfit_layout::names::canonical_name;
+use slabfit_layout::{Bits, Doubt, Form, Language, Member, Record, Role, Type};
+
+use super::draft::{Draft, is_planned};
+use super::run::{Outcome, in_best_order};
+use super::types::{as_identifier, integer_name, is_identifier};
+use crate::render::text::printable;
+
+const INDENT: &str = "    ";
+/// Bounds the text, which shared parts of a type could otherwise multiply.
+const TOO_LONG: &str = "<type too long to show>";
+
+/// The side structs and then the planned type, each in its best order and with its size asserted.
+pub(crate) fn c_source(outcome: &Outcome, language: Language) -> anyhow::Result<String> {
+    ensure!(language != Language::Rust, "{} is a Rust type, and --emit c needs C", outcome.name);
+    let last = outcome.last();
+    let planned = format!("{}_planned", as_identifier(&outcome.name));
+    let sides = last.sides.iter().rev().map(|side| (&side.name, &side.declared));
+    let assert = if language == Language::Cpp { "static_assert" } else { "_Static_assert" };
+    let (mut source, mut nested) = (String::new(), BTreeSet::new());
+    for (name, record) in sides.chain([(&planned, &last.declared)]) {
+        let record = &in_best_order(record);
+        nested_names(record, false, &mut nested);
+        let (keyword, size) = (keyword(record), record.size());
+        let gap = if source.is_empty() { "" } else { "\n" };
+        writeln!(source, "{gap}{};", definition(record, Some(name), 0)?)?;
+        writeln!(
+            source,
+            "{assert}(sizeof({keyword} {name}) == {size}, \"{name} is {size} bytes\");"
+        )?;
+    }
+    ensure!(
+        !source.contains(TOO_LONG),
+        "a member of {} has a type too long to write",
+        outcome.name
+    );
+    Ok(shielded(&source, &nested))
+}
+
+/// Collects the names of the members that are reached through a named struct or union.
+fn nested_names(record: &Record, is_nested: bool, names: &mut BTreeSet<String>) {
+    for member in record.members() {
+        let inner = member.ty().inline_record();
+        let name = member.name().filter(|_| !inner.is_some_and(|inner| is_planned(inner)));
+        names.extend(name.filter(|name| is_nested && is_identifier(name)).map(str::to_owned));
+        inner.into_iter().for_each(|inner| nested_names(inner, is_nested || name.is_some(), names));
+    }
+}
+
+/// Headers often go on to define such a name as a macro for its path, as with `sa_handler`.
+fn shielded(source: &str, names: &BTreeSet<String>) -> String {
+    if names.is_empty() {
+        return source.to_owned();
+    }
+    let push: String = names
+        .iter()
+        .map(|name| format!("#pragma push_macro(\"{name}\")\n#undef {name}\n"))
+        .collect();
+    let pop: String = names.iter().map(|name| format!("#pragma pop_macro(\"{name}\")\n")).collect();
+    format!(
+        "/* In case the header has macros with these members' names. */\n{push}\n{source}\n{pop}"
+    )
+}
+
+/// A class becomes a struct, so that its members stay within reach.
+fn keyword(record: &Record) -> &'static str {
+    if record.kind().is_overlay() { "union" } else { "struct" }
+}
+
+fn definition(record: &Record, name: Option<&str>, depth: usize) -> anyhow::Result<String> {
+    let filled;
+    let record = if record.doubt() == Some(Doubt::Unexplained) {
+        filled = Draft::new("", &Arc::new(record.clone()))?.parts[0].body.lay_out()?;
+        &filled
+    } else {
+        record
+    };
+    let mut text = keyword(record).to_owned();
+    text.extend(name.map(|name| format!(" {name}")));
+    let bases = record.members().iter().filter(|member| member.role() == Role::Base);
+    for (index, base) in bases.enumerate() {
+        write!(text, "{} {}", if index == 0 { " :" } else { "," }, base.ty())?;
+    }
+    text.push_str(" {\n");
+    for member in record.members().iter().filter(|member| member.role() != Role::Base) {
+        writeln!(text, "{}{}", INDENT.repeat(depth + 1), declaration(member, record, depth + 1)?)?;
+    }
+    Ok(format!("{text}{}}}{}", INDENT.repeat(depth), record_attributes(record)))
+}
+
+/// Packing is spelled with attributes, because a pragma would reach the records nested inside.
+fn record_attributes(record: &Record) -> String {
+    let is_packed = record.packing().is_some();
+    let counted =
+        record.members().iter().filter(|member| !is_packed || member.role() != Role::Bitfield);
+    let implied = counted.filter_map(Member::align).max().unwrap_or(1);
+    attributes(is_packed, record.align().filter(|&align| align > implied))
+}
+
+fn member_attributes(member: &Member, record: &Record) -> String {
+    if record.packing().is_some() && member.role() == Role::Bitfield {
+        return attributes(false, member.stated_align());
+    }
+    let natural = if record.packing().is_some() { Some(1) } else { member.ty().align() };
+    let is_lowered = member.align() < natural;
+    let is_stated = member.align() > natural || (is_lowered && member.align() > Some(1));
+    attributes(is_lowered, member.align().filter(|_| is_stated))
+}
+
+fn attributes(is_packed: bool, align: Option<u64>) -> String {
+    match (is_packed, align) {
+        (false, None) => String::new(),
+        (true, None) => " __attribute__((packed))".to_owned(),
+        (false, Some(align)) => format!(" __attribute__((aligned({align})))"),
+        (true, Some(align)) => format!(" __attribute__((packed, aligned({align})))"),
+    }
+}
+
+fn declaration(member: &Member, record: &Record, depth: usize) -> anyhow::Result<String> {
+    if member.role() == Role::Vtable {
+        return Ok("virtual void holds_the_vtable_pointer();".to_owned());
+    }
+    // An arm stays anonymous, so that the code which uses its members compiles as it is.
+    let is_label = member.ty().inline_record().is_some_and(|inner| is_planned(inner));
+    let name = member.name().filter(|_| !is_label).unwrap_or_default();
+    let mut text = writable(member.ty(), depth)?.declare(name);
+    if let Some(label) = member.name().filter(|_| is_label) {
+        let label = printable(label).replace(['*', '/'], "_");
+        text = text.replacen('{', &format!("{{ /* {label} */"), 1);
+    }
+    match member.size() {
+        Some(width) if member.role() == Role::Bitfield => write!(text, " : {}", width.get())?,
+        Some(Bits::ZERO) if member.ty().size() > Some(0) => {
+            text.insert_str(0, "[[no_unique_address]] ")
+        }
+        _ => {}
+    }
+    let attributes = member_attributes(member, record);
+    if name.is_empty() && member.align() > Some(1) && !attributes.is_empty() {
+        // After the brace of an anonymous member, an attribute would change its type instead.
+        let keyword = if record.language() == Language::Cpp { "alignas" } else { "_Alignas" };
+        return Ok(format!(
+            "{keyword}({}) {text};",
+            member.align().unwrap_or(1).max(member.ty().align().unwrap_or(1))
+        ));
+    }
+    Ok(format!("{text}{attributes};"))
+}
+
+/// The same type, with whatever has no name to call it by written out or replaced.
+fn writable(ty: &Type, depth: usize) -> anyhow::Result<Type> {
+    if ty.to_string() == TOO_LONG {
+        return Ok(ty.clone());
+    }
+    let part = |part: &Type| writable(part, depth);
+    let form = match ty.form() {
+        Form::Named(name) if name == "complex" => Form::Named(match ty.size() {
+            Some(8) => "_Complex float".to_owned(),
+            Some(16) => "_Complex double".to_owned(),
+            _ => "_Complex long double".to_owned(),
+        }),
+        Form::Named(name) => Form::Named(canonical_name(name).into_owned()),
+        Form::Record(record) if record.name().is_none() => {
+            Form::Named(definition(record, None, depth)?)
+        }
+        // The original header has declared its constants, and they cannot be declared twice.
+        Form::Enum { name: None, values, .. } => {
+            let is_signed = values.iter().any(|(_, value)| *value < 0);
+            let integer = integer_name(ty.size().unwrap_or(4), is_signed);
+            Form::Named(format!("{} /* enum */", integer.as_deref().unwrap_or("int")))
+        }
+        Form::Declared { kind, name: None, .. } => {
+            Form::Named(format!("char /* {} */", kind.keyword()))
+        }
+        Form::Qualified { qualifier, of } => {
+            Form::Qualified { qualifier: *qualifier, of: part(of)? }
+        }
+        Form::Pointer { sigil, to } => Form::Pointer { sigil: sigil.clone(), to: part(to)? },
+        Form::Array { of, count } => Form::Array { of: part(of)?, count: *count },
+        Form::Function { returns, parameters, variadic } => Form::Function {
+            returns: part(returns)?,
+            parameters: parameters.iter().map(part).collect::<anyhow::Result<_>>()?,
+            variadic: *variadic,
+        },
+        _ => return Ok(ty.clone()),
+    };
+    Ok(Type::new(form, ty.size(), ty.align()))
+}

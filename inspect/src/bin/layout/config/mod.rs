@@ -1,0 +1,3 @@
+//! The TOML files that people write for the command.
+
+pub(crate) mod toml_file;

@@ -1,0 +1,38 @@
+//! Languages, and the rules in which they differ.
+
+/// The language whose layout rules apply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "named after the languages")]
+pub enum Language {
+    C,
+    Cpp,
+    Rust,
+}
+
+impl Language {
+    /// Whether the compiler may lay members out in another order than they are declared in.
+    pub fn reorders_members(self) -> bool {
+        self == Self::Rust
+    }
+
+    /// Whether a record's name is a tag, written after its keyword, and in no scope.
+    pub fn has_tags(self) -> bool {
+        self == Self::C
+    }
+
+    /// Whether types are declared as in C, so that `struct` may stand before a record's name.
+    pub fn has_c_declarations(self) -> bool {
+        matches!(self, Self::C | Self::Cpp)
+    }
+
+    /// Whether a record with no data still takes a byte, which it may share with another member.
+    pub(crate) fn has_empty_classes(self) -> bool {
+        self == Self::Cpp
+    }
+
+    /// Whether the debug info gives every record's alignment, and lists all that it holds.
+    pub(crate) fn is_fully_described(self) -> bool {
+        self == Self::Rust
+    }
+}

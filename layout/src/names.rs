@@ -1,0 +1,109 @@
+//! Comparing names: which one a misspelling meant, and which spellings are one type.
+//!
+//! Public for `slabfit-inspect` alone, except for [`Suggestion`].
+
+use std::borrow::Cow;
+
+/// The words that C's own arithmetic types are spelled with.
+pub const ARITHMETIC_WORDS: [&str; 11] = [
+    "signed", "unsigned", "char", "short", "int", "long", "__int128", "float", "double", "_Bool",
+    "_Complex",
+];
+
+/// One spelling for the many of an arithmetic type: `unsigned long` for `long unsigned int`.
+pub fn canonical_name(name: &str) -> Cow<'_, str> {
+    let words = || name.split(' ');
+    let is_arithmetic = words().all(|word| ARITHMETIC_WORDS.contains(&word) || word == "complex");
+    if !is_arithmetic || name == "complex" {
+        return name.into();
+    }
+    let count = |wanted: &str| words().filter(|word| *word == wanted).count();
+    let mut spelled = Vec::new();
+    spelled.extend((count("_Complex") + count("complex") > 0).then_some("_Complex"));
+    spelled.extend((count("signed") > 0 && count("char") > 0).then_some("signed"));
+    for word in ["unsigned", "short", "long", "char", "__int128", "float", "double", "_Bool"] {
+        spelled.extend(std::iter::repeat_n(word, count(word)));
+    }
+    if matches!(spelled[..], [] | ["unsigned"]) {
+        spelled.push("int");
+    }
+    spelled.join(" ").into()
+}
+
+/// Equal for two names of one scalar type. Unlike [`canonical_name`] it is not for writing code,
+/// because it also takes C's `_Bool` for the `bool` of C23 and C++.
+pub fn scalar_identity(name: &str) -> Cow<'_, str> {
+    if name == "_Bool" { "bool".into() } else { canonical_name(name) }
+}
+
+/// The [`likeness`] of a name that holds the wrong one whole is at least this.
+pub const VERY_ALIKE: f64 = 0.7;
+const ALIKE: f64 = 0.5;
+
+/// From 0 to 1, by the edits between the names, whatever their case.
+pub fn likeness(wrong: &str, name: &str) -> f64 {
+    let (wrong, name) = (wrong.to_lowercase(), name.to_lowercase());
+    let longer = wrong.len().max(name.len()).max(1) as f64;
+    if wrong.len() > 2 && name.contains(&wrong) {
+        return VERY_ALIKE + (1.0 - VERY_ALIKE) * wrong.len() as f64 / longer;
+    }
+    1.0 - strsim::osa_distance(&wrong, &name) as f64 / longer
+}
+
+/// The valid name that is most like `wrong`, unless there are none.
+pub fn nearest<'a>(wrong: &str, valid: impl IntoIterator<Item = &'a str>) -> Option<Suggestion> {
+    let scored = valid.into_iter().map(|name| (likeness(wrong, name), name));
+    let (score, name) = scored.max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(a.1)))?;
+    Some(Suggestion { name: name.to_owned(), is_close: score >= ALIKE })
+}
+
+/// The valid name that is most like one that was not found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Suggestion {
+    name: String,
+    is_close: bool,
+}
+
+impl Suggestion {
+    /// The valid name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether it is so alike that it was probably meant.
+    pub fn is_close(&self) -> bool {
+        self.is_close
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spellings_of_one_scalar_are_identical() {
+        let same = [
+            ("long unsigned int", "unsigned long"),
+            ("signed int", "int"),
+            ("_Bool", "bool"),
+            ("complex float", "float _Complex"),
+        ];
+        for (a, b) in same {
+            assert_eq!(scalar_identity(a), scalar_identity(b));
+        }
+        for (a, b) in [("signed char", "char"), ("long", "long long"), ("dyn A + B", "A + dyn B")] {
+            assert_ne!(scalar_identity(a), scalar_identity(b));
+        }
+    }
+
+    #[test]
+    fn the_nearest_name_allows_for_case_swaps_and_parts() {
+        let valid = ["rd_index", "rd_indextuple", "CacheMemoryContext", "ErrorContext", "size"];
+        let meant = |wrong| nearest(wrong, valid).map(|found| (found.name, found.is_close));
+        assert_eq!(meant("RD_INDEX"), Some(("rd_index".into(), true)));
+        assert_eq!(meant("szie"), Some(("size".into(), true)));
+        assert_eq!(meant("cache"), Some(("CacheMemoryContext".into(), true)));
+        assert!(!meant("qqq").unwrap().1);
+        assert_eq!(nearest("size", []), None);
+    }
+}
