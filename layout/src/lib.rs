@@ -46,5 +46,5 @@ pub use model::{
 };
 pub use names::Suggestion;
 pub use overlap::{Arm, Field, Overlay};
-pub use reorder::{BestOrder, BestSize};
+pub use reorder::{BestOrder, BestSize, Hold, HoldReason};
 pub use walk::Located;

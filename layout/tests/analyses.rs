@@ -1,7 +1,7 @@
 //! Best order against trying every order, and coverage against marking every bit.
 
 use fastrand::Rng;
-use slabfit_layout::{Bits, Member, Record, RecordKind, Target, Type};
+use slabfit_layout::{Bits, HoldReason, Member, Record, RecordKind, Target, Type};
 
 fn member(random: &mut Rng, name: String, depth: u32) -> Member {
     let size = 1 << random.u32(..4);
@@ -54,6 +54,88 @@ fn no_order_beats_the_best() {
         );
         assert_eq!(best.moved().is_empty(), minimum == record.size());
     }
+}
+
+/// The smallest size of any order in which no member crosses one of the `held`.
+fn smallest_around(record: &Record, members: &mut [Member], fixed: usize, held: &[bool]) -> u64 {
+    if fixed == members.len() {
+        return record.with_members(members.to_vec()).unwrap().size();
+    }
+    let free = held[fixed..].iter().take_while(|is_held| !**is_held).count();
+    let sizes = (fixed..fixed + free.max(1)).map(|index| {
+        members.swap(fixed, index);
+        let size = smallest_around(record, members, fixed + 1, held);
+        members.swap(fixed, index);
+        size
+    });
+    sizes.min().unwrap()
+}
+
+#[test]
+fn the_careful_order_is_the_best_that_crosses_no_hold() {
+    let mut random = Rng::with_seed(7);
+    let mut proved = 0;
+    for round in 0..400 {
+        let target =
+            if round % 4 == 0 { Target::X86_64.with_microsoft_bitfields() } else { Target::X86_64 };
+        let record = record(&mut random, RecordKind::Struct, target, 4 + round % 4, 0);
+        let pin = format!("m{}", random.usize(..record.members().len()));
+        let holds = record.holds(&[&pin]);
+        let is_held = |member: &Member| holds.iter().any(|hold| Some(hold.path()) == member.name());
+        let held: Vec<bool> = record.members().iter().map(is_held).collect();
+        let careful = record.careful_order(&[&pin]).unwrap();
+        let (size, minimum) = (
+            careful.best_size().size(),
+            smallest_around(&record, &mut record.members().to_vec(), 0, &held),
+        );
+        assert_eq!(careful.record().size(), size, "{record:#?}");
+        assert!(size == minimum || !careful.best_size().is_proved_minimal(), "{record:#?}");
+        proved += usize::from(careful.best_size().is_proved_minimal());
+        for position in (0..held.len()).filter(|&position| held[position]) {
+            let before = |record: &Record| -> Vec<String> {
+                let names = record.members()[..position].iter().filter_map(Member::name);
+                let mut names: Vec<String> = names.map(str::to_owned).collect();
+                names.sort();
+                names
+            };
+            assert_eq!(before(careful.record()), before(&record));
+            assert!(is_held(&careful.record().members()[position]));
+        }
+    }
+    assert!(proved > 200, "{proved}");
+}
+
+#[test]
+fn each_sign_of_intent_holds_a_member() {
+    let (byte, word) = (Type::scalar("char", 1, 1), Type::scalar("long", 8, 8));
+    let of = |kind, members: Vec<Member>| -> Type {
+        Record::builder(kind, Target::X86_64).members(members).place().unwrap().into()
+    };
+    let twin = of(RecordKind::Struct, vec![Member::new("source", word.clone())]);
+    let twins = vec![Member::unnamed(twin.clone()), Member::new("addresses", twin)];
+    let packet = of(
+        RecordKind::Struct,
+        vec![
+            Member::new("type", byte.clone()),
+            Member::new("natural", word.clone()).with_stated_align(8),
+            Member::new("hot", word.clone()).with_stated_align(64),
+            Member::new("start", byte.clone().array(Some(0))),
+            Member::unnamed(of(RecordKind::Union, twins)),
+            Member::new("id", word),
+            Member::new("data", byte.array(Some(1))),
+        ],
+    );
+    let holds = packet.record().unwrap().holds(&["id"]);
+    let holds: Vec<_> = holds.iter().map(|hold| (hold.path(), hold.reason())).collect();
+    let expected = [
+        ("type", HoldReason::CastTarget),
+        ("hot", HoldReason::Aligned(64)),
+        ("start", HoldReason::Marker),
+        ("addresses", HoldReason::Group),
+        ("id", HoldReason::Pinned),
+        ("data", HoldReason::TrailingArray),
+    ];
+    assert_eq!(holds, expected);
 }
 
 #[test]

@@ -2,9 +2,13 @@
 //!
 //! Orders inside the same declaration count too: those of anonymous members, and of unions and
 //! their arms that are defined in place. Types declared elsewhere are left as they are.
+//!
+//! The careful order is the best of those that move nothing across a member that is held in place.
 
+mod holds;
 mod moves;
 mod search;
+mod sections;
 mod sequence;
 
 use std::sync::Arc;
@@ -12,7 +16,9 @@ use std::sync::Arc;
 use crate::bits::Bits;
 use crate::model::{Doubt, Member, Record, RecordKind, Role};
 use crate::place;
-use sequence::Sequence;
+use holds::Care;
+pub use holds::{Hold, HoldReason};
+use sections::Sections;
 
 /// The size of a record in its best order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +76,7 @@ impl Record {
     ///
     /// This is much quicker than [`best_order`](Self::best_order).
     pub fn best_size(&self) -> Option<BestSize> {
-        let best = smallest(self);
+        let best = smallest(self, &Care::SizeOnly);
         if !self.language().reorders_members() {
             return Some(best);
         }
@@ -84,10 +90,49 @@ impl Record {
     /// An order that reaches [`best_size`](Self::best_size), or `None` where the compiler picks
     /// the order.
     pub fn best_order(&self) -> Option<BestOrder> {
-        let best = self.best_size()?;
+        Some(self.order_reaching(self.best_size()?, &Care::SizeOnly))
+    }
+
+    /// The members that look placed on purpose, and those that `pins` name, in declared order.
+    ///
+    /// Pins are paths as [`walk`](Self::walk) spells them. One that names no member has no effect.
+    pub fn holds(&self, pins: &[&str]) -> Vec<Hold> {
+        let mut holds = Vec::new();
+        Care::Intent { pins: pins.to_vec() }.collect(self, "", &mut holds);
+        holds
+    }
+
+    /// As [`best_size`](Self::best_size), among the orders that move no member across one of the
+    /// [`holds`](Self::holds). A held member's offset still falls if those before it shrink.
+    ///
+    /// ```
+    /// use slabfit_layout::{Member, Record, RecordKind, Target, Type};
+    ///
+    /// let (flag, word) = (Type::scalar("bool", 1, 1), Type::scalar("long", 8, 8));
+    /// let members = [("valid", &flag), ("key", &word), ("dirty", &flag)];
+    /// let entry = Record::builder(RecordKind::Struct, Target::X86_64)
+    ///     .members(members.map(|(name, ty)| Member::new(name, ty.clone())))
+    ///     .place()?;
+    /// assert_eq!(entry.careful_size(&[]).unwrap().size(), 16);
+    /// assert_eq!(entry.careful_size(&["key"]).unwrap().size(), 24);
+    /// # Ok::<(), slabfit_layout::ModelError>(())
+    /// ```
+    pub fn careful_size(&self, pins: &[&str]) -> Option<BestSize> {
+        if self.language().reorders_members() {
+            self.best_size()?;
+        }
+        Some(smallest(self, &Care::Intent { pins: pins.to_vec() }))
+    }
+
+    /// An order that reaches [`careful_size`](Self::careful_size) and moves few members.
+    pub fn careful_order(&self, pins: &[&str]) -> Option<BestOrder> {
+        Some(self.order_reaching(self.careful_size(pins)?, &Care::Intent { pins: pins.to_vec() }))
+    }
+
+    fn order_reaching(&self, best: BestSize, care: &Care<'_>) -> BestOrder {
         let mut moved = Vec::new();
-        let record = arranged(self, best.size, &mut moved);
-        Some(BestOrder { best, record, moved })
+        let record = arranged(self, best.size, care, &mut moved);
+        BestOrder { best, record, moved }
     }
 }
 
@@ -101,7 +146,7 @@ fn reorderable<'a>(member: &'a Member, parent: &Record) -> Option<&'a Arc<Record
     })
 }
 
-fn smallest(record: &Record) -> BestSize {
+fn smallest(record: &Record, care: &Care<'_>) -> BestSize {
     let doubt = record.doubt();
     let is_unplaceable = matches!(doubt, Some(Doubt::IncompleteMember | Doubt::VirtualBase));
     if is_unplaceable || record.kind() == RecordKind::Enum {
@@ -110,7 +155,7 @@ fn smallest(record: &Record) -> BestSize {
     let mut best = BestSize { size: record.size, is_proved: true, doubt };
     let mut sizes = Vec::with_capacity(record.members.len());
     for member in &record.members {
-        let inner = reorderable(member, record).map(|inner| smallest(inner));
+        let inner = reorderable(member, record).map(|inner| smallest(inner, &care.inside(member)));
         best.is_proved &= inner.is_none_or(|inner| inner.is_proved);
         best.doubt = best.doubt.or(inner.and_then(|inner| inner.doubt));
         sizes.push(inner.map(|inner| inner.size));
@@ -118,7 +163,7 @@ fn smallest(record: &Record) -> BestSize {
     let size = if record.kind() == RecordKind::Union {
         union_size(record, &sizes)
     } else {
-        let found = Sequence::new(record, &sizes).smallest();
+        let found = Sections::new(record, &sizes, care).smallest();
         best.is_proved &= found.is_proved;
         found.size
     };
@@ -139,21 +184,21 @@ fn unexplained_bytes(record: &Record) -> u64 {
 }
 
 /// The record rearranged to take at most `size` bytes, which `smallest` has shown it can.
-fn arranged(record: &Record, size: u64, moved: &mut Vec<Vec<usize>>) -> Record {
+fn arranged(record: &Record, size: u64, care: &Care<'_>, moved: &mut Vec<Vec<usize>>) -> Record {
     if record.size <= size {
         return record.clone();
     }
     let unexplained = unexplained_bytes(record);
     let size = size - unexplained;
-    let inner = record.members.iter().map(|member| reorderable(member, record));
-    let mut sizes: Vec<Option<u64>> = inner.map(|inner| Some(smallest(inner?).size)).collect();
+    let inner_size =
+        |member| Some(smallest(reorderable(member, record)?, &care.inside(member)).size);
+    let mut sizes: Vec<Option<u64>> = record.members.iter().map(inner_size).collect();
     let order = if record.kind() == RecordKind::Union {
         sizes.iter_mut().flatten().for_each(|arm| *arm = size);
         (0..sizes.len()).collect()
     } else {
-        spare_needless_changes(record, size, &mut sizes);
-        let sequence = Sequence::new(record, &sizes);
-        sequence.gentlest_order(sequence.smallest(), size, sizes.len())
+        spare_needless_changes(record, size, care, &mut sizes);
+        Sections::new(record, &sizes, care).gentlest_order(size, sizes.len())
     };
 
     let mut moved_here = moves::moved(&order);
@@ -166,7 +211,7 @@ fn arranged(record: &Record, size: u64, moved: &mut Vec<Vec<usize>>) -> Record {
         }
         if let (Some(inner), Some(size)) = (reorderable(&member, record), sizes[index]) {
             let first_inside = moved.len();
-            let inner = arranged(inner, size, moved);
+            let inner = arranged(inner, size, &care.inside(&member), moved);
             moved[first_inside..].iter_mut().for_each(|path| path.insert(0, position));
             member.size = Some(Bits::from_bytes(inner.size));
             member.ty = member.ty.with_inline_record(Arc::new(inner));
@@ -182,7 +227,7 @@ fn arranged(record: &Record, size: u64, moved: &mut Vec<Vec<usize>>) -> Record {
 }
 
 /// Leaves the inside of a member alone where the struct reaches `size` without changing it.
-fn spare_needless_changes(record: &Record, size: u64, sizes: &mut [Option<u64>]) {
+fn spare_needless_changes(record: &Record, size: u64, care: &Care<'_>, sizes: &mut [Option<u64>]) {
     /// Each costs a search.
     const MAX_TRIALS: usize = 64;
     let shrinks = |&index: &usize| {
@@ -191,7 +236,7 @@ fn spare_needless_changes(record: &Record, size: u64, sizes: &mut [Option<u64>])
     let shrinking: Vec<usize> = (0..sizes.len()).filter(shrinks).take(MAX_TRIALS).collect();
     for index in shrinking {
         let smaller = sizes[index].take();
-        if Sequence::new(record, sizes).smallest().size > size {
+        if Sections::new(record, sizes, care).smallest().size > size {
             sizes[index] = smaller;
         }
     }

@@ -1,6 +1,7 @@
 //! The ordering problem for the direct members of one struct.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use super::moves;
 use super::search::{Outcome, Room};
@@ -29,7 +30,7 @@ pub(super) struct Sequence {
 pub(super) struct Smallest {
     pub(super) size: u64,
     pub(super) is_proved: bool,
-    order: Vec<usize>,
+    pub(super) order: Vec<usize>,
 }
 
 impl Sequence {
@@ -85,14 +86,63 @@ impl Sequence {
         Smallest { size, is_proved, order }
     }
 
-    /// An order of all `count` members that takes at most `size` bytes, which `smallest` reaches.
-    pub(super) fn gentlest_order(&self, smallest: Smallest, size: u64, count: usize) -> Vec<usize> {
-        let order = moves::fewest(self.room(size), smallest.order);
+    /// An order that takes at most `size` bytes, which `smallest` reaches, and moves few members.
+    pub(super) fn gentlest(&self, smallest: Smallest, size: u64) -> Vec<usize> {
+        moves::fewest(self.room(size), smallest.order)
+    }
+
+    /// The indexes of all `count` members, with the movable ones in this order.
+    pub(super) fn members_in(&self, order: &[usize], count: usize) -> Vec<usize> {
         let mut all: Vec<usize> = (0..count).collect();
-        for (&position, index) in self.movable.iter().zip(order) {
+        for (&position, &index) in self.movable.iter().zip(order) {
             all[position] = self.movable[index];
         }
         all
+    }
+
+    /// The problem for the members at these positions alone. If another follows them, their size
+    /// is its offset.
+    pub(super) fn section(&self, range: Range<usize>, start: Bits) -> Self {
+        let next = self.slots.get(range.end);
+        let byte = Bits::from_bytes(1);
+        let next_align = |next: &Slot| match next.rule {
+            Rule::Aligned => next.align.max(byte),
+            _ => byte,
+        };
+        // A later section could only gain from a base's tail through those before it.
+        let in_doubt = self.start - self.earliest_conceivable_start;
+        Self {
+            movable: self.movable[range.clone()].to_vec(),
+            slots: self.slots[range.clone()].to_vec(),
+            last: self.last.filter(|_| next.is_none()),
+            start,
+            earliest_conceivable_start: if range.start == 0 { start - in_doubt } else { start },
+            least_end: if next.is_none() { self.least_end } else { Bits::ZERO },
+            align: next.map_or(self.align, next_align),
+        }
+    }
+
+    pub(super) fn movable(&self) -> &[usize] {
+        &self.movable
+    }
+
+    pub(super) fn is_bitfield(&self, position: usize) -> bool {
+        let is_bitfield = |slot: &Slot| slot.rule != Rule::Aligned || slot.align.bytes() == 0;
+        self.slots.get(position).is_some_and(is_bitfield)
+    }
+
+    pub(super) fn start(&self) -> Cursor {
+        Cursor::at(self.start)
+    }
+
+    /// The cursor after placing the members at these positions.
+    pub(super) fn after(&self, cursor: Cursor, order: impl IntoIterator<Item = usize>) -> Cursor {
+        order.into_iter().fold(cursor, |cursor, index| cursor.place(self.slots[index]).1)
+    }
+
+    /// The size if the movable members end here.
+    pub(super) fn size_ending_at(&self, cursor: Cursor) -> u64 {
+        self.rounded(self.last.map_or(cursor, |last| cursor.place(last).1).end())
     }
 
     fn room(&self, size: u64) -> Room<'_> {
@@ -104,9 +154,8 @@ impl Sequence {
         Room { slots: &self.slots, start: self.start, limit }
     }
 
-    fn size_of(&self, order: &[usize]) -> u64 {
-        let slots = order.iter().map(|&index| self.slots[index]).chain(self.last);
-        self.rounded(slots.fold(Cursor::at(self.start), |cursor, slot| cursor.place(slot).1).end())
+    pub(super) fn size_of(&self, order: &[usize]) -> u64 {
+        self.size_ending_at(self.after(self.start(), order.iter().copied()))
     }
 
     /// No order is smaller: the bits must fit, and members of one alignment cannot share a unit
