@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use slabfit_layout::Record;
 
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Remedy};
 use crate::query::Query;
 
 const MAX_CANDIDATES_SHOWN: usize = 20;
@@ -55,6 +55,8 @@ impl Definition {
 pub struct Catalog {
     pub(crate) definitions: Vec<Definition>,
     pub(crate) warnings: Vec<String>,
+    /// The errors that some warnings were made from, by index, so that they can be reworded.
+    pub(crate) warning_causes: Vec<(usize, Error)>,
     pub(crate) is_incomplete: bool,
     pub(crate) postgres_version: Option<u32>,
     pub(crate) is_kernel: bool,
@@ -107,6 +109,13 @@ impl Catalog {
         &self.warnings
     }
 
+    /// Does for the warnings what [`Error::reworded`] does for an error.
+    pub fn reword_warnings(&mut self, wording: impl Fn(Remedy) -> Option<&'static str>) {
+        for (index, cause) in &self.warning_causes {
+            self.warnings[*index] = cause.clone().reworded(&wording).to_string();
+        }
+    }
+
     /// False if part of the input is damaged or missing. The [`warnings`](Self::warnings) say which.
     pub fn is_complete(&self) -> bool {
         !self.is_incomplete
@@ -130,6 +139,11 @@ impl Catalog {
     pub(crate) fn report_loss(&mut self, warning: String) {
         self.is_incomplete = true;
         self.warnings.push(warning);
+    }
+
+    pub(crate) fn report_failure(&mut self, cause: Error) {
+        self.report_loss(cause.to_string());
+        self.warning_causes.push((self.warnings.len() - 1, cause));
     }
 
     fn unknown(&self, query: &Query) -> Error {

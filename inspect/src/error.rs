@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 /// Why an input could not be read, or a type not found in it.
@@ -10,6 +11,8 @@ use std::path::{Path, PathBuf};
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    /// Advice in the message that a program may want to word for itself, and where it stands.
+    remedy: Option<(Remedy, Range<usize>)>,
 }
 
 /// The kind of an [`Error`].
@@ -28,6 +31,49 @@ pub enum ErrorKind {
     UnknownType,
     /// A short name fits several qualified ones.
     AmbiguousType,
+    /// A program that was needed, such as a compiler or `psql`, is missing or has failed.
+    Tool,
+    /// The file holds no memory-context dump.
+    NoDump,
+    /// No memory context has this name.
+    UnknownContext,
+}
+
+/// Advice to change a setting, which each program offers to its users in its own way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Remedy {
+    /// "use fewer threads"
+    FewerThreads,
+    /// "add its directory to the debug directories"
+    DebugDirectory,
+    /// "It may need flags such as -I, -D and -include"
+    CompilerFlags,
+    /// "define it in the compiler's flags"
+    DefineMacro,
+    /// "name its pg_config in the settings"
+    NamePgConfig,
+    /// "choose another installation by its pg_config"
+    OtherInstallation,
+    /// "give its path"
+    NamePsql,
+    /// "a server is read over a connection"
+    Connect,
+}
+
+impl Remedy {
+    fn words(self) -> &'static str {
+        match self {
+            Self::FewerThreads => "use fewer threads",
+            Self::DebugDirectory => "add its directory to the debug directories",
+            Self::CompilerFlags => "It may need flags such as -I, -D and -include",
+            Self::DefineMacro => "define it in the compiler's flags",
+            Self::NamePgConfig => "name its pg_config in the settings",
+            Self::OtherInstallation => "choose another installation by its pg_config",
+            Self::NamePsql => "give its path",
+            Self::Connect => "a server is read over a connection",
+        }
+    }
 }
 
 impl Error {
@@ -36,8 +82,48 @@ impl Error {
         self.kind
     }
 
+    /// Puts the message's [`Remedy`], if it has one, in the caller's words: a command names its
+    /// flags. Where `wording` gives `None`, the library's words stay.
+    pub fn reworded(mut self, wording: impl Fn(Remedy) -> Option<&'static str>) -> Self {
+        if let Some((remedy, range)) = &mut self.remedy
+            && let Some(words) = wording(*remedy)
+        {
+            self.message.replace_range(range.clone(), words);
+            range.end = range.start + words.len();
+        }
+        self
+    }
+
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), remedy: None }
+    }
+
+    /// Continues the message with a remedy.
+    pub(crate) fn advising(mut self, remedy: Remedy) -> Self {
+        let start = self.message.len();
+        self.message.push_str(remedy.words());
+        self.remedy = Some((remedy, start..self.message.len()));
+        self
+    }
+
+    /// Continues the message.
+    pub(crate) fn followed_by(mut self, text: impl Display) -> Self {
+        self.message.push_str(&text.to_string());
+        self
+    }
+
+    /// Starts the message with where the failure happened.
+    pub(crate) fn within(mut self, place: impl Display) -> Self {
+        let prefix = format!("{place}: ");
+        self.message.insert_str(0, &prefix);
+        if let Some((_, range)) = &mut self.remedy {
+            *range = range.start + prefix.len()..range.end + prefix.len();
+        }
+        self
+    }
+
+    pub(crate) fn tool(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Tool, message)
     }
 
     pub(crate) fn io(path: &Path, error: &io::Error) -> Self {
@@ -64,11 +150,11 @@ impl Error {
         tried: &[(PathBuf, String)],
     ) -> Self {
         let message = format!(
-            "{file} keeps debug info in {companion}, which was not found. Put it back, or name its \
-             directory with --debug-dir. Looked for:{}",
-            places(tried)
+            "{file} keeps debug info in {companion}, which was not found. Put it back, or "
         );
         Self::new(ErrorKind::NoDebugInfo, message)
+            .advising(Remedy::DebugDirectory)
+            .followed_by(format_args!(". Looked for:{}", places(tried)))
     }
 
     pub(crate) fn no_debug_info(file: impl Display, tried: &[(PathBuf, String)]) -> Self {

@@ -20,10 +20,15 @@ mod container;
 mod distinct;
 mod dwarf;
 mod error;
+mod input;
 mod query;
 mod reader;
 mod snapshot;
+pub mod source;
+#[doc(hidden)]
+pub mod text;
 
 pub use catalog::{Catalog, Definition};
-pub use error::{Error, ErrorKind};
+pub use error::{Error, ErrorKind, Remedy};
+pub use input::Input;
 pub use reader::Reader;

@@ -1,11 +1,12 @@
-//! The way in: from a path to a catalog.
+//! The way in: from an input to a catalog.
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use crate::catalog::Catalog;
-use crate::container::{self, Bytes, DebugInfo};
-use crate::error::{Error, ErrorKind};
+use crate::container::{self, DebugInfo};
+use crate::error::{Error, ErrorKind, Remedy};
+use crate::input::Input;
 use crate::query::Query;
 use crate::{btf, dwarf, snapshot};
 
@@ -65,7 +66,7 @@ impl Reader {
 
     /// Reads every type that has a name.
     pub fn read_all(&self, path: impl AsRef<Path>) -> Result<Catalog, Error> {
-        self.read(path.as_ref(), None)
+        self.read_all_in(&Input::file(path.as_ref()))
     }
 
     /// Reads only what [`Catalog::find`] needs for these names, which is quicker. A name that is
@@ -75,10 +76,24 @@ impl Reader {
         path: impl AsRef<Path>,
         names: &[impl AsRef<str>],
     ) -> Result<Catalog, Error> {
-        self.read(path.as_ref(), Some(names.iter().map(|name| Query::new(name.as_ref())).collect()))
+        self.read_named_in(&Input::file(path.as_ref()), names)
     }
 
-    fn read(&self, path: &Path, queries: Option<Vec<Query>>) -> Result<Catalog, Error> {
+    /// As [`read_all`](Self::read_all), for bytes or compiled source too.
+    pub fn read_all_in(&self, input: &Input) -> Result<Catalog, Error> {
+        self.read(input, None)
+    }
+
+    /// As [`read_named`](Self::read_named), for bytes or compiled source too.
+    pub fn read_named_in(
+        &self,
+        input: &Input,
+        names: &[impl AsRef<str>],
+    ) -> Result<Catalog, Error> {
+        self.read(input, Some(names.iter().map(|name| Query::new(name.as_ref())).collect()))
+    }
+
+    fn read(&self, input: &Input, queries: Option<Vec<Query>>) -> Result<Catalog, Error> {
         let request = Request {
             stops_at_first: self.stops_at_first && queries.is_some(),
             queries,
@@ -90,9 +105,14 @@ impl Reader {
             .stack_size(STACK_SIZE)
             .build()
             .map_err(|error| {
-                Error::new(ErrorKind::Io, format!("cannot start threads ({error}); lower --jobs"))
+                Error::new(ErrorKind::Io, format!("cannot start threads ({error}); "))
+                    .advising(Remedy::FewerThreads)
             })?;
-        let mut catalog = pool.install(|| read_file(path, &request))?;
+        let read = pool.install(|| read_file(input, &request));
+        let mut catalog = match &input.compiled {
+            Some(compiled) => compiled.complete(read)?,
+            None => read?,
+        };
         if request.stops_at_first {
             catalog.definitions.dedup_by(|later, first| later.name == first.name);
         }
@@ -100,14 +120,13 @@ impl Reader {
     }
 }
 
-fn read_file(path: &Path, request: &Request<'_>) -> Result<Catalog, Error> {
-    let path = &container::file_in_bundle(path)?;
-    let bytes = Bytes::open(path).map_err(|error| Error::io(path, &error))?;
-    if let Some(text) = snapshot::text_of(&bytes) {
+fn read_file(input: &Input, request: &Request<'_>) -> Result<Catalog, Error> {
+    let (path, bytes) = &input.open()?;
+    if let Some(text) = snapshot::text_of(bytes) {
         return snapshot::read(path, &text, request.queries.as_deref());
     }
     let mut catalog = Catalog::default();
-    match container::debug_info(path, &bytes, request.debug_dirs, &mut catalog)? {
+    match container::debug_info(path, bytes, request.debug_dirs, &mut catalog)? {
         DebugInfo::Dwarf(objects) => dwarf::read(path, objects, request, &mut catalog)?,
         DebugInfo::Btf(sections) => btf::read(path, &sections, request, &mut catalog)?,
     }

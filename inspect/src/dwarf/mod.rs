@@ -108,8 +108,8 @@ pub(crate) fn read(
             _ => Error::no_debug_info(path.display(), &[]),
         });
     }
-    losses.extend(missing.iter().map(Error::to_string));
     losses.into_iter().for_each(|loss| catalog.report_loss(loss));
+    missing.into_iter().for_each(|error| catalog.report_failure(error));
     catalog.definitions = distinct::merged(found.definitions);
 
     let is_unknown = |query: &Query| {

@@ -1,8 +1,5 @@
 //! From what the user names as INPUT to a catalog of types.
 
-mod compiler;
-mod postgres;
-
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
@@ -10,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use slabfit_inspect::{Catalog, ErrorKind, Reader};
+use slabfit_inspect::source::Compiler;
+use slabfit_inspect::{Catalog, Error, Input, Reader, Remedy};
 
 use crate::render;
 
@@ -52,19 +50,13 @@ impl InputArgs {
         input: impl AsRef<Path>,
         wanted: Wanted<'_>,
     ) -> anyhow::Result<Catalog> {
-        let input = input.as_ref();
-        let catalog =
-            if let Some(headers) = input.to_str().and_then(|text| text.strip_prefix("pg:")) {
-                let (object, major) =
-                    postgres::compile(headers, self.pg_config.as_deref(), &self.flags)?;
-                let mut catalog = self.read_compiled(input, &object, wanted)?;
-                major.into_iter().for_each(|major| catalog.set_postgres_version(major));
-                catalog
-            } else if let Some(object) = compiler::compile_if_source(input, &self.flags)? {
-                self.read_compiled(input, &object, wanted)?
-            } else {
-                self.read(input, wanted)?
-            };
+        let mut compiler = Compiler::new().flags(&self.flags);
+        if let Some(program) = &self.pg_config {
+            compiler = compiler.pg_config(program);
+        }
+        let read = compiler.compile(input).and_then(|input| self.read(&input, wanted));
+        let mut catalog = read.map_err(with_flags)?;
+        catalog.reword_warnings(flag_for);
         let warnings = catalog.warnings();
         warnings.iter().take(MAX_WARNINGS_SHOWN).for_each(|warning| render::warning(warning));
         if warnings.len() > MAX_WARNINGS_SHOWN {
@@ -81,26 +73,11 @@ impl InputArgs {
         pool.map_err(|error| anyhow::anyhow!("cannot start threads ({error}); lower --jobs"))
     }
 
-    fn read_compiled(
-        &self,
-        input: &Path,
-        object: &compiler::Object,
-        wanted: Wanted<'_>,
-    ) -> anyhow::Result<Catalog> {
-        self.read(&object.path(), wanted).map_err(|error| match error.kind() {
-            ErrorKind::NoDebugInfo => anyhow::anyhow!(
-                "{} compiles, but defines no types. If they depend on a macro, define it after --, \
-                 as in -- -DNAME",
-                input.display()
-            ),
-            _ => anyhow::Error::new(error)
-                .context(format!("cannot read what {} compiles to", input.display())),
-        })
-    }
-
-    fn read(&self, path: &Path, wanted: Wanted<'_>) -> Result<Catalog, slabfit_inspect::Error> {
+    fn read(&self, input: &Input, wanted: Wanted<'_>) -> Result<Catalog, Error> {
         let mut reader = self.debug_dir.iter().fold(Reader::new(), Reader::debug_dir);
-        reader = self.jobs.into_iter().fold(reader, Reader::jobs);
+        if let Some(jobs) = self.jobs {
+            reader = reader.jobs(jobs);
+        }
         let bar = std::io::stderr().is_terminal().then(progress_bar);
         if let Some(bar) = bar.clone() {
             let started = Instant::now();
@@ -114,13 +91,32 @@ impl InputArgs {
             });
         }
         let catalog = match wanted {
-            Wanted::All => reader.read_all(path),
-            Wanted::Named(names) => reader.read_named(path, names),
-            Wanted::First(names) => reader.first_only().read_named(path, names),
+            Wanted::All => reader.read_all_in(input),
+            Wanted::Named(names) => reader.read_named_in(input, names),
+            Wanted::First(names) => reader.first_only().read_named_in(input, names),
         };
         bar.iter().for_each(ProgressBar::finish_and_clear);
         catalog
     }
+}
+
+/// Makes a library's error name this command's flags.
+pub(crate) fn with_flags(error: Error) -> Error {
+    error.reworded(flag_for)
+}
+
+fn flag_for(remedy: Remedy) -> Option<&'static str> {
+    Some(match remedy {
+        Remedy::FewerThreads => "lower --jobs",
+        Remedy::DebugDirectory => "name its directory with --debug-dir",
+        Remedy::CompilerFlags => "Flags such as -I, -D and -include go after --",
+        Remedy::DefineMacro => "define it after --, as in -- -DNAME",
+        Remedy::NamePgConfig => "name its pg_config with --pg-config",
+        Remedy::OtherInstallation => "choose another installation with --pg-config",
+        Remedy::NamePsql => "name it with --psql",
+        Remedy::Connect => "a server is read with --connect",
+        _ => return None,
+    })
 }
 
 fn progress_bar() -> ProgressBar {

@@ -1,12 +1,12 @@
 //! Compiles a source file or a header on the spot, keeping the types that nothing uses.
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
-use anyhow::{Context, anyhow, bail};
-use tempfile::TempDir;
+use crate::error::{Error, ErrorKind, Remedy};
+use crate::input::Input;
 
 /// The first errors say what is wrong; the rest mostly follow from them.
 const MAX_ERROR_LINES: usize = 40;
@@ -17,31 +17,22 @@ pub(super) enum Dialect {
     Cpp,
 }
 
-/// An object file that is deleted on drop.
-pub(super) struct Object(TempDir);
-
-impl Object {
-    pub(super) fn path(&self) -> PathBuf {
-        self.0.path().join("types.o")
-    }
-}
-
 /// `None` if the name is not that of a source file.
-pub(super) fn compile_if_source(path: &Path, flags: &[OsString]) -> anyhow::Result<Option<Object>> {
+pub(super) fn compile_if_source(path: &Path, flags: &[OsString]) -> Result<Option<Input>, Error> {
     let extension = path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
     let dialect = match extension {
         "c" | "h" | "i" => Dialect::C,
         "cc" | "cpp" | "cxx" | "c++" | "C" | "ii" | "hh" | "hpp" | "hxx" | "h++" | "H" => {
             Dialect::Cpp
         }
-        "rs" => bail!(
-            "{} is Rust source; build it with debug info, and name the binary",
-            path.display()
-        ),
+        "rs" => {
+            let what = "is Rust source; build it with debug info, and name the binary";
+            return Err(Error::unsupported(path.display(), what));
+        }
         _ => return Ok(None),
     };
     if !path.is_file() {
-        bail!("cannot read {}: there is no such file; check the path", path.display());
+        return Err(Error::io(path, &io::ErrorKind::NotFound.into()));
     }
     // A compiler would take a leading `-` for a flag, and a leading `@` for a file of flags.
     let is_plain = !path.as_os_str().as_encoded_bytes().starts_with(b"-")
@@ -61,11 +52,13 @@ pub(super) fn compile(
     source: &Path,
     flags: &[OsString],
     label: &str,
-) -> anyhow::Result<Object> {
-    let directory =
-        tempfile::tempdir().context("cannot make a temporary directory; check $TMPDIR")?;
-    let object = Object(directory);
-    let compiler = Compiler::of(dialect);
+) -> Result<Input, Error> {
+    let folder = tempfile::tempdir().map_err(|error| {
+        let message = format!("cannot make a temporary directory; check $TMPDIR: {error}");
+        Error::new(ErrorKind::Io, message)
+    })?;
+    let object = folder.path().join("types.o");
+    let compiler = Program::of(dialect);
     let mut command = compiler.command();
     command.args(["-g", "-fno-eliminate-unused-debug-types", "-w"]);
     if dialect == Dialect::Cpp {
@@ -76,34 +69,37 @@ pub(super) fn compile(
     }
     command.args(["-x", if dialect == Dialect::Cpp { "c++" } else { "c" }]).args(flags);
     let output =
-        compiler.run(command.args(["-fno-lto", "-c"]).arg(source).arg("-o").arg(object.path()))?;
+        compiler.run(command.args(["-fno-lto", "-c"]).arg(source).arg("-o").arg(&object))?;
     if !output.status.success() {
         let words = String::from_utf8_lossy(&output.stderr);
         let words: Vec<&str> = words.lines().take(MAX_ERROR_LINES).collect();
-        bail!(
-            "{label} does not compile. Flags such as -I, -D and -include go after --. `{}` says:\n{}",
-            compiler.words.join(" "),
-            words.join("\n")
-        );
+        return Err(Error::tool(format!("{label} does not compile. "))
+            .advising(Remedy::CompilerFlags)
+            .followed_by(format_args!(
+                ". `{}` says:\n{}",
+                compiler.words.join(" "),
+                words.join("\n")
+            )));
     }
-    Ok(object)
+    Ok(Input::object(&object, folder, label))
 }
 
-struct Compiler {
+struct Program {
     variable: &'static str,
     /// The program and its own flags, as in `CC="ccache gcc -m32"`.
     words: Vec<String>,
 }
 
-impl Compiler {
+impl Program {
     fn of(dialect: Dialect) -> Self {
         let (variable, default) =
             if dialect == Dialect::Cpp { ("CXX", "c++") } else { ("CC", "cc") };
         let chosen = std::env::var(variable).ok().filter(|value| !value.trim().is_empty());
         let chosen = chosen.as_deref().unwrap_or(default);
-        let has_spaces_in_path = Path::new(chosen).is_file();
-        let words = chosen.split(|c: char| c.is_whitespace() && !has_spaces_in_path);
-        Self { variable, words: words.filter(|word| !word.is_empty()).map(str::to_owned).collect() }
+        // A path may have spaces or backslashes of its own.
+        let words =
+            shlex::split(chosen).filter(|words| !words.is_empty() && !Path::new(chosen).is_file());
+        Self { variable, words: words.unwrap_or_else(|| vec![chosen.to_owned()]) }
     }
 
     fn command(&self) -> Command {
@@ -112,11 +108,16 @@ impl Compiler {
         command
     }
 
-    fn run(&self, command: &mut Command) -> anyhow::Result<Output> {
+    fn run(&self, command: &mut Command) -> Result<Output, Error> {
         command.output().map_err(|error| {
             let (program, variable) = (&self.words[0], self.variable);
-            let cause = if error.kind() == ErrorKind::NotFound { "it was not found".to_owned() } else { error.to_string() };
-            anyhow!("cannot run the compiler `{program}`: {cause}. Install gcc or clang, or set ${variable}")
+            let cause = match error.kind() {
+                io::ErrorKind::NotFound => "it was not found".to_owned(),
+                _ => error.to_string(),
+            };
+            Error::tool(format!(
+                "cannot run the compiler `{program}`: {cause}. Install gcc or clang, or set ${variable}"
+            ))
         })
     }
 }
