@@ -42,7 +42,7 @@ pub use coverage::Coverage;
 pub use fit::{Allocator, Cost, Fit, FitError, Usage};
 pub use model::{
     Doubt, Form, Language, Member, ModelError, Origin, Qualifier, Record, RecordBuilder,
-    RecordKind, Role, Target, Type,
+    RecordKind, Role, StructGroup, Target, Type,
 };
 pub use names::Suggestion;
 pub use overlap::{Arm, Field, Overlay};

@@ -5,6 +5,7 @@
 //! larger than the debug info that it came from.
 
 mod builder;
+mod group;
 mod infer;
 mod language;
 mod member;
@@ -14,6 +15,7 @@ mod target;
 mod ty;
 
 pub use builder::{ModelError, RecordBuilder};
+pub use group::StructGroup;
 pub use language::Language;
 pub use member::{Member, Role};
 pub use record::{Doubt, Origin, Record, RecordKind};
