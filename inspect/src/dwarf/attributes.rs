@@ -2,7 +2,7 @@
 
 use gimli::{DwAt, DwForm, Encoding};
 
-/// The attributes that are read. Those that never occur together share a field.
+/// The attributes that are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Field {
     Name,
@@ -19,9 +19,18 @@ pub(super) enum Field {
     Count,
     LowerBound,
     UpperBound,
-    /// A base type's encoding, a vector's flag, a base's virtuality, a function's prototype flag,
-    /// an enumerator's value or a variant's discriminant.
-    Detail,
+    /// Whether a base type is signed, a float, and so on.
+    Encoding,
+    /// Marks an array as a SIMD vector.
+    Vector,
+    /// Marks a base class as virtual.
+    Virtuality,
+    /// Marks a C function type as having a list of parameters.
+    Prototyped,
+    /// Of an enumerator.
+    Value,
+    /// The tag value that selects a variant.
+    Discriminant,
     /// The class of a member pointer.
     Class,
     /// The entry that this one completes or stands in for.
@@ -36,7 +45,7 @@ pub(super) enum Field {
 
 /// A unit's root has attributes of its own, kept in the fields of those that it cannot have.
 impl Field {
-    pub(super) const LANGUAGE: Self = Self::Detail;
+    pub(super) const LANGUAGE: Self = Self::Encoding;
     pub(super) const PRODUCER: Self = Self::Class;
     pub(super) const DIRECTORY: Self = Self::File;
     pub(super) const LINE_TABLE: Self = Self::Line;
@@ -49,6 +58,9 @@ impl Field {
     /// An entry of a type has at most one of these, as a rule.
     pub(super) const AMOUNTS: [Self; 4] =
         [Self::Location, Self::ByteSize, Self::UpperBound, Self::Count];
+    /// Likewise, of these.
+    pub(super) const TRAITS: [Self; 4] =
+        [Self::Encoding, Self::Vector, Self::Prototyped, Self::Value];
     pub(super) const RARE: [Self; 5] =
         [Self::BitSize, Self::BitOffset, Self::DataBitOffset, Self::Alignment, Self::LowerBound];
 
@@ -81,12 +93,12 @@ impl Field {
             gimli::DW_AT_count => Self::Count,
             gimli::DW_AT_lower_bound => Self::LowerBound,
             gimli::DW_AT_upper_bound => Self::UpperBound,
-            gimli::DW_AT_encoding
-            | gimli::DW_AT_GNU_vector
-            | gimli::DW_AT_virtuality
-            | gimli::DW_AT_prototyped
-            | gimli::DW_AT_const_value
-            | gimli::DW_AT_discr_value => Self::Detail,
+            gimli::DW_AT_encoding => Self::Encoding,
+            gimli::DW_AT_GNU_vector => Self::Vector,
+            gimli::DW_AT_virtuality => Self::Virtuality,
+            gimli::DW_AT_prototyped => Self::Prototyped,
+            gimli::DW_AT_const_value => Self::Value,
+            gimli::DW_AT_discr_value => Self::Discriminant,
             gimli::DW_AT_containing_type => Self::Class,
             gimli::DW_AT_specification | gimli::DW_AT_abstract_origin => Self::Counterpart,
             gimli::DW_AT_signature => Self::Signature,

@@ -94,9 +94,9 @@ impl Hash {
     }
 
     #[inline(always)]
-    fn add_name(&mut self, unit: &Unit<'_>, entry: &Entry) -> Result<(), Fault> {
+    pub(super) fn add_name(&mut self, unit: &Unit<'_>, entry: &Entry) -> Result<(), Fault> {
         // C++ finds definitions by their name's fingerprint, across files and ways of storing it.
-        let is_offset_enough = unit.language == Language::C && unit.info.object.has_merged_strings;
+        let is_offset_enough = !unit.language.has_scopes() && unit.info.object.has_merged_strings;
         match entry.raw(Field::Name) {
             (Class::StringOffset, offset) if is_offset_enough => {
                 self.add(offset << 2 | unit.info.object.purpose as u64);
@@ -184,11 +184,8 @@ impl<'a> Navigator<'a> {
             _ if entry.has(Field::Name) => hash.add_name(unit, entry)?,
             _ => {}
         }
-        hash.add_fields(
-            unit,
-            entry,
-            &[Field::ByteSize, Field::Alignment, Field::Declaration, Field::Detail],
-        );
+        hash.add_fields(unit, entry, &[Field::ByteSize, Field::Alignment, Field::Declaration]);
+        hash.add_fields(unit, entry, &[Field::Encoding, Field::Vector, Field::Prototyped]);
         hash.add(self.referred(unit, entry, Field::Type, inner_usage, depth)?);
         let is_named_enum = tag == gimli::DW_TAG_enumeration_type && entry.has(Field::Name);
         if entry.has_children && !is_named_enum && (entry.defines_record() || !is_record(tag)) {
@@ -204,7 +201,7 @@ impl<'a> Navigator<'a> {
         node: &Node<'a>,
         depth: usize,
     ) -> Result<(), Fault> {
-        if node.unit.language == Language::C && !node.entry.has(Field::Counterpart) {
+        if !node.unit.language.has_scopes() && !node.entry.has(Field::Counterpart) {
             return hash.add_name(&node.unit, &node.entry);
         }
         let declaration = self.declaration(node)?;
@@ -251,10 +248,10 @@ impl<'a> Navigator<'a> {
                 }
                 gimli::DW_TAG_enumerator => {
                     hash.add_name(unit, child)?;
-                    hash.add_fields(unit, child, &[Field::Detail]);
+                    hash.add_fields(unit, child, &[Field::Value]);
                 }
                 gimli::DW_TAG_variant_part | gimli::DW_TAG_variant if depth <= MAX_DEPTH => {
-                    hash.add_fields(unit, child, &[Field::Detail]);
+                    hash.add_fields(unit, child, &[Field::Discriminant]);
                     self.add_children(hash, unit, child, depth + 1)?;
                 }
                 gimli::DW_TAG_unspecified_parameters => {}

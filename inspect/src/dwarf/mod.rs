@@ -5,6 +5,8 @@
 //! gimli reads the unit headers, package indexes and line tables; entries are decoded through
 //! abbreviations compiled in [`shapes`], because that loop is nearly all of the time.
 
+#[cfg(test)]
+mod agreement;
 mod attributes;
 mod directory;
 mod entry;

@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use foldhash::HashMap;
-use slabfit_layout::Language;
 
 use super::attributes::Field;
 use super::entry::{Entry, is_record};
@@ -32,7 +31,7 @@ impl Node<'_> {
 
     /// The namespace, record or function that it is declared in.
     pub(super) fn scope(&self) -> Option<EntryId> {
-        if self.unit.language == Language::C {
+        if !self.unit.language.has_scopes() {
             return None;
         }
         let outline = self.unit.outline();

@@ -25,11 +25,9 @@ pub(super) struct Outline {
 impl Outline {
     pub(super) fn walk(entries: &Entries<'_>, root: &Entry, language: Language) -> Self {
         let mut items = Vec::with_capacity(entries.data.len() / 64);
-        let fault = match language {
-            _ if !root.has_children => None,
-            Language::C => walk_flat(entries, root.end, &mut items).err(),
-            _ => walk_scoped(entries, root.end, &mut items).err(),
-        };
+        let walk = if language.has_scopes() { walk_scoped } else { walk_flat };
+        let fault =
+            if root.has_children { walk(entries, root.end, &mut items).err() } else { None };
         Self { items, fault }
     }
 

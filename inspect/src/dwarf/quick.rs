@@ -3,12 +3,14 @@
 //! Listing a kernel means fingerprinting ten million entries, and [`super::fingerprint`] pays for a
 //! random access and a hash lookup on each. Here the entries are read in order, from fixed offsets
 //! and almost without branches, into a table that fits the cache. The fingerprints cover the same
-//! facts but are different numbers, which is harmless: equal types that are told apart are merged
-//! later. Anything unusual, damage included, sends the whole unit down the general path.
+//! facts, and so group types alike, but are different numbers. That is harmless: equal types that
+//! are told apart are merged later. Anything unusual, damage included, sends the whole unit down the general path.
+
+use slabfit_layout::Language;
 
 use super::MAX_DEPTH;
 use super::attributes::{Class, Field};
-use super::entry::{Entry, is_record};
+use super::entry::{Children, Entry, is_record};
 use super::fingerprint::{Hash, Use};
 use super::outline::{check_end, may_declare_c_types};
 use super::shapes::{Part, Shape};
@@ -18,6 +20,10 @@ use super::unit::{Unit, terminated};
 const VOID: u32 = 0;
 const UNKNOWN: u64 = 0;
 const UNFINISHED: u64 = 1;
+
+pub(super) fn suits(unit: &Unit<'_>) -> bool {
+    unit.language == Language::C && !unit.entries.is_big_endian
+}
 
 /// A named record or a typedef of a record.
 pub(super) enum Finding {
@@ -57,7 +63,7 @@ struct TypeSlot {
 
 /// What one entry adds to a fingerprint.
 #[derive(Clone, Copy)]
-struct Brief {
+struct EntryDigest {
     name: u64,
     content: u64,
     inner: u32,
@@ -84,11 +90,11 @@ impl Table {
             let slot = &self.types[index];
             let offset = slot.offset;
             if slot.tag == gimli::DW_TAG_typedef {
-                self.typedef_findings(index, findings)?;
+                self.typedef_findings(unit, index, findings)?;
             } else if slot.is_definition && slot.has_name {
                 findings.push(Finding::Definition {
                     offset,
-                    key: self.fingerprint(offset, Use::ByValue, 0)?,
+                    key: self.fingerprint(unit, offset, Use::ByValue, 0)?,
                 });
             }
         }
@@ -99,7 +105,12 @@ impl Table {
         self.types.iter().any(|slot| slot.has_name && super::outline::is_type(slot.tag))
     }
 
-    fn typedef_findings(&mut self, index: usize, findings: &mut Vec<Finding>) -> Option<()> {
+    fn typedef_findings(
+        &mut self,
+        unit: &Unit<'_>,
+        index: usize,
+        findings: &mut Vec<Finding>,
+    ) -> Option<()> {
         let offset = self.types[index].offset;
         let (mut target, mut last_typedef) = (index, offset);
         for _ in 0..MAX_DEPTH {
@@ -118,10 +129,10 @@ impl Table {
         if !is_record(record.tag) {
             return (record.tag != gimli::DW_TAG_typedef).then_some(());
         }
-        let key = self.fingerprint(offset, Use::ByValue, 0)?;
+        let key = self.fingerprint(unit, offset, Use::ByValue, 0)?;
         if record.is_definition {
             let named = if record.has_name { record.offset } else { last_typedef };
-            let definition = self.fingerprint(named, Use::ByValue, 0)?;
+            let definition = self.fingerprint(unit, named, Use::ByValue, 0)?;
             findings.extend((named == offset).then_some(Finding::Definition { offset, key }));
             findings.push(Finding::Alias { offset, key, definition });
         } else if record.has_name {
@@ -137,19 +148,25 @@ impl Table {
     }
 
     #[inline(always)]
-    fn fingerprint(&mut self, offset: u32, usage: Use, depth: usize) -> Option<u64> {
+    fn fingerprint(
+        &mut self,
+        unit: &Unit<'_>,
+        offset: u32,
+        usage: Use,
+        depth: usize,
+    ) -> Option<u64> {
         if offset == VOID {
             return Some(UNKNOWN);
         }
         let index = self.index_of(offset)?;
         match self.types[index].fingerprints[usage as usize] {
-            UNKNOWN => self.compute(index, usage, depth + 1),
+            UNKNOWN => self.compute(unit, index, usage, depth + 1),
             UNFINISHED => None,
             known => Some(known),
         }
     }
 
-    fn compute(&mut self, index: usize, usage: Use, depth: usize) -> Option<u64> {
+    fn compute(&mut self, unit: &Unit<'_>, index: usize, usage: Use, depth: usize) -> Option<u64> {
         if depth > MAX_DEPTH {
             return None;
         }
@@ -160,9 +177,17 @@ impl Table {
             matches!(slot.tag, gimli::DW_TAG_pointer_type | gimli::DW_TAG_subroutine_type);
         let usage_within = if is_indirect { Use::ByName } else { usage };
         hash.add(slot.content);
-        hash.add(self.fingerprint(inner, usage_within, depth)?);
+        if slot.tag == gimli::DW_TAG_enumeration_type && !slot.has_name {
+            hash.add(enumerators(unit, slot.offset)?);
+        }
+        hash.add(self.fingerprint(unit, inner, usage_within, depth)?);
         for child in first..end {
-            hash.add(self.fingerprint(self.child_types[child as usize], usage_within, depth)?);
+            hash.add(self.fingerprint(
+                unit,
+                self.child_types[child as usize],
+                usage_within,
+                depth,
+            )?);
         }
         let fingerprint = hash.0.max(UNFINISHED + 1);
         self.types[index].fingerprints[usage as usize] = fingerprint;
@@ -193,33 +218,26 @@ impl Table {
             let mut owner = None;
             match (shape.part, parent) {
                 (Part::Child, Some(parent)) => {
-                    let brief = brief(unit, shape, offset, attributes)?;
+                    let digest = digest(unit, shape, offset, attributes)?;
                     let mut content = Hash(self.types[parent as usize].content);
-                    content.add(brief.name.rotate_left(32) ^ brief.content);
+                    content.add(digest.name.rotate_left(32) ^ digest.content);
                     self.types[parent as usize].content = content.0;
-                    self.child_types.push(brief.inner);
-                    at = brief.end;
+                    self.child_types.push(digest.inner);
+                    at = digest.end;
                 }
                 (Part::Type, _) => {
-                    let brief = brief(unit, shape, offset, attributes)?;
-                    let is_named_enum =
-                        shape.tag == gimli::DW_TAG_enumeration_type && shape.has_name;
-                    owner = (!is_named_enum).then_some(self.types.len() as u32);
-                    self.add_type(shape, offset as u32, brief);
-                    at = brief.end;
+                    let digest = digest(unit, shape, offset, attributes)?;
+                    let is_enum = shape.tag == gimli::DW_TAG_enumeration_type;
+                    owner = (!is_enum).then_some(self.types.len() as u32);
+                    self.add_type(shape, offset as u32, digest);
+                    at = digest.end;
                 }
                 _ => at = entries.skip_attributes(shape, attributes)?,
             }
             if shape.has_children {
-                let is_needed = may_declare_c_types(shape.tag)
-                    || (owner.is_some() && shape.tag != gimli::DW_TAG_enumeration_type);
+                let is_needed = may_declare_c_types(shape.tag) || owner.is_some();
                 match entries.stated_sibling(shape, at).filter(|_| !is_needed) {
-                    Some(sibling) => {
-                        if let Some(unnamed_enum) = owner {
-                            self.add_first_enumerator(unit, unnamed_enum, at)?;
-                        }
-                        at = sibling;
-                    }
+                    Some(sibling) => at = sibling,
                     None if depth > MAX_DEPTH => return None,
                     None => {
                         self.open.push(std::mem::replace(&mut parent, owner));
@@ -231,22 +249,11 @@ impl Table {
         check_end(entries, at, depth).ok()
     }
 
-    /// An enumerator is declared once per scope, so the first one tells an unnamed enum from any
-    /// other. A kernel has a million such enumerators.
-    fn add_first_enumerator(&mut self, unit: &Unit<'_>, index: u32, first: usize) -> Option<()> {
-        if let (Some(shape), attributes) = unit.entries.shape_at(first)? {
-            let mut content = Hash(self.types[index as usize].content);
-            content.add(brief(unit, shape, first, attributes)?.name);
-            self.types[index as usize].content = content.0;
-        }
-        Some(())
-    }
-
     #[inline(always)]
-    fn add_type(&mut self, shape: &Shape, offset: u32, brief: Brief) {
+    fn add_type(&mut self, shape: &Shape, offset: u32, digest: EntryDigest) {
         // Behind a pointer these count by their name alone.
         let by_name = if super::outline::is_type(shape.tag) {
-            brief.name.max(UNFINISHED + 1)
+            digest.name.max(UNFINISHED + 1)
         } else {
             UNKNOWN
         };
@@ -256,35 +263,48 @@ impl Table {
             offset,
             tag: shape.tag,
             has_name: shape.has_name,
-            is_definition: brief.is_definition && is_record(shape.tag),
-            inner: brief.inner,
+            is_definition: digest.is_definition && is_record(shape.tag),
+            inner: digest.inner,
             children: (first_child, first_child),
-            name: brief.name,
-            content: brief.content,
+            name: digest.name,
+            content: digest.content,
             fingerprints: [UNKNOWN, by_name],
         });
     }
 }
 
+/// A kernel has a million enumerators without a named type, and few are those of a member. So
+/// they are read only on demand.
+#[inline(never)]
+fn enumerators(unit: &Unit<'_>, offset: u32) -> Option<u64> {
+    let mut hash = Hash(0);
+    let mut children = Children::of(&unit.entries.read(offset as usize).ok()?);
+    while let Some(child) = children.next(&unit.entries).ok()? {
+        hash.add_name(unit, child).ok()?;
+        hash.add_fields(unit, child, &[Field::Value]);
+    }
+    Some(hash.0)
+}
+
 /// Both ways of reading an entry must give the same numbers, since a compiler may describe one
 /// type with either kind of abbreviation.
 #[inline(always)]
-fn brief(unit: &Unit<'_>, shape: &Shape, offset: usize, attributes: usize) -> Option<Brief> {
+fn digest(unit: &Unit<'_>, shape: &Shape, offset: usize, attributes: usize) -> Option<EntryDigest> {
     let (name, numbers, inner, end) = match fixed_offsets(unit, shape, attributes) {
         Some(values) => values,
         None => any_offsets(unit, offset)?,
     };
-    let [amount, detail, rare] = numbers;
+    let [amount, trait_value, rare] = numbers;
     let (mut name, mut content) = (Hash(name), Hash(amount));
     name.add(u64::from(shape.tag.0) << 48);
     content.add(shape.wanted_fields);
-    content.add(detail ^ rare);
+    content.add(trait_value ^ rare);
     let has = |field: Field| shape.wanted_fields & 1 << field as u8 != 0;
     let is_definition = has(Field::ByteSize) && !has(Field::Declaration);
-    Some(Brief { name: name.0, content: content.0, inner, is_definition, end })
+    Some(EntryDigest { name: name.0, content: content.0, inner, is_definition, end })
 }
 
-/// The name's key; the size or offset, the detail and a hash of rarer numbers; the type; the end.
+/// The name's key; the amount, the trait and a hash of rarer numbers; the type; the end.
 type Values = (u64, [u64; 3], u32, usize);
 
 #[inline(always)]
@@ -301,7 +321,9 @@ fn fixed_offsets(unit: &Unit<'_>, shape: &Shape, mut at: usize) -> Option<Values
     if direct.name_class != Class::InlineString {
         name = name_key(unit, direct.name_class, direct.name.read(window))?;
     }
-    let numbers = [direct.amount.read(window), direct.detail.read(window), 0];
+    let line =
+        if is_known_by_line(shape.has_name, shape.tag) { direct.line.read(window) } else { 0 };
+    let numbers = [direct.amount.read(window), direct.trait_value.read(window), line << 32];
     Some((name, numbers, direct.inner.read(window) as u32, at + usize::from(direct.size)))
 }
 
@@ -331,7 +353,17 @@ fn any_offsets(unit: &Unit<'_>, offset: usize) -> Option<Values> {
     if entry.has(Field::Location) && entry.number(Field::Location).is_none() {
         rare.add_fields(unit, &entry, &[Field::Location]);
     }
-    Some((name, [amount, entry.number(Field::Detail).unwrap_or(0), rare.0], inner, entry.end))
+    if is_known_by_line(entry.has(Field::Name), entry.tag) {
+        rare.0 ^= entry.number(Field::Line).unwrap_or(0) << 32;
+    }
+    let trait_value = Field::TRAITS.into_iter().find_map(|field| entry.number(field));
+    Some((name, [amount, trait_value.unwrap_or(0), rare.0], inner, entry.end))
+}
+
+/// Two unnamed types with the same members are still two declarations.
+#[inline(always)]
+fn is_known_by_line(has_name: bool, tag: gimli::DwTag) -> bool {
+    !has_name && super::outline::is_type(tag)
 }
 
 #[inline(always)]

@@ -133,10 +133,12 @@ impl<'a> Scanner<'a> {
     fn scan_unit(&mut self, index: u32) {
         let unit = match self.navigator.enter(index) {
             Ok(unit) => unit,
-            Err(fault) => return drop(self.found.faults.insert(index, fault)),
+            Err(fault) => {
+                self.found.faults.insert(index, fault);
+                return;
+            }
         };
-        let is_plain = unit.language == Language::C && !unit.entries.is_big_endian;
-        if self.queries.is_none() && is_plain && self.scan_quickly(&unit).is_some() {
+        if self.queries.is_none() && quick::suits(&unit) && self.scan_quickly(&unit).is_some() {
             return;
         }
         let outline = unit.outline();
@@ -218,10 +220,12 @@ impl<'a> Scanner<'a> {
         if is_in_record && definition != typedef.id() {
             return Ok(());
         }
-        let target = match target.entry.defines_record() {
-            true => AliasTarget::Defined(self.define(definition, typedef)?),
-            false if is_named => AliasTarget::Declared(definition),
-            false => return Ok(()),
+        let target = if target.entry.defines_record() {
+            AliasTarget::Defined(self.define(definition, typedef)?)
+        } else if is_named {
+            AliasTarget::Declared(definition)
+        } else {
+            return Ok(());
         };
         let key = self.navigator.fingerprint(typedef.id(), Use::ByValue)?;
         self.found.aliases.entry(key).or_insert(Alias { typedef: typedef.id(), target });
@@ -232,8 +236,8 @@ impl<'a> Scanner<'a> {
     fn define(&mut self, id: EntryId, finder: &Node<'a>) -> Result<u64, Fault> {
         let key = self.navigator.fingerprint(id, Use::ByValue)?;
         self.found.definitions.entry(key).or_insert((finder.unit.index, id));
-        // Rust's unsized tails show only in pointers, which may be in any later unit.
-        if let Some(queries) = self.queries.filter(|_| finder.unit.language != Language::Rust) {
+        // Unsized tails show only in pointers, which may be in any later unit.
+        if let Some(queries) = self.queries.filter(|_| !finder.unit.language.has_unsized_tails()) {
             let name = self.navigator.qualified_name(finder)?.unwrap_or_default();
             for (query, first) in queries.iter().zip(self.first_answers) {
                 if query.tier(&name) == Some(Tier::Exact) {

@@ -90,13 +90,13 @@ const WINDOW: usize = 32;
 
 /// Where one little-endian number lies among an entry's attributes.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Spot {
+pub(super) struct FixedNumber {
     offset: u8,
     mask: u32,
     implicit: u32,
 }
 
-impl Spot {
+impl FixedNumber {
     #[inline(always)]
     pub(super) fn read(self, window: &[u8; WINDOW + 4]) -> u64 {
         let start = usize::from(self.offset) % WINDOW;
@@ -109,23 +109,26 @@ impl Spot {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Direct {
     pub(super) name_class: Class,
-    pub(super) name: Spot,
-    pub(super) inner: Spot,
+    pub(super) name: FixedNumber,
+    pub(super) inner: FixedNumber,
     /// One of [`Field::AMOUNTS`].
-    pub(super) amount: Spot,
-    pub(super) detail: Spot,
+    pub(super) amount: FixedNumber,
+    /// One of [`Field::TRAITS`].
+    pub(super) trait_value: FixedNumber,
+    pub(super) line: FixedNumber,
     pub(super) size: u8,
 }
 
 impl Direct {
     fn new() -> Self {
-        let spot = Spot::default();
+        let zero = FixedNumber::default();
         Self {
             name_class: Class::Absent,
-            name: spot,
-            inner: spot,
-            amount: spot,
-            detail: spot,
+            name: zero,
+            inner: zero,
+            amount: zero,
+            trait_value: zero,
+            line: zero,
             size: 0,
         }
     }
@@ -144,18 +147,19 @@ impl Direct {
             _ => return None,
         };
         self.size = Some(offset + size).filter(|&end| usize::from(end) <= WINDOW)?;
-        let spot = Spot { offset, mask: ((1_u64 << (8 * size)) - 1) as u32, implicit };
+        let number = FixedNumber { offset, mask: ((1_u64 << (8 * size)) - 1) as u32, implicit };
         let is_number = matches!(step.class, Class::Unsigned | Class::Signed);
         let has_amount = Field::AMOUNTS.iter().any(|&field| earlier & 1 << field as u8 != 0);
         match step.field {
-            Field::Name => (self.name_class, self.name) = (step.class, spot),
-            Field::Type if step.class == Class::UnitReference => self.inner = spot,
-            Field::Detail if is_number => self.detail = spot,
+            Field::Name => (self.name_class, self.name) = (step.class, number),
+            Field::Type if step.class == Class::UnitReference => self.inner = number,
+            field if Field::TRAITS.contains(&field) && is_number => self.trait_value = number,
+            Field::Line if is_number => self.line = number,
             field if Field::AMOUNTS.contains(&field) && is_number && !has_amount => {
-                self.amount = spot
+                self.amount = number
             }
             Field::Declaration if implicit == 1 => {}
-            Field::File | Field::Line | Field::Sibling | Field::Artificial | Field::Ignored => {}
+            Field::File | Field::Sibling | Field::Artificial | Field::Ignored => {}
             _ => return None,
         }
         Some(())

@@ -5,7 +5,6 @@ use super::language::Language;
 use super::member::{Member, Role};
 use super::record::{Origin, Record, RecordKind};
 use super::target::Target;
-use super::ty::Form;
 use crate::bits::{BitRange, BitSet, Bits};
 use crate::place;
 

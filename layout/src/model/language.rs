@@ -21,6 +21,16 @@ impl Language {
         self == Self::C
     }
 
+    /// Whether a type's name includes the namespaces, records and functions around it.
+    pub fn has_scopes(self) -> bool {
+        matches!(self, Self::Cpp | Self::Rust)
+    }
+
+    /// Whether a struct may end in a slice or a trait object, whose size is in each pointer to it.
+    pub fn has_unsized_tails(self) -> bool {
+        self == Self::Rust
+    }
+
     /// Whether types are declared as in C, so that `struct` may stand before a record's name.
     pub fn has_c_declarations(self) -> bool {
         matches!(self, Self::C | Self::Cpp)

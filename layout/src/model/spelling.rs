@@ -14,10 +14,13 @@ impl Type {
     ///
     /// A type with no name of its own is spelled `struct {...}`.
     pub fn declare(&self, name: &str) -> String {
-        if self.spelling_length() > MAX_SPELLING_LENGTH {
-            return joined("<type too long to show>", name);
-        }
-        self.spell(name.to_owned(), &[])
+        self.try_declare(name).unwrap_or_else(|| joined("<type too long to show>", name))
+    }
+
+    /// As [`declare`](Self::declare), but `None` in place of a stand-in for a type that would
+    /// take over a mebibyte to spell.
+    pub fn try_declare(&self, name: &str) -> Option<String> {
+        (self.spelling_length() <= MAX_SPELLING_LENGTH).then(|| self.spell(name.to_owned(), &[]))
     }
 
     /// `qualifiers` apply to this type, and were found on the way down to it.

@@ -63,7 +63,9 @@ impl<'a> Lowerer<'a> {
                 _ => {}
             }
         }
-        if let (Language::Rust, RecordKind::Struct, Some(name)) = (unit.language, kind, &name)
+        if unit.language.has_unsized_tails()
+            && kind == RecordKind::Struct
+            && let Some(name) = &name
             && let Some(tail) = members.pop_if(|last| self.is_unsized_tail(last, name, size))
         {
             members.push(unsized_tail(&tail));
@@ -98,7 +100,7 @@ impl<'a> Lowerer<'a> {
             None => Member::unnamed(ty),
         };
         Ok(match entry.tag {
-            gimli::DW_TAG_inheritance if entry.flag(Field::Detail) => {
+            gimli::DW_TAG_inheritance if entry.flag(Field::Virtuality) => {
                 member.with_role(Role::VirtualBase)
             }
             gimli::DW_TAG_inheritance => placed(member.with_role(Role::Base), unit, entry),
@@ -121,14 +123,17 @@ impl<'a> Lowerer<'a> {
             } else if child.tag == gimli::DW_TAG_variant {
                 let wide = || {
                     Some(unsigned(
-                        unit.entries.block(child, Field::Detail)?,
+                        unit.entries.block(child, Field::Discriminant)?,
                         unit.entries.is_big_endian,
                     ))
                 };
-                let discriminant = child.number(Field::Detail).map(u128::from).or_else(wide);
+                let discriminant = child.number(Field::Discriminant).map(u128::from).or_else(wide);
                 if let Some(payload) = Children::of(child).next(&unit.entries)? {
-                    let variant = self.variant(unit, payload)?;
-                    members.push(discriminant.into_iter().fold(variant, Member::with_discriminant));
+                    let mut variant = self.variant(unit, payload)?;
+                    if let Some(discriminant) = discriminant {
+                        variant = variant.with_discriminant(discriminant);
+                    }
+                    members.push(variant);
                 }
             }
         }
@@ -172,9 +177,14 @@ fn unsized_tail(element: &Member) -> Member {
     let of = element.ty().clone().array(None);
     let (name, align) = (format!("[{}]", element.ty()), of.align());
     let slice = Type::new(Form::Typedef { name, of }, Some(0), align);
-    let tail = Member::new(element.name().unwrap_or_default(), slice);
-    let tail = element.stated_align().into_iter().fold(tail, Member::with_stated_align);
-    element.offset().into_iter().fold(tail, Member::at)
+    let mut tail = Member::new(element.name().unwrap_or_default(), slice);
+    if let Some(align) = element.stated_align() {
+        tail = tail.with_stated_align(align);
+    }
+    if let Some(offset) = element.offset() {
+        tail = tail.at(offset);
+    }
+    tail
 }
 
 /// Adds the position, width, alignment and line that the entry gives.
@@ -188,7 +198,10 @@ fn placed(mut member: Member, unit: &Unit<'_>, entry: &Entry) -> Member {
     if let Some(align) = entry.number(Field::Alignment) {
         member = member.with_stated_align(align);
     }
-    files::line(entry).into_iter().fold(member, Member::with_line)
+    if let Some(line) = files::line(entry) {
+        member = member.with_line(line);
+    }
+    member
 }
 
 fn bit_offset(unit: &Unit<'_>, entry: &Entry, ty: &Type) -> Option<u64> {

@@ -166,7 +166,7 @@ impl<'a> Lowerer<'a> {
             while name.is_none()
                 && let Some(child) = children.next(&node.unit.entries)?
             {
-                let value = match child.raw(Field::Detail) {
+                let value = match child.raw(Field::Value) {
                     (Class::Signed, bits) => i128::from(bits as i64),
                     (Class::Unsigned, value) => value.into(),
                     _ => continue,
@@ -193,7 +193,7 @@ impl<'a> Lowerer<'a> {
         let stated_size = node.entry.number(Field::ByteSize);
         let stated_align = node.entry.number(Field::Alignment);
         if let (true, &[Extent::Fixed(count)]) =
-            (node.entry.flag(Field::Detail), extents.as_slice())
+            (node.entry.flag(Field::Vector), extents.as_slice())
         {
             let size = stated_size.or(ty.size().map(|size| size.saturating_mul(count)));
             let align = size.map(|size| node.unit.info.object.abi.vector_align(size));
@@ -243,7 +243,7 @@ fn scalar(node: &Node<'_>) -> Result<Parts, Fault> {
     let Some(size) = node.entry.number(Field::ByteSize).or(is_null_pointer.then_some(word)) else {
         return Ok((Form::Named(name), None, None));
     };
-    let align = match gimli::DwAte(node.entry.number(Field::Detail).unwrap_or(0) as u8) {
+    let align = match gimli::DwAte(node.entry.number(Field::Encoding).unwrap_or(0) as u8) {
         gimli::DW_ATE_complex_float => {
             // gcc says `complex float` and clang only `complex`. Neither compiles without a header.
             let by_size = ["float", "double"].get((size / 16) as usize).filter(|_| size <= 16);
