@@ -21,7 +21,7 @@ fn context(row: &[&str]) -> Allocator {
         .unwrap()
 }
 
-const SAMPLE: [&str; 11] = [
+const SAMPLE: [&str; 13] = [
     "pg14-aset",
     "pg18-aset",
     "pg15-slab",
@@ -31,7 +31,9 @@ const SAMPLE: [&str; 11] = [
     "glibc",
     "jemalloc",
     "mimalloc",
+    "go",
     "kmalloc",
+    "kmem_cache",
     "slabfit",
 ];
 
@@ -123,5 +125,80 @@ fn names_round_trip_and_only_real_contexts_have_one() {
     }
     for name in ["pg13-aset", "pg19-aset", "pg14-generation", "pg16-bump", "tcmalloc", ""] {
         assert!(name.parse::<Allocator>().is_err(), "{name}");
+    }
+}
+
+/// `slot` is the cache's `slab_size`: the object, and its free pointer where that lies outside it.
+fn assert_slab(cpus: u64, align: u64, slot: u64, order: u64, objects: u64) {
+    let cache = named("kmem_cache").with_cache_settings(align, cpus as u32).unwrap();
+    let fit = cache.fit(slot).unwrap();
+    assert_eq!(
+        (fit.chunk_bytes(), fit.block_bytes(), fit.chunks_per_block()),
+        (slot, Some(4096 << order), Some(objects)),
+        "{slot} bytes on {cpus} CPUs"
+    );
+}
+
+#[test]
+fn every_recorded_kernel_cache_is_reproduced() {
+    for row in rows(include_str!("cases/slub.csv")) {
+        let [cpus, size, align, slot, order, objects] =
+            [0, 1, 2, 3, 4, 5].map(|at| number(row[at]));
+        assert_slab(cpus, align, slot, order, objects);
+        let cache = named("kmem_cache").with_cache_settings(align, 2).unwrap();
+        assert!([size, size + 8].iter().any(|&n| cache.chunk_bytes(n) == Some(slot)), "{row:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs leave to read /sys/kernel/slab"]
+fn this_kernels_caches_are_reproduced() {
+    let present = std::fs::read_to_string("/sys/devices/system/cpu/present").unwrap();
+    let cpus = number(present.trim().rsplit('-').next().unwrap()) + 1;
+    let mut checked = 0;
+    for cache in std::fs::read_dir("/sys/kernel/slab").unwrap() {
+        let folder = cache.unwrap().path();
+        let [align, slot, order, objects] = ["align", "slab_size", "order", "objs_per_slab"]
+            .map(|name| number(std::fs::read_to_string(folder.join(name)).unwrap().trim()));
+        assert_slab(cpus, align, slot, order, objects);
+        checked += 1;
+    }
+    assert!(checked > 20);
+}
+
+#[test]
+fn more_cpus_get_larger_slabs_and_odd_settings_are_refused() {
+    // `dentry` and `kmalloc-256`, as larger machines have them.
+    assert_slab(8, 8, 192, 0, 21);
+    assert_slab(16, 8, 192, 1, 42);
+    assert_slab(8, 8, 256, 1, 32);
+    assert_eq!(named("kmem_cache").fit(192).unwrap().shrink_to(), Some(184));
+    assert!(named("kmem_cache").with_cache_settings(24, 2).is_err());
+    assert!(named("kmem_cache").with_cache_settings(8, 0).is_err());
+    assert!(named("kmalloc").with_cache_settings(8, 2).is_err());
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn go_rounds_as_its_runtime_does() {
+    // `append` makes the capacity as large as the block that it was given.
+    const PROGRAM: &str = "package main
+        import \"fmt\"
+        var kept []byte
+        func main() {
+            for size := 1; size <= 70000; size = cap(kept) + 1 {
+                kept = append([]byte(nil), make([]byte, size)...)
+                fmt.Printf(\"%d,%d\\n\", size, cap(kept))
+            }
+        }";
+    let source = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("classes.go");
+    std::fs::write(&source, PROGRAM).unwrap();
+    let output = std::process::Command::new("go").arg("run").arg(source).output().unwrap();
+    let classes = String::from_utf8(output.stdout).unwrap();
+    assert!(classes.lines().count() > 67, "{}", String::from_utf8_lossy(&output.stderr));
+    for (first, class) in classes.lines().map(|line| line.split_once(',').unwrap()) {
+        for size in number(first)..=number(class) {
+            assert_eq!(named("go").chunk_bytes(size), Some(number(class)), "{size}");
+        }
     }
 }

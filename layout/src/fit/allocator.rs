@@ -4,10 +4,12 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::postgres::{self, Context, ContextKind};
-use super::{Chunk, Fit, FitError, Usage, classes, slabfit};
+use super::slub::Cache;
+use super::{Chunk, Fit, FitError, Usage, classes, go, slabfit};
 
 pub(crate) const CHOICES: &str = "pg14-aset to pg18-aset, pg14-slab to pg18-slab, pg15-generation \
-    to pg18-generation, pg17-bump, pg18-bump, glibc, jemalloc, mimalloc, kmalloc and slabfit";
+    to pg18-generation, pg17-bump, pg18-bump, glibc, jemalloc, mimalloc, go, kmalloc, \
+    kmem_cache and slabfit";
 
 /// No model is asked about more than this, so their arithmetic cannot overflow.
 const MAX_SIZE: u64 = 1 << 56;
@@ -22,13 +24,13 @@ enum Model {
     Glibc,
     Jemalloc,
     Mimalloc,
+    Go,
     Kmalloc,
+    KmemCache(Cache),
     Slabfit,
 }
 
 impl Allocator {
-    pub(super) const SLABFIT: Self = Self(Model::Slabfit);
-
     /// The allocator with this name, with its default block sizes. Usable at compile time.
     pub const fn named(name: &str) -> Option<Self> {
         let (version, kind) = match name.as_bytes() {
@@ -36,7 +38,9 @@ impl Allocator {
             b"jemalloc" => return Some(Self(Model::Jemalloc)),
             b"mimalloc" => return Some(Self(Model::Mimalloc)),
             b"kmalloc" => return Some(Self(Model::Kmalloc)),
-            b"slabfit" => return Some(Self::SLABFIT),
+            b"kmem_cache" | b"kmem-cache" => return Some(Self(Model::KmemCache(Cache::DEFAULT))),
+            b"go" => return Some(Self(Model::Go)),
+            b"slabfit" => return Some(Self(Model::Slabfit)),
             [b'p', b'g', b'1', digit @ b'4'..=b'8', b'-', kind @ ..] => (*digit - b'0' + 10, kind),
             _ => return None,
         };
@@ -66,6 +70,26 @@ impl Allocator {
         context
             .map(|context| Self(Model::Postgres(context)))
             .map_err(|reason| FitError::BlockSize { allocator: self, reason })
+    }
+
+    /// For `kmem_cache`, the alignment of its objects and the number of CPUs in the machine, which
+    /// decides the size of a slab. Both are 8 unless set.
+    pub fn cache_settings(self) -> Option<(u64, u32)> {
+        match self.0 {
+            Model::KmemCache(cache) => Some((cache.align, cache.cpus)),
+            _ => None,
+        }
+    }
+
+    /// Sets the [`cache_settings`](Self::cache_settings).
+    pub fn with_cache_settings(self, align: u64, cpus: u32) -> Result<Self, FitError> {
+        let cache = match self.0 {
+            Model::KmemCache(_) => Cache::new(align, cpus),
+            _ => Err("only kmem_cache has an alignment and CPUs to set"),
+        };
+        cache
+            .map(|cache| Self(Model::KmemCache(cache)))
+            .map_err(|reason| FitError::CacheSettings { allocator: self, reason })
     }
 
     /// The alignment that a plain allocation is sure to have, where it does not follow the type.
@@ -113,15 +137,22 @@ impl Allocator {
             Model::Jemalloc => Ok(classes::jemalloc(size)),
             Model::Mimalloc => classes::mimalloc(size),
             Model::Kmalloc => classes::kmalloc(size),
+            Model::KmemCache(cache) => cache.chunk(size),
+            Model::Go => Ok(go::chunk(size)),
             Model::Slabfit => slabfit::chunk(size),
         }
     }
 
+    /// Whether it picks a block size to suit the object, so that a larger object can cost less.
+    pub(super) fn suits_blocks_to_objects(self) -> bool {
+        matches!(self.0, Model::Slabfit | Model::KmemCache(_))
+    }
+
     /// `None` on overflow.
-    pub(super) fn usage(self, size: u64, chunk: Chunk, count: u64) -> Option<Usage> {
+    pub(super) fn usage(self, chunk: Chunk, count: u64) -> Option<Usage> {
         match self.0 {
             Model::Postgres(context) => context.usage(chunk, count),
-            Model::Slabfit => slabfit::usage(size, chunk, count),
+            Model::Slabfit | Model::KmemCache(_) => chunk.in_whole_blocks(count),
             _ => {
                 let total = chunk.cost.bytes.checked_mul(count)?;
                 Some(Usage { blocks: None, total, used: total })
@@ -147,6 +178,8 @@ impl fmt::Display for Allocator {
             Model::Jemalloc => "jemalloc",
             Model::Mimalloc => "mimalloc",
             Model::Kmalloc => "kmalloc",
+            Model::KmemCache(_) => "kmem_cache",
+            Model::Go => "go",
             Model::Slabfit => "slabfit",
         })
     }

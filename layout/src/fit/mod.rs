@@ -5,8 +5,11 @@
 
 mod allocator;
 mod classes;
+mod go;
 mod postgres;
+mod saving;
 mod slabfit;
+mod slub;
 
 use std::cmp::Ordering;
 
@@ -24,6 +27,15 @@ pub enum FitError {
     #[error("{allocator} refuses these block sizes: {reason}")]
     #[non_exhaustive]
     BlockSize {
+        /// The allocator.
+        allocator: Allocator,
+        /// The rule that was broken.
+        reason: &'static str,
+    },
+    /// The alignment or the number of CPUs is not one that the allocator accepts.
+    #[error("{allocator} refuses these settings: {reason}")]
+    #[non_exhaustive]
+    CacheSettings {
         /// The allocator.
         allocator: Allocator,
         /// The rule that was broken.
@@ -116,6 +128,14 @@ impl Chunk {
             is_in_slab: true,
         }
     }
+
+    /// What a slab with no other overhead reserves. `None` on overflow.
+    fn in_whole_blocks(self, count: u64) -> Option<Usage> {
+        let blocks = count.div_ceil(self.cost.objects);
+        let total = blocks.checked_mul(self.cost.bytes)?;
+        let free = (blocks * self.cost.objects - count) * self.bytes;
+        Some(Usage { blocks: Some(blocks), total, used: total - free })
+    }
 }
 
 /// How one size fits one allocator.
@@ -182,7 +202,7 @@ impl Fit {
     /// What a fresh context or heap holds after `count` allocations.
     pub fn usage(&self, count: u64) -> Result<Usage, FitError> {
         let overflow = FitError::Overflow { size: self.size, count };
-        self.allocator.usage(self.size, self.chunk, count).ok_or(overflow)
+        self.allocator.usage(self.chunk, count).ok_or(overflow)
     }
 
     fn cost_at(&self, size: u64) -> Option<Cost> {
@@ -190,7 +210,7 @@ impl Fit {
     }
 
     fn scan_length(&self) -> usize {
-        if self.allocator == Allocator::SLABFIT { MAX_SCAN } else { 0 }
+        if self.allocator.suits_blocks_to_objects() { MAX_SCAN } else { 0 }
     }
 }
 

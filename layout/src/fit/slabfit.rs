@@ -3,7 +3,7 @@
 //! The header lies outside the block, and is counted with it. A test in `benches/` holds this
 //! model to the real slab.
 
-use super::{Chunk, Usage};
+use super::Chunk;
 
 const BLOCK_HEADER: u64 = 64;
 const MIN_SLOT: u64 = 8;
@@ -34,11 +34,4 @@ pub(super) const fn chunk(size: u64) -> Result<Chunk, &'static str> {
 
 const fn tolerated_tail(block: u64) -> u64 {
     if block < 64 << 10 { block / 128 } else { block / 64 }
-}
-
-pub(super) fn usage(_size: u64, chunk: Chunk, count: u64) -> Option<Usage> {
-    let blocks = count.div_ceil(chunk.cost.objects);
-    let total = blocks.checked_mul(chunk.cost.bytes)?;
-    let free = (blocks * chunk.cost.objects - count) * chunk.bytes;
-    Some(Usage { blocks: Some(blocks), total, used: total - free })
 }
