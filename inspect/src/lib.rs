@@ -14,6 +14,7 @@
 #![deny(unsafe_code)]
 
 mod abi;
+mod allocators;
 mod btf;
 mod catalog;
 mod container;
@@ -22,13 +23,16 @@ mod dwarf;
 mod error;
 mod input;
 mod query;
+mod ranking;
 mod reader;
 mod snapshot;
 pub mod source;
 #[doc(hidden)]
 pub mod text;
 
+pub use allocators::{Mismatch, present_cpus};
 pub use catalog::{Catalog, Definition};
 pub use error::{Error, ErrorKind, Remedy};
 pub use input::Input;
+pub use ranking::{Appraisal, Ranking};
 pub use reader::Reader;

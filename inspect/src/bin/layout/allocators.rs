@@ -1,20 +1,30 @@
 //! Which allocators a report covers.
 
-use slabfit_inspect::Catalog;
-use slabfit_layout::{Allocator, Fit, FitError, Language};
+use slabfit_inspect::{Catalog, present_cpus};
+use slabfit_layout::{Allocator, Fit, FitError, Record};
 
-use crate::numbers;
+use crate::{numbers, render};
 
 #[derive(clap::Args, Default)]
 pub(crate) struct AllocatorArgs {
     /// Allocator to fit (repeatable): pg14-aset to pg18-aset, likewise -slab, -generation (15 on)
-    /// and -bump (17 on); glibc, jemalloc, mimalloc, kmalloc, slabfit [default: a few that suit the
-    /// input]
+    /// and -bump (17 on); glibc, jemalloc, mimalloc, go, kmalloc, kmem_cache, slabfit [default: a
+    /// few that suit the input]
     #[arg(short, long, value_name = "NAME", value_delimiter = ',')]
     allocator: Vec<Allocator>,
     /// Block sizes of a PostgreSQL context; Slab uses INIT alone [default: 8k:8M]
     #[arg(long, value_name = "INIT[:MAX]", value_parser = block_sizes)]
     block_size: Option<(u64, Option<u64>)>,
+    /// Alignment of a kmem_cache's objects; SLAB_HWCACHE_ALIGN makes it 64 [default: 8]
+    #[arg(long, value_name = "BYTES", value_parser = bytes_or_zero)]
+    align: Option<u64>,
+    /// CPUs in the machine, which decide the size of a kmem_cache's slabs [default: this machine's]
+    #[arg(long, value_name = "N")]
+    cpus: Option<u32>,
+}
+
+fn bytes_or_zero(text: &str) -> Result<u64, String> {
+    if text == "0" { Ok(0) } else { numbers::bytes(text) }
 }
 
 fn block_sizes(text: &str) -> Result<(u64, Option<u64>), String> {
@@ -37,20 +47,29 @@ impl AllocatorArgs {
 
     /// The allocators that were named, or else a few that suit the input.
     pub(crate) fn chosen(&self, catalog: Option<&Catalog>) -> anyhow::Result<Vec<Allocator>> {
+        let named = match catalog {
+            _ if self.is_explicit() => self.allocator.clone(),
+            Some(catalog) => catalog.suited_allocators(),
+            None => ASSORTMENT.into_iter().filter_map(Allocator::named).collect(),
+        };
         let mut allocators = Vec::new();
-        for allocator in
-            if self.is_explicit() { self.allocator.clone() } else { suited_to(catalog) }
-        {
-            let sized = match self.block_size {
-                Some((initial, max)) if allocator.has_block_sizes() => {
-                    allocator.with_block_sizes(initial, max)?
-                }
-                _ => allocator,
-            };
-            if !allocators.contains(&sized) {
-                allocators.push(sized);
+        for mut allocator in named {
+            if let Some((initial, max)) = self.block_size.filter(|_| allocator.has_block_sizes()) {
+                allocator = allocator.with_block_sizes(initial, max)?;
+            }
+            if let Some((align, cpus)) = allocator.cache_settings() {
+                let cpus = self.cpus.or_else(present_cpus).unwrap_or(cpus);
+                allocator = allocator.with_cache_settings(self.align.unwrap_or(align), cpus)?;
+            }
+            if !allocators.contains(&allocator) {
+                allocators.push(allocator);
             }
         }
+        anyhow::ensure!(
+            (self.align.is_none() && self.cpus.is_none())
+                || allocators.iter().any(|each| each.cache_settings().is_some()),
+            "--align and --cpus apply to a kernel's caches; add --allocator kmem_cache"
+        );
         anyhow::ensure!(
             self.block_size.is_none() || allocators.iter().any(|each| each.has_block_sizes()),
             "--block-size applies to PostgreSQL's contexts; add one, as in --allocator pg18-slab"
@@ -71,26 +90,32 @@ impl AllocatorArgs {
     }
 }
 
-fn suited_to(catalog: Option<&Catalog>) -> Vec<Allocator> {
-    let named =
-        |names: &[&str]| names.iter().filter_map(|name| Allocator::named(name)).collect::<Vec<_>>();
-    let Some(catalog) = catalog else {
-        return named(&["pg18-aset", "pg18-slab", "glibc", "jemalloc", "kmalloc", "slabfit"]);
-    };
-    if let Some(version) = catalog.postgres_version() {
-        let nearest = version.clamp(14, 18);
-        if nearest != version {
-            crate::render::warning(&format!(
-                "PostgreSQL {version}'s allocators have no model; these figures are for version {nearest}"
-            ));
-        }
-        return named(&[&format!("pg{nearest}-aset"), &format!("pg{nearest}-slab")]);
+/// With no input to go by.
+const ASSORTMENT: [&str; 6] = ["pg18-aset", "pg18-slab", "glibc", "jemalloc", "kmalloc", "slabfit"];
+
+#[derive(clap::Args, Default)]
+pub(crate) struct TailArgs {
+    /// For a type that ends in a flexible array, the bytes allocated beyond its size
+    #[arg(long, value_name = "BYTES", value_parser = bytes_or_zero)]
+    tail: Option<u64>,
+}
+
+/// Goes beside any price of a type for which [`TailArgs::of`] has no answer.
+pub(crate) const UNKNOWN_TAIL: &str = "This type ends in a flexible array, so no saving under an \
+    allocator is known, and these figures are for an empty tail. --tail BYTES gives its length.";
+
+impl TailArgs {
+    /// What is allocated beyond the record's size, if that is known.
+    pub(crate) fn of(&self, record: &Record) -> Option<u64> {
+        if record.has_flexible_tail() { self.tail } else { Some(0) }
     }
-    let is_rust =
-        catalog.definitions().iter().any(|each| each.record().language() == Language::Rust);
-    match (catalog.is_kernel(), is_rust) {
-        (true, _) => named(&["kmalloc"]),
-        (_, true) => named(&["glibc", "jemalloc", "slabfit"]),
-        _ => named(&["glibc", "jemalloc"]),
-    }
+}
+
+/// Warns of each way in which the models do not fit the input, and returns the warnings, for the
+/// report and its JSON.
+pub(crate) fn warn(catalog: &Catalog, allocators: &[Allocator]) -> Vec<String> {
+    let warnings: Vec<String> =
+        catalog.mismatches(allocators).iter().map(ToString::to_string).collect();
+    warnings.iter().for_each(|warning| render::warning(warning));
+    warnings
 }

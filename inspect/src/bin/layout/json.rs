@@ -16,13 +16,14 @@ const MAX_OVERLAPS: usize = 20_000;
 #[derive(Serialize)]
 pub(crate) struct Types<'a, T> {
     incomplete: bool,
-    warnings: &'a [String],
+    warnings: Vec<&'a String>,
     types: Vec<T>,
 }
 
 impl<'a, T> Types<'a, T> {
-    pub(crate) fn new(catalog: &'a Catalog, types: Vec<T>) -> Self {
-        Self { incomplete: !catalog.is_complete(), warnings: catalog.warnings(), types }
+    pub(crate) fn new(catalog: &'a Catalog, mismatches: &'a [String], types: Vec<T>) -> Self {
+        let warnings = catalog.warnings().iter().chain(mismatches).collect();
+        Self { incomplete: !catalog.is_complete(), warnings, types }
     }
 }
 
@@ -61,8 +62,7 @@ impl FitEntry {
             used_bytes: usage.map(|usage| usage.used_bytes()),
             shrink_to: fit.shrink_to(),
             grow_to: fit.grow_to(),
-            best_block_bytes: report::fit::best_block(fit, count)
-                .and_then(|best| best.block_bytes()),
+            best_block_bytes: fit.in_best_block(count).and_then(|best| best.block_bytes()),
         })
     }
 }

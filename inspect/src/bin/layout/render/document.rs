@@ -6,6 +6,7 @@
 /// A whole report.
 pub(crate) struct Document {
     pub(super) title: String,
+    pub(super) inputs: Vec<String>,
     pub(super) blocks: Vec<Block>,
 }
 
@@ -15,6 +16,8 @@ pub(super) enum Block {
     Heading(String),
     /// Sentences, each on a line of its own.
     Lines(Vec<String>),
+    /// Sentences that answer the question. A page has them first, and text has them in place.
+    Summary(Vec<String>),
     Table(Table),
     Figure(Figure),
 }
@@ -29,7 +32,12 @@ pub(crate) struct Figure {
 impl Document {
     /// `title` names the page in a browser; the other formats do not show it.
     pub(crate) fn new(title: impl Into<String>) -> Self {
-        Self { title: title.into(), blocks: Vec::new() }
+        Self { title: title.into(), inputs: Vec::new(), blocks: Vec::new() }
+    }
+
+    /// Names what was read, for a page, which is opened far from the command that made it.
+    pub(crate) fn input(&mut self, name: impl ToString) {
+        self.inputs.push(name.to_string());
     }
 
     pub(crate) fn title(&mut self, text: impl Into<String>) {
@@ -47,6 +55,12 @@ impl Document {
     pub(crate) fn lines(&mut self, lines: Vec<String>) {
         if !lines.is_empty() {
             self.blocks.push(Block::Lines(lines));
+        }
+    }
+
+    pub(crate) fn summary(&mut self, lines: Vec<String>) {
+        if !lines.is_empty() {
+            self.blocks.push(Block::Summary(lines));
         }
     }
 

@@ -14,8 +14,8 @@ fn block(block: &Block) -> Option<String> {
     Some(match block {
         Block::Title(text) => format!("### {}", escaped(text)),
         Block::Heading(text) => format!("#### {}", escaped(text)),
-        Block::Lines(lines) if lines.len() == 1 => escaped(&lines[0]),
-        Block::Lines(lines) => {
+        Block::Lines(lines) | Block::Summary(lines) if lines.len() == 1 => escaped(&lines[0]),
+        Block::Lines(lines) | Block::Summary(lines) => {
             lines.iter().map(|line| format!("- {}", escaped(line))).collect::<Vec<_>>().join("\n")
         }
         Block::Table(content) => table(content),

@@ -50,7 +50,7 @@ impl Screen {
             wants_gap = !matches!(block, Block::Title(_) | Block::Heading(_));
             match block {
                 Block::Title(text) | Block::Heading(text) => self.write_heading(text, out)?,
-                Block::Lines(lines) => {
+                Block::Lines(lines) | Block::Summary(lines) => {
                     for line in lines {
                         writeln!(out, "{}", self.wrapped(line))?;
                     }

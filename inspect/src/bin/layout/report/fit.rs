@@ -47,6 +47,14 @@ pub(crate) fn write(
                       largest size that takes less. Grow to: the largest that takes no more.";
         notes.insert(0, legend.to_owned());
     }
+    let mut caches = fits.iter().flatten().filter_map(|fit| fit.allocator().cache_settings());
+    notes.extend(caches.next().map(|(align, cpus)| {
+        format!(
+            "kmem_cache is for objects aligned to {align} (--align) and {} (--cpus). A constructor \
+             or SLAB_TYPESAFE_BY_RCU can add 8 bytes to each.",
+            counted(cpus.into(), "CPU")
+        )
+    }));
     document.lines(notes);
     Ok(())
 }
@@ -58,11 +66,6 @@ pub(crate) fn caveats(record: &Record, fits: &[Result<Fit, FitError>]) -> Vec<St
         notes.push(
             "These figures are for an empty tail; `layout fit --size` takes the real size."
                 .to_owned(),
-        );
-    }
-    if record.target().pointer_size() != 8 {
-        notes.push(
-            "The allocator models are of 64-bit builds, and this type is not from one.".to_owned(),
         );
     }
     for allocator in fits.iter().flatten().map(Fit::allocator) {
@@ -145,19 +148,6 @@ pub(crate) fn next_steps(fit: &Fit, count: Option<u64>) -> Result<Vec<String>, F
         saving(fit, &fit.allocator().fit(cheaper)?, count)?
     ));
     Ok(steps)
-}
-
-/// For PostgreSQL's Slab, the power-of-two block size that wastes least on `count` objects. With no
-/// count a larger block always wins, so it is the smallest that comes within 1% of the largest.
-pub(crate) fn best_block(fit: &Fit, count: Option<u64>) -> Option<Fit> {
-    let choices = fit.allocator().block_size_choices(fit.size());
-    if let Some(count) = count {
-        let total =
-            |choice: &Fit| choice.usage(count).map_or(u64::MAX, |usage| usage.total_bytes());
-        return choices.into_iter().min_by_key(total);
-    }
-    let least = choices.iter().map(Fit::cost).min()?.per_object();
-    choices.into_iter().find(|choice| choice.cost().per_object() <= least * 1.01)
 }
 
 fn blocks(fit: &Fit) -> Option<String> {

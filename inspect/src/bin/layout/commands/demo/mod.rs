@@ -42,5 +42,5 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let names = [TYPE.to_owned()];
     let mut catalog = InputArgs::default().load(&path, Wanted::Named(&names))?;
     catalog.set_postgres_version(POSTGRES_VERSION);
-    super::inspect::print(&catalog, &names, &args.options, args.output.format)
+    super::inspect::print(&catalog, "demo.c".as_ref(), &names, &args.options, args.output.format)
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use slabfit_inspect::{Catalog, Definition};
 use slabfit_layout::{Fit, FitError};
 
-use crate::allocators::AllocatorArgs;
+use crate::allocators::{self, AllocatorArgs, TailArgs};
 use crate::input::{InputArgs, Wanted};
 use crate::json::FitEntry;
 use crate::numbers;
@@ -40,6 +40,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     allocators: AllocatorArgs,
     #[command(flatten)]
+    tail: TailArgs,
+    #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
     reading: InputArgs,
@@ -48,6 +50,8 @@ pub(crate) struct Args {
 #[derive(Serialize)]
 struct Json {
     incomplete: bool,
+    warnings: Vec<String>,
+    unknown_tail: bool,
     fit: Vec<FitEntry>,
 }
 
@@ -63,13 +67,18 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         _ => Vec::new(),
     };
     let mut sizes: Vec<u64> = Vec::new();
-    for size in definitions.iter().map(|each| each.record().size()).chain(args.size.iter().copied())
-    {
+    let tail = |each: &Definition| args.tail.of(each.record());
+    let allocated =
+        |each: &&Definition| each.record().size().saturating_add(tail(each).unwrap_or(0));
+    let unknown_tail = definitions.iter().any(|each| tail(each).is_none());
+    for size in definitions.iter().map(allocated).chain(args.size.iter().copied()) {
         if !sizes.contains(&size) {
             sizes.push(size);
         }
     }
     let allocators = args.allocators.chosen(catalog.as_ref())?;
+    let mismatches: Vec<String> =
+        catalog.iter().flat_map(|catalog| allocators::warn(catalog, &allocators)).collect();
     let cases =
         allocators.iter().flat_map(|&allocator| sizes.iter().map(move |&size| (allocator, size)));
     let fits = cases
@@ -82,15 +91,21 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let document = || {
         let mut document = Document::new("Bucket fit");
         catalog.iter().for_each(|catalog| report::mark_if_incomplete(catalog, &mut document));
+        args.input.iter().for_each(|input| document.input(input.display()));
+        document.lines(mismatches.clone());
         let describe = |each: &&Definition| {
             format!("{}: {}.", report::title(each, None), counted(each.record().size(), "byte"))
         };
         document.lines(definitions.iter().map(describe).collect());
+        if unknown_tail {
+            document.line(allocators::UNKNOWN_TAIL);
+        } else {
+            document.summary(findings(&fits, sizes.len(), args.count)?);
+        }
         if args.output.format == Format::Html {
             document.figure(staircase::figure(&fits.iter().flatten().copied().collect::<Vec<_>>()));
         }
         fit::write(&fits, args.count, &mut document)?;
-        document.lines(findings(&fits, sizes.len(), args.count)?);
         document.lines(
             definitions
                 .first()
@@ -102,7 +117,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let json = || {
         let entries = fits.iter().flatten().map(|fit| FitEntry::new(fit, args.count));
         let incomplete = !catalog.as_ref().is_none_or(Catalog::is_complete);
-        Ok(Json { incomplete, fit: entries.collect::<Result<_, _>>()? })
+        let warnings =
+            catalog.iter().flat_map(Catalog::warnings).chain(&mismatches).cloned().collect();
+        Ok(Json { incomplete, warnings, unknown_tail, fit: entries.collect::<Result<_, _>>()? })
     };
     args.output.format.print(document, json)?;
     Ok(ExitCode::SUCCESS)
@@ -137,7 +154,7 @@ fn findings(
 
 fn block_advice(current: &Fit, count: Option<u64>) -> Result<Option<String>, FitError> {
     let Some((best, block)) =
-        fit::best_block(current, count).and_then(|best| Some((best, best.block_bytes()?)))
+        current.in_best_block(count).and_then(|best| Some((best, best.block_bytes()?)))
     else {
         return Ok(None);
     };

@@ -1,10 +1,11 @@
 //! `layout inspect`: the full report on each named type.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use slabfit_inspect::{Catalog, Definition};
 
+use crate::allocators;
 use crate::input::{InputArgs, Wanted};
 use crate::json::{TypeEntry, Types};
 use crate::render::{Document, Format, OutputArgs};
@@ -36,16 +37,18 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let wanted = if args.first { Wanted::First(&args.types) } else { Wanted::Named(&args.types) };
     let catalog = args.reading.load(&args.input, wanted)?;
-    print(&catalog, &args.types, &args.options, args.output.format)
+    print(&catalog, &args.input, &args.types, &args.options, args.output.format)
 }
 
 pub(super) fn print(
     catalog: &Catalog,
+    input: &Path,
     names: &[String],
     options: &Options,
     format: Format,
 ) -> anyhow::Result<ExitCode> {
     let allocators = options.allocators.chosen(Some(catalog))?;
+    let mismatches = allocators::warn(catalog, &allocators);
     let mut subjects: Vec<(Subject<'_>, Option<(usize, usize)>)> = Vec::new();
     for name in names {
         let found: Vec<&Definition> = catalog.find(name)?;
@@ -58,7 +61,9 @@ pub(super) fn print(
     }
     let document = || {
         let mut document = Document::new(format!("Layout of {}", names.join(", ")));
+        document.input(input.display());
         report::mark_if_incomplete(catalog, &mut document);
+        document.lines(mismatches.clone());
         subjects
             .iter()
             .try_for_each(|(subject, among)| subject.write(*among, format, &mut document))?;
@@ -66,7 +71,7 @@ pub(super) fn print(
     };
     let json = || {
         let entries = subjects.iter().map(|(subject, _)| TypeEntry::new(subject));
-        Ok(Types::new(catalog, entries.collect::<Result<_, _>>()?))
+        Ok(Types::new(catalog, &mismatches, entries.collect::<Result<_, _>>()?))
     };
     format.print(document, json)?;
     Ok(ExitCode::SUCCESS)

@@ -1,16 +1,14 @@
 //! `layout list`: every type, ranked.
 
-use std::cmp::Reverse;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use rayon::prelude::*;
 use serde::Serialize;
-use slabfit_inspect::{Catalog, Definition};
-use slabfit_layout::{Allocator, BestSize, Bits, Coverage};
+use slabfit_inspect::{Appraisal, Catalog, Definition, Ranking};
+use slabfit_layout::{Allocator, Bits};
 use wildmatch::WildMatch;
 
-use crate::allocators::AllocatorArgs;
+use crate::allocators::{self, AllocatorArgs};
 use crate::input::{InputArgs, Wanted};
 use crate::json::{Summary, Types};
 use crate::render::text::{bytes_and_bits, counted, decimal, grouped};
@@ -56,52 +54,6 @@ enum SortKey {
     Name,
 }
 
-struct Entry<'a> {
-    definition: &'a Definition,
-    coverage: Coverage,
-    best: Option<BestSize>,
-    /// Bytes per object that reordering saves under each allocator that can hold the type.
-    savings: Vec<Option<f64>>,
-    has_namesake: bool,
-}
-
-impl<'a> Entry<'a> {
-    fn new(definition: &'a Definition, allocators: &[Allocator], has_namesake: bool) -> Self {
-        let record = definition.record();
-        let best = record.best_size();
-        let saving = |allocator: &Allocator| {
-            let takes = |size| Some(allocator.fit(size).ok()?.cost().per_object());
-            Some((takes(record.size())? - takes(best?.size())?).max(0.0))
-        };
-        Self {
-            definition,
-            coverage: record.coverage(),
-            best,
-            savings: allocators.iter().map(saving).collect(),
-            has_namesake,
-        }
-    }
-
-    fn size(&self) -> u64 {
-        self.definition.record().size()
-    }
-
-    fn reorder_saving(&self) -> u64 {
-        self.best.map_or(0, |best| self.size() - best.size())
-    }
-
-    fn rank(&self, key: SortKey) -> (u64, u64) {
-        match key {
-            SortKey::Size => (self.size(), 0),
-            SortKey::Padding => (self.coverage.padding().get(), 0),
-            SortKey::Reorder => (self.reorder_saving(), 0),
-            // The bits of a float that is not negative sort as it does.
-            SortKey::Allocator => (self.savings[0].unwrap_or(0.0).to_bits(), self.reorder_saving()),
-            SortKey::Name => (0, 0),
-        }
-    }
-}
-
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     // Freeing a kernel's types one by one would take longer than printing them.
     let catalog: &Catalog = Box::leak(Box::new(args.reading.load(&args.input, Wanted::All)?));
@@ -114,40 +66,46 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let allocators =
         if uses_allocators { args.allocators.chosen(Some(catalog))? } else { Vec::new() };
 
+    let mismatches = allocators::warn(catalog, &allocators);
+
     let pattern = args.pattern.as_deref().map(|text| match text.contains(['*', '?']) {
         true => WildMatch::new(text),
         false => WildMatch::new(&format!("*{text}*")),
     });
-    let is_match = |definition: &&Definition| {
+    let is_match = |definition: &Definition| {
         let mut names = definition.aliases().iter().map(String::as_str).chain([definition.name()]);
         pattern.as_ref().is_none_or(|pattern| names.any(|name| pattern.matches(name)))
     };
-    let mut matches: Vec<(&Definition, bool)> = Vec::new();
-    for namesakes in catalog.definitions().chunk_by(|a, b| a.name() == b.name()) {
-        matches.extend(namesakes.iter().filter(is_match).map(|each| (each, namesakes.len() > 1)));
-    }
-    let analyse = |(definition, has_namesake)| Entry::new(definition, &allocators, has_namesake);
-    let mut entries: Vec<Entry<'_>> =
-        args.reading.threads()?.install(|| matches.into_par_iter().map(analyse).collect());
+    let mut entries = args.reading.threads()?.install(|| catalog.appraise(is_match));
     if let (true, Some(pattern)) = (entries.is_empty(), &args.pattern) {
         let count = counted(catalog.definitions().len() as u64, "type");
         anyhow::bail!(
             "none of the {count} matches `{pattern}`; case matters, and * stands for any text"
         );
     }
-    entries.sort_by_cached_key(|entry| Reverse(entry.rank(key)));
+    let ranking = match key {
+        SortKey::Size => Ranking::Size,
+        SortKey::Padding => Ranking::Padding,
+        SortKey::Reorder => Ranking::Reorder,
+        SortKey::Allocator => Ranking::Allocator(allocators[0]),
+        SortKey::Name => Ranking::Name,
+    };
+    ranking.sort(&mut entries);
     let (shown, hidden) = entries.split_at(args.top.unwrap_or(usize::MAX).min(entries.len()));
 
     let document = || {
         let mut document = Document::new(format!("Types in {}", args.input.display()));
+        document.input(args.input.display());
         report::mark_if_incomplete(catalog, &mut document);
+        document.lines(mismatches.clone());
         document.table(table(shown, hidden.len(), &allocators));
-        document.lines(totals(&entries, shown));
+        document.summary(totals(&entries, shown));
         Ok(document)
     };
     let json = || {
         Ok(Types::new(
             catalog,
+            &mismatches,
             shown.iter().map(|entry| JsonEntry::new(entry, &allocators)).collect(),
         ))
     };
@@ -155,7 +113,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn table(entries: &[Entry<'_>], hidden: usize, allocators: &[Allocator]) -> Table {
+fn table(entries: &[Appraisal<'_>], hidden: usize, allocators: &[Allocator]) -> Table {
     let mut columns =
         Vec::from(["Size", "Members", "Holes", "Padding", "Best", "Saves"].map(Column::number));
     columns.extend(allocators.iter().map(|allocator| Column::number(format!("Under {allocator}"))));
@@ -164,19 +122,26 @@ fn table(entries: &[Entry<'_>], hidden: usize, allocators: &[Allocator]) -> Tabl
     let width = columns.len();
     let mut table = Table::new(columns);
     for entry in entries {
-        let record = entry.definition.record();
-        let mark = if entry.best.is_some_and(|best| best.doubt().is_some()) { "~" } else { "" };
+        let record = entry.definition().record();
+        let mark =
+            if entry.best_size().is_some_and(|best| best.doubt().is_some()) { "~" } else { "" };
         let advice = |number: u64| {
-            if entry.best.is_some() { format!("{mark}{}", grouped(number)) } else { "-".to_owned() }
+            if entry.best_size().is_some() {
+                format!("{mark}{}", grouped(number))
+            } else {
+                "-".to_owned()
+            }
         };
         let mut cells = Vec::with_capacity(width);
         cells.extend(
-            [entry.size(), record.members().len() as u64, entry.coverage.holes().len() as u64]
+            [record.size(), record.members().len() as u64, entry.coverage().holes().len() as u64]
                 .map(grouped),
         );
-        cells.push(bytes_and_bits(entry.coverage.padding()));
-        cells.extend([entry.size() - entry.reorder_saving(), entry.reorder_saving()].map(advice));
-        cells.extend(entry.savings.iter().map(|saving| saving.map_or("-".to_owned(), decimal)));
+        cells.push(bytes_and_bits(entry.coverage().padding()));
+        cells.extend([record.size() - entry.reorder_saving(), entry.reorder_saving()].map(advice));
+        cells.extend(
+            allocators.iter().map(|&each| entry.saving_under(each).map_or("-".to_owned(), decimal)),
+        );
         cells.push(name(entry));
         table.row(cells);
     }
@@ -188,12 +153,12 @@ fn table(entries: &[Entry<'_>], hidden: usize, allocators: &[Allocator]) -> Tabl
     table
 }
 
-fn name(entry: &Entry<'_>) -> String {
-    let definition = entry.definition;
+fn name(entry: &Appraisal<'_>) -> String {
+    let definition = entry.definition();
     let origin =
-        definition.record().origin().map(ToString::to_string).filter(|_| entry.has_namesake);
+        definition.record().origin().map(ToString::to_string).filter(|_| entry.has_namesake());
     let unit = definition.unit().filter(|unit| {
-        entry.has_namesake && !origin.as_ref().is_some_and(|origin| origin.contains(unit))
+        entry.has_namesake() && !origin.as_ref().is_some_and(|origin| origin.contains(unit))
     });
     let places: Vec<&str> = origin.as_deref().into_iter().chain(unit).collect();
     if places.is_empty() {
@@ -203,18 +168,19 @@ fn name(entry: &Entry<'_>) -> String {
     }
 }
 
-fn totals(entries: &[Entry<'_>], shown: &[Entry<'_>]) -> Vec<String> {
-    let count = |test: fn(&&Entry<'_>) -> bool| grouped(entries.iter().filter(test).count() as u64);
+fn totals(entries: &[Appraisal<'_>], shown: &[Appraisal<'_>]) -> Vec<String> {
+    let count =
+        |test: fn(&&Appraisal<'_>) -> bool| grouped(entries.iter().filter(test).count() as u64);
     let mut lines = vec![format!(
         "{}: {} with padding, {} smaller in another order.",
         counted(entries.len() as u64, "type"),
-        count(|entry| entry.coverage.padding() > Bits::ZERO),
+        count(|entry| entry.coverage().padding() > Bits::ZERO),
         count(|entry| entry.reorder_saving() > 0),
     )];
-    if shown.iter().any(|entry| entry.coverage.padding().spare_bits() > 0) {
+    if shown.iter().any(|entry| entry.coverage().padding().spare_bits() > 0) {
         lines.push("4:3 means 4 bytes and 3 bits.".to_owned());
     }
-    if shown.iter().any(|entry| entry.best.is_some_and(|best| best.doubt().is_some())) {
+    if shown.iter().any(|entry| entry.best_size().is_some_and(|best| best.doubt().is_some())) {
         lines.push("~ marks an estimate; `layout inspect` says why.".to_owned());
     }
     lines
@@ -234,14 +200,14 @@ struct Saving {
 }
 
 impl<'a> JsonEntry<'a> {
-    fn new(entry: &Entry<'a>, allocators: &[Allocator]) -> Self {
-        let saving = |(allocator, &bytes_per_object): (&Allocator, _)| Saving {
+    fn new(entry: &Appraisal<'a>, allocators: &[Allocator]) -> Self {
+        let saving = |&allocator: &Allocator| Saving {
             allocator: allocator.to_string(),
-            bytes_per_object,
+            bytes_per_object: entry.saving_under(allocator),
         };
         Self {
-            summary: Summary::new(entry.definition, &entry.coverage, entry.best),
-            savings: allocators.iter().zip(&entry.savings).map(saving).collect(),
+            summary: Summary::new(entry.definition(), entry.coverage(), entry.best_size()),
+            savings: allocators.iter().map(saving).collect(),
         }
     }
 }
