@@ -21,6 +21,7 @@ mod container;
 mod distinct;
 mod dwarf;
 mod error;
+pub mod heap;
 mod input;
 mod query;
 mod ranking;

@@ -203,7 +203,7 @@ fn not_a_binary(label: &str, bytes: &[u8]) -> Error {
 }
 
 /// From the text that `postgres --version` prints.
-fn postgres_version(constants: &[u8]) -> Option<u32> {
+pub(crate) fn postgres_version(constants: &[u8]) -> Option<u32> {
     const BANNER: &[u8] = b"postgres (PostgreSQL) ";
     let rest = &constants[memchr::memmem::find(constants, BANNER)? + BANNER.len()..];
     let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();

@@ -1,0 +1,237 @@
+//! Finds the executable and the libraries of a process, and checks that they are the same builds.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use goblin::elf::ProgramHeader;
+
+use super::elf::{Headers, part_or_less};
+use super::symbols::Symbols;
+use super::{ADDRESS_LIMIT, Capture, FileMapping, PAGE_SIZE, Segment, core, word_in};
+use crate::container::Bytes;
+use crate::heap::{Error, ErrorKind};
+
+/// The executable or a library.
+pub(crate) struct Module {
+    /// Where its file was found, or else where the process had it.
+    pub(crate) path: PathBuf,
+    /// Run-time minus link-time address, wrapping.
+    pub(crate) bias: u64,
+    pub(crate) range: Range<u64>,
+    /// As the process had it.
+    file_name: String,
+    segments: Vec<ProgramHeader>,
+    file: Option<Bytes>,
+    symbols: OnceLock<Symbols>,
+}
+
+impl Module {
+    /// The ELF file, if it is the build that the process loaded.
+    pub(crate) fn file(&self) -> Option<&[u8]> {
+        self.file.as_deref()
+    }
+
+    /// Such as `libc.so.6`.
+    pub(crate) fn file_name(&self) -> &str {
+        &self.file_name
+    }
+
+    /// The run-time address of a function or a variable that it defines.
+    pub(crate) fn symbol(&self, name: &str) -> Option<u64> {
+        Some(self.symbols().address_of(name)?.wrapping_add(self.bias))
+    }
+
+    /// The function or variable that covers a run-time address, and the offset into it.
+    pub(crate) fn symbol_at(&self, address: u64) -> Option<(&str, u64)> {
+        self.symbols().covering(address.wrapping_sub(self.bias))
+    }
+
+    /// Where its variables are at run time.
+    pub(crate) fn data(&self) -> impl Iterator<Item = Range<u64>> {
+        let writable = self.segments.iter().filter(|segment| segment.is_write());
+        writable.map(|segment| {
+            let start = segment.p_vaddr.wrapping_add(self.bias);
+            start..start.saturating_add(segment.p_memsz)
+        })
+    }
+
+    /// The bytes of its file that hold strings and other constants. Older linkers put code there too.
+    pub(crate) fn read_only_data(&self) -> impl Iterator<Item = &[u8]> {
+        let read_only = || self.segments.iter().filter(|segment| !segment.is_write());
+        let is_apart = read_only().skip(1).any(|segment| !segment.is_executable())
+            || read_only().next().is_some_and(|segment| !segment.is_executable());
+        let file = self.file().unwrap_or_default();
+        read_only()
+            .filter(move |segment| !(is_apart && segment.is_executable()))
+            .map(|segment| part_or_less(file, segment.p_offset, segment.p_filesz))
+    }
+
+    pub(super) fn constants(&self) -> impl Iterator<Item = Segment> {
+        self.segments.iter().filter(|segment| !segment.is_write()).filter_map(|segment| {
+            let bytes = self.file.as_ref()?.part(segment.p_offset, segment.p_filesz)?;
+            Some(Segment::new(segment.p_vaddr.wrapping_add(self.bias), bytes))
+        })
+    }
+
+    fn symbols(&self) -> &Symbols {
+        self.symbols.get_or_init(|| self.file.as_ref().map(Symbols::read).unwrap_or_default())
+    }
+
+    fn new(name: &Path, start: u64, headers: &Headers, found: Option<Found>) -> Option<Self> {
+        let bias = start.wrapping_sub(headers.first_page()?);
+        let last = headers.loaded().last()?;
+        let end = last.p_vaddr.checked_add(last.p_memsz)?.wrapping_add(bias);
+        let (path, file) = match found {
+            Some(found) => (found.path, Some(found.bytes)),
+            None => (name.to_owned(), None),
+        };
+        (start < end && end < ADDRESS_LIMIT).then(|| Self {
+            path,
+            bias,
+            range: start..end,
+            file_name: name.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            segments: headers.loaded().cloned().collect(),
+            file,
+            symbols: OnceLock::new(),
+        })
+    }
+}
+
+/// An ELF file on disk.
+struct Found {
+    path: PathBuf,
+    bytes: Bytes,
+}
+
+impl Found {
+    fn open(path: &Path) -> Option<Self> {
+        // The name came from a core, and opening a pipe or a device could wait for ever.
+        let bytes = path.is_file().then(|| Bytes::open(path))?.ok()?;
+        Some(Self { path: path.to_owned(), bytes })
+    }
+
+    /// `first_page` is as the process had it. A core may leave it out, and then any ELF file will do.
+    fn matches(&self, first_page: Option<&[u8]>) -> bool {
+        let Some(ours) = Headers::parse(&self.bytes) else { return false };
+        let Some(page) = first_page else { return true };
+        let Some(theirs) = Headers::parse(page) else { return false };
+        match theirs.build_id(page) {
+            Some(id) => ours.build_id(&self.bytes) == Some(id),
+            None => ours.file.e_entry == theirs.file.e_entry && ours.segments == theirs.segments,
+        }
+    }
+}
+
+/// From the auxiliary vector: pairs of a key and a value.
+pub(super) fn entry_point(vector: &[u8]) -> Option<u64> {
+    const AT_ENTRY: u64 = 9;
+    word_in(vector.chunks_exact(16).find(|pair| word_in(pair, 0) == Some(AT_ENTRY))?, 8)
+}
+
+/// The executable first.
+pub(super) fn find_all(capture: &Capture, binary: Option<&Path>) -> Result<Vec<Module>, Error> {
+    let entry = capture.entry.unwrap_or(0);
+    let files = &capture.files;
+    let with_entry = files.iter().position(|file| file.range.contains(&entry));
+    let first_mapping = with_entry.map(|mut index| {
+        while index > 0 && files[index - 1].path == files[index].path {
+            index -= 1;
+        }
+        &files[index]
+    });
+    let mut modules = vec![executable(capture, first_mapping, binary)?];
+    let mut covered_to = 0;
+    for mapping in files.iter().filter(|mapping| mapping.offset == 0) {
+        let start = mapping.range.start;
+        if start >= covered_to
+            && !modules[0].range.contains(&start)
+            && let Some(library) = library(capture, mapping)
+        {
+            covered_to = library.range.end;
+            modules.push(library);
+        }
+    }
+    Ok(modules)
+}
+
+fn executable(
+    capture: &Capture,
+    mapping: Option<&FileMapping>,
+    binary: Option<&Path>,
+) -> Result<Module, Error> {
+    let label = &capture.label;
+    let wrong = |message: String| Error::new(ErrorKind::WrongBinary, message);
+    let name = mapping.map(|mapping| without_deleted_mark(&mapping.path));
+    let candidates = match (binary, &name) {
+        (Some(path), _) => {
+            let bytes = Bytes::open(path).map_err(|error| Error::io(path, &error))?;
+            vec![Found { path: path.to_owned(), bytes }]
+        }
+        (None, Some(name)) => {
+            let own_link = capture.proc_directory.as_ref().map(|directory| directory.join("exe"));
+            places(capture, name).chain(own_link).filter_map(|path| Found::open(&path)).collect()
+        }
+        (None, None) => {
+            return Err(wrong(format!("{label} does not name its program; name the binary")));
+        }
+    };
+    let program = name.as_deref().or(binary).unwrap_or(Path::new(""));
+    let Some(tried) = candidates.first().map(|found| found.path.clone()) else {
+        return Err(wrong(format!(
+            "{label} ran {}, which is not there; name a copy of that build as the binary",
+            program.display()
+        )));
+    };
+    let load = |found: Found| {
+        let headers = Headers::parse(&found.bytes)?;
+        let bias = capture.entry?.wrapping_sub(headers.file.e_entry);
+        let start = headers.first_page()?.wrapping_add(bias);
+        let is_same = mapping.is_none_or(|mapping| mapping.range.start == start)
+            && start % PAGE_SIZE == 0
+            && found.matches(first_page(capture, start));
+        is_same.then(|| Module::new(program, start, &headers, Some(found)))?
+    };
+    candidates.into_iter().find_map(load).ok_or_else(|| {
+        wrong(format!(
+            "{} is not the build of {} that {label} ran: its build id or its segments differ. \
+             Name that very build as the binary.",
+            tried.display(),
+            program.display()
+        ))
+    })
+}
+
+/// `None` if the file is not ELF, or was mapped only to be read as data.
+fn library(capture: &Capture, mapping: &FileMapping) -> Option<Module> {
+    let (name, start) = (without_deleted_mark(&mapping.path), mapping.range.start);
+    let next = capture.files.partition_point(|file| file.range.start <= start);
+    if capture.files.get(next)?.path != mapping.path {
+        return None;
+    }
+    let page = first_page(capture, start);
+    let in_memory = match page {
+        Some(page) => Some(Headers::parse(page)?),
+        None => None,
+    };
+    let found =
+        places(capture, &name).filter_map(|path| Found::open(&path)).find(|it| it.matches(page));
+    let headers = found.as_ref().and_then(|found| Headers::parse(&found.bytes)).or(in_memory)?;
+    Module::new(&name, start, &headers, found)
+}
+
+fn first_page(capture: &Capture, start: u64) -> Option<&[u8]> {
+    Some(part_or_less(capture.memory.bytes_from(start)?, 0, PAGE_SIZE))
+}
+
+/// A process in a container has its files under another root.
+fn places(capture: &Capture, name: &Path) -> impl Iterator<Item = PathBuf> {
+    let relative = name.strip_prefix("/").unwrap_or(name);
+    let rooted = capture.proc_directory.as_ref().map(|it| it.join("root").join(relative));
+    std::iter::once(name.to_owned()).chain(rooted)
+}
+
+fn without_deleted_mark(path: &Path) -> PathBuf {
+    let name = path.as_os_str().as_encoded_bytes();
+    core::path_from(name.strip_suffix(b" (deleted)").unwrap_or(name))
+}

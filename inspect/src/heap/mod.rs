@@ -1,0 +1,10 @@
+//! What is on the heap of a process, read from a core file or from the process itself.
+#![allow(dead_code)]
+
+mod error;
+mod gap;
+mod memory;
+mod walk;
+
+pub use error::{Error, ErrorKind};
+pub use gap::Gap;
