@@ -18,6 +18,7 @@ mod allocators;
 mod btf;
 mod catalog;
 mod container;
+pub mod contexts;
 mod distinct;
 mod dwarf;
 mod error;

@@ -69,7 +69,7 @@ enum Value {
 pub(crate) fn read(path: &Path, what: &str, latest: u64) -> anyhow::Result<Entry> {
     let bytes = std::fs::read(path)
         .with_context(|| format!("cannot read the {what} {}", path.display()))?;
-    let text = decode(&bytes);
+    let text = decode(bytes);
     let line_starts = text.match_indices('\n').map(|(at, _)| at + 1).collect();
     let file = File { name: path.display().to_string().into(), line_starts };
     let table = DeTable::parse(&text).map_err(|error| {
@@ -110,16 +110,8 @@ pub(crate) fn allocator(name: &Said) -> anyhow::Result<Allocator> {
 }
 
 /// Undoes what editors and web pages do: byte-order marks, UTF-16, line endings, hard spaces.
-fn decode(bytes: &[u8]) -> String {
-    let encoding = match bytes {
-        [1..=0xff, 0, ..] => encoding_rs::UTF_16LE,
-        [0, 1..=0xff, ..] => encoding_rs::UTF_16BE,
-        _ if str::from_utf8(bytes).is_ok() => encoding_rs::UTF_8,
-        _ => encoding_rs::WINDOWS_1252,
-    };
-    // A byte-order mark overrides the guess.
-    let text = encoding.decode(bytes).0.replace("\r\r\n", "\n").replace("\r\n", "\n");
-    let text = text.replace('\r', "\n").replace('\u{a0}', " ").replace(['\u{feff}', '\u{1a}'], "");
+fn decode(bytes: Vec<u8>) -> String {
+    let text = slabfit_inspect::text::decode(bytes);
     // The fences of a Markdown block become blank lines, so that the others keep their numbers.
     let lines = text.split('\n').map(|line| if line.starts_with("```") { "" } else { line });
     lines.collect::<Vec<_>>().join("\n")

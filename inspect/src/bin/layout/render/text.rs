@@ -1,5 +1,6 @@
 //! Wording shared by every report: numbers, plurals, and names made safe to print.
 
+pub(crate) use slabfit_inspect::text::{counted, grouped};
 use slabfit_layout::Bits;
 
 use std::borrow::Cow;
@@ -30,19 +31,6 @@ pub(super) fn is_unsafe(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// `2474160` as `2,474,160`.
-pub(crate) fn grouped(number: impl Into<u128>) -> String {
-    let digits = number.into().to_string();
-    let mut text = String::with_capacity(digits.len() + digits.len() / 3);
-    for (index, digit) in digits.chars().enumerate() {
-        if index > 0 && (digits.len() - index) % 3 == 0 {
-            text.push(',');
-        }
-        text.push(digit);
-    }
-    text
-}
-
 /// A change, such as `+24`, `-1,024` or `0`.
 pub(crate) fn signed(change: i128) -> String {
     let sign = match change.signum() {
@@ -51,11 +39,6 @@ pub(crate) fn signed(change: i128) -> String {
         _ => "",
     };
     format!("{sign}{}", grouped(change.unsigned_abs()))
-}
-
-/// `1 hole` or `11 holes`.
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
 /// A byte count at a glance, such as `2.4 MiB`.

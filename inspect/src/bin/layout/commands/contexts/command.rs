@@ -1,17 +1,15 @@
-//! `layout contexts`: where a backend's memory went.
+//! The arguments of `layout contexts`, and what they ask for.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context as _, bail, ensure};
-use slabfit_inspect::Catalog;
+use slabfit_inspect::contexts::{self, Comparison, Dump, Extent, Objects, Reading, Server, Share};
+use slabfit_inspect::{Catalog, Error, ErrorKind};
 use slabfit_layout::{Allocator, Language};
 
-use crate::commands::contexts::change::{self, Comparison};
-use crate::commands::contexts::dump::{Dump, Extent};
-use crate::commands::contexts::share::{Objects, Share};
-use crate::commands::contexts::{Findings, json, live, read, report};
-use crate::input::{InputArgs, Wanted};
+use crate::commands::contexts::{Findings, json, report};
+use crate::input::{InputArgs, Wanted, with_flags};
 use crate::numbers;
 use crate::render::text::counted;
 use crate::render::{self, Format, OutputArgs};
@@ -123,13 +121,10 @@ impl ObjectArgs {
             (_, None, Language::Rust) => "slabfit".parse()?,
             (_, version, _) => format!("pg{}-aset", version.unwrap_or(18).clamp(14, 18)).parse()?,
         };
-        Ok(Objects {
-            name,
-            record,
-            count,
-            allocator,
-            context: self.context.as_deref(),
-            other_sizes: &self.resize,
+        let objects = Objects::new(name, record, count, allocator).other_sizes(&self.resize);
+        Ok(match &self.context {
+            Some(context) => objects.in_context(context),
+            None => objects,
         })
     }
 }
@@ -137,7 +132,7 @@ impl ObjectArgs {
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     // Read first, so that a wrong name is found before a script has run on a server.
     let baseline_dumps =
-        args.baseline.as_deref().map(|path| read::file(path, args.baseline_pid)).transpose()?;
+        args.baseline.as_deref().map(|path| read_file(path, args.baseline_pid)).transpose()?;
     let wanted = Wanted::Named(args.objects.name.as_slice());
     let catalog =
         args.objects.binary.as_ref().map(|input| args.reading.load(input, wanted)).transpose()?;
@@ -147,10 +142,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         "what follows -- is for the compiler, so it needs --binary"
     );
     let dumps = match &args.connect {
-        Some(conninfo) => live::read(&args.psql, conninfo, args.run.as_deref())?,
+        Some(conninfo) => read_server(&args, conninfo)?,
         None => read_files(&args)?,
     };
-    let subject = change::latest_of_only_backend(&dumps);
+    let subject = contexts::latest_of_only_backend(&dumps);
     let before = match &baseline_dumps {
         Some(candidates) => Some(baseline(candidates, subject)?),
         None => args.run.as_ref().and(dumps.first()),
@@ -159,9 +154,12 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         dumps: &dumps,
         subject,
         comparison: before.map(|before| compare(before, subject)).transpose()?,
-        trends: change::trends(&dumps),
-        method: args.connect.as_ref().map(|_| live::method(args.run.is_some())),
-        share: objects.map(|objects| Share::new(sound(subject)?, &objects)).transpose()?,
+        trends: contexts::trends(&dumps),
+        method: args.connect.as_ref().map(|_| method(args.run.is_some())),
+        share: match objects {
+            Some(objects) => Some(Share::new(sound(subject)?, &objects)?),
+            None => None,
+        },
         top: args.top,
         depth: args.depth,
     };
@@ -174,6 +172,40 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+fn read_server(args: &Args, conninfo: &str) -> Result<Vec<Dump>, Error> {
+    let mut server = Server::new(conninfo).psql(&args.psql);
+    if let Some(script) = &args.run {
+        server = server.script(script);
+    }
+    dumps_of(server.read())
+}
+
+/// What a reader of a live report must know about it.
+fn method(ran_script: bool) -> &'static str {
+    if ran_script {
+        "The view shows only the connected backend, so it was read before and after the script, all \
+         over one connection. The contexts under TopPortalContext include the reading itself, which \
+         grows with the number of contexts."
+    } else {
+        "The view shows only the connected backend, which is new and has done no work. Give it some \
+         with --run, or dump another backend to the log with pg_log_backend_memory_contexts(pid)."
+    }
+}
+
+fn read_file(path: &Path, only_pid: Option<u32>) -> Result<Vec<Dump>, Error> {
+    dumps_of(if path == Path::new("-") {
+        contexts::read(std::io::stdin().lock(), "standard input", only_pid)
+    } else {
+        contexts::read_file(path, only_pid)
+    })
+}
+
+fn dumps_of(reading: Result<Reading, Error>) -> Result<Vec<Dump>, Error> {
+    let reading = reading.map_err(with_flags)?;
+    reading.warnings.iter().for_each(|warning| render::warning(warning));
+    Ok(reading.dumps)
+}
+
 fn read_files(args: &Args) -> anyhow::Result<Vec<Dump>> {
     let inputs = args.files.iter().chain(&args.baseline);
     ensure!(
@@ -182,14 +214,14 @@ fn read_files(args: &Args) -> anyhow::Result<Vec<Dump>> {
     );
     let (mut dumps, mut without_dumps) = (Vec::new(), Vec::new());
     for path in &args.files {
-        match read::file(path, args.pid) {
+        match read_file(path, args.pid) {
             // Among rotated logs, most have none.
-            Err(error) if error.is::<read::NoDump>() => without_dumps.push(error),
+            Err(error) if error.kind() == ErrorKind::NoDump => without_dumps.push(error),
             result => dumps.extend(result?),
         }
     }
     if without_dumps.len() == args.files.len() {
-        return Err(without_dumps.swap_remove(0));
+        return Err(without_dumps.swap_remove(0).into());
     }
     without_dumps.iter().for_each(|error| render::warning(&format!("{error:#}")));
     if let Some(pid) = args.pid {
@@ -205,9 +237,9 @@ fn read_files(args: &Args) -> anyhow::Result<Vec<Dump>> {
 
 fn baseline<'a>(candidates: &'a [Dump], subject: Option<&Dump>) -> anyhow::Result<&'a Dump> {
     ensure!(!candidates.is_empty(), "the baseline has no dump of the PID in --baseline-pid");
-    let pid = subject.context(SEVERAL_BACKENDS)?.origin.pid;
-    change::latest_of_only_backend(candidates)
-        .or_else(|| change::latest(candidates.iter().filter(|dump| dump.origin.pid == pid)))
+    let pid = subject.context(SEVERAL_BACKENDS)?.origin().pid;
+    contexts::latest_of_only_backend(candidates)
+        .or_else(|| contexts::latest(candidates.iter().filter(|dump| dump.origin().pid == pid)))
         .context("the baseline has dumps of several backends. Pick one with --baseline-pid")
 }
 
@@ -221,7 +253,7 @@ fn compare<'a>(before: &'a Dump, after: Option<&'a Dump>) -> anyhow::Result<Comp
 /// The one dump to compute with.
 fn sound(dump: Option<&Dump>) -> anyhow::Result<&Dump> {
     let dump = dump.context(SEVERAL_BACKENDS)?;
-    if let Extent::CutShort(why) = &dump.extent {
+    if let Extent::CutShort(why) = dump.extent() {
         bail!("cannot compute with {}, which is incomplete: {why}", dump.label());
     }
     Ok(dump)
@@ -230,7 +262,7 @@ fn sound(dump: Option<&Dump>) -> anyhow::Result<&Dump> {
 /// Standard output may be going to a program that does not look at `complete`.
 fn warn_of_gaps(findings: &Findings, format: Format) {
     const MAX_WARNINGS: usize = 5;
-    let gaps = findings.dumps.iter().filter_map(|dump| match &dump.extent {
+    let gaps = findings.dumps.iter().filter_map(|dump| match dump.extent() {
         Extent::CutShort(why) => Some((dump, why)),
         Extent::Partial(why) if format == Format::Json => Some((dump, why)),
         _ => None,

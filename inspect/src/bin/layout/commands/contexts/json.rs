@@ -1,13 +1,11 @@
 //! The JSON document of `layout contexts`.
 
 use serde::Serialize;
+use slabfit_inspect::contexts::{
+    Branch, Change, Comparison, Dump, Extent, Group, Limits, Placement, Share, Trend,
+};
 
 use super::Findings;
-use super::change::{Change, Comparison, Trend};
-use super::dump::{Dump, Extent};
-use super::groups::{self, Group};
-use super::outline::{Branch, Limits, outline};
-use super::share::{Placement, Share};
 
 #[derive(Serialize)]
 pub(crate) struct Report<'a> {
@@ -21,13 +19,10 @@ pub(crate) struct Report<'a> {
 impl<'a> Report<'a> {
     /// Everything is listed unless the user set a limit.
     pub(crate) fn new(findings: &Findings<'a>) -> Self {
-        let limits = Limits {
-            top: findings.top.unwrap_or(usize::MAX),
-            depth: findings.depth.unwrap_or(usize::MAX),
-            merge_siblings: false,
-        };
+        let top = findings.top.unwrap_or(usize::MAX);
+        let limits = Limits::new(top, findings.depth.unwrap_or(usize::MAX));
         Self {
-            dumps: findings.dumps.iter().map(|dump| DumpEntry::new(dump, limits)).collect(),
+            dumps: findings.dumps.iter().map(|dump| DumpEntry::new(dump, top, limits)).collect(),
             method: findings.method,
             comparison: findings.comparison.as_ref().map(ComparisonEntry::new),
             growth: findings.trends.iter().map(TrendEntry::new).collect(),
@@ -52,26 +47,26 @@ struct DumpEntry<'a> {
 }
 
 impl<'a> DumpEntry<'a> {
-    fn new(dump: &'a Dump, limits: Limits) -> Self {
-        let groups = groups::by_name(dump);
-        let (shown, rest) = groups.split_at(limits.top.min(groups.len()));
+    fn new(dump: &'a Dump, top: usize, limits: Limits) -> Self {
+        let groups = dump.groups();
+        let (shown, rest) = groups.split_at(top.min(groups.len()));
         let mut entries: Vec<_> = shown.iter().map(|group| GroupEntry::new(*group)).collect();
         if !rest.is_empty() {
-            entries.push(GroupEntry { name: None, ..GroupEntry::new(groups::merged("", rest)) });
+            entries.push(GroupEntry { name: None, ..GroupEntry::new(Group::merged("", rest)) });
         }
-        let usage = Some(dump.usage).filter(|_| !dump.is_cut_short());
+        let usage = Some(dump.usage()).filter(|_| !dump.is_cut_short());
         Self {
-            source: &dump.origin.source,
-            pid: dump.origin.pid,
-            time: dump.origin.time.as_deref(),
-            complete: dump.extent == Extent::Whole,
+            source: &dump.origin().source,
+            pid: dump.origin().pid,
+            time: dump.origin().time.as_deref(),
+            complete: dump.extent() == &Extent::Whole,
             notes: dump.caveats(),
             context_count: dump.listed_count(),
             hidden_contexts: dump.hidden_count(),
             total_bytes: usage.map(|usage| usage.total),
             used_bytes: usage.map(|usage| usage.used),
             groups: entries,
-            tree: outline(dump, limits).map(Node::new),
+            tree: dump.outline(limits).map(Node::new),
         }
     }
 }
@@ -87,7 +82,7 @@ struct GroupEntry<'a> {
 }
 
 impl<'a> GroupEntry<'a> {
-    fn new(Group { name, hidden, count, usage }: Group<'a>) -> Self {
+    fn new(Group { name, hidden, count, usage, .. }: Group<'a>) -> Self {
         Self { name: Some(name), hidden, count, total_bytes: usage.total, used_bytes: usage.used }
     }
 }
@@ -154,8 +149,8 @@ impl<'a> ComparisonEntry<'a> {
         let entry =
             |change: &Change<'a>| ChangeEntry { name: change.name, figures: Figures::new(change) };
         Self {
-            old_source: &comparison.before.origin.source,
-            new_source: &comparison.after.origin.source,
+            old_source: &comparison.before.origin().source,
+            new_source: &comparison.after.origin().source,
             overall: Figures::new(&comparison.overall()),
             groups: comparison.changes.iter().map(entry).collect(),
         }
@@ -237,7 +232,7 @@ impl<'a> ShareEntry<'a> {
             name: share.type_name,
             count: share.count,
             context: GroupEntry::new(share.context),
-            fits_in_context: share.contradiction().is_none(),
+            fits_in_context: share.fits_in_context(),
             current: entry(&share.now),
             alternatives: share.alternatives.iter().map(entry).collect(),
         }

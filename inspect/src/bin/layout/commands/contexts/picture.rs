@@ -1,17 +1,17 @@
 //! Hands a dump to the icicle.
 
-use super::dump::Dump;
-use super::outline::{Branch, Limits, outline};
+use slabfit_inspect::contexts::{Branch, Dump, Limits};
+
 use crate::render::Figure;
 use crate::render::figures::icicle::{Icicle, Node};
 
 pub(super) fn icicle(dump: &Dump) -> anyhow::Result<Figure> {
     let mut icicle = Icicle::default();
-    match outline(dump, Limits { top: usize::MAX, depth: usize::MAX, merge_siblings: false }) {
+    match dump.outline(Limits::new(usize::MAX, usize::MAX)) {
         Some(root) => add_branch(&mut icicle, &root, None),
         None => {
             let root = icicle.add(Node { name: "(all rows)", ..Node::default() });
-            for context in &dump.contexts {
+            for context in dump.contexts() {
                 icicle.add(Node {
                     parent: Some(root),
                     name: &context.name,

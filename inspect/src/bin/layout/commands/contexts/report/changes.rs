@@ -1,19 +1,19 @@
 //! What grew and shrank between two dumps, and what keeps growing over more.
 
+use slabfit_inspect::contexts::{Change, Comparison, Extent, Growth, Trend};
+
 use super::remainder_label;
-use crate::commands::contexts::change::{Change, Comparison, Growth, Trend};
-use crate::commands::contexts::dump::Extent;
 use crate::render::text::{counted, grouped, signed};
 use crate::render::{Column, Document, Table, Tone};
 
 pub(super) fn write_comparison(document: &mut Document, comparison: &Comparison, top: usize) {
-    let Comparison { before, after, changes } = comparison;
+    let Comparison { before, after, changes, .. } = comparison;
     document.title(format!("Change from {} to {}", before.label(), after.label()));
     let overall = comparison.overall();
-    let (old, new) = (before.usage, after.usage);
+    let (old, new) = (before.usage(), after.usage());
     let mut lines =
         vec![sentence("Total", old.total, new.total), sentence("Used", old.used, new.used)];
-    if before.extent != Extent::Whole || after.extent != Extent::Whole {
+    if before.extent() != &Extent::Whole || after.extent() != &Extent::Whole {
         lines.push(
             "The rows are an incomplete view, so a name may be missing rather than gone."
                 .to_owned(),

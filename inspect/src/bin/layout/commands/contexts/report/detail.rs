@@ -2,29 +2,28 @@
 
 use std::cmp::Reverse;
 
+use slabfit_inspect::contexts::{Branch, Context, Dump, Extent, Group, Limits, Usage};
+
 use super::{remainder_label, usage_cells, usage_columns};
-use crate::commands::contexts::dump::{Context, Dump, Extent, Usage};
-use crate::commands::contexts::groups::{self, Group, split_top};
-use crate::commands::contexts::outline::{Branch, Limits, outline};
 use crate::render::text::{counted, grouped, percent, rounded_bytes};
 use crate::render::{Column, Document, Table, Tone};
 
 const MAX_IDENT_CHARS: usize = 48;
 
 pub(super) fn write_totals(document: &mut Document, dump: &Dump) {
-    let when = dump.origin.time.as_ref().map_or(String::new(), |time| format!(", {time}"));
+    let when = dump.origin().time.as_ref().map_or(String::new(), |time| format!(", {time}"));
     document.title(format!("{}{when}", dump.label()));
-    let (Usage { total, used }, hidden) = (dump.usage, dump.hidden_count());
+    let (Usage { total, used, .. }, hidden) = (dump.usage(), dump.hidden_count());
     let mut lines = dump.caveats();
     lines.push(format!(
         "{}{} bytes ({}) in {}: {} used ({}), {} unused.",
-        if dump.extent == Extent::Whole { "" } else { "At least " },
+        if dump.extent() == &Extent::Whole { "" } else { "At least " },
         grouped(total),
         rounded_bytes(total),
         counted(dump.listed_count() + hidden, "context"),
         grouped(used),
         percent(used, total),
-        grouped(dump.usage.unused()),
+        grouped(dump.usage().unused()),
     ));
     if hidden > 0 {
         lines.push(format!(
@@ -38,7 +37,7 @@ pub(super) fn write_totals(document: &mut Document, dump: &Dump) {
 }
 
 pub(super) fn write_tables(document: &mut Document, dump: &Dump, top: usize, depth: usize) {
-    let mut groups = groups::by_name(dump);
+    let mut groups = dump.groups();
     if groups.is_empty() {
         return;
     }
@@ -53,7 +52,7 @@ pub(super) fn write_tables(document: &mut Document, dump: &Dump, top: usize, dep
         document.heading("Largest contexts with an ident");
         document.table(table);
     }
-    if let Some(root) = outline(dump, Limits { top, depth, merge_siblings: true }) {
+    if let Some(root) = dump.outline(Limits::new(top, depth).merging_siblings()) {
         let figures = ["Count", "Own total", "Own used", "Subtree total", "Subtree used"];
         let columns = [Column::code("Context")].into_iter().chain(figures.map(Column::number));
         let mut table = Table::new(columns.collect());
@@ -74,26 +73,24 @@ fn group_table(
     let mut table = Table::new(columns.chain([Column::number(share_heading)]).collect());
     let mut add = |tone, group: Group| {
         let cells = [group.name.to_owned(), grouped(group.count)].into_iter();
-        let share = percent(measure(group.usage), measure(dump.usage));
+        let share = percent(measure(group.usage), measure(dump.usage()));
         table.toned_row(tone, cells.chain(usage_cells(group.usage)).chain([share]).collect());
     };
     let (shown, rest) = groups.split_at(top.min(groups.len()));
     shown.iter().for_each(|&group| add(Tone::Plain, group));
     if !rest.is_empty() {
-        add(Tone::Quiet, groups::merged(&remainder_label(rest.len(), "name"), rest));
+        add(Tone::Quiet, Group::merged(&remainder_label(rest.len(), "name"), rest));
     }
     add(
         Tone::Plain,
-        groups::merged(if dump.extent == Extent::Whole { "(all)" } else { "(all read)" }, groups),
+        Group::merged(if dump.extent() == &Extent::Whole { "(all)" } else { "(all read)" }, groups),
     );
     table
 }
 
 /// Grouping loses the ident, which tells which statement, function or index it is.
 fn ident_table(dump: &Dump, top: usize) -> Option<Table> {
-    let numbered = dump.contexts.iter().enumerate();
-    let mut named: Vec<(usize, &Context)> = numbered.filter(|(_, c)| c.ident.is_some()).collect();
-    let (shown, _) = split_top(&mut named, top, |&(at, context)| (Reverse(context.usage), at));
+    let shown = dump.largest_with_ident(top);
     if shown.is_empty() {
         return None;
     }
@@ -103,11 +100,12 @@ fn ident_table(dump: &Dump, top: usize) -> Option<Table> {
         Column::number("Used"),
         Column::code("Ident"),
     ]);
-    let mut rest = dump.usage;
-    for (_, Context { name, ident, usage, .. }) in shown {
+    let mut rest = dump.usage();
+    for Context { name, ident, usage, .. } in shown {
         let ident = clipped(ident.as_deref().unwrap_or(""));
         table.row(vec![name.to_string(), grouped(usage.total), grouped(usage.used), ident]);
-        rest = Usage { total: rest.total - usage.total, used: rest.used - usage.used };
+        rest.total -= usage.total;
+        rest.used -= usage.used;
     }
     let label = "(all other contexts)".to_owned();
     table.toned_row(Tone::Quiet, vec![label, grouped(rest.total), grouped(rest.used)]);

@@ -5,8 +5,9 @@ mod detail;
 mod share;
 mod summary;
 
+use slabfit_inspect::contexts::Usage;
+
 use super::Findings;
-use super::dump::Usage;
 use crate::render::text::{grouped, percent};
 use crate::render::{Column, Document};
 
@@ -28,7 +29,7 @@ pub(crate) fn document(findings: &Findings, with_picture: bool) -> anyhow::Resul
     changes::write_trends(&mut document, &findings.trends, top);
     if let Some(dump) = findings.subject {
         detail::write_totals(&mut document, dump);
-        if with_picture && !dump.contexts.is_empty() {
+        if with_picture && !dump.contexts().is_empty() {
             document.figure(super::picture::icicle(dump)?);
         }
         detail::write_tables(&mut document, dump, top, findings.depth.unwrap_or(DEFAULT_DEPTH));

@@ -1,11 +1,12 @@
 //! One type's share of a context.
 
-use crate::commands::contexts::share::Share;
+use slabfit_inspect::contexts::Share;
+
 use crate::render::text::{counted, grouped, percent};
 use crate::render::{Column, Document, Table, Tone};
 
 pub(super) fn write(document: &mut Document, share: &Share) {
-    let Share { type_name, count, context, dump, now, alternatives } = share;
+    let Share { type_name, count, context, dump, now, alternatives, .. } = share;
     document.title(format!("{type_name} in {}", context.name));
     let mut lines = vec![
         format!(
@@ -21,10 +22,15 @@ pub(super) fn write(document: &mut Document, share: &Share) {
             percent(now.bytes, context.usage.used),
             grouped(context.usage.used),
             context.name,
-            percent(now.bytes, dump.usage.used),
+            percent(now.bytes, dump.usage().used),
         ),
     ];
-    lines.extend(share.contradiction());
+    if !share.fits_in_context() {
+        lines.push(format!(
+            "That many objects need more than {} uses, so --count, --context or --allocator is wrong.",
+            context.name
+        ));
+    }
     document.lines(lines);
 
     let figures = ["Size", "Chunk", "Bytes", "Saves", "Of the context"].map(Column::number);

@@ -1,13 +1,11 @@
 //! Many dumps at a glance: a row for each backend, or for each dump of the only one.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+
+use slabfit_inspect::contexts::{self, Backend, Dump, Extent, Usage};
 
 use super::{remainder_label, usage_cells, usage_columns};
 use crate::commands::contexts::Findings;
-use crate::commands::contexts::change;
-use crate::commands::contexts::dump::{Dump, Extent, Usage};
-use crate::commands::contexts::groups;
 use crate::render::text::{counted, grouped};
 use crate::render::{Column, Document, Table, Tone};
 
@@ -31,15 +29,15 @@ fn table(first: Vec<Column>) -> Table {
 }
 
 fn add_row(table: &mut Table, mut cells: Vec<String>, dump: &Dump) {
-    cells.push(dump.origin.time.clone().unwrap_or_else(|| dump.origin.source.clone()));
+    cells.push(dump.origin().time.clone().unwrap_or_else(|| dump.origin().source.clone()));
     if dump.is_cut_short() {
         cells.extend(["-", "-", "-", "-", "-", "(incomplete)"].map(str::to_owned));
         return table.toned_row(Tone::Warning, cells);
     }
     cells.push(grouped(dump.listed_count() + dump.hidden_count()));
-    cells.extend(usage_cells(dump.usage));
-    let largest = groups::by_name(dump).first().map_or("", |group| group.name);
-    let note = if dump.extent == Extent::Whole { "" } else { " (incomplete view)" };
+    cells.extend(usage_cells(dump.usage()));
+    let largest = dump.groups().first().map_or("", |group| group.name);
+    let note = if dump.extent() == &Extent::Whole { "" } else { " (incomplete view)" };
     cells.push(format!("{largest}{note}"));
     table.row(cells);
 }
@@ -52,20 +50,15 @@ fn series_table(dumps: &[Dump]) -> Table {
     table
 }
 
-struct Backend<'a> {
-    dump_count: u64,
-    latest: &'a Dump,
-    number: usize,
-}
-
 fn backend_table(dumps: &[Dump], top: usize) -> Table {
-    let mut backends = backends(dumps);
-    backends.sort_by_key(|backend| (backend.latest.is_cut_short(), Reverse(backend.latest.usage)));
+    let mut backends = contexts::backends(dumps);
+    backends
+        .sort_by_key(|backend| (backend.latest.is_cut_short(), Reverse(backend.latest.usage())));
     let mut table = table(["PID", "Dumps", "Latest"].map(Column::number).into());
     let (shown, rest) = backends.split_at(top.min(backends.len()));
-    for &Backend { dump_count, latest, number } in shown {
-        let pid = latest.origin.pid.map_or("-".to_owned(), |pid| pid.to_string());
-        add_row(&mut table, vec![pid, grouped(dump_count), number.to_string()], latest);
+    for &Backend { dump_count, latest, index, .. } in shown {
+        let pid = latest.origin().pid.map_or("-".to_owned(), |pid| pid.to_string());
+        add_row(&mut table, vec![pid, grouped(dump_count), (index + 1).to_string()], latest);
     }
     if !rest.is_empty() {
         table.toned_row(Tone::Quiet, sum_row(remainder_label(rest.len(), "backend"), rest));
@@ -78,20 +71,6 @@ fn backend_table(dumps: &[Dump], top: usize) -> Table {
     table
 }
 
-/// Nothing ties a dump with no PID to a backend, so each stands alone.
-fn backends(dumps: &[Dump]) -> Vec<Backend<'_>> {
-    let mut backends = BTreeMap::new();
-    for (dump, number) in dumps.iter().zip(1..) {
-        let first = Backend { dump_count: 0, latest: dump, number };
-        let backend = backends.entry(dump.origin.pid.ok_or(number)).or_insert(first);
-        backend.dump_count += 1;
-        if change::supersedes(dump, backend.latest) {
-            (backend.latest, backend.number) = (dump, number);
-        }
-    }
-    backends.into_values().collect()
-}
-
 fn sum_row(label: String, backends: &[Backend]) -> Vec<String> {
     let sound =
         || backends.iter().map(|backend| backend.latest).filter(|dump| !dump.is_cut_short());
@@ -99,7 +78,7 @@ fn sum_row(label: String, backends: &[Backend]) -> Vec<String> {
     let contexts: u64 = sound().map(|dump| dump.listed_count() + dump.hidden_count()).sum();
     let mut cells =
         vec![String::new(), grouped(dump_count), String::new(), label, grouped(contexts)];
-    let usage = sound().try_fold(Usage::default(), |sum, dump| sum.checked_add(dump.usage));
+    let usage = sound().try_fold(Usage::default(), |sum, dump| sum.checked_add(dump.usage()));
     cells.extend(usage.into_iter().flat_map(usage_cells));
     cells
 }

@@ -1,6 +1,6 @@
 //! The grammar of a dump's lines.
 
-use crate::commands::contexts::dump::Usage;
+use crate::contexts::dump::Usage;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Message<'a> {

@@ -9,8 +9,8 @@ use csv_core::{ReadRecordResult, ReaderBuilder};
 use serde::Deserialize;
 
 use super::message::{self, Message};
-use crate::commands::contexts::dump::TOP_CONTEXT;
-use crate::commands::contexts::read::number;
+use crate::contexts::dump::TOP_CONTEXT;
+use crate::contexts::read::number;
 
 pub(super) struct Entry<'a> {
     pub(super) sender: Sender<'a>,

@@ -1,11 +1,13 @@
-//! Undoes what happens to text on its way to a file: gzip, UTF-16, byte-order marks, line endings.
+//! Undoes what happens to text on its way to a file: gzip, UTF-16 and byte-order marks.
 
 use std::io::{self, Cursor, ErrorKind, Read};
 
-use anyhow::bail;
-use encoding_rs::{UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
+
+use super::unreadable;
+use crate::error::Error;
+use crate::text;
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -19,26 +21,22 @@ const REFUSED: [(&[u8], &str); 4] = [
 ];
 
 /// A stream of UTF-8, or of whatever 8-bit encoding the server wrote.
-pub(super) struct Text {
-    inner: Box<dyn Read>,
+pub(super) struct Text<'a> {
+    inner: Box<dyn Read + 'a>,
     ended_early: bool,
 }
 
-impl Text {
-    pub(super) fn new(mut input: Box<dyn Read>) -> anyhow::Result<Self> {
-        let mut start = first_bytes(&mut input)?;
+impl<'a> Text<'a> {
+    pub(super) fn new(mut input: Box<dyn Read + 'a>) -> Result<Self, Error> {
+        let mut start = first_bytes(&mut input).map_err(unreadable)?;
         if start.starts_with(GZIP_MAGIC) {
             input = Box::new(MultiGzDecoder::new(Cursor::new(start).chain(input)));
-            start = first_bytes(&mut input)?;
+            start = first_bytes(&mut input).map_err(unreadable)?;
         }
         if let Some((_, remedy)) = REFUSED.iter().find(|(magic, _)| start.starts_with(magic)) {
-            bail!("this file is {remedy}");
+            return Err(Error::unsupported("this file is", remedy));
         }
-        let utf16 = match start[..] {
-            [0xff, 0xfe, ..] | [1..=0xff, 0, 1..=0xff, 0, ..] => Some(UTF_16LE),
-            [0xfe, 0xff, ..] | [0, 1..=0xff, 0, 1..=0xff, ..] => Some(UTF_16BE),
-            _ => None,
-        };
+        let utf16 = text::utf16_encoding(&start);
         if start.starts_with(UTF8_MARK) {
             start.drain(..UTF8_MARK.len());
         }
@@ -55,7 +53,7 @@ impl Text {
     }
 }
 
-impl Read for Text {
+impl Read for Text<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self.inner.read(buffer) {
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
@@ -71,23 +69,4 @@ fn first_bytes(input: &mut impl Read) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
     input.take(8).read_to_end(&mut start)?;
     Ok(start)
-}
-
-/// Text whose lines end in `\n`.
-pub(super) fn to_string(bytes: Vec<u8>) -> String {
-    let mut text = String::from_utf8(bytes)
-        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
-    if text.contains('\r') {
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n");
-        // What is left either ends the lines, as on old Macs, or is part of an ident.
-        let ends_lines = text.matches('\r').count() > text.matches('\n').count();
-        text = text.replace('\r', if ends_lines { "\n" } else { " " });
-    }
-    // Joining files leaves their marks in the middle, and web pages make spaces unbreakable.
-    for (stray, meant) in [("\u{feff}", ""), ("\u{a0}", " ")] {
-        if text.contains(stray) {
-            text = text.replace(stray, meant);
-        }
-    }
-    text
 }

@@ -1,9 +1,9 @@
 //! This command's own JSON, so that a saved report can be a baseline.
 
-use anyhow::{Context as _, ensure};
 use serde::Deserialize;
 
-use crate::commands::contexts::dump::{Context, Dump, Extent, Names, Origin, Parents, Usage};
+use crate::contexts::dump::{Context, Dump, Extent, Names, Origin, Parents, Usage, invalid};
+use crate::error::Error;
 
 #[derive(Deserialize)]
 struct Report {
@@ -39,28 +39,31 @@ pub(super) fn begins_in(head: &str) -> bool {
         && head.contains("\"context_count\"")
 }
 
-pub(super) fn read(text: &str, file: &str) -> anyhow::Result<Vec<Dump>> {
-    let report: Report =
-        serde_json::from_str(text).context("this saved report is damaged or incomplete")?;
-    ensure!(
-        report.schema == 1,
-        "this report has schema {}, so it needs a newer layout",
-        report.schema
-    );
+pub(super) fn read(text: &str, file: &str) -> Result<Vec<Dump>, Error> {
+    let report: Report = serde_json::from_str(text)
+        .map_err(|cause| invalid(format!("this saved report is damaged or incomplete: {cause}")))?;
+    if report.schema != 1 {
+        return Err(invalid(format!(
+            "this report has schema {}, so it needs a newer layout",
+            report.schema
+        )));
+    }
     let mut names = Names::default();
     let numbered = report.dumps.into_iter().zip(1..);
     numbered.map(|(dump, number)| dump.restore(format!("{file}#{number}"), &mut names)).collect()
 }
 
 impl SavedDump {
-    fn restore(self, source: String, names: &mut Names) -> anyhow::Result<Dump> {
+    fn restore(self, source: String, names: &mut Names) -> Result<Dump, Error> {
         let has_tree = self.tree.is_some();
         let roots = self.tree.map_or(self.groups, |root| vec![root]);
         let mut pending: Vec<_> = roots.into_iter().rev().map(|node| (node, None)).collect();
         let (mut contexts, mut parents) = (Vec::new(), Parents::new());
         while let Some((node, parent)) = pending.pop() {
             let usage = Usage { total: node.total_bytes, used: node.used_bytes };
-            ensure!(usage.used <= usage.total, "a context uses more bytes than it has");
+            if usage.used > usage.total {
+                return Err(invalid("a context uses more bytes than it has"));
+            }
             pending
                 .extend(node.children.into_iter().rev().map(|child| (child, Some(contexts.len()))));
             let name =

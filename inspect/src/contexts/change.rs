@@ -4,48 +4,62 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::dump::{Dump, Usage};
-use super::groups::{self, Group};
+use super::groups::Group;
 
 /// Two dumps show a change; it takes a third to show a trend.
 const MIN_DUMPS_FOR_TREND: usize = 3;
 
-pub(crate) struct Comparison<'a> {
-    pub(crate) before: &'a Dump,
-    pub(crate) after: &'a Dump,
+/// Two dumps, compared name by name.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Comparison<'a> {
+    /// The earlier dump.
+    pub before: &'a Dump,
+    /// The later dump.
+    pub after: &'a Dump,
     /// Every name whose figures differ, the largest change first.
-    pub(crate) changes: Vec<Change<'a>>,
+    pub changes: Vec<Change<'a>>,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct Change<'a> {
-    pub(crate) name: &'a str,
-    pub(crate) before: Group<'a>,
-    pub(crate) after: Group<'a>,
+/// The contexts of one name in two dumps.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Change<'a> {
+    /// Their name.
+    pub name: &'a str,
+    /// Zero if the earlier dump has none.
+    pub before: Group<'a>,
+    /// Zero if the later dump has none.
+    pub after: Group<'a>,
 }
 
 impl<'a> Change<'a> {
-    pub(crate) fn count(&self) -> i128 {
+    /// The change in the number of contexts.
+    pub fn count(&self) -> i128 {
         i128::from(self.after.count) - i128::from(self.before.count)
     }
 
-    pub(crate) fn total(&self) -> i128 {
+    /// The change in total bytes.
+    pub fn total(&self) -> i128 {
         i128::from(self.after.usage.total) - i128::from(self.before.usage.total)
     }
 
-    pub(crate) fn used(&self) -> i128 {
+    /// The change in used bytes.
+    pub fn used(&self) -> i128 {
         i128::from(self.after.usage.used) - i128::from(self.before.usage.used)
     }
 
     /// The sum of `changes`, under a name of its own.
-    pub(crate) fn merged(name: &'a str, changes: &[Change]) -> Self {
+    pub fn merged(name: &'a str, changes: &[Change]) -> Self {
         let (before, after): (Vec<Group>, Vec<Group>) =
             changes.iter().map(|change| (change.before, change.after)).unzip();
-        Self { name, before: groups::merged(name, &before), after: groups::merged(name, &after) }
+        Self { name, before: Group::merged(name, &before), after: Group::merged(name, &after) }
     }
 }
 
 impl<'a> Comparison<'a> {
-    pub(crate) fn new(before: &'a Dump, after: &'a Dump) -> Self {
+    /// Compares two dumps, which should not be [cut short](Dump::is_cut_short).
+    pub fn new(before: &'a Dump, after: &'a Dump) -> Self {
         let mut changes: Vec<Change> = histories(&[before, after])
             .into_iter()
             .map(|(name, history)| Change { name, before: history[0], after: history[1] })
@@ -56,7 +70,7 @@ impl<'a> Comparison<'a> {
     }
 
     /// The change in the dumps as wholes.
-    pub(crate) fn overall(&self) -> Change<'a> {
+    pub fn overall(&self) -> Change<'a> {
         let name = "(all)";
         let whole = |dump: &Dump| Group {
             name,
@@ -68,7 +82,7 @@ impl<'a> Comparison<'a> {
     }
 
     /// The names that are not among the changes, so that a table of those adds up.
-    pub(crate) fn unchanged(&self) -> Change<'a> {
+    pub fn unchanged(&self) -> Change<'a> {
         let (whole, changed) = (self.overall().after, Change::merged("", &self.changes).after);
         let usage = Usage {
             total: whole.usage.total - changed.usage.total,
@@ -84,32 +98,12 @@ impl<'a> Comparison<'a> {
 fn histories<'a>(dumps: &[&'a Dump]) -> BTreeMap<&'a str, Vec<Group<'a>>> {
     let mut histories = BTreeMap::new();
     for (index, dump) in dumps.iter().enumerate() {
-        for group in groups::by_name(dump) {
+        for group in dump.groups() {
             let absent = || vec![Group::default(); dumps.len()];
             histories.entry(group.name).or_insert_with(absent)[index] = group;
         }
     }
     histories
-}
-
-/// Whether `dump`, which was read after `other`, better shows how their backend stands now.
-pub(crate) fn supersedes(dump: &Dump, other: &Dump) -> bool {
-    if dump.is_cut_short() != other.is_cut_short() {
-        return other.is_cut_short();
-    }
-    dump.origin
-        .time
-        .as_ref()
-        .zip(other.origin.time.as_ref())
-        .is_none_or(|(this, that)| this >= that)
-}
-
-pub(crate) fn latest<'a>(dumps: impl IntoIterator<Item = &'a Dump>) -> Option<&'a Dump> {
-    dumps.into_iter().reduce(|best, dump| if supersedes(dump, best) { dump } else { best })
-}
-
-pub(crate) fn latest_of_only_backend(dumps: &[Dump]) -> Option<&Dump> {
-    latest(dumps).filter(|latest| dumps.iter().all(|dump| dump.origin.pid == latest.origin.pid))
 }
 
 /// The sound dumps of each backend, oldest first. Dumps with no PID count as one backend.
@@ -128,27 +122,36 @@ fn by_backend(dumps: &[Dump]) -> BTreeMap<Option<u32>, Vec<&Dump>> {
 }
 
 /// The contexts of one backend that keep growing.
-pub(crate) struct Trend<'a> {
-    pub(crate) pid: Option<u32>,
-    pub(crate) dump_count: usize,
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Trend<'a> {
+    /// `None` for the dumps that state none.
+    pub pid: Option<u32>,
+    /// How many dumps were judged.
+    pub dump_count: usize,
     /// The fastest first.
-    pub(crate) growing: Vec<Growth<'a>>,
+    pub growing: Vec<Growth<'a>>,
 }
 
-pub(crate) struct Growth<'a> {
+/// A name that grows as a leak does.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Growth<'a> {
     /// From the first dump to the last.
-    pub(crate) change: Change<'a>,
-    pub(crate) history: Vec<Group<'a>>,
+    pub change: Change<'a>,
+    /// Its figures in each dump, oldest first.
+    pub history: Vec<Group<'a>>,
 }
 
 impl Growth<'_> {
-    pub(crate) fn bytes(&self) -> i128 {
+    /// The growth in used or in total bytes, whichever is more.
+    pub fn bytes(&self) -> i128 {
         self.change.used().max(self.change.total())
     }
 }
 
 /// One trend for each backend that has enough dumps.
-pub(crate) fn trends(dumps: &[Dump]) -> Vec<Trend<'_>> {
+pub fn trends(dumps: &[Dump]) -> Vec<Trend<'_>> {
     let backends = by_backend(dumps).into_iter();
     backends
         .filter(|(_, series)| series.len() >= MIN_DUMPS_FOR_TREND)

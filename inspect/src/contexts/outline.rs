@@ -6,34 +6,55 @@ use super::dump::{Dump, Parents, Usage};
 use super::groups::split_top;
 
 /// Levels below this are always summed up. It bounds recursion here and in readers of the JSON.
-pub(crate) const MAX_DEPTH: usize = 50;
+const MAX_DEPTH: usize = 50;
 
-#[derive(Clone, Copy)]
-pub(crate) struct Limits {
-    /// Branches shown under each parent.
-    pub(crate) top: usize,
-    /// Levels shown below the root.
-    pub(crate) depth: usize,
-    /// Whether siblings with one name become one branch.
-    pub(crate) merge_siblings: bool,
+/// How much of a tree to show. What is left out is summed up.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    top: usize,
+    depth: usize,
+    merge_siblings: bool,
 }
 
-pub(crate) struct Branch<'a> {
+impl Limits {
+    /// Up to `top` branches under each parent, and `depth` levels below the root, at most 50.
+    pub fn new(top: usize, depth: usize) -> Self {
+        Self { top, depth, merge_siblings: false }
+    }
+
+    /// Makes one branch of the siblings that share a name.
+    pub fn merging_siblings(self) -> Self {
+        Self { merge_siblings: true, ..self }
+    }
+}
+
+/// A context, or like siblings together, with what is below.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Branch<'a> {
     /// `None` for a remainder, which stands for whole subtrees that the limits left out.
-    pub(crate) name: Option<&'a str>,
-    pub(crate) ident: Option<&'a str>,
-    pub(crate) hidden: bool,
-    pub(crate) count: u64,
-    pub(crate) own: Usage,
-    pub(crate) subtree: Usage,
-    pub(crate) children: Vec<Branch<'a>>,
+    pub name: Option<&'a str>,
+    /// The ident, if the branch is one context.
+    pub ident: Option<&'a str>,
+    /// The server summed these contexts up and did not name them.
+    pub hidden: bool,
+    /// How many contexts it stands for.
+    pub count: u64,
+    /// Without the children.
+    pub own: Usage,
+    /// With them.
+    pub subtree: Usage,
+    /// The largest first, and any remainder last.
+    pub children: Vec<Branch<'a>>,
 }
 
-/// `None` if the dump's tree cannot be recovered.
-pub(crate) fn outline(dump: &Dump, limits: Limits) -> Option<Branch<'_>> {
-    let parents = dump.parents.as_ref().ok()?;
-    let root = parents.iter().position(Option::is_none)?;
-    Some(Tree::new(dump, parents, root).branch(&[root], 0, limits))
+impl Dump {
+    /// The tree, or `None` if it cannot be recovered. The [`caveats`](Self::caveats) say why.
+    pub fn outline(&self, limits: Limits) -> Option<Branch<'_>> {
+        let parents = self.parents.as_ref().ok()?;
+        let root = parents.iter().position(Option::is_none)?;
+        Some(Tree::new(self, parents, root).branch(&[root], 0, limits))
+    }
 }
 
 struct Tree<'a> {

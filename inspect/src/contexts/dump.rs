@@ -2,27 +2,31 @@
 
 use std::iter::Sum;
 use std::ops::{Add, AddAssign};
-use std::rc::Rc;
+use std::sync::Arc;
 
-use anyhow::Context as _;
+use crate::error::{Error, ErrorKind};
 
 /// The root of every PostgreSQL process's tree.
 pub(crate) const TOP_CONTEXT: &str = "TopMemoryContext";
 
 /// Bytes taken from the system, and how many of them are in use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Usage {
-    pub(crate) total: u64,
+#[non_exhaustive]
+pub struct Usage {
+    /// Taken from the system.
+    pub total: u64,
     /// Never more than `total`.
-    pub(crate) used: u64,
+    pub used: u64,
 }
 
 impl Usage {
-    pub(crate) fn unused(self) -> u64 {
+    /// Held, but not in use.
+    pub fn unused(self) -> u64 {
         self.total - self.used
     }
 
-    pub(crate) fn checked_add(self, other: Self) -> Option<Self> {
+    /// `None` if the sum overflows.
+    pub fn checked_add(self, other: Self) -> Option<Self> {
         Some(Self { total: self.total.checked_add(other.total)?, used: self.used + other.used })
     }
 }
@@ -49,28 +53,32 @@ impl Sum for Usage {
 }
 
 /// One line or row of a dump.
-pub(crate) struct Context {
-    pub(crate) name: Rc<str>,
-    pub(crate) ident: Option<Box<str>>,
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Context {
+    /// What kind of context it is, such as `index info`.
+    pub name: Arc<str>,
+    /// Which statement, function or index it is for.
+    pub ident: Option<Box<str>>,
     /// Without the children.
-    pub(crate) usage: Usage,
+    pub usage: Usage,
     /// How many contexts the line stands for.
-    pub(crate) count: u32,
+    pub count: u32,
     /// The line sums up children that the server did not print one by one.
-    pub(crate) hidden: bool,
+    pub hidden: bool,
 }
 
 /// Shares the few distinct names among the many contexts.
 #[derive(Default)]
-pub(crate) struct Names(foldhash::HashSet<Rc<str>>);
+pub(crate) struct Names(foldhash::HashSet<Arc<str>>);
 
 impl Names {
-    pub(crate) fn share(&mut self, name: &str) -> Rc<str> {
+    pub(crate) fn share(&mut self, name: &str) -> Arc<str> {
         if let Some(known) = self.0.get(name) {
-            return Rc::clone(known);
+            return Arc::clone(known);
         }
-        let name: Rc<str> = name.into();
-        self.0.insert(Rc::clone(&name));
+        let name: Arc<str> = name.into();
+        self.0.insert(Arc::clone(&name));
         name
     }
 }
@@ -80,7 +88,9 @@ pub(crate) type Parents = Vec<Option<usize>>;
 
 /// How much of the backend a dump covers, with the evidence where that is not all of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Extent {
+#[non_exhaustive]
+pub enum Extent {
+    /// Nothing is known to be missing.
     Whole,
     /// Sound rows that are not all there are, as `LIMIT` or `WHERE` leaves them.
     Partial(String),
@@ -89,15 +99,20 @@ pub(crate) enum Extent {
 }
 
 /// Where and when a dump was taken.
-#[derive(Clone, Default)]
-pub(crate) struct Origin {
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Origin {
     /// The file and line, or the moment of a live reading.
-    pub(crate) source: String,
-    pub(crate) pid: Option<u32>,
-    pub(crate) time: Option<String>,
+    pub source: String,
+    /// The backend's process.
+    pub pid: Option<u32>,
+    /// As the log gives it, without the time zone.
+    pub time: Option<String>,
 }
 
-pub(crate) struct Dump {
+/// One backend's contexts at one moment.
+#[derive(Clone, Debug)]
+pub struct Dump {
     pub(crate) origin: Origin,
     pub(crate) contexts: Vec<Context>,
     /// The tree, or why it cannot be recovered.
@@ -113,20 +128,44 @@ impl Dump {
         contexts: Vec<Context>,
         parents: Result<Parents, &'static str>,
         extent: Extent,
-    ) -> anyhow::Result<Self> {
+    ) -> Result<Self, Error> {
         contexts
             .iter()
             .try_fold(0_u64, |sum, context| sum.checked_add(context.usage.total))
-            .context("the sizes add up to more than 64 bits can hold, so the dump is damaged")?;
+            .ok_or_else(|| {
+                invalid("the sizes add up to more than 64 bits can hold, so the dump is damaged")
+            })?;
         let usage = contexts.iter().map(|context| context.usage).sum();
         Ok(Self { origin, contexts, parents, extent, usage })
     }
 
-    pub(crate) fn listed_count(&self) -> u64 {
+    /// Where and when it was taken.
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// Its lines or rows, in their order.
+    pub fn contexts(&self) -> &[Context] {
+        &self.contexts
+    }
+
+    /// How much of the backend it covers.
+    pub fn extent(&self) -> &Extent {
+        &self.extent
+    }
+
+    /// The sum over its contexts.
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    /// The contexts that the dump names.
+    pub fn listed_count(&self) -> u64 {
         self.count(false)
     }
 
-    pub(crate) fn hidden_count(&self) -> u64 {
+    /// The contexts that the server only summed up.
+    pub fn hidden_count(&self) -> u64 {
         self.count(true)
     }
 
@@ -135,12 +174,13 @@ impl Dump {
         chosen.map(|context| u64::from(context.count)).sum()
     }
 
-    pub(crate) fn is_cut_short(&self) -> bool {
+    /// Whether its sums mean nothing.
+    pub fn is_cut_short(&self) -> bool {
         matches!(self.extent, Extent::CutShort(_))
     }
 
     /// Such as `PID 27855, server.log:12`.
-    pub(crate) fn label(&self) -> String {
+    pub fn label(&self) -> String {
         match self.origin.pid {
             Some(pid) => format!("PID {pid}, {}", self.origin.source),
             None => self.origin.source.clone(),
@@ -148,7 +188,7 @@ impl Dump {
     }
 
     /// What a reader must know before trusting the figures.
-    pub(crate) fn caveats(&self) -> Vec<String> {
+    pub fn caveats(&self) -> Vec<String> {
         let extent = match &self.extent {
             Extent::Whole => None,
             Extent::Partial(why) => Some(format!(
@@ -162,4 +202,9 @@ impl Dump {
             self.parents.as_ref().err().map(|why| format!("The tree cannot be recovered: {why}."));
         extent.into_iter().chain(tree).collect()
     }
+}
+
+/// For a dump that says something impossible, or too little.
+pub(super) fn invalid(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Damaged, message)
 }

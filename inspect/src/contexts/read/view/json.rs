@@ -5,7 +5,6 @@
 
 use std::borrow::Cow;
 
-use anyhow::ensure;
 use serde_json::{Map, Value};
 
 use super::aligned::{self, BARS};
@@ -13,6 +12,8 @@ use super::columns::{Cells, Column, Header};
 use super::cursor::Cursor;
 use super::delimited::unescape_copy;
 use super::rows::Rows;
+use crate::contexts::dump::invalid;
+use crate::error::Error;
 
 type Object = Map<String, Value>;
 
@@ -43,7 +44,7 @@ pub(super) fn starts_at(cursor: Cursor) -> bool {
 }
 
 /// Reads the rest of the file.
-pub(super) fn read(cursor: &mut Cursor, rows: &mut Rows) -> anyhow::Result<()> {
+pub(super) fn read(cursor: &mut Cursor, rows: &mut Rows) -> Result<(), Error> {
     let (lines_above, text) = (cursor.line_number() - 1, unwrapped(cursor.rest()));
     cursor.advance(cursor.rest().len());
     let mut cursor = Cursor::new(&text);
@@ -61,10 +62,11 @@ pub(super) fn read(cursor: &mut Cursor, rows: &mut Rows) -> anyhow::Result<()> {
         } else {
             match object(rest) {
                 Ok((object, bytes)) if is_row(&object) => {
-                    ensure!(
-                        !object.contains_key("children"),
-                        "line {line}: the contexts are nested. Give them as one flat array of rows"
-                    );
+                    if object.contains_key("children") {
+                        return Err(invalid(format!(
+                            "line {line}: the contexts are nested. Give them as one flat array of rows"
+                        )));
+                    }
                     rows.add(line, &cells(&object), false)?;
                     length = bytes;
                 }

@@ -11,12 +11,11 @@ mod expanded;
 mod json;
 mod rows;
 
-use anyhow::bail;
-
 use self::columns::Header;
 use self::cursor::Cursor;
 use self::rows::Rows;
-use crate::commands::contexts::dump::Dump;
+use crate::contexts::dump::{Dump, invalid};
+use crate::error::Error;
 
 enum Table {
     Aligned(aligned::Table),
@@ -73,12 +72,15 @@ pub(super) fn begins_in(head: &str) -> bool {
     Table::next(&mut Cursor::new(head)).is_some()
 }
 
-pub(super) fn read(text: &str, file: &str) -> anyhow::Result<Vec<Dump>> {
+pub(super) fn read(text: &str, file: &str) -> Result<Vec<Dump>, Error> {
     let mut cursor = Cursor::new(text);
     let mut rows = Rows::new(file);
     while let Some(table) = Table::next(&mut cursor) {
         if let Some(column) = table.header().and_then(Header::repeated) {
-            bail!("two columns are called {}. Keep only the view's", column.heading());
+            return Err(invalid(format!(
+                "two columns are called {}. Keep only the view's",
+                column.heading()
+            )));
         }
         match table {
             Table::Aligned(table) => table.read(&mut cursor, &mut rows)?,

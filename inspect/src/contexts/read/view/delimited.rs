@@ -10,6 +10,7 @@ use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 use super::columns::{Column, Header, footer, is_row_fragment};
 use super::cursor::Cursor;
 use super::rows::Rows;
+use crate::error::Error;
 
 const SEPARATORS: [char; 4] = [',', '\t', ';', '|'];
 /// The server clips an ident to 1,023 bytes, so no row comes near this.
@@ -51,7 +52,7 @@ impl Table {
         })
     }
 
-    pub(super) fn read(mut self, cursor: &mut Cursor, rows: &mut Rows) -> anyhow::Result<()> {
+    pub(super) fn read(mut self, cursor: &mut Cursor, rows: &mut Rows) -> Result<(), Error> {
         let separator = self.splitter.separator;
         while let Some(line) = cursor.peek() {
             if line.trim_matches([separator, ' ']).is_empty() {

@@ -1,12 +1,11 @@
 //! Collects rows into dumps, and judges whether they cover the whole backend.
 
-use anyhow::{Context as _, anyhow, bail, ensure};
-
 use super::columns::{Cells, Column};
-use crate::commands::contexts::dump::{Context, Dump, Extent, Names, Origin, TOP_CONTEXT, Usage};
-use crate::commands::contexts::read::hierarchy::{self, Path, Place};
-use crate::commands::contexts::read::number;
-use crate::render::text::counted;
+use crate::contexts::dump::{Context, Dump, Extent, Names, Origin, TOP_CONTEXT, Usage, invalid};
+use crate::contexts::read::hierarchy::{self, Path, Place};
+use crate::contexts::read::number;
+use crate::error::Error;
+use crate::text::counted;
 
 /// Every backend has it, and up to PostgreSQL 17 it is the view's last row.
 const ERROR_CONTEXT: &str = "ErrorContext";
@@ -55,11 +54,11 @@ impl<'a> Rows<'a> {
         line: usize,
         cells: &Cells,
         may_be_cut: bool,
-    ) -> anyhow::Result<()> {
+    ) -> Result<(), Error> {
         check_columns(cells)?;
         match self.try_add(line, cells) {
             Err(_) if may_be_cut && self.table_rows > 0 => self.lose(line),
-            result => result.with_context(|| format!("line {line}"))?,
+            result => result.map_err(|error| error.within(format_args!("line {line}")))?,
         }
         Ok(())
     }
@@ -73,13 +72,15 @@ impl<'a> Rows<'a> {
         self.damage.get_or_insert(why);
     }
 
-    fn try_add(&mut self, line: usize, cells: &Cells) -> anyhow::Result<()> {
+    fn try_add(&mut self, line: usize, cells: &Cells) -> Result<(), Error> {
         let name = cells.text(Column::Name).unwrap_or("");
         if self.is_sum_row(name, cells) {
             self.table_rows += 1;
             return Ok(());
         }
-        ensure!(!name.is_empty(), "the name is empty");
+        if name.is_empty() {
+            return Err(invalid("the name is empty"));
+        }
         let usage = usage(cells)?;
         let pid = small_number(cells, Column::Pid)?;
         let count = small_number(cells, Column::Count)?.unwrap_or(1);
@@ -117,16 +118,16 @@ impl<'a> Rows<'a> {
         pid: Option<u32>,
         name: &str,
         place: &Place,
-    ) -> anyhow::Result<&mut Draft> {
+    ) -> Result<&mut Draft, Error> {
         let mut index = self.latest_of_pid.get(&pid).copied();
         if let Some(draft) = index.map(|index| &self.drafts[index]) {
             if is_root(name, place) && is_root(&draft.contexts[0].name, &draft.places[0]) {
                 index = None;
             } else if name == TOP_CONTEXT && draft.has_top {
-                bail!(
+                return Err(invalid(format!(
                     "{TOP_CONTEXT} occurs twice among sorted rows, so several dumps are mixed. Save \
                      each on its own, or add a pid column"
-                );
+                )));
             }
         }
         let index = index.unwrap_or_else(|| {
@@ -138,7 +139,7 @@ impl<'a> Rows<'a> {
     }
 
     /// `stated_rows` is the count in the table's footer.
-    pub(super) fn end_table(&mut self, stated_rows: Option<usize>) -> anyhow::Result<()> {
+    pub(super) fn end_table(&mut self, stated_rows: Option<usize>) -> Result<(), Error> {
         let found = std::mem::take(&mut self.table_rows);
         if let Some(stated) = stated_rows.filter(|&stated| stated != found) {
             let stated = counted(stated as u64, "row");
@@ -146,7 +147,9 @@ impl<'a> Rows<'a> {
         }
         let damage = self.damage.take();
         if let Some(why) = damage.as_ref().filter(|_| self.drafts.is_empty()) {
-            ensure!(!self.dumps.is_empty(), "the dump is incomplete: {why}");
+            if self.dumps.is_empty() {
+                return Err(invalid(format!("the dump is incomplete: {why}")));
+            }
             self.drafts.push(Draft::default());
         }
         self.latest_of_pid.clear();
@@ -167,7 +170,7 @@ fn is_root(name: &str, place: &Place) -> bool {
 }
 
 impl Draft {
-    fn finish(mut self, file: &str, damage: Option<String>) -> anyhow::Result<Dump> {
+    fn finish(mut self, file: &str, damage: Option<String>) -> Result<Dump, Error> {
         self.clear_null_idents();
         let parents = hierarchy::recover(&self.contexts, &self.places);
         let extent = match (damage, self.what_is_missing(parents.as_ref().err().copied())) {
@@ -214,22 +217,24 @@ impl Draft {
     }
 }
 
-fn check_columns(cells: &Cells) -> anyhow::Result<()> {
-    ensure!(cells[Column::Name].is_some(), "the rows have no name column. Select it too");
+fn check_columns(cells: &Cells) -> Result<(), Error> {
+    if cells[Column::Name].is_none() {
+        return Err(invalid("the rows have no name column. Select it too"));
+    }
     let sizes = [Column::Total, Column::Used, Column::Free];
     let mut absent = sizes.into_iter().filter(|&column| cells[column].is_none());
     if let (Some(first), Some(second)) = (absent.next(), absent.next()) {
-        bail!(
+        return Err(invalid(format!(
             "the rows have neither a {} nor a {} column. Select at least two of total_bytes, \
              used_bytes and free_bytes",
             first.heading(),
             second.heading()
-        );
+        )));
     }
     Ok(())
 }
 
-fn usage(cells: &Cells) -> anyhow::Result<Usage> {
+fn usage(cells: &Cells) -> Result<Usage, Error> {
     let bytes = |column| match cells[column] {
         Some(_) => figure(cells, column).map(Some),
         None => Ok(None),
@@ -241,24 +246,24 @@ fn usage(cells: &Cells) -> anyhow::Result<Usage> {
         let unused = total.checked_sub(used)?;
         free.is_none_or(|free| free == unused).then_some(Usage { total, used })
     };
-    derived().context(
-        "used_bytes and free_bytes do not add up to total_bytes. The row is damaged, or a number \
-         holds the separator and is not quoted",
-    )
+    derived().ok_or_else(|| invalid("used_bytes and free_bytes do not add up to total_bytes. The row is damaged, or a number \
+         holds the separator and is not quoted"))
 }
 
-fn figure(cells: &Cells, column: Column) -> anyhow::Result<u64> {
-    let text = cells.text(column).with_context(|| format!("{} is empty", column.heading()))?;
-    number::parse(text).map_err(|fault| anyhow!("{} \"{text}\" {fault}", column.heading()))
+fn figure(cells: &Cells, column: Column) -> Result<u64, Error> {
+    let text =
+        cells.text(column).ok_or_else(|| invalid(format!("{} is empty", column.heading())))?;
+    number::parse(text).map_err(|fault| invalid(format!("{} \"{text}\" {fault}", column.heading())))
 }
 
-fn small_number(cells: &Cells, column: Column) -> anyhow::Result<Option<u32>> {
+fn small_number(cells: &Cells, column: Column) -> Result<Option<u32>, Error> {
     if cells.text(column).is_none() {
         return Ok(None);
     }
     let value = figure(cells, column)?;
-    let value =
-        value.try_into().map_err(|_| anyhow!("{} {value} is too large", column.heading()))?;
+    let value = value
+        .try_into()
+        .map_err(|_| invalid(format!("{} {value} is too large", column.heading())))?;
     Ok(Some(value))
 }
 

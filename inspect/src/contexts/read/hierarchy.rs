@@ -1,16 +1,16 @@
 //! Recovers the tree from whichever clues a form gives, or says why that cannot be done.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::commands::contexts::dump::{Context, Parents};
+use crate::contexts::dump::{Context, Parents};
 
 /// What a row says about its place in the tree.
 #[derive(Default)]
 pub(super) struct Place {
     pub(super) level: Option<u32>,
-    pub(super) parent_name: Option<Rc<str>>,
+    pub(super) parent_name: Option<Arc<str>>,
     pub(super) path: Option<Path>,
 }
 

@@ -6,6 +6,7 @@ use super::aligned::{self, BARS};
 use super::columns::{Cells, Column, Header, starts_with_digit};
 use super::cursor::Cursor;
 use super::rows::Rows;
+use crate::error::Error;
 
 /// No record has more lines than this, even with a long ident.
 const MAX_RECORD_LINES: usize = 1100;
@@ -68,7 +69,7 @@ impl Table {
         Some(Self { columns, style })
     }
 
-    pub(super) fn read(self, cursor: &mut Cursor, rows: &mut Rows) -> anyhow::Result<()> {
+    pub(super) fn read(self, cursor: &mut Cursor, rows: &mut Rows) -> Result<(), Error> {
         while let Some(line) = cursor.peek() {
             if self.is_line_of(self.columns[0], line) {
                 let line_number = cursor.line_number();

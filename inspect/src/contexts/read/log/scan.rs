@@ -5,6 +5,8 @@ use std::io::{self, Read};
 use memchr::memmem::Finder;
 use memchr::{memchr_iter, memchr2, memrchr2};
 
+use crate::text;
+
 /// Small enough to stay in the processor's cache between the searches. No line of a dump comes near
 /// this length, so a longer line is passed over.
 const BUFFER_BYTES: usize = 256 * 1024;
@@ -67,10 +69,7 @@ impl Scanner {
             self.line_number += count_lines(&lines[done..start]);
             done = line_end(lines, hit);
             let line = &lines[start..done];
-            match str::from_utf8(line) {
-                Ok(line) => visit(self.line_number, line),
-                Err(_) => visit(self.line_number, &String::from_utf8_lossy(line)),
-            }
+            visit(self.line_number, &text::from_eight_bits(line));
         }
         self.line_number += count_lines(&lines[done..]);
     }

@@ -15,9 +15,10 @@ use foldhash::HashMap;
 use self::envelope::{Entry, Sender};
 use self::message::{Message, Subject};
 use self::prefix::Prefixes;
-use super::hierarchy;
-use crate::commands::contexts::dump::{Context, Dump, Extent, Names, Origin, TOP_CONTEXT, Usage};
-use crate::render::text::grouped;
+use super::{hierarchy, unreadable};
+use crate::contexts::dump::{Context, Dump, Extent, Names, Origin, TOP_CONTEXT, Usage};
+use crate::error::Error;
+use crate::text::grouped;
 
 pub(super) struct Log {
     pub(super) dumps: Vec<Dump>,
@@ -25,19 +26,20 @@ pub(super) struct Log {
     pub(super) had_dumps: bool,
 }
 
-pub(super) fn read(input: impl Read, name: &str, only_pid: Option<u32>) -> anyhow::Result<Log> {
+pub(super) fn read(input: impl Read, name: &str, only_pid: Option<u32>) -> Result<Log, Error> {
     let mut collector = Collector { only_pid, ..Collector::default() };
     let mut envelopes = envelope::Opener::default();
     scan::candidate_lines(input, |line_number, line| {
         envelopes.open(line, &mut |entry| collector.add(line_number, entry));
-    })?;
+    })
+    .map_err(unreadable)?;
 
     collector.close(Writer::Unnamed);
     let Collector { open, mut closed, messages, .. } = collector;
     closed.extend(open.into_values());
     closed.sort_by_key(|draft| draft.order);
     let dumps = closed.into_iter().map(|draft| draft.finish(name));
-    Ok(Log { dumps: dumps.collect::<anyhow::Result<_>>()?, had_dumps: messages > 0 })
+    Ok(Log { dumps: dumps.collect::<Result<_, _>>()?, had_dumps: messages > 0 })
 }
 
 /// Whose dump a line belongs to.
@@ -165,7 +167,7 @@ impl Draft {
         self.levels.push(level);
     }
 
-    fn finish(self, file: &str) -> anyhow::Result<Dump> {
+    fn finish(self, file: &str) -> Result<Dump, Error> {
         let source = format!("{file}:{}", self.first_line);
         let origin = Origin { source, pid: self.pid, time: self.time };
         let parents = hierarchy::depth_first(&self.levels).ok_or("some of its lines are missing");

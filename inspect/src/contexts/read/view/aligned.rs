@@ -7,6 +7,7 @@ use unicode_width::UnicodeWidthChar;
 use super::columns::{Header, footer, is_row_fragment};
 use super::cursor::Cursor;
 use super::rows::Rows;
+use crate::error::Error;
 
 pub(super) const BARS: [char; 3] = ['|', '│', '║'];
 /// psql ends a cell with one of these if its text has a line break there.
@@ -60,7 +61,7 @@ impl Table {
         Some(Self { header, bar, is_framed, starts })
     }
 
-    pub(super) fn read(self, cursor: &mut Cursor, rows: &mut Rows) -> anyhow::Result<()> {
+    pub(super) fn read(self, cursor: &mut Cursor, rows: &mut Rows) -> Result<(), Error> {
         while let Some(line) = cursor.peek() {
             let start = *cursor;
             let mut fields = self.fields(line);
