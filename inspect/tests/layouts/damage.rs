@@ -1,17 +1,36 @@
 //! Damaged and hostile files: never a panic, a hang or a quiet partial answer.
 
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::sync::mpsc;
+use std::time::Duration;
 
-use slabfit_inspect::Reader;
+use slabfit_inspect::{Input, Reader};
 
 use crate::support::{Scratch, assert_says, case, items, text};
 
-/// Reads a file in both ways and runs every analysis. Says whether it was read without complaint.
-fn exercise(path: &Path) -> bool {
+/// Thousands of times what a read takes, so only a hang reaches it.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// The name and size of each type, if the bytes are read without complaint.
+fn quiet_answer(bytes: &[u8]) -> Option<Vec<(String, u64)>> {
+    let (sender, receiver) = mpsc::channel();
+    let input = Input::bytes("mutant", bytes.to_vec());
+    std::thread::spawn(move || sender.send(exercise(&input)));
+    receiver.recv_timeout(PATIENCE).expect("the reader panicked or hung")
+}
+
+/// Reads in both ways and runs every analysis.
+fn exercise(input: &Input) -> Option<Vec<(String, u64)>> {
     let reader = Reader::new().jobs(NonZeroUsize::MIN);
-    let named = reader.read_named(path, &["grid", "Multi"]);
-    let Ok(catalog) = reader.read_all(path) else { return false };
+    let named = reader.read_named_in(input, &["grid", "Multi"]);
+    let catalog = match reader.read_all_in(input) {
+        Ok(catalog) => catalog,
+        Err(error) => {
+            assert_says(&error.to_string(), &["mutant"]);
+            return None;
+        }
+    };
+    assert!(catalog.is_complete() || !catalog.warnings().is_empty());
     for record in catalog.definitions().iter().map(|definition| definition.record()) {
         let coverage = record.coverage();
         let unknown = coverage.unknown().iter().map(|range| range.size()).sum();
@@ -22,34 +41,55 @@ fn exercise(path: &Path) -> bool {
             assert!(overlay.overlaps().take(50).all(|(a, b)| a.range().overlaps(b.range())))
         });
     }
-    named.is_ok() && catalog.is_complete()
+    let types = catalog.definitions().iter();
+    let types = types.map(|definition| (definition.name().to_owned(), definition.record().size()));
+    (named.is_ok() && catalog.is_complete()).then(|| types.collect())
 }
 
-#[test]
-fn seeded_mutations() {
+fn originals() -> [Vec<u8>; 3] {
     let scratch = Scratch::new();
     scratch.copy_case("hard.c").copy_case("hard.cpp").sh(
         "cc -w -g -c hard.c -o c.o; c++ -std=c++20 -gdwarf-4 -c hard.cpp -o cpp.o; ar rc both.a c.o cpp.o",
     );
+    ["c.o", "cpp.o", "both.a"].map(|name| scratch.read(name))
+}
+
+/// A changed byte can leave valid DWARF that describes other types, which nothing can detect. It
+/// must not make the reader stop early without a word.
+#[test]
+fn a_changed_byte_never_quietly_loses_the_types_after_it() {
     let mut random = fastrand::Rng::with_seed(1);
-    let mut noticed = 0;
-    for name in ["c.o", "cpp.o", "both.a"] {
-        let original = scratch.read(name);
-        assert!(exercise(&scratch.path(name)));
-        for round in 0..150 {
+    for (file, original) in originals().iter().enumerate() {
+        let whole = quiet_answer(original).unwrap();
+        for _ in 0..150 {
             let mut bytes = original.clone();
+            let mut changes = Vec::new();
             for _ in 0..random.usize(1..8) {
                 let at = random.usize(..bytes.len());
                 bytes[at] =
                     [0, 0xff, bytes[at] ^ 1 << random.u8(..8), random.u8(..)][random.usize(..4)];
+                changes.push((at, bytes[at]));
             }
-            if round % 10 == 0 {
-                bytes.truncate(random.usize(..bytes.len()));
+            if let Some(types) = quiet_answer(&bytes) {
+                let (kept, all) = (types.len(), whole.len());
+                assert!(4 * kept >= 3 * all, "file {file}, {changes:?}: {kept} of {all} types");
             }
-            noticed += usize::from(!exercise(&scratch.write("mutant", bytes).path("mutant")));
         }
     }
-    assert!(noticed > 100, "{noticed}");
+}
+
+#[test]
+fn a_file_that_is_cut_is_refused_or_called_incomplete() {
+    for (file, original) in originals().iter().enumerate() {
+        let whole = quiet_answer(original).unwrap();
+        // Between two members, a cut leaves an archive that only its index can give away.
+        let members = memchr::memmem::find_iter(original, b"\x7fELF");
+        let member_headers = members.filter_map(|at| at.checked_sub(60));
+        for length in (0..original.len()).step_by(original.len() / 50).chain(member_headers) {
+            let answer = quiet_answer(&original[..length]);
+            assert!(answer.is_none_or(|types| types == whole), "file {file}, cut at {length}");
+        }
+    }
 }
 
 #[test]
