@@ -27,6 +27,7 @@ mod input;
 mod query;
 mod ranking;
 mod reader;
+mod selection;
 mod snapshot;
 pub mod source;
 #[doc(hidden)]

@@ -25,7 +25,9 @@
 #![forbid(unsafe_code)]
 
 mod bits;
+pub mod budget;
 mod coverage;
+pub mod diff;
 mod fit;
 #[doc(hidden)]
 pub mod macros;

@@ -8,7 +8,7 @@ use anyhow::ensure;
 use slabfit_inspect::Catalog;
 
 use crate::commands::check::budget::{Budget, BudgetFile};
-use crate::commands::check::judge::{Verdict, judge};
+use crate::commands::check::judge::{Outcome, judge};
 use crate::commands::check::{report, sarif};
 use crate::config::toml_file::Place;
 use crate::input::InputArgs;
@@ -76,10 +76,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let baseline = args.baseline.as_ref().or(file.baseline.as_ref()).map(load).transpose()?;
     let catalog = load(&args.input)?;
-    let verdict = judge(&catalog, &file.budgets, baseline.as_ref())?;
-    verdict.warnings.iter().for_each(|warning| render::warning(warning));
-    let passed = verdict.breaches.is_empty();
-    match print(&verdict, args.format) {
+    let outcome = judge(&catalog, &file.budgets, baseline.as_ref())?;
+    outcome.warnings.iter().for_each(|warning| render::warning(warning));
+    let passed = outcome.findings.is_empty();
+    match print(&outcome, args.format) {
         // A reader that has seen enough must not turn a breach into a pass.
         Err(error) if !crate::is_closed_pipe(&error) => Err(error),
         _ => Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
@@ -103,7 +103,7 @@ fn budget_file(args: &Args) -> anyhow::Result<BudgetFile> {
     })
 }
 
-fn print(verdict: &Verdict, format: CheckFormat) -> anyhow::Result<()> {
+fn print(outcome: &Outcome, format: CheckFormat) -> anyhow::Result<()> {
     let format = match format {
         CheckFormat::Table => Format::Table,
         CheckFormat::Json => Format::Json,
@@ -111,9 +111,9 @@ fn print(verdict: &Verdict, format: CheckFormat) -> anyhow::Result<()> {
         CheckFormat::Html => Format::Html,
         CheckFormat::Sarif => {
             let mut out = render::stdout();
-            render::write_json(&sarif::log(verdict), &mut out)?;
+            render::write_json(&sarif::log(outcome), &mut out)?;
             return Ok(out.flush()?);
         }
     };
-    format.print(|| Ok(report::document(verdict)), || Ok(report::Json::new(verdict)))
+    format.print(|| Ok(report::document(outcome)), || Ok(report::Json::new(outcome)))
 }

@@ -1,11 +1,13 @@
-//! Holds types to the limits in a budget file.
+//! `layout check`: holds types to the limits in a budget file.
 //!
-//! [`budget`] reads the file, [`judge`] finds the breaches, and [`report`] and [`sarif`] print them.
+//! [`budget`] reads the file, [`judge`] gives each rule its types, [`wording`] puts what is found
+//! into words, and [`report`] and [`sarif`] print it.
 
-pub(crate) mod budget;
+mod budget;
 mod command;
-pub(crate) mod judge;
-pub(crate) mod report;
-pub(crate) mod sarif;
+mod judge;
+mod report;
+mod sarif;
+mod wording;
 
 pub(crate) use command::{Args, run};

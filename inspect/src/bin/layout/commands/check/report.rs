@@ -3,16 +3,17 @@
 use serde::Serialize;
 use slabfit_layout::Origin;
 
-use super::judge::{Breach, Verdict};
+use super::judge::{Finding, Outcome};
+use super::wording;
 use crate::render::Document;
 use crate::render::text::counted;
 
-pub(crate) fn document(verdict: &Verdict) -> Document {
+pub(super) fn document(outcome: &Outcome) -> Document {
     let mut document = Document::new("Layout budgets");
-    document.lines(verdict.breaches.iter().map(line).collect());
+    document.lines(outcome.findings.iter().map(line).collect());
     let (checks, types) =
-        (counted(verdict.checks, "check"), counted(verdict.types.len() as u64, "type"));
-    document.line(match verdict.breaches.len() {
+        (counted(outcome.checks, "check"), counted(outcome.types.len() as u64, "type"));
+    document.line(match outcome.findings.len() {
         0 => format!("Within budget: {checks} on {types}."),
         1 => format!("1 breach in {checks} on {types}."),
         many => format!("{many} breaches in {checks} on {types}."),
@@ -21,23 +22,19 @@ pub(crate) fn document(verdict: &Verdict) -> Document {
 }
 
 /// Starts as a compiler's message does, so that an editor can jump to it.
-fn line(breach: &Breach) -> String {
-    let origin = breach.definition.record().origin().map(|origin| format!("{origin}: "));
+fn line(finding: &Finding) -> String {
+    let origin = finding.breach.origin().map(|origin| format!("{origin}: "));
     format!(
         "{}{} [{}, {}]",
         origin.unwrap_or_default(),
-        sentence(breach),
-        breach.rule,
-        breach.place
+        wording::breach(&finding.breach),
+        finding.rule,
+        finding.place
     )
 }
 
-pub(super) fn sentence(breach: &Breach) -> String {
-    format!("{} {}", breach.definition.name(), breach.message)
-}
-
 #[derive(Serialize)]
-pub(crate) struct Json<'a> {
+pub(super) struct Json<'a> {
     passed: bool,
     check_count: u64,
     type_count: usize,
@@ -58,25 +55,26 @@ struct JsonBreach<'a> {
 }
 
 impl<'a> Json<'a> {
-    pub(crate) fn new(verdict: &'a Verdict) -> Self {
-        let breaches = verdict.breaches.iter().map(|breach| {
-            let origin = breach.definition.record().origin();
+    pub(super) fn new(outcome: &'a Outcome) -> Self {
+        let breaches = outcome.findings.iter().map(|finding| {
+            let (actual, limit) = wording::actual_and_limit(finding.breach.violation());
+            let origin = finding.breach.origin();
             JsonBreach {
-                r#type: breach.definition.name(),
-                rule: breach.rule,
-                message: sentence(breach),
-                actual: breach.actual,
-                limit: breach.limit,
+                r#type: finding.breach.type_name(),
+                rule: finding.rule,
+                message: wording::breach(&finding.breach),
+                actual,
+                limit,
                 file: origin.map(Origin::file),
                 line: origin.and_then(Origin::line),
-                budget_file: &breach.place.source,
-                budget_line: breach.place.line,
+                budget_file: &finding.place.source,
+                budget_line: finding.place.line,
             }
         });
         Self {
-            passed: verdict.breaches.is_empty(),
-            check_count: verdict.checks,
-            type_count: verdict.types.len(),
+            passed: outcome.findings.is_empty(),
+            check_count: outcome.checks,
+            type_count: outcome.types.len(),
             breaches: breaches.collect(),
         }
     }

@@ -4,8 +4,8 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::judge::{Breach, Verdict};
-use super::report::sentence;
+use super::judge::{Finding, Outcome};
+use super::wording;
 
 const RULES: [(&str, &str); 6] = [
     ("max_size", "A type is larger than its budget."),
@@ -16,10 +16,11 @@ const RULES: [(&str, &str); 6] = [
     ("no_growth", "A type is larger than in the baseline."),
 ];
 
-pub(crate) fn log(verdict: &Verdict) -> Value {
+pub(super) fn log(outcome: &Outcome) -> Value {
     let root = std::env::current_dir().unwrap_or_default();
     let rules = RULES.map(|(id, text)| json!({"id": id, "shortDescription": {"text": text}}));
-    let results: Vec<Value> = verdict.breaches.iter().map(|breach| result(breach, &root)).collect();
+    let results: Vec<Value> =
+        outcome.findings.iter().map(|finding| result(finding, &root)).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -30,14 +31,17 @@ pub(crate) fn log(verdict: &Verdict) -> Value {
     })
 }
 
-fn result(breach: &Breach, root: &Path) -> Value {
-    let budget = location(&breach.place.source, breach.place.line, root);
-    let origin = breach.definition.record().origin();
+fn result(finding: &Finding, root: &Path) -> Value {
+    let budget = location(&finding.place.source, finding.place.line, root);
+    let origin = finding.breach.origin();
     let source = origin.map(|origin| location(origin.file(), origin.line(), root));
     // In a message, brackets make a link.
-    let text = sentence(breach).replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
+    let text = wording::breach(&finding.breach)
+        .replace('\\', "\\\\")
+        .replace('[', "\\[")
+        .replace(']', "\\]");
     json!({
-        "ruleId": breach.rule,
+        "ruleId": finding.rule,
         "level": "error",
         "message": {"text": format!("{text}.")},
         "locations": [{"physicalLocation": source.as_ref().unwrap_or(&budget)}],

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 use slabfit_inspect::{Catalog, Definition, ErrorKind};
+use slabfit_layout::diff::{Diff, TypeSet};
 
 use crate::allocators::AllocatorArgs;
-use crate::commands::diff::pairing::Diff;
 use crate::commands::diff::{json, report};
 use crate::input::InputArgs;
 use crate::render::OutputArgs;
@@ -46,16 +46,14 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         Ok(Box::leak(Box::new(args.reading.load(input, selection::wanted(&args.types))?)))
     };
     let (old, new) = (load(&args.old)?, load(&args.new)?);
-    let [old_types, new_types] = picked([old, new], &args.types)?;
-    let diff = Diff {
-        is_incomplete: !old.is_complete() || !new.is_complete(),
-        ..Diff::new(&old_types, &new_types)
-    };
+    let [old_types, new_types] = picked([old, new], &args.types)?.map(TypeSet::from_iter);
+    let diff = Diff::new(&old_types, &new_types);
+    let is_incomplete = !old.is_complete() || !new.is_complete();
     let allocators = args.allocators.chosen(Some(new))?;
     let title = format!("From {} to {}", args.old.display(), args.new.display());
     args.output.format.print(
-        || Ok(report::document(&diff, &title, &allocators)),
-        || Ok(json::Report::new(&diff, &allocators)),
+        || Ok(report::document(&diff, &title, &allocators, is_incomplete)),
+        || Ok(json::Report::new(&diff, &allocators, is_incomplete)),
     )?;
     Ok(if args.exit_code && !diff.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

@@ -1,14 +1,13 @@
 //! A diff for programs.
 
 use serde::Serialize;
+use slabfit_layout::diff::{ChangeKind, Diff, Leaf, MemberChange, TypeChange};
 use slabfit_layout::{Allocator, Bits};
 
-use super::change::{Kind, MemberChange, TypeChange};
-use super::leaves::Leaf;
-use super::pairing::Diff;
+use super::new_overlaps;
 
 #[derive(Serialize)]
-pub(crate) struct Report<'a> {
+pub(super) struct Report<'a> {
     incomplete: bool,
     changed: Vec<Changed<'a>>,
     added: Vec<&'a str>,
@@ -73,21 +72,22 @@ struct Overlap<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub(crate) fn new(diff: &'a Diff<'a>, allocators: &[Allocator]) -> Self {
+    pub(super) fn new(diff: &'a Diff<'a>, allocators: &[Allocator], incomplete: bool) -> Self {
         Self {
-            incomplete: diff.is_incomplete,
-            changed: diff.changed.iter().map(|change| changed(change, allocators)).collect(),
-            added: diff.added.iter().map(|definition| definition.name()).collect(),
-            removed: diff.removed.iter().map(|definition| definition.name()).collect(),
-            unchanged_count: diff.unchanged,
+            incomplete,
+            changed: diff.changed().iter().map(|change| changed(change, allocators)).collect(),
+            added: diff.added().iter().map(|definition| definition.name()).collect(),
+            removed: diff.removed().iter().map(|definition| definition.name()).collect(),
+            unchanged_count: diff.unchanged_count(),
         }
     }
 }
 
 fn changed<'a>(change: &'a TypeChange<'a>, allocators: &[Allocator]) -> Changed<'a> {
-    let (old, new, account) = (change.old.record(), change.new.record(), change.account());
-    let (overlaps, new_overlaps_truncated) = change.new_overlaps();
-    let crossings = change.crossings(allocators).into_iter().map(|(old, new)| Crossing {
+    let (old, new) = (change.before().record(), change.after().record());
+    let (overlaps, new_overlaps_truncated) = new_overlaps(change);
+    let crossings = allocators.iter().filter_map(|allocator| change.crossing(*allocator));
+    let crossings = crossings.map(|(old, new)| Crossing {
         allocator: new.allocator().to_string(),
         old_chunk_bytes: old.chunk_bytes(),
         new_chunk_bytes: new.chunk_bytes(),
@@ -96,14 +96,14 @@ fn changed<'a>(change: &'a TypeChange<'a>, allocators: &[Allocator]) -> Changed<
     });
     let members = change.members().into_iter();
     Changed {
-        name: change.new.name(),
+        name: change.after().name(),
         old_size: old.size(),
         new_size: new.size(),
         old_align: old.align(),
         new_align: new.align(),
-        members: members.filter(|each| each.kind() != Kind::Unchanged).map(member).collect(),
-        shared_growth_bits: account.overlays,
-        padding_growth_bits: account.padding,
+        members: members.filter(|each| each.kind() != ChangeKind::Unchanged).map(member).collect(),
+        shared_growth_bits: change.shared_growth_bits(),
+        padding_growth_bits: change.padding_growth_bits(),
         crossings: crossings.collect(),
         new_overlaps: overlaps.into_iter().map(|(a, b)| Overlap { a, b }).collect(),
         new_overlaps_truncated,
@@ -112,23 +112,23 @@ fn changed<'a>(change: &'a TypeChange<'a>, allocators: &[Allocator]) -> Changed<
 
 fn member<'a>(change: MemberChange<'a>) -> Member<'a> {
     let side = |leaf: &'a Leaf| Side {
-        name: &leaf.path,
-        r#type: leaf.member.ty().to_string(),
-        bit_offset: leaf.offset.map(Bits::get),
-        bit_size: leaf.member.size().map(Bits::get),
+        name: leaf.path(),
+        r#type: leaf.member().ty().to_string(),
+        bit_offset: leaf.offset().map(Bits::get),
+        bit_size: leaf.member().size().map(Bits::get),
     };
     let causes = change.causes().into_iter();
     Member {
-        name: &change.latest().path,
+        name: change.latest().path(),
         change: change.kind().name(),
-        old: change.old.map(side),
-        new: change.new.map(side),
-        growth_bits: change.own_growth(),
+        old: change.before().map(side),
+        new: change.after().map(side),
+        growth_bits: change.own_growth_bits(),
         causes: causes
             .map(|cause| Cause {
-                r#type: cause.name,
-                old_size: cause.old_size,
-                new_size: cause.new_size,
+                r#type: cause.ty().to_string(),
+                old_size: cause.old_size(),
+                new_size: cause.new_size(),
             })
             .collect(),
     }

@@ -1,14 +1,21 @@
-//! How the types of one build differ from those of another.
-//!
-//! [`pairing`] decides which definitions are the same type, [`change`] compares a pair member by
-//! member, and [`report`] and [`json`] print the result.
+//! `layout diff`: how the types of one build differ from those of another.
 
-pub(crate) mod change;
 mod command;
-pub(crate) mod json;
-pub(crate) mod leaves;
-pub(crate) mod pairing;
+mod json;
 mod picture;
-pub(crate) mod report;
+mod report;
+
+use slabfit_layout::diff::TypeChange;
 
 pub(crate) use command::{Args, run};
+
+/// A union of many arms has more pairs than anyone reads.
+const MAX_OVERLAPS: usize = 10_000;
+
+/// Members that share bits and did not before, and whether there are more than these.
+fn new_overlaps<'a>(change: &'a TypeChange) -> (Vec<(&'a str, &'a str)>, bool) {
+    let mut pairs = change.new_overlaps(MAX_OVERLAPS + 1);
+    let has_more = pairs.len() > MAX_OVERLAPS;
+    pairs.truncate(MAX_OVERLAPS);
+    (pairs, has_more)
+}

@@ -1,8 +1,8 @@
 //! How types grew and shrank between two builds.
 
 use slabfit_layout::Allocator;
+use slabfit_layout::diff::TypeChange;
 
-use crate::commands::diff::change::TypeChange;
 use crate::render::Figure;
 use crate::render::figures::bars::{self, Bar, Panel};
 use crate::render::figures::byte_map;
@@ -13,12 +13,12 @@ const MAX_MAPPED_TYPES: usize = 10;
 const LINE_BYTES: u64 = 64;
 
 /// `changes` has the largest first.
-pub(crate) fn sizes(changes: &[TypeChange], allocators: &[Allocator]) -> Figure {
+pub(super) fn sizes(changes: &[TypeChange], allocators: &[Allocator]) -> Figure {
     let panel = |title: String, measure: &dyn Fn(u64) -> Option<f64>| {
         let bar = |change: &TypeChange| {
             let [before, after] =
-                [change.old, change.new].map(|each| measure(each.record().size()));
-            Some(Bar { label: change.new.name().to_owned(), before: before?, after: after? })
+                [change.before(), change.after()].map(|each| measure(each.record().size()));
+            Some(Bar { label: change.after().name().to_owned(), before: before?, after: after? })
         };
         Panel { title, bars: changes.iter().take(MAX_BARS).filter_map(bar).collect() }
     };
@@ -36,8 +36,8 @@ pub(crate) fn sizes(changes: &[TypeChange], allocators: &[Allocator]) -> Figure 
 }
 
 /// The old and new byte maps of one of `changed_types`, for a browser only.
-pub(crate) fn maps(change: &TypeChange, changed_types: usize) -> Figure {
-    let sides = [("Old", change.old), ("New", change.new)].into_iter();
+pub(super) fn maps(change: &TypeChange, changed_types: usize) -> Figure {
+    let sides = [("Old", change.before()), ("New", change.after())].into_iter();
     let maps = sides.filter(|_| changed_types <= MAX_MAPPED_TYPES).map(|(heading, definition)| {
         format!("<h2>{heading}</h2>\n{}\n", byte_map::figure(definition.record(), LINE_BYTES).html)
     });

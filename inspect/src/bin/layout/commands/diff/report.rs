@@ -1,11 +1,9 @@
 //! A diff for a review comment or an email: what changed, and then why, type by type.
 
-use slabfit_inspect::Definition;
+use slabfit_layout::diff::{ChangeKind, Diff, Leaf, MemberChange, NamedRecord, TypeChange};
 use slabfit_layout::{Allocator, Bits, Fit};
 
-use super::change::{Kind, MemberChange, TypeChange, align_change};
-use super::leaves::Leaf;
-use super::pairing::Diff;
+use super::new_overlaps;
 use crate::render::text::{bytes_and_bits, counted, grouped, listed, signed};
 use crate::render::{Column, Document, Table, Tone};
 
@@ -13,37 +11,46 @@ use crate::render::{Column, Document, Table, Tone};
 const SHORTEST_RUN: usize = 3;
 const MAX_OVERLAP_ROWS: usize = 40;
 
-pub(crate) fn document(diff: &Diff, title: &str, allocators: &[Allocator]) -> Document {
+pub(super) fn document(
+    diff: &Diff,
+    title: &str,
+    allocators: &[Allocator],
+    is_incomplete: bool,
+) -> Document {
     let mut document = Document::new(title);
-    if diff.is_incomplete {
+    if is_incomplete {
         document.line("Part of an input could not be read, so types may be missing from one side.");
     }
     if diff.is_empty() {
-        document.line(format!("No differences in {}.", counted(diff.unchanged, "type")));
+        document.line(format!("No differences in {}.", counted(diff.unchanged_count(), "type")));
         return document;
     }
     document.line(format!(
         "{} changed, {} added, {} removed and {} unchanged.",
-        counted(diff.changed.len() as u64, "type"),
-        grouped(diff.added.len() as u64),
-        grouped(diff.removed.len() as u64),
-        grouped(diff.unchanged)
+        counted(diff.changed().len() as u64, "type"),
+        grouped(diff.added().len() as u64),
+        grouped(diff.removed().len() as u64),
+        grouped(diff.unchanged_count())
     ));
-    document.figure(super::picture::sizes(&diff.changed, allocators));
-    if diff.changed.len() > 1 {
-        document.table(summary(&diff.changed, allocators));
+    document.figure(super::picture::sizes(diff.changed(), allocators));
+    if diff.changed().len() > 1 {
+        document.table(summary(diff.changed(), allocators));
     }
-    for change in &diff.changed {
+    for change in diff.changed() {
         write_change(&mut document, change, allocators);
-        document.figure(super::picture::maps(change, diff.changed.len()));
+        document.figure(super::picture::maps(change, diff.changed().len()));
     }
-    for (title, definitions) in [("Added", &diff.added), ("Removed", &diff.removed)] {
+    for (title, definitions) in [("Added", diff.added()), ("Removed", diff.removed())] {
         if !definitions.is_empty() {
             document.title(title);
             document.table(sizes(definitions));
         }
     }
     document
+}
+
+fn crossings(change: &TypeChange, allocators: &[Allocator]) -> Vec<(Fit, Fit)> {
+    allocators.iter().filter_map(|allocator| change.crossing(*allocator)).collect()
 }
 
 fn tone(growth: i128) -> Tone {
@@ -60,7 +67,7 @@ fn summary(changes: &[TypeChange], allocators: &[Allocator]) -> Table {
     columns.push(Column::text("Note"));
     let mut table = Table::new(columns);
     for change in changes {
-        let crossings = change.crossings(allocators);
+        let crossings = crossings(change, allocators);
         let names: Vec<String> =
             crossings.iter().map(|(fit, _)| fit.allocator().to_string()).collect();
         let mut notes = Vec::new();
@@ -68,18 +75,24 @@ fn summary(changes: &[TypeChange], allocators: &[Allocator]) -> Table {
             let verb = if new.cost() > old.cost() { "dearer" } else { "cheaper" };
             notes.push(format!("{verb} under {}", listed(&names)));
         }
-        if !change.new_overlaps().0.is_empty() {
+        if !change.new_overlaps(1).is_empty() {
             notes.push("members newly overlap".to_owned());
         }
-        let [old, new] = [change.old, change.new].map(|each| grouped(each.record().size()));
-        let cells =
-            vec![change.new.name().to_owned(), old, new, signed(change.growth()), notes.join("; ")];
+        let [old, new] =
+            [change.before(), change.after()].map(|each| grouped(each.record().size()));
+        let cells = vec![
+            change.after().name().to_owned(),
+            old,
+            new,
+            signed(change.growth()),
+            notes.join("; "),
+        ];
         table.toned_row(tone(change.growth()), cells);
     }
     table
 }
 
-fn sizes(definitions: &[&Definition]) -> Table {
+fn sizes(definitions: &[NamedRecord]) -> Table {
     let mut table = Table::new(vec![Column::code("Type"), Column::number("Size")]);
     for definition in definitions {
         table.row(vec![definition.name().to_owned(), grouped(definition.record().size())]);
@@ -88,7 +101,8 @@ fn sizes(definitions: &[&Definition]) -> Table {
 }
 
 fn write_change(document: &mut Document, change: &TypeChange, allocators: &[Allocator]) {
-    let (name, old, new) = (change.new.name(), change.old.record(), change.new.record());
+    let (name, old, new) =
+        (change.after().name(), change.before().record(), change.after().record());
     document.title(match change.growth() {
         0 => format!("{name}: still {}", counted(new.size(), "byte")),
         growth => format!(
@@ -99,17 +113,17 @@ fn write_change(document: &mut Document, change: &TypeChange, allocators: &[Allo
         ),
     });
     let members = change.members();
-    if change.growth() != 0 || members.iter().any(|member| member.kind() != Kind::Unchanged) {
+    if change.growth() != 0 || members.iter().any(|member| member.kind() != ChangeKind::Unchanged) {
         document.table(member_table(change, &members));
     }
     let mut lines: Vec<String> = members.iter().filter_map(cause).collect();
     lines.extend(
-        align_change(old, new).map(|(old, new)| format!("Its alignment goes from {old} to {new}.")),
+        change.align_change().map(|(old, new)| format!("Its alignment goes from {old} to {new}.")),
     );
-    lines.extend(change.crossings(allocators).iter().map(|(old, new)| crossing(old, new)));
+    lines.extend(crossings(change, allocators).iter().map(|(old, new)| crossing(old, new)));
     document.lines(lines);
 
-    let (overlaps, has_more) = change.new_overlaps();
+    let (overlaps, has_more) = new_overlaps(change);
     let rows: Vec<_> = overlaps.chunk_by(|a, b| a.0 == b.0).collect();
     if !rows.is_empty() {
         let mut table =
@@ -130,43 +144,47 @@ fn member_table(change: &TypeChange, members: &[MemberChange]) -> Table {
     columns.extend(["Offset", "Size", "Bytes"].map(Column::number));
     let mut table = Table::new(columns);
     let is_pushed = |member: &MemberChange| {
-        let is_same_path = member.old.is_some_and(|old| old.path == member.latest().path);
-        member.kind() == Kind::Moved && member.own_growth() == 0 && is_same_path
+        let is_same_path = member.before().is_some_and(|old| old.path() == member.latest().path());
+        member.kind() == ChangeKind::Moved && member.own_growth_bits() == 0 && is_same_path
     };
-    for run in members.chunk_by(|a, b| is_pushed(a) && is_pushed(b) && a.shift() == b.shift()) {
+    for run in
+        members.chunk_by(|a, b| is_pushed(a) && is_pushed(b) && a.shift_bits() == b.shift_bits())
+    {
         if let [first, .., last] = run
             && run.len() >= SHORTEST_RUN
         {
-            let span = format!("{} .. {}", first.latest().path, last.latest().path);
+            let span = format!("{} .. {}", first.latest().path(), last.latest().path());
             let count = format!("({})", counted(run.len() as u64, "member"));
-            let offset = both(first, |leaf| position(leaf.offset));
+            let offset = both(first, |leaf| position(leaf.offset()));
             table.toned_row(Tone::Quiet, vec!["moved".to_owned(), span, count, offset]);
             continue;
         }
-        for member in run.iter().filter(|member| member.kind() != Kind::Unchanged) {
-            let growth = member.own_growth();
+        for member in run.iter().filter(|member| member.kind() != ChangeKind::Unchanged) {
+            let growth = member.own_growth_bits();
             let kind = member.kind();
             let cells = vec![
                 kind.name().to_owned(),
-                both(member, |leaf| leaf.path.clone()),
+                both(member, |leaf| leaf.path().to_owned()),
                 match kind {
-                    Kind::Moved => member.latest().member.ty().to_string(),
-                    _ => both(member, |leaf| leaf.member.ty().to_string()),
+                    ChangeKind::Moved => member.latest().member().ty().to_string(),
+                    _ => both(member, |leaf| leaf.member().ty().to_string()),
                 },
-                both(member, |leaf| position(leaf.offset)),
+                both(member, |leaf| position(leaf.offset())),
                 both(member, |leaf| {
-                    leaf.member.size().map_or("?".to_owned(), |size| amount(size.get().into()))
+                    leaf.member().size().map_or("?".to_owned(), |size| amount(size.get().into()))
                 }),
                 if growth == 0 { String::new() } else { signed_amount(growth) },
             ];
             table.toned_row(if is_pushed(member) { Tone::Quiet } else { tone(growth) }, cells);
         }
     }
-    let account = change.account();
-    let is_known =
-        [change.old, change.new].iter().all(|each| each.record().coverage().unknown().is_empty());
+    let is_known = [change.before(), change.after()]
+        .iter()
+        .all(|each| each.record().coverage().unknown().is_empty());
     let padding = if is_known { "padding" } else { "padding or unknown" };
-    for (label, bits) in [("shared bytes", account.overlays), (padding, account.padding)] {
+    for (label, bits) in
+        [("shared bytes", change.shared_growth_bits()), (padding, change.padding_growth_bits())]
+    {
         if bits != 0 {
             let blank = String::new;
             table.toned_row(
@@ -180,7 +198,8 @@ fn member_table(change: &TypeChange, members: &[MemberChange]) -> Table {
 
 /// `old -> new`, or one of them if that is all there is to say.
 fn both(member: &MemberChange, show: impl Fn(&Leaf) -> String) -> String {
-    let mut sides: Vec<String> = member.old.into_iter().chain(member.new).map(show).collect();
+    let mut sides: Vec<String> =
+        member.before().into_iter().chain(member.after()).map(show).collect();
     sides.dedup();
     sides.join(" -> ")
 }
@@ -201,17 +220,17 @@ fn signed_amount(bits: i128) -> String {
 fn cause(member: &MemberChange) -> Option<String> {
     let causes = Some(member.causes()).filter(|causes| !causes.is_empty())?;
     let each = causes.iter().map(|cause| {
-        let verb = if cause.new_size > cause.old_size { "grew" } else { "shrank" };
+        let verb = if cause.new_size() > cause.old_size() { "grew" } else { "shrank" };
         format!(
             "{} {verb} from {} to {}",
-            cause.name,
-            grouped(cause.old_size),
-            grouped(cause.new_size)
+            cause.ty(),
+            grouped(cause.old_size()),
+            grouped(cause.new_size())
         )
     });
     Some(format!(
         "{}: {}.",
-        member.latest().path,
+        member.latest().path(),
         each.collect::<Vec<_>>().join(", and inside it ")
     ))
 }

@@ -5,56 +5,50 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
-use slabfit_inspect::Definition;
-use slabfit_layout::Record;
-
-use super::change::{TypeChange, align_change};
+use super::change::align_change;
 use super::leaves::{Leaf, leaves};
+use super::type_set::NamedRecord;
+use crate::model::Record;
 
+/// Each list is in the order of the names.
 #[derive(Default)]
-pub(crate) struct Diff<'a> {
-    /// The largest change in size first.
-    pub(crate) changed: Vec<TypeChange<'a>>,
-    pub(crate) added: Vec<&'a Definition>,
-    pub(crate) removed: Vec<&'a Definition>,
-    pub(crate) unchanged: u64,
-    /// Whether part of an input could not be read.
-    pub(crate) is_incomplete: bool,
+pub(crate) struct Pairs<'a> {
+    pub(crate) same: Vec<(NamedRecord<'a>, NamedRecord<'a>)>,
+    pub(crate) changed: Vec<(NamedRecord<'a>, NamedRecord<'a>)>,
+    pub(crate) added: Vec<NamedRecord<'a>>,
+    pub(crate) removed: Vec<NamedRecord<'a>>,
 }
 
 struct Flattened<'a> {
-    definition: &'a Definition,
+    definition: NamedRecord<'a>,
     leaves: Vec<Leaf<'a>>,
 }
 
-impl<'a> Diff<'a> {
-    pub(crate) fn new(old: &[&'a Definition], new: &[&'a Definition]) -> Self {
-        let mut by_name: BTreeMap<&str, [Vec<&Definition>; 2]> = BTreeMap::new();
-        for (side, definitions) in [old, new].into_iter().enumerate() {
-            for definition in definitions {
-                by_name.entry(definition.name()).or_default()[side].push(definition);
-            }
+pub(crate) fn pair<'a>(old: &[NamedRecord<'a>], new: &[NamedRecord<'a>]) -> Pairs<'a> {
+    let mut by_name: BTreeMap<&str, [Vec<NamedRecord>; 2]> = BTreeMap::new();
+    for (side, definitions) in [old, new].into_iter().enumerate() {
+        for &definition in definitions {
+            by_name.entry(definition.name()).or_default()[side].push(definition);
         }
-        let mut diff = Self::default();
-        for namesakes in by_name.into_values() {
-            let [old, new] =
-                namesakes.map(|side| side.into_iter().map(Flattened::new).collect::<Vec<_>>());
-            diff.add_namesakes(&old, &new);
-        }
-        diff.changed.sort_by_key(|change| Reverse(change.growth().abs()));
-        diff
     }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.changed.is_empty() && self.added.is_empty() && self.removed.is_empty()
+    let mut pairs = Pairs::default();
+    for namesakes in by_name.into_values() {
+        let [old, new] =
+            namesakes.map(|side| side.into_iter().map(Flattened::new).collect::<Vec<_>>());
+        pairs.add_namesakes(&old, &new);
     }
+    pairs
+}
 
+impl<'a> Pairs<'a> {
     fn add_namesakes(&mut self, old: &[Flattened<'a>], new: &[Flattened<'a>]) {
         let mut is_old_open = vec![true; old.len()];
         let mut is_new_open = vec![true; new.len()];
         let all = || (0..old.len()).flat_map(|from| (0..new.len()).map(move |to| (from, to)));
         for (from, to) in all().filter(|&(from, to)| old[from].is_same(&new[to])) {
-            self.unchanged += u64::from(is_new_open[to]);
+            if is_new_open[to] {
+                self.same.push((old[from].definition, new[to].definition));
+            }
             (is_old_open[from], is_new_open[to]) = (false, false);
         }
         let mut pairs: Vec<_> =
@@ -64,11 +58,11 @@ impl<'a> Diff<'a> {
         for (from, to) in pairs {
             let is_related = || is_only_name || old[from].likeness(&new[to]) > (0, false);
             if is_old_open[from] && is_new_open[to] && is_related() {
-                self.changed.push(TypeChange::new(old[from].definition, new[to].definition));
+                self.changed.push((old[from].definition, new[to].definition));
                 (is_old_open[from], is_new_open[to]) = (false, false);
             }
         }
-        let left = |side: &[Flattened<'a>], is_open: Vec<bool>| -> Vec<&'a Definition> {
+        let left = |side: &[Flattened<'a>], is_open: Vec<bool>| -> Vec<NamedRecord<'a>> {
             side.iter()
                 .zip(is_open)
                 .filter(|(_, is_open)| *is_open)
@@ -82,18 +76,18 @@ impl<'a> Diff<'a> {
 
 /// Of the earlier definitions that have its name, the one that this most likely came from.
 pub(crate) fn forerunner<'a>(
-    definition: &Definition,
-    earlier: &[&'a Definition],
-) -> Option<&'a Definition> {
+    definition: NamedRecord,
+    earlier: &[NamedRecord<'a>],
+) -> Option<NamedRecord<'a>> {
     let ours = Flattened::new(definition);
     earlier.iter().copied().max_by_key(|other| {
-        let theirs = Flattened::new(other);
+        let theirs = Flattened::new(*other);
         (ours.is_same(&theirs), ours.likeness(&theirs), other.record().size())
     })
 }
 
 impl<'a> Flattened<'a> {
-    fn new(definition: &'a Definition) -> Self {
+    fn new(definition: NamedRecord<'a>) -> Self {
         Self { definition, leaves: leaves(definition.record()) }
     }
 
@@ -106,8 +100,8 @@ impl<'a> Flattened<'a> {
 
     /// The percentage of member names in common, then whether the files have one name.
     fn likeness(&self, other: &Self) -> (usize, bool) {
-        let ours: HashSet<&str> = self.leaves.iter().map(|leaf| leaf.path.as_str()).collect();
-        let common = other.leaves.iter().filter(|leaf| ours.contains(leaf.path.as_str())).count();
+        let ours: HashSet<&str> = self.leaves.iter().map(|leaf| leaf.path()).collect();
+        let common = other.leaves.iter().filter(|leaf| ours.contains(leaf.path())).count();
         let percent = (200 * common).div_ceil((self.leaves.len() + other.leaves.len()).max(1));
         let file = file_name(self.definition.record());
         (percent, file.is_some() && file == file_name(other.definition.record()))

@@ -1,0 +1,127 @@
+//! A record's members as one flat list, seen through whatever is declared inside it.
+
+use crate::bits::{BitRange, Bits};
+use crate::model::{Form, Member, Record, Role, Type};
+use crate::names::scalar_identity;
+use crate::walk::Located;
+
+/// A member as a diff lists it. A base class is one member.
+#[derive(Clone, Debug)]
+pub struct Leaf<'a> {
+    located: Located<'a>,
+    /// The path of a member that has no name of its own.
+    label: Option<String>,
+}
+
+impl<'a> Leaf<'a> {
+    fn new(located: Located<'a>) -> Self {
+        let member = located.member();
+        let label = member.name().is_none().then(|| {
+            let dot = if located.path().is_empty() { "" } else { "." };
+            if is_base(member) {
+                format!("{}{dot}(base {})", located.path(), member.ty())
+            } else {
+                format!("{}{dot}({})", located.path(), member.role().name())
+            }
+        });
+        Self { located, label }
+    }
+
+    /// The names that lead to it, joined by dots. One with no name is `(base T)` or `(tag)`.
+    pub fn path(&self) -> &str {
+        self.label.as_deref().unwrap_or(self.located.path())
+    }
+
+    /// The member itself.
+    pub fn member(&self) -> &'a Member {
+        self.located.member()
+    }
+
+    /// From the start of the outermost record, if known.
+    pub fn offset(&self) -> Option<Bits> {
+        self.located.offset()
+    }
+
+    /// The offset and the size, if both are known.
+    pub fn range(&self) -> Option<BitRange> {
+        self.located.range()
+    }
+
+    /// Whether it is in an arm of a union or an enum, so that its bits are not its alone.
+    pub fn is_in_overlay(&self) -> bool {
+        self.located.is_in_overlay()
+    }
+
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        (self.path(), self.offset(), self.member().size())
+            == (other.path(), other.offset(), other.member().size())
+            && is_spelled_alike(self.member().ty(), other.member().ty())
+    }
+}
+
+fn is_base(member: &Member) -> bool {
+    matches!(member.role(), Role::Base | Role::VirtualBase)
+}
+
+/// The members in the order of their declaration.
+pub(crate) fn leaves(record: &Record) -> Vec<Leaf<'_>> {
+    leaves_opening(record, |_| false)
+}
+
+/// As [`leaves`], but also seeing one level into the named members that `opens` picks.
+pub(super) fn leaves_opening<'a>(
+    record: &'a Record,
+    opens: impl Fn(&Located<'a>) -> bool,
+) -> Vec<Leaf<'a>> {
+    let mut last_opened: Option<String> = None;
+    let walk = record.walk_opening(|each| {
+        if is_base(each.member()) {
+            return false;
+        }
+        if each.member().record_in_place().is_some() {
+            return true;
+        }
+        let is_inside = last_opened.as_ref().is_some_and(|start| each.path().starts_with(start));
+        let is_opened = !is_inside && opens(each);
+        if is_opened {
+            last_opened = Some(format!("{}.", each.path()));
+        }
+        is_opened
+    });
+    walk.map(Leaf::new).collect()
+}
+
+/// Whether the source would name them the same. Compilers differ over `long int` and `long`.
+pub(super) fn is_spelled_alike(a: &Type, b: &Type) -> bool {
+    match (a.form(), b.form()) {
+        (Form::Named(a), Form::Named(b)) => {
+            return a == b || scalar_identity(a) == scalar_identity(b);
+        }
+        (Form::Typedef { name: a, .. }, Form::Typedef { name: b, .. }) => return a == b,
+        _ if a.to_string() == b.to_string() => return true,
+        _ => {}
+    }
+    match (a.form(), b.form()) {
+        (Form::Pointer { sigil, to: a }, Form::Pointer { sigil: other, to: b }) => {
+            sigil == other && is_spelled_alike(a, b)
+        }
+        (Form::Qualified { qualifier, of: a }, Form::Qualified { qualifier: other, of: b }) => {
+            qualifier == other && is_spelled_alike(a, b)
+        }
+        (Form::Array { count, of: a }, Form::Array { count: other, of: b }) => {
+            count == other && is_spelled_alike(a, b)
+        }
+        (Form::Vector { count, of: a }, Form::Vector { count: other, of: b }) => {
+            count == other && is_spelled_alike(a, b)
+        }
+        (
+            Form::Function { returns: a, parameters, variadic },
+            Form::Function { returns: b, parameters: others, variadic: other },
+        ) => {
+            (variadic, parameters.len()) == (other, others.len())
+                && is_spelled_alike(a, b)
+                && parameters.iter().zip(others).all(|(a, b)| is_spelled_alike(a, b))
+        }
+        _ => false,
+    }
+}
