@@ -1,7 +1,9 @@
 //! Signs that a member is where it is on purpose.
 
+use std::ops::RangeInclusive;
+
 use crate::bits::Bits;
-use crate::model::{Form, Member, Record, RecordKind, Type};
+use crate::model::{Form, Member, Record, Type};
 use crate::place;
 
 /// No scalar needs this much, so it is asked for: a cache line or a page.
@@ -64,25 +66,39 @@ impl Hold {
 #[derive(Clone, Debug)]
 pub(super) enum Care<'a> {
     SizeOnly,
-    /// The pins are paths from this record.
+    /// Both are paths from this record. Nothing crosses the gap before a member that is a fence.
     Intent {
         pins: Vec<&'a str>,
+        fences: Vec<&'a [usize]>,
     },
 }
 
 impl<'a> Care<'a> {
-    /// The same care, for the record inside `member`.
-    pub(super) fn inside(&self, member: &Member) -> Self {
-        let (Self::Intent { pins }, Some(name)) = (self, member.name()) else {
-            return self.clone();
+    pub(super) fn pinning(pins: &[&'a str]) -> Self {
+        Self::Intent { pins: pins.to_vec(), fences: Vec::new() }
+    }
+
+    /// The same care, for the record inside the member at `index`.
+    pub(super) fn inside(&self, record: &Record, index: usize) -> Self {
+        let Self::Intent { pins, fences } = self else { return Self::SizeOnly };
+        let relative = |pin: &&'a str| match record.members[index].name() {
+            Some(name) => pin.strip_prefix(name)?.strip_prefix('.'),
+            None => Some(*pin),
         };
-        let relative = |pin: &&'a str| pin.strip_prefix(name)?.strip_prefix('.');
-        Self::Intent { pins: pins.iter().filter_map(relative).collect() }
+        Self::Intent {
+            pins: pins.iter().filter_map(relative).collect(),
+            fences: fences.iter().filter_map(|fence| fence.strip_prefix(&[index])).collect(),
+        }
+    }
+
+    pub(super) fn has_fence_in(&self, indexes: RangeInclusive<usize>) -> bool {
+        let Self::Intent { fences, .. } = self else { return false };
+        fences.iter().any(|fence| matches!(fence, [index] if indexes.contains(index)))
     }
 
     /// Why the member at `index` keeps its place, if it does.
     pub(super) fn reason(&self, record: &Record, index: usize) -> Option<HoldReason> {
-        let Self::Intent { pins } = self else { return None };
+        let Self::Intent { pins, .. } = self else { return None };
         let member = &record.members[index];
         if record.kind().is_overlay() || place::is_fixed(member) {
             return None;
@@ -115,10 +131,10 @@ impl<'a> Care<'a> {
                     holds.push(hold);
                 }
             }
-            let is_twin = member.name().is_some() && has_twins(record);
+            let is_twin = member.name().is_some() && record.struct_group().is_some();
             if let Some(inner) = super::reorderable(member, record).filter(|_| !is_twin) {
                 let name = member.name().map(|name| format!("{name}.")).unwrap_or_default();
-                self.inside(member).collect(inner, &[prefix, &name].concat(), holds);
+                self.inside(record, index).collect(inner, &[prefix, &name].concat(), holds);
             }
         }
     }
@@ -127,7 +143,7 @@ impl<'a> Care<'a> {
 fn label(member: &Member) -> &str {
     let inside = || {
         let inner = member.transparent_record()?;
-        let named = if has_twins(inner) { inner.members.last() } else { inner.members.first() };
+        let named = if is_group(member) { inner.members.last() } else { inner.members.first() };
         named.map(label)
     };
     member.name().or_else(inside).unwrap_or_default()
@@ -166,19 +182,7 @@ fn has_length(ty: &Type, length: u64) -> bool {
 }
 
 fn is_group(member: &Member) -> bool {
-    member.transparent_record().is_some_and(|inner| has_twins(inner))
-}
-
-/// Whether this is a union of the same members twice, once anonymous and once under a name.
-fn has_twins(record: &Record) -> bool {
-    let ([first, second], RecordKind::Union) = (&record.members[..], record.kind()) else {
-        return false;
-    };
-    let (Some(anonymous), Some(named)) = (first.transparent_record(), second.ty.record()) else {
-        return false;
-    };
-    let key = |member: &'_ Member| (member.name().map(str::to_owned), member.range());
-    second.name().is_some() && anonymous.members.iter().map(key).eq(named.members.iter().map(key))
+    member.transparent_record().is_some_and(|inner| inner.struct_group().is_some())
 }
 
 fn is_cast_target(member: &Member) -> bool {

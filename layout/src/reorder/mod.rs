@@ -50,7 +50,14 @@ impl BestSize {
 pub struct BestOrder {
     best: BestSize,
     record: Record,
+    changes: Changes,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Changes {
     moved: Vec<Vec<usize>>,
+    /// The path, as declared, of each record that was rearranged, and its members' new order.
+    orders: Vec<(Vec<usize>, Vec<usize>)>,
 }
 
 impl BestOrder {
@@ -67,7 +74,14 @@ impl BestOrder {
     /// The members that move. Each is a path of indexes into the members of
     /// [`record`](Self::record), and then into those of the inline records on the way.
     pub fn moved(&self) -> &[Vec<usize>] {
-        &self.moved
+        &self.changes.moved
+    }
+
+    /// The declared indexes, in their new order, of the members of the record at this path of
+    /// declared indexes. `None` if it is as declared. For `slabfit-inspect` alone.
+    #[doc(hidden)]
+    pub fn order_within(&self, path: &[usize]) -> Option<&[usize]> {
+        self.changes.orders.iter().find(|(each, _)| each == path).map(|(_, order)| &order[..])
     }
 }
 
@@ -98,7 +112,7 @@ impl Record {
     /// Pins are paths as [`walk`](Self::walk) spells them. One that names no member has no effect.
     pub fn holds(&self, pins: &[&str]) -> Vec<Hold> {
         let mut holds = Vec::new();
-        Care::Intent { pins: pins.to_vec() }.collect(self, "", &mut holds);
+        Care::pinning(pins).collect(self, "", &mut holds);
         holds
     }
 
@@ -121,18 +135,27 @@ impl Record {
         if self.language().reorders_members() {
             self.best_size()?;
         }
-        Some(smallest(self, &Care::Intent { pins: pins.to_vec() }))
+        Some(smallest(self, &Care::pinning(pins)))
     }
 
     /// An order that reaches [`careful_size`](Self::careful_size) and moves few members.
     pub fn careful_order(&self, pins: &[&str]) -> Option<BestOrder> {
-        Some(self.order_reaching(self.careful_size(pins)?, &Care::Intent { pins: pins.to_vec() }))
+        Some(self.order_reaching(self.careful_size(pins)?, &Care::pinning(pins)))
+    }
+
+    /// The careful order in which nothing crosses the gap before any of `fences` either. Those are
+    /// paths of indexes. The declared order is taken to be kept. For `slabfit-inspect` alone.
+    #[doc(hidden)]
+    pub fn fenced_order(&self, pins: &[&str], fences: &[Vec<usize>]) -> BestOrder {
+        let fences = fences.iter().map(Vec::as_slice).collect();
+        let care = Care::Intent { pins: pins.to_vec(), fences };
+        self.order_reaching(smallest(self, &care), &care)
     }
 
     fn order_reaching(&self, best: BestSize, care: &Care<'_>) -> BestOrder {
-        let mut moved = Vec::new();
-        let record = arranged(self, best.size, care, &mut moved);
-        BestOrder { best, record, moved }
+        let mut changes = Changes::default();
+        let record = arranged(self, best.size, care, &mut changes);
+        BestOrder { best, record, changes }
     }
 }
 
@@ -154,8 +177,9 @@ fn smallest(record: &Record, care: &Care<'_>) -> BestSize {
     }
     let mut best = BestSize { size: record.size, is_proved: true, doubt };
     let mut sizes = Vec::with_capacity(record.members.len());
-    for member in &record.members {
-        let inner = reorderable(member, record).map(|inner| smallest(inner, &care.inside(member)));
+    for (index, member) in record.members.iter().enumerate() {
+        let inner =
+            reorderable(member, record).map(|inner| smallest(inner, &care.inside(record, index)));
         best.is_proved &= inner.is_none_or(|inner| inner.is_proved);
         best.doubt = best.doubt.or(inner.and_then(|inner| inner.doubt));
         sizes.push(inner.map(|inner| inner.size));
@@ -184,15 +208,17 @@ fn unexplained_bytes(record: &Record) -> u64 {
 }
 
 /// The record rearranged to take at most `size` bytes, which `smallest` has shown it can.
-fn arranged(record: &Record, size: u64, care: &Care<'_>, moved: &mut Vec<Vec<usize>>) -> Record {
+fn arranged(record: &Record, size: u64, care: &Care<'_>, changes: &mut Changes) -> Record {
     if record.size <= size {
         return record.clone();
     }
     let unexplained = unexplained_bytes(record);
     let size = size - unexplained;
-    let inner_size =
-        |member| Some(smallest(reorderable(member, record)?, &care.inside(member)).size);
-    let mut sizes: Vec<Option<u64>> = record.members.iter().map(inner_size).collect();
+    let inner_size = |index: usize| {
+        let inner = reorderable(&record.members[index], record)?;
+        Some(smallest(inner, &care.inside(record, index)).size)
+    };
+    let mut sizes: Vec<Option<u64>> = (0..record.members.len()).map(inner_size).collect();
     let order = if record.kind() == RecordKind::Union {
         sizes.iter_mut().flatten().for_each(|arm| *arm = size);
         (0..sizes.len()).collect()
@@ -207,17 +233,21 @@ fn arranged(record: &Record, size: u64, care: &Care<'_>, moved: &mut Vec<Vec<usi
     for (position, &index) in order.iter().enumerate() {
         let mut member = record.members[index].clone();
         if moved_here.binary_search(&index).is_ok() {
-            moved.push(vec![position]);
+            changes.moved.push(vec![position]);
         }
         if let (Some(inner), Some(size)) = (reorderable(&member, record), sizes[index]) {
-            let first_inside = moved.len();
-            let inner = arranged(inner, size, &care.inside(&member), moved);
-            moved[first_inside..].iter_mut().for_each(|path| path.insert(0, position));
+            let mut inside = Changes::default();
+            let inner = arranged(inner, size, &care.inside(record, index), &mut inside);
+            changes.moved.extend(inside.moved.iter().map(|path| [&[position], &path[..]].concat()));
+            for (path, order) in inside.orders {
+                changes.orders.push(([&[index], &path[..]].concat(), order));
+            }
             member.size = Some(Bits::from_bytes(inner.size));
             member.ty = member.ty.with_inline_record(Arc::new(inner));
         }
         members.push(member);
     }
+    changes.orders.push((Vec::new(), order));
     let mut result = record.clone();
     result.members = members;
     let placed = place::in_order(&result);

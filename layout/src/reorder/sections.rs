@@ -1,4 +1,4 @@
-//! A struct cut at the members that are held in place, with each section ordered by itself.
+//! A struct cut where no member may cross, with each section ordered by itself.
 //!
 //! A section that ends earlier never makes the next one end later, so the smallest struct comes
 //! from making each as short as it can be, from the first to the last.
@@ -11,12 +11,12 @@ use crate::bits::Bits;
 use crate::model::Record;
 use crate::place::Cursor;
 
-/// Sparing a section costs a search of all those after it.
+/// Sparing a section costs searches of all those after it.
 const MAX_SPARED: usize = 64;
 
 pub(super) struct Sections {
     whole: Sequence,
-    /// Positions in `whole`. A held member follows each section but the last.
+    /// Positions in `whole`. A held member is a section by itself.
     sections: Vec<Range<usize>>,
 }
 
@@ -25,10 +25,14 @@ impl Sections {
     pub(super) fn new(record: &Record, sizes: &[Option<u64>], care: &Care<'_>) -> Self {
         let whole = Sequence::new(record, sizes);
         let (mut sections, mut start) = (Vec::new(), 0);
+        let mut previous = None;
         for (position, &index) in whole.movable().iter().enumerate() {
-            if care.reason(record, index).is_some() {
+            let is_held = care.reason(record, index).is_some();
+            if let Some((before, was_held)) = previous.replace((index, is_held))
+                && (is_held || was_held || care.has_fence_in(before + 1..=index))
+            {
                 sections.push(start..position);
-                start = position + 1;
+                start = position;
             }
         }
         sections.push(start..whole.movable().len());
@@ -56,15 +60,10 @@ impl Sections {
         }
         let (mut order, mut cursor) = (Vec::new(), self.whole.start());
         for (number, range) in self.sections.iter().enumerate() {
-            let section = self.whole.section(range.clone(), cursor.end());
+            let section = self.section(number, cursor);
             let found = section.smallest();
-            let mut room = if range.end == smallest.order.len() { size } else { found.size };
-            if range.end < smallest.order.len() && number < MAX_SPARED {
-                let declared = self.whole.after(cursor, range.start..=range.end);
-                if self.smallest_from(number + 1, declared).size <= size {
-                    room = section.size_of(&(0..range.len()).collect::<Vec<_>>());
-                }
-            }
+            let is_last = number + 1 == self.sections.len();
+            let room = if is_last { size } else { self.room(number, &section, found.size, size) };
             if found.size > room {
                 return self.whole.members_in(&smallest.order, count);
             }
@@ -74,21 +73,35 @@ impl Sections {
         self.whole.members_in(if fits { &order } else { &smallest.order }, count)
     }
 
+    /// Where a section may end for the struct to fit `size`. More room needs fewer moves.
+    fn room(&self, number: usize, section: &Sequence, least: u64, size: u64) -> u64 {
+        let declared = section.size_of(&(0..section.movable().len()).collect::<Vec<_>>());
+        let ends = [declared, least.next_multiple_of(8), least.next_multiple_of(4)];
+        let mut ends = ends.into_iter().filter(|&end| end > least && number < MAX_SPARED);
+        let rest_from = |end| self.smallest_from(number + 1, Cursor::at(Bits::from_bytes(end)));
+        ends.find(|&end| rest_from(end).size <= size).unwrap_or(least)
+    }
+
     /// The smallest size of the struct, given where section `first` starts.
     fn smallest_from(&self, first: usize, mut cursor: Cursor) -> Smallest {
         let (mut order, mut is_proved) = (Vec::new(), true);
-        for range in &self.sections[first..] {
-            let section = self.whole.section(range.clone(), cursor.end());
-            let found = section.smallest();
-            // Sections are measured in bytes, and a bitfield can start within one.
-            let is_exact = cursor.open_unit.1 == Bits::ZERO && !self.whole.is_bitfield(range.end);
+        for (number, range) in self.sections.iter().enumerate().skip(first) {
+            let found = self.section(number, cursor).smallest();
+            // Sections are measured in bytes, and bitfields of two of them can share one.
+            let next = self.sections.get(number + 1);
+            let is_exact = !next.is_some_and(|next| self.whole.has_bitfield(next))
+                || !self.whole.has_bitfield(range);
             is_proved &= found.is_proved && is_exact;
             cursor = self.append(range, &found.order, cursor, &mut order);
         }
         Smallest { size: self.whole.size_ending_at(cursor), is_proved, order }
     }
 
-    /// Adds a section's order and the held member after it, and returns the cursor after those.
+    fn section(&self, number: usize, cursor: Cursor) -> Sequence {
+        self.whole.section(&self.sections[number], self.sections.get(number + 1), cursor.end())
+    }
+
+    /// Adds a section's order, and returns the cursor after it.
     fn append(
         &self,
         range: &Range<usize>,
@@ -98,7 +111,6 @@ impl Sections {
     ) -> Cursor {
         let first = order.len();
         order.extend(within.iter().map(|position| range.start + position));
-        order.extend((range.end < self.whole.movable().len()).then_some(range.end));
         self.whole.after(cursor, order[first..].iter().copied())
     }
 }

@@ -100,15 +100,18 @@ impl Sequence {
         all
     }
 
-    /// The problem for the members at these positions alone. If another follows them, their size
-    /// is its offset.
-    pub(super) fn section(&self, range: Range<usize>, start: Bits) -> Self {
-        let next = self.slots.get(range.end);
+    /// The problem for the members at these positions alone. If others are `next`, their size is
+    /// the least offset at which one of those could start.
+    pub(super) fn section(
+        &self,
+        range: &Range<usize>,
+        next: Option<&Range<usize>>,
+        start: Bits,
+    ) -> Self {
         let byte = Bits::from_bytes(1);
-        let next_align = |next: &Slot| match next.rule {
-            Rule::Aligned => next.align.max(byte),
-            _ => byte,
-        };
+        let step =
+            |slot: &Slot| if slot.rule == Rule::Aligned { slot.align.max(byte) } else { byte };
+        let next_step = next.and_then(|next| self.slots[next.clone()].iter().map(step).min());
         // A later section could only gain from a base's tail through those before it.
         let in_doubt = self.start - self.earliest_conceivable_start;
         Self {
@@ -118,7 +121,7 @@ impl Sequence {
             start,
             earliest_conceivable_start: if range.start == 0 { start - in_doubt } else { start },
             least_end: if next.is_none() { self.least_end } else { Bits::ZERO },
-            align: next.map_or(self.align, next_align),
+            align: next_step.unwrap_or(self.align),
         }
     }
 
@@ -126,9 +129,9 @@ impl Sequence {
         &self.movable
     }
 
-    pub(super) fn is_bitfield(&self, position: usize) -> bool {
+    pub(super) fn has_bitfield(&self, range: &Range<usize>) -> bool {
         let is_bitfield = |slot: &Slot| slot.rule != Rule::Aligned || slot.align.bytes() == 0;
-        self.slots.get(position).is_some_and(is_bitfield)
+        self.slots[range.clone()].iter().any(is_bitfield)
     }
 
     pub(super) fn start(&self) -> Cursor {
