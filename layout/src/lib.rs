@@ -28,6 +28,7 @@ mod bits;
 pub mod budget;
 mod coverage;
 pub mod diff;
+pub mod edit;
 mod fit;
 #[doc(hidden)]
 pub mod macros;

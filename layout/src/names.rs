@@ -65,6 +65,11 @@ pub struct Suggestion {
 }
 
 impl Suggestion {
+    /// A name that was surely meant.
+    pub(crate) fn close(name: String) -> Self {
+        Self { name, is_close: true }
+    }
+
     /// The valid name.
     pub fn name(&self) -> &str {
         &self.name

@@ -68,6 +68,7 @@ impl RecordBuilder {
             has_virtual_base: false,
             has_flexible_tail: false,
             is_hollow: false,
+            is_planned: false,
         };
         Self { record, guesses_alignment: false }
     }

@@ -36,6 +36,11 @@ impl Language {
         matches!(self, Self::C | Self::Cpp)
     }
 
+    /// Whether its keywords are spelled `_Bool`, `_Alignas` and `_Static_assert`.
+    pub(crate) fn has_underscored_keywords(self) -> bool {
+        self == Self::C
+    }
+
     /// Whether a record with no data still takes a byte, which it may share with another member.
     pub(crate) fn has_empty_classes(self) -> bool {
         self == Self::Cpp

@@ -57,6 +57,8 @@ pub struct Member {
     pub(crate) align: Option<u64>,
     line: Option<u32>,
     discriminant: Option<u128>,
+    /// Lets a plan recognise its members in any order. It is 0 outside a plan.
+    pub(crate) node_id: u32,
 }
 
 impl Member {
@@ -77,6 +79,7 @@ impl Member {
             align: None,
             line: None,
             discriminant: None,
+            node_id: 0,
             ty,
         }
     }

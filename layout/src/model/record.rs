@@ -129,6 +129,8 @@ pub struct Record {
     pub(crate) has_flexible_tail: bool,
     /// Nothing inside but empty classes.
     pub(crate) is_hollow: bool,
+    /// A plan made it. Such an arm has a name in the plan, and none in C.
+    pub(crate) is_planned: bool,
 }
 
 impl Record {

@@ -178,7 +178,9 @@ impl Type {
             return record.into();
         };
         let of = of.with_inline_record(record);
-        let (size, align) = (of.size(), self.align());
+        // `_Atomic` can raise the alignment. Other qualifiers pass on that of the new record.
+        let raised = self.align().filter(|_| *qualifier == Qualifier::Atomic);
+        let (size, align) = (of.size(), of.align().max(raised));
         Self::new(Form::Qualified { qualifier: *qualifier, of }, size, align)
     }
 

@@ -1,16 +1,18 @@
 //! Random plans on random structs, with the compiler as the judge of every size.
 //!
 //! The test edits the C text by itself to check each size as declared. Each best size is checked
-//! by compiling what `--emit c` prints, which must also still have every member.
+//! by compiling what `c_source` writes, which must also still have every member.
 
 mod source;
 mod steps;
 
 use std::fmt::Write;
 
+use slabfit_inspect::Reader;
+use slabfit_layout::edit::{Order, Plan};
 use source::Struct;
 
-use crate::support::{Folder, number};
+use crate::support::Folder;
 
 const STEPS: usize = 4;
 
@@ -36,32 +38,36 @@ fn agree(seeds: impl Iterator<Item = u64>, flags: &[&str]) {
     cases.iter().for_each(|(subject, _)| header += &subject.definition(&subject.name));
     folder.write("random.h", &header);
     folder.compile("random.o", "#include \"random.h\"\n", flags);
+    let catalog = Reader::new().read_all(folder.path("random.o")).unwrap();
+    let vocabulary = catalog.find("vocabulary").unwrap()[0].record();
 
     let mut proof = "#include \"random.h\"\n".to_owned();
     for (subject, random) in &mut cases {
         let name = subject.name.clone();
-        let mut plan = format!("type = \"{name}\"\n");
+        let record = catalog.find(&name).unwrap()[0].record();
+        let mut plan = Plan::new(&name, record).types([vocabulary.clone().into()]);
         for step in 1..=STEPS {
-            plan += &format!("[[step]]\n{}\n", steps::apply_random(subject, random));
-            folder.write("plan.toml", &plan);
-            let predicted = &folder.json("plan random.o plan.toml")["steps"][step];
-            let emitted = folder.run("plan random.o plan.toml --emit c").text();
+            let edit = steps::apply_random(subject, random);
+            writeln!(proof, "/* {edit:?} */").unwrap();
+            plan = plan.step(vec![edit]);
+            let outcome = plan.run().unwrap();
+            let (predicted, emitted) = (outcome.last(), outcome.c_source(Order::Best).unwrap());
 
             let edited = format!("{name}_step{step}");
-            writeln!(proof, "/*\n{plan}*/\n{}", subject.definition(&edited)).unwrap();
+            proof += &subject.definition(&edited);
             proof += &emitted.replace(&format!("{name}_"), &format!("{edited}_"));
             let mut assert_size = |of: &str, size: u64| {
                 writeln!(proof, "_Static_assert(sizeof(struct {of}) == {size}, \"{of}\");")
                     .unwrap();
             };
-            assert_size(&edited, number(predicted, "size"));
-            assert_size(&format!("{edited}_planned"), number(predicted, "best_size"));
-            for side in predicted["side_structs"].as_array().unwrap() {
-                let side_name = side["name"].as_str().unwrap().replacen(&name, &edited, 1);
-                assert_size(&side_name, number(side, "size"));
+            assert_size(&edited, predicted.declared().size());
+            assert_size(&format!("{edited}_planned"), predicted.priced_size());
+            for side in predicted.sides() {
+                let side_name = side.name().replacen(&name, &edited, 1);
+                assert_size(&side_name, side.size());
             }
             proof += &subject.same_members(&edited, &format!("{edited}_planned"));
-            assert!(number(predicted, "best_size") <= number(predicted, "size"));
+            assert!(predicted.priced_size() <= predicted.declared().size());
         }
     }
     folder.compile("proof.o", &proof, flags);

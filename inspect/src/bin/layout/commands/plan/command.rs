@@ -4,15 +4,14 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context as _, bail, ensure};
-use slabfit_inspect::{Catalog, Definition};
+use anyhow::{Context as _, anyhow, ensure};
+use slabfit_layout::edit::{EmitError, Order, Outcome};
 
+use super::flags::EditArgs;
+use super::priced::{Priced, Scale};
+use super::{json, report};
 use crate::allocators::AllocatorArgs;
-use crate::commands::plan::file::Plan;
-use crate::commands::plan::flags::EditArgs;
-use crate::commands::plan::run::{Scale, Subject};
-use crate::commands::plan::types::Types;
-use crate::commands::plan::{emit, json, report};
+use crate::config::plan::{PlanFile, subject};
 use crate::config::toml_file::{Place, Said};
 use crate::input::{InputArgs, Wanted};
 use crate::numbers;
@@ -91,33 +90,32 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         Wanted::Named(std::slice::from_ref(&name.text))
     };
     let catalog = args.reading.load(&args.input, wanted)?;
-    let definition = definition(&catalog, &name, args.definition.map(usize::from))?;
-    let record = definition.record();
+    let definition = subject(&catalog, &name, args.definition.map(usize::from))?;
     let allocators = args.allocators.or_named(&plan.allocators).chosen(Some(&catalog))?;
-    let subject = Subject { name: definition.name(), record, allocators: &allocators, scale };
-    let mut outcome = subject.run(&plan.steps, &Types::new(record, &catalog))?;
+    let outcome = plan.run(&catalog, definition)?;
+    let mut priced = Priced::new(&outcome, &plan.steps, &allocators, scale)?;
     if !catalog.is_complete() {
-        outcome.caveats.push(
+        priced.caveats.push(
             "Part of the input could not be read, and may define this type otherwise.".to_owned(),
         );
     }
 
     if let Some(Emit::C) = args.emit {
-        let source = emit::c_source(&outcome, record.language())?;
-        outcome.caveats.iter().for_each(|caveat| render::warning(caveat));
+        let source = c_source(&outcome)?;
+        priced.caveats.iter().for_each(|caveat| render::warning(caveat));
         let mut out = render::stdout();
         writeln!(out, "{}", render::text::printable_lines(&source))?;
         out.flush()?;
     } else {
         args.output
             .format
-            .print(|| Ok(report::document(&outcome)), || Ok(json::Report::new(&outcome)?))?;
+            .print(|| Ok(report::document(&priced)), || Ok(json::Report::new(&priced)?))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
 /// The steps of the file and then of the flags, and the name of the type.
-fn plan(args: &Args) -> anyhow::Result<(Plan, Said)> {
+fn plan(args: &Args) -> anyhow::Result<(PlanFile, Said)> {
     let from_flags = args.edits.steps()?;
     let is_type = |word: &&PathBuf| {
         let has_reason = !from_flags.is_empty() || args.emit.is_some();
@@ -130,10 +128,10 @@ fn plan(args: &Args) -> anyhow::Result<(Plan, Said)> {
     let mut plan = match &args.plan {
         Some(word) if is_type(&word) => {
             let type_name = Some(Place::without_line("TYPE").says(&word.to_string_lossy()));
-            Plan { type_name, ..Plan::default() }
+            PlanFile { type_name, ..PlanFile::default() }
         }
-        Some(path) => Plan::read(path)?,
-        None => Plan::default(),
+        Some(path) => PlanFile::read(path)?,
+        None => PlanFile::default(),
     };
     plan.steps.extend(from_flags);
     let from_flag = args.type_name.as_ref().map(|name| Place::without_line("--type").says(name));
@@ -143,30 +141,11 @@ fn plan(args: &Args) -> anyhow::Result<(Plan, Said)> {
     Ok((plan, name))
 }
 
-fn definition<'a>(
-    catalog: &'a Catalog,
-    name: &Said,
-    number: Option<usize>,
-) -> anyhow::Result<&'a Definition> {
-    let found = catalog.find(&name.text).map_err(|error| match name.place.line {
-        Some(_) => name.place.error(error),
-        None => error.into(),
-    })?;
-    if let Some(definition) =
-        number.or((found.len() == 1).then_some(1)).and_then(|number| found.get(number - 1))
-    {
-        return Ok(definition);
-    }
-    let choices = (1..).zip(&found).map(|(number, each)| {
-        format!(
-            "\n  {number}: {}, {} bytes",
-            crate::report::title(each, None),
-            each.record().size()
-        )
-    });
-    bail!(
-        "pick a definition of `{}` with --definition N:{}",
-        name.text,
-        choices.collect::<String>()
-    )
+fn c_source(outcome: &Outcome) -> anyhow::Result<String> {
+    let name = outcome.name();
+    outcome.c_source(Order::Best).map_err(|error| match error {
+        EmitError::Language => anyhow!("{name} is a Rust type, and --emit c needs C"),
+        EmitError::TooLong => anyhow!("a member of {name} has a type too long to write"),
+        _ => error.into(),
+    })
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, ensure};
 
-use super::file::{Edit, Outline, Step};
+use crate::config::plan::{Step, WrittenEdit};
 use crate::config::toml_file::{Place, Said};
 
 /// Steps apply in the order of these fields, after those of any plan file.
@@ -32,26 +32,25 @@ pub(crate) struct EditArgs {
     populated: Option<f64>,
 }
 
+type ReadFlag<'a> = &'a dyn Fn(Said) -> anyhow::Result<Vec<WrittenEdit>>;
+
 impl EditArgs {
     pub(crate) fn steps(&self) -> anyhow::Result<Vec<Step>> {
         let mut steps = Vec::new();
-        let mut each =
-            |flag: &str, values: &[String], edits: &dyn Fn(Said) -> anyhow::Result<Vec<Edit>>| {
-                let place = Place::without_line(flag);
-                values.iter().try_for_each(|value| {
-                    let edits = edits(place.says(value)).map_err(|error| place.error(error))?;
-                    steps.push(Step::unnamed(place.clone(), edits));
-                    anyhow::Ok(())
-                })
-            };
-        each("--remove", &self.remove, &|value| Ok(vec![Edit::Remove(names(&value)?)]))?;
-        each("--add", &self.add, &|value| {
-            Ok(vec![Edit::Add { name: None, declaration: value.into() }])
-        })?;
+        let mut each = |flag: &str, values: &[String], edits: ReadFlag| {
+            let place = Place::without_line(flag);
+            values.iter().try_for_each(|value| {
+                let edits = edits(place.says(value)).map_err(|error| place.error(error))?;
+                steps.push(Step::unnamed(place.clone(), edits));
+                anyhow::Ok(())
+            })
+        };
+        each("--remove", &self.remove, &|value| Ok(vec![WrittenEdit::remove(names(&value)?)]))?;
+        each("--add", &self.add, &|value| Ok(vec![WrittenEdit::add(None, value, None)]))?;
         each("--retype", &self.retype, &|value| {
             let (member, ty) =
                 split(&value, '=').context("write MEMBER=TYPE, as in refcount=int16")?;
-            Ok(vec![Edit::Retype { member, declaration: ty.into() }])
+            Ok(vec![WrittenEdit::retype(member, ty, None)])
         })?;
         each("--bitfields", &self.bitfields, &|value| {
             names(&value)?.into_iter().map(bitfield).collect()
@@ -63,19 +62,14 @@ impl EditArgs {
                     split(&first.place.says(arm), '=').context("write ARM=MEMBER,...")?;
                 Ok((name, names(&members)?))
             });
-            Ok(vec![Edit::Union(arms.collect::<anyhow::Result<_>>()?)])
+            Ok(vec![WrittenEdit::union(arms.collect::<anyhow::Result<_>>()?)])
         })?;
         each("--outline", self.outline.as_slice(), &|value| {
             let populated = self.populated.unwrap_or(1.0);
             ensure!((0.0..=1.0).contains(&populated), "--populated must be a fraction from 0 to 1");
             let (pointer, members) =
                 split(&value, '=').unwrap_or((value.place.says("extra"), value));
-            Ok(vec![Edit::Outline(Outline {
-                pointer,
-                name: None,
-                populated,
-                members: names(&members)?,
-            })])
+            Ok(vec![WrittenEdit::outline(pointer, names(&members)?, populated, None)])
         })?;
         Ok(steps)
     }
@@ -93,14 +87,14 @@ fn names(list: &Said) -> anyhow::Result<Vec<Said>> {
     Ok(names)
 }
 
-fn bitfield(value: Said) -> anyhow::Result<Edit> {
+fn bitfield(value: Said) -> anyhow::Result<WrittenEdit> {
     let Some((member, width)) = split(&value, ':') else {
-        return Ok(Edit::Bitfield { member: value, width: 1 });
+        return Ok(WrittenEdit::bitfield(value, 1));
     };
     let width = width
         .text
         .parse()
         .ok()
         .with_context(|| format!("`{}` is not a number of bits", width.text))?;
-    Ok(Edit::Bitfield { member, width })
+    Ok(WrittenEdit::bitfield(member, width))
 }

@@ -1,11 +1,10 @@
 //! A plan's outcome for programs.
 
 use serde::Serialize;
+use slabfit_layout::edit::{Side, TagCost, UnionChange};
 use slabfit_layout::{Allocator, FitError};
 
-use super::cost::Quote;
-use super::explain::{Tag, UnionFinding};
-use super::run::{Outcome, Side};
+use super::priced::{OVERLAP_WARNING, Priced, Prices, Quote, Scale, cautions};
 use super::verdict::verdict;
 use crate::json::FitEntry;
 
@@ -31,7 +30,7 @@ struct Step<'a> {
     cost: Vec<Cost>,
     side_structs: Vec<SideStruct<'a>>,
     unions: Vec<Union<'a>>,
-    warnings: Vec<&'a str>,
+    warnings: Vec<String>,
 }
 
 /// With the side structs, and in all processes.
@@ -74,54 +73,54 @@ struct Overlap<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub(crate) fn new(outcome: &'a Outcome) -> Result<Self, FitError> {
-        let current = outcome.allocators.iter().zip(&outcome.current);
-        let steps = (0..outcome.stages.len()).map(|number| step(outcome, number));
+    pub(super) fn new(priced: &'a Priced) -> Result<Self, FitError> {
+        let scale = priced.scale;
+        let current = |prices: &Prices| cost(prices.allocator, scale, &prices.quotes[0], None);
+        let steps = (0..priced.stages().len()).map(|number| step(priced, number));
         Ok(Self {
-            r#type: &outcome.name,
-            count: outcome.scale.count,
-            processes: outcome.scale.processes,
-            caveats: &outcome.caveats,
-            current: current.map(|(allocator, quote)| cost(*allocator, quote, None)).collect(),
+            r#type: priced.outcome.name(),
+            count: scale.count,
+            processes: scale.processes,
+            caveats: &priced.caveats,
+            current: priced.prices.iter().map(current).collect(),
             steps: steps.collect::<Result<_, _>>()?,
         })
     }
 }
 
-fn step(outcome: &Outcome, number: usize) -> Result<Step<'_>, FitError> {
-    let stage = &outcome.stages[number];
-    let fits =
-        stage.quotes.iter().flatten().map(|price| FitEntry::new(&price.fit, outcome.scale.count));
-    let costs = outcome.allocators.iter().enumerate().map(|(index, allocator)| Cost {
-        note: Some(verdict(outcome, number, index)),
-        ..cost(*allocator, &stage.quotes[index], Some(outcome.quote_before(number, index)))
+fn step<'a>(priced: &Priced<'a>, number: usize) -> Result<Step<'a>, FitError> {
+    let stage = &priced.stages()[number];
+    let own_prices = priced.prices.iter().flat_map(|prices| prices.around(number).1);
+    let fits = own_prices.map(|price| FitEntry::new(price.fit(), priced.scale.count));
+    let costs = priced.prices.iter().map(|prices| {
+        let (before, after) = prices.around(number);
+        let note = Some(verdict(priced.stages(), number, prices));
+        Cost { note, ..cost(prices.allocator, priced.scale, after, Some(before)) }
     });
-    let unions = &stage.findings.unions;
-    let overlap =
-        unions.iter().any(|union| !union.overlaps.is_empty()).then_some(UnionFinding::WARNING);
+    let has_overlaps = stage.unions().iter().any(|union| !union.new_overlaps().is_empty());
     Ok(Step {
-        name: &stage.name,
-        size: stage.declared.size(),
-        best_size: stage.best_size,
-        proved_minimal: stage.is_proved_minimal,
+        name: priced.names[number],
+        size: stage.declared().size(),
+        best_size: stage.best_size(),
+        proved_minimal: stage.is_proved_minimal(),
         fit: fits.collect::<Result<_, _>>()?,
         cost: costs.collect(),
-        side_structs: stage.sides.iter().map(side_struct).collect(),
-        unions: unions.iter().map(union).collect(),
-        warnings: stage.findings.cautions.iter().map(String::as_str).chain(overlap).collect(),
+        side_structs: stage.sides().iter().map(side_struct).collect(),
+        unions: stage.unions().iter().map(union).collect(),
+        warnings: cautions(stage).chain(has_overlaps.then(|| OVERLAP_WARNING.to_owned())).collect(),
     })
 }
 
-fn cost(allocator: Allocator, quote: &Quote, before: Option<&Quote>) -> Cost {
+fn cost(allocator: Allocator, scale: Scale, quote: &Quote, before: Option<&Quote>) -> Cost {
     let price = quote.as_ref().ok();
     let both = price.zip(before.and_then(|before| before.as_ref().ok()));
     Cost {
         allocator: allocator.to_string(),
         bytes_per_object: price.map(|price| tidy(price.per_object())),
-        side_bytes_per_object: price.map(|price| tidy(price.sides_per_object)),
-        total_bytes: price.and_then(|price| price.total),
+        side_bytes_per_object: price.map(|price| tidy(price.sides_per_object())),
+        total_bytes: price.and_then(|price| scale.total(price)),
         saved_per_object: both.map(|(price, before)| tidy(price.saving(before))),
-        saved_bytes: both.and_then(|(price, before)| price.total_saving(before)),
+        saved_bytes: both.and_then(|(price, before)| scale.saving(before, price)),
         note: quote.as_ref().err().map(FitError::to_string),
     }
 }
@@ -132,13 +131,13 @@ fn tidy(number: f64) -> f64 {
 }
 
 fn side_struct(side: &Side) -> SideStruct<'_> {
-    SideStruct { name: &side.name, size: side.best_size, populated: side.share }
+    SideStruct { name: side.name(), size: side.size(), populated: side.share() }
 }
 
-fn union(finding: &UnionFinding) -> Union<'_> {
+fn union(change: &UnionChange) -> Union<'_> {
     Union {
-        arms: finding.arms.iter().map(|(name, size)| Arm { name, size: *size }).collect(),
-        new_overlaps: finding.overlaps.iter().map(|(a, b)| Overlap { a, b }).collect(),
-        tag_cost: finding.tag.map(|tag| if let Tag::Costs(bytes) = tag { bytes } else { 0 }),
+        arms: change.arms().iter().map(|(name, size)| Arm { name, size: *size }).collect(),
+        new_overlaps: change.new_overlaps().iter().map(|(a, b)| Overlap { a, b }).collect(),
+        tag_cost: change.tag().map(|tag| if let TagCost::Bytes(bytes) = tag { bytes } else { 0 }),
     }
 }

@@ -1,22 +1,11 @@
-//! What a series of edits would do to a struct, worked out without a compiler.
-//!
-//! [`file`] reads the steps, [`edit`] applies them to a [`draft`], [`run`] measures the draft
-//! after each step, and [`report`], [`json`] and [`emit`] print the result.
+//! `layout plan`: runs a plan from a file or from flags, and words what each step saves.
 
 mod command;
-mod cost;
-mod draft;
-mod edit;
-pub(crate) mod emit;
-mod explain;
-pub(crate) mod file;
-pub(crate) mod flags;
-pub(crate) mod json;
-mod lookup;
+mod flags;
+mod json;
 mod picture;
-pub(crate) mod report;
-pub(crate) mod run;
-pub(crate) mod types;
+mod priced;
+mod report;
 mod verdict;
 
 pub(crate) use command::{Args, run};

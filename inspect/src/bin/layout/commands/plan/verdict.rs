@@ -1,30 +1,29 @@
 //! Says in a few words why a step saves what it does, or why it saves nothing.
 
 use slabfit_layout::Fit;
+use slabfit_layout::edit::{Price, Side, Stage};
 
-use super::cost::Price;
-use super::run::{Outcome, Stage};
+use super::priced::Prices;
 use crate::render::text::{counted, grouped};
 
 /// The note on one stage under one allocator.
-pub(super) fn verdict(outcome: &Outcome, number: usize, allocator: usize) -> String {
-    let stage = &outcome.stages[number];
-    let (before, after) = match (outcome.quote_before(number, allocator), &stage.quotes[allocator])
-    {
+pub(super) fn verdict(stages: &[Stage], number: usize, prices: &Prices) -> String {
+    let stage = &stages[number];
+    let (before, after) = match prices.around(number) {
         (_, Err(refusal)) => return refusal.to_string(),
         (Err(_), _) => return String::new(),
         (Ok(before), Ok(after)) => (before, after),
     };
     let saving = after.saving(before);
-    if after.fit.cost() != before.fit.cost() {
-        let is_outweighed = saving <= 0.0 && after.fit.cost() < before.fit.cost();
+    if after.fit().cost() != before.fit().cost() {
+        let is_outweighed = saving <= 0.0 && after.fit().cost() < before.fit().cost();
         let but = if is_outweighed { ", but the side struct takes the saving back" } else { "" };
-        return format!("{}{but}", crossing(&before.fit, &after.fit));
+        return format!("{}{but}", crossing(before.fit(), after.fit()));
     }
     if saving > 0.0 {
         return "only a side struct gets cheaper".to_owned();
     }
-    let reason = why_alike(outcome, number, before, after);
+    let reason = why_alike(stages, number, before, after);
     match saving < 0.0 {
         true => format!("saves nothing, and the side struct costs more: {reason}"),
         false if is_growth(stage, before, after) => format!("costs nothing: {reason}"),
@@ -33,7 +32,7 @@ pub(super) fn verdict(outcome: &Outcome, number: usize, allocator: usize) -> Str
 }
 
 fn is_growth(stage: &Stage, before: &Price, after: &Price) -> bool {
-    after.fit.size() >= before.fit.size() && stage.findings.data_change > 0
+    after.fit().size() >= before.fit().size() && stage.data_bits_change() > 0
 }
 
 fn crossing(before: &Fit, after: &Fit) -> String {
@@ -50,30 +49,29 @@ fn crossing(before: &Fit, after: &Fit) -> String {
 }
 
 /// Why the planned type itself costs the same as before.
-fn why_alike(outcome: &Outcome, number: usize, before: &Price, after: &Price) -> String {
-    if after.fit.size() != before.fit.size() {
-        return match after.fit.chunks_per_block() {
+fn why_alike(stages: &[Stage], number: usize, before: &Price, after: &Price) -> String {
+    if after.fit().size() != before.fit().size() {
+        return match after.fit().chunks_per_block() {
             Some(chunks) => format!("the same {} chunks per block", grouped(chunks)),
-            None => format!("the same {}-byte bucket", grouped(after.fit.usable_bytes())),
+            None => format!("the same {}-byte bucket", grouped(after.fit().usable_bytes())),
         };
     }
-    let Some(previous) = number.checked_sub(1).map(|previous| &outcome.stages[previous]) else {
+    let Some(previous) = number.checked_sub(1).map(|previous| &stages[previous]) else {
         return "no order is smaller".to_owned();
     };
-    let stage = &outcome.stages[number];
-    let findings = &stage.findings;
-    let arms = findings.largest_arms.iter().map(|arm| format!("the {arm} arm sets the size"));
+    let stage = &stages[number];
+    let arms =
+        stage.unchanged_largest_arms().iter().map(|arm| format!("the {arm} arm sets the size"));
     let mut reasons: Vec<String> = arms.collect();
-    let amount = bits_or_bytes(findings.data_change.unsigned_abs() as u64);
-    match findings.data_change.signum() {
+    let amount = bits_or_bytes(stage.data_bits_change().unsigned_abs() as u64);
+    match stage.data_bits_change().signum() {
         -1 => reasons.push(format!("padding takes the {amount} freed")),
         1 => reasons.push(format!("padding has room for {amount} more")),
         _ => {}
     }
-    let side_sizes =
-        |stage: &Stage| stage.sides.iter().map(|side| side.best_size).collect::<Vec<_>>();
+    let side_sizes = |stage: &Stage| stage.sides().iter().map(Side::size).collect::<Vec<_>>();
     if reasons.is_empty()
-        && side_sizes(previous).len() == stage.sides.len()
+        && side_sizes(previous).len() == stage.sides().len()
         && side_sizes(previous) != side_sizes(stage)
     {
         reasons.push("the side struct stays in the same bucket".to_owned());

@@ -1,30 +1,29 @@
 //! A struct under edit: its declaration as a tree that can change, and be laid out again.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use slabfit_layout::{
-    Doubt, Form, Language, Member, ModelError, Origin, Qualifier, Record, RecordKind, Role, Type,
-};
+use super::lookup::Index;
+use crate::model::{Doubt, Form, Member, ModelError, Qualifier, Record, RecordKind, Role, Type};
 
 /// Stands in for bytes that the debug info does not explain, so that no step takes credit for them.
 const FILLER: &str = "unexplained_";
-/// The origin of every struct and union that a plan makes.
-const PLANNED: &str = "<plan>";
 
 /// The index of a [`Part`], then that of a node at each level below it.
 pub(super) type Path = Vec<usize>;
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Draft {
     /// The planned type, then each side struct.
     pub(super) parts: Vec<Part>,
-    /// Members that are gone, and the step that took each.
+    /// Members that are gone, and the index of the step that took each.
     pub(super) removed: Vec<(String, usize)>,
+    /// Built when a name is looked up, and dropped when members come, go or move.
+    pub(super) index: OnceLock<Arc<Index>>,
     last_id: u32,
 }
 
 /// What is allocated in one piece.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Part {
     pub(super) name: String,
     pub(super) body: Group,
@@ -33,14 +32,14 @@ pub(super) struct Part {
 }
 
 /// The braces of a struct or union.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Group {
     /// Lends its kind, packing, alignment and bases.
     shell: Arc<Record>,
     pub(super) nodes: Vec<Node>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Node {
     /// Stays the same from step to step.
     pub(super) id: u32,
@@ -51,28 +50,37 @@ pub(super) struct Node {
     pub(super) side: Option<usize>,
     /// Taken out by the edit under way. It stays until then, so that paths hold.
     pub(super) is_taken: bool,
+    pub(super) history: History,
 }
 
-/// Whether a plan made this struct or union. Such an arm has a name in the plan, and none in C.
-pub(crate) fn is_planned(record: &Record) -> bool {
-    record.origin().is_some_and(|origin| origin.file() == PLANNED)
+/// Where a node came from, and what edits have done to it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct History {
+    /// Its indexes in the original record, unless the plan made it.
+    pub(super) source: Option<Arc<[usize]>>,
+    pub(super) written_type: Option<Arc<str>>,
+    pub(super) is_changed: bool,
+    pub(super) is_filler: bool,
 }
 
 impl Draft {
     pub(super) fn new(name: &str, record: &Arc<Record>) -> Result<Self, ModelError> {
-        let mut draft = Self { parts: Vec::new(), removed: Vec::new(), last_id: 0 };
-        let body = draft.open(record)?;
+        let mut draft =
+            Self { parts: Vec::new(), removed: Vec::new(), index: OnceLock::new(), last_id: 0 };
+        let body = draft.open(record, &[])?;
         draft.parts.push(Part { name: name.to_owned(), body, populated: 1.0 });
         Ok(draft)
     }
 
-    fn open(&mut self, record: &Arc<Record>) -> Result<Group, ModelError> {
+    fn open(&mut self, record: &Arc<Record>, above: &[usize]) -> Result<Group, ModelError> {
         let mut nodes = Vec::with_capacity(record.members().len());
-        for member in record.members() {
-            let inner = inline_record(member).map(|inner| self.open(inner)).transpose()?;
-            nodes.push(Node { inner, ..self.node(member.clone()) });
+        for (index, member) in record.members().iter().enumerate() {
+            let source = [above, &[index]].concat();
+            let inner = inline_record(member).map(|inner| self.open(inner, &source)).transpose()?;
+            let history = History { source: Some(source.into()), ..History::default() };
+            nodes.push(Node { inner, history, ..self.node(member.clone()) });
         }
-        if record.language() == Language::Rust {
+        if record.language().reorders_members() {
             // rustc states every field's alignment, which would override the packing.
             for node in &mut nodes {
                 node.member = retyped(&node.member, node.member.ty().clone());
@@ -86,14 +94,16 @@ impl Draft {
             let bytes = Type::scalar("unsigned char", 1, 1).array(Some(record.size() - before));
             let front = nodes.iter().take_while(|node| node.is_class_machinery()).count();
             let name = format!("{FILLER}{}", self.last_id);
-            nodes.insert(front, self.node(Member::new(name, bytes)));
+            let history = History { is_filler: true, ..History::default() };
+            nodes.insert(front, Node { history, ..self.node(Member::new(name, bytes)) });
         }
         Ok(Group { shell: record.clone(), nodes })
     }
 
     pub(super) fn node(&mut self, member: Member) -> Node {
         self.last_id += 1;
-        Node { id: self.last_id, member, inner: None, side: None, is_taken: false }
+        let history = History::default();
+        Node { id: self.last_id, member, inner: None, side: None, is_taken: false, history }
     }
 
     /// A node for a new struct or union. Its type is filled in when it is laid out.
@@ -117,6 +127,11 @@ impl Draft {
         path[1..].iter().fold(&self.parts[path[0]].body, |group, &index| {
             group.nodes[index].inner.as_ref().expect("a path leads through groups")
         })
+    }
+
+    /// The braces that hold this node.
+    pub(super) fn group_around(&self, path: &[usize]) -> &Group {
+        self.group(&path[..path.len() - 1])
     }
 
     pub(super) fn group_mut(&mut self, path: &[usize]) -> &mut Group {
@@ -160,21 +175,22 @@ impl Draft {
     /// Drops what the last edit took, and the braces that it left empty.
     pub(super) fn sweep(&mut self) {
         self.parts.iter_mut().for_each(|part| part.body.sweep());
+        self.index.take();
     }
 }
 
 impl Group {
     /// Braces that a plan adds inside these. `name` is for a side struct.
     pub(super) fn planned(&self, kind: RecordKind, name: Option<&str>, nodes: Vec<Node>) -> Self {
-        let mut shell = Record::builder(kind, self.shell.target())
-            .language(self.shell.language())
-            .origin(Origin::new(PLANNED, None));
+        let mut shell = Record::builder(kind, self.shell.target()).language(self.shell.language());
         shell = match (name, self.shell.packing()) {
             (Some(name), _) => shell.name(name),
             (None, Some(limit)) => shell.packing(limit),
             (None, None) => shell,
         };
-        Self { shell: Arc::new(shell.place().expect("no members, so no faults")), nodes }
+        let mut shell = shell.place().expect("no members, so no faults");
+        shell.is_planned = true;
+        Self { shell: Arc::new(shell), nodes }
     }
 
     pub(super) fn shell(&self) -> &Record {
@@ -195,6 +211,19 @@ impl Group {
         self.shell.with_members(self.nodes.iter().map(Node::lay_out).collect::<Result<_, _>>()?)
     }
 
+    /// `record`, which this was opened from, with its members marked as these nodes.
+    pub(super) fn marking(&self, record: &Record) -> Record {
+        let mut record = record.clone();
+        let nodes = self.nodes.iter().filter(|node| !node.history.is_filler);
+        for (member, node) in record.members.iter_mut().zip(nodes) {
+            member.node_id = node.id;
+            if let (Some(group), Some(inner)) = (&node.inner, member.ty.inline_record()) {
+                member.ty = member.ty.with_inline_record(group.marking(inner).into());
+            }
+        }
+        record
+    }
+
     fn sweep(&mut self) {
         self.nodes.retain_mut(|node| {
             let Some(inner) = node.inner.as_mut().filter(|inner| !inner.nodes.is_empty()) else {
@@ -208,11 +237,14 @@ impl Group {
 
 impl Node {
     pub(super) fn lay_out(&self) -> Result<Member, ModelError> {
-        let Some(inner) = &self.inner else {
-            return Ok(self.member.clone());
+        let mut member = match &self.inner {
+            Some(inner) => {
+                retyped(&self.member, self.member.ty().with_inline_record(inner.lay_out()?.into()))
+            }
+            None => self.member.clone(),
         };
-        let ty = with_record(self.member.ty(), inner.lay_out()?);
-        Ok(retyped(&self.member, ty))
+        member.node_id = self.id;
+        Ok(member)
     }
 
     /// A base class or a vtable pointer, which no edit can touch.
@@ -222,7 +254,7 @@ impl Node {
 
     /// An arm that a plan made.
     pub(super) fn is_label(&self) -> bool {
-        self.inner.as_ref().is_some_and(|inner| is_planned(&inner.shell))
+        self.inner.as_ref().is_some_and(|inner| inner.shell.is_planned)
     }
 
     /// Whether more is stored after it than its size says.
@@ -230,18 +262,8 @@ impl Node {
         match &self.inner {
             Some(inner) if inner.is_union() => inner.nodes.iter().any(Self::is_open_ended),
             Some(inner) => inner.nodes.last().is_some_and(Self::is_open_ended),
-            None => is_open_ended(self.member.ty()),
+            None => self.member.is_open_ended(),
         }
-    }
-}
-
-fn is_open_ended(ty: &Type) -> bool {
-    match ty.underlying().form() {
-        Form::Array { count, .. } => matches!(count, None | Some(0)),
-        Form::Record(record) if !record.kind().is_overlay() => {
-            record.members().last().is_some_and(|last| is_open_ended(last.ty()))
-        }
-        _ => false,
     }
 }
 
@@ -265,15 +287,6 @@ fn inline_record(member: &Member) -> Option<&Arc<Record>> {
         ty = Some(of).filter(|_| *qualifier != Qualifier::Atomic)?;
     }
     ty.inline_record().filter(|_| member.role() == Role::Data)
-}
-
-fn with_record(ty: &Type, record: Record) -> Type {
-    let Form::Qualified { qualifier, of } = ty.form() else {
-        return record.into();
-    };
-    let of = with_record(of, record);
-    let (size, align) = (of.size(), of.align());
-    Type::new(Form::Qualified { qualifier: *qualifier, of }, size, align)
 }
 
 /// A Rust struct is planned by the rules of C, whose best order is the one that rustc picks.

@@ -1,54 +1,65 @@
 //! The planned struct as C that compiles after the original header.
 
 use std::collections::BTreeSet;
-use std::fmt::Write as _;
 use std::sync::Arc;
 
-use anyhow::ensure;
-use slabfit_layout::names::canonical_name;
-use slabfit_layout::{Bits, Doubt, Form, Language, Member, Record, Role, Type};
-
-use super::draft::{Draft, is_planned};
-use super::run::{Outcome, in_best_order};
+use super::draft::Draft;
+use super::outcome::Outcome;
+use super::planned::Order;
 use super::types::{as_identifier, integer_name, is_identifier};
-use crate::render::text::printable;
+use crate::bits::Bits;
+use crate::model::{Doubt, Form, Member, ModelError, Record, Role, Type};
+use crate::names::canonical_name;
 
 const INDENT: &str = "    ";
-/// Bounds the text, which shared parts of a type could otherwise multiply.
-const TOO_LONG: &str = "<type too long to show>";
 
-/// The side structs and then the planned type, each in its best order and with its size asserted.
-pub(crate) fn c_source(outcome: &Outcome, language: Language) -> anyhow::Result<String> {
-    ensure!(language != Language::Rust, "{} is a Rust type, and --emit c needs C", outcome.name);
-    let last = outcome.last();
-    let planned = format!("{}_planned", as_identifier(&outcome.name));
-    let sides = last.sides.iter().rev().map(|side| (&side.name, &side.declared));
-    let assert = if language == Language::Cpp { "static_assert" } else { "_Static_assert" };
-    let (mut source, mut nested) = (String::new(), BTreeSet::new());
-    for (name, record) in sides.chain([(&planned, &last.declared)]) {
-        let record = &in_best_order(record);
-        nested_names(record, false, &mut nested);
-        let (keyword, size) = (keyword(record), record.size());
-        let gap = if source.is_empty() { "" } else { "\n" };
-        writeln!(source, "{gap}{};", definition(record, Some(name), 0)?)?;
-        writeln!(
-            source,
-            "{assert}(sizeof({keyword} {name}) == {size}, \"{name} is {size} bytes\");"
-        )?;
+/// Why a planned type cannot be written as C.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum EmitError {
+    /// The type is not one of C or C++.
+    #[error("the type is not one of C or C++")]
+    Language,
+    /// Shared parts of a member's type multiply into too much text.
+    #[error("a member has a type too long to write")]
+    TooLong,
+    /// A struct that is declared inside it cannot be laid out again.
+    #[error(transparent)]
+    Unplaceable(#[from] ModelError),
+}
+
+impl Outcome {
+    /// The side structs and then `struct NAME_planned`, each with its size asserted, as C or C++
+    /// that compiles after the original header.
+    pub fn c_source(&self, order: Order) -> Result<String, EmitError> {
+        if !self.language().has_c_declarations() {
+            return Err(EmitError::Language);
+        }
+        let is_c = self.language().has_underscored_keywords();
+        let assert = if is_c { "_Static_assert" } else { "static_assert" };
+        let (mut definitions, mut nested) = (Vec::new(), BTreeSet::new());
+        for (number, planned) in self.structs(order).iter().enumerate().rev() {
+            let name = match number {
+                0 => format!("{}_planned", as_identifier(planned.name())),
+                _ => planned.name().to_owned(),
+            };
+            let record = planned.record();
+            nested_names(record, false, &mut nested);
+            let (keyword, size) = (keyword(record), record.size());
+            definitions.push(format!(
+                "{};\n{assert}(sizeof({keyword} {name}) == {size}, \"{name} is {size} bytes\");\n",
+                definition(record, Some(&name), 0)?
+            ));
+        }
+        Ok(shielded(&definitions.join("\n"), &nested))
     }
-    ensure!(
-        !source.contains(TOO_LONG),
-        "a member of {} has a type too long to write",
-        outcome.name
-    );
-    Ok(shielded(&source, &nested))
 }
 
 /// Collects the names of the members that are reached through a named struct or union.
 fn nested_names(record: &Record, is_nested: bool, names: &mut BTreeSet<String>) {
     for member in record.members() {
         let inner = member.ty().inline_record();
-        let name = member.name().filter(|_| !inner.is_some_and(|inner| is_planned(inner)));
+        let name = member.name().filter(|_| !inner.is_some_and(|inner| inner.is_planned));
         names.extend(name.filter(|name| is_nested && is_identifier(name)).map(str::to_owned));
         inner.into_iter().for_each(|inner| nested_names(inner, is_nested || name.is_some(), names));
     }
@@ -74,7 +85,7 @@ fn keyword(record: &Record) -> &'static str {
     if record.kind().is_overlay() { "union" } else { "struct" }
 }
 
-fn definition(record: &Record, name: Option<&str>, depth: usize) -> anyhow::Result<String> {
+fn definition(record: &Record, name: Option<&str>, depth: usize) -> Result<String, EmitError> {
     let filled;
     let record = if record.doubt() == Some(Doubt::Unexplained) {
         filled = Draft::new("", &Arc::new(record.clone()))?.parts[0].body.lay_out()?;
@@ -86,11 +97,14 @@ fn definition(record: &Record, name: Option<&str>, depth: usize) -> anyhow::Resu
     text.extend(name.map(|name| format!(" {name}")));
     let bases = record.members().iter().filter(|member| member.role() == Role::Base);
     for (index, base) in bases.enumerate() {
-        write!(text, "{} {}", if index == 0 { " :" } else { "," }, base.ty())?;
+        text += if index == 0 { " : " } else { ", " };
+        text += &spelled(base.ty(), "")?;
     }
     text.push_str(" {\n");
     for member in record.members().iter().filter(|member| member.role() != Role::Base) {
-        writeln!(text, "{}{}", INDENT.repeat(depth + 1), declaration(member, record, depth + 1)?)?;
+        text += &INDENT.repeat(depth + 1);
+        text += &declaration(member, record, depth + 1)?;
+        text.push('\n');
     }
     Ok(format!("{text}{}}}{}", INDENT.repeat(depth), record_attributes(record)))
 }
@@ -123,20 +137,20 @@ fn attributes(is_packed: bool, align: Option<u64>) -> String {
     }
 }
 
-fn declaration(member: &Member, record: &Record, depth: usize) -> anyhow::Result<String> {
+fn declaration(member: &Member, record: &Record, depth: usize) -> Result<String, EmitError> {
     if member.role() == Role::Vtable {
         return Ok("virtual void holds_the_vtable_pointer();".to_owned());
     }
     // An arm stays anonymous, so that the code which uses its members compiles as it is.
-    let is_label = member.ty().inline_record().is_some_and(|inner| is_planned(inner));
+    let is_label = member.ty().inline_record().is_some_and(|inner| inner.is_planned);
     let name = member.name().filter(|_| !is_label).unwrap_or_default();
-    let mut text = writable(member.ty(), depth)?.declare(name);
+    let mut text = spelled(&writable(member.ty(), depth)?, name)?;
     if let Some(label) = member.name().filter(|_| is_label) {
-        let label = printable(label).replace(['*', '/'], "_");
+        let label = on_one_line(label).replace(['*', '/'], "_");
         text = text.replacen('{', &format!("{{ /* {label} */"), 1);
     }
     match member.size() {
-        Some(width) if member.role() == Role::Bitfield => write!(text, " : {}", width.get())?,
+        Some(width) if member.role() == Role::Bitfield => text += &format!(" : {}", width.get()),
         Some(Bits::ZERO) if member.ty().size() > Some(0) => {
             text.insert_str(0, "[[no_unique_address]] ")
         }
@@ -145,7 +159,8 @@ fn declaration(member: &Member, record: &Record, depth: usize) -> anyhow::Result
     let attributes = member_attributes(member, record);
     if name.is_empty() && member.align() > Some(1) && !attributes.is_empty() {
         // After the brace of an anonymous member, an attribute would change its type instead.
-        let keyword = if record.language() == Language::Cpp { "alignas" } else { "_Alignas" };
+        let keyword =
+            if record.language().has_underscored_keywords() { "_Alignas" } else { "alignas" };
         return Ok(format!(
             "{keyword}({}) {text};",
             member.align().unwrap_or(1).max(member.ty().align().unwrap_or(1))
@@ -154,11 +169,27 @@ fn declaration(member: &Member, record: &Record, depth: usize) -> anyhow::Result
     Ok(format!("{text}{attributes};"))
 }
 
-/// The same type, with whatever has no name to call it by written out or replaced.
-fn writable(ty: &Type, depth: usize) -> anyhow::Result<Type> {
-    if ty.to_string() == TOO_LONG {
-        return Ok(ty.clone());
+fn spelled(ty: &Type, name: &str) -> Result<String, EmitError> {
+    ty.try_declare(name).ok_or(EmitError::TooLong)
+}
+
+/// Spells out line breaks and the other control characters.
+fn on_one_line(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() {
+            line.extend(character.escape_default());
+        } else {
+            line.push(character);
+        }
     }
+    line
+}
+
+/// The same type, with whatever has no name to call it by written out or replaced.
+fn writable(ty: &Type, depth: usize) -> Result<Type, EmitError> {
+    // Bounds the work below, which shared parts of a type could otherwise multiply.
+    spelled(ty, "")?;
     let part = |part: &Type| writable(part, depth);
     let form = match ty.form() {
         Form::Named(name) if name == "complex" => Form::Named(match ty.size() {
@@ -186,7 +217,7 @@ fn writable(ty: &Type, depth: usize) -> anyhow::Result<Type> {
         Form::Array { of, count } => Form::Array { of: part(of)?, count: *count },
         Form::Function { returns, parameters, variadic } => Form::Function {
             returns: part(returns)?,
-            parameters: parameters.iter().map(part).collect::<anyhow::Result<_>>()?,
+            parameters: parameters.iter().map(part).collect::<Result<_, _>>()?,
             variadic: *variadic,
         },
         _ => return Ok(ty.clone()),

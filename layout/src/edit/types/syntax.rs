@@ -1,10 +1,9 @@
 //! Reads one C declaration, such as `int (*hooks[4])(void *)` or `unsigned kind : 3`.
 
-use anyhow::{Context as _, bail, ensure};
-use slabfit_layout::names::ARITHMETIC_WORDS;
-use slabfit_layout::{Form, Qualifier, Target, Type};
-
 use super::pointer_to;
+use crate::edit::error::TypeFault;
+use crate::model::{Form, Qualifier, Target, Type};
+use crate::names::ARITHMETIC_WORDS;
 
 pub(super) const MAX_DEPTH: u32 = 32;
 const MAX_TOKENS: usize = 500;
@@ -13,31 +12,35 @@ const OTHER_KEYWORDS: &str = "auto break case const continue default do else enu
     if inline register restrict return sizeof static struct switch typedef union void volatile \
     while _Alignas _Alignof _Atomic _Static_assert";
 
-pub(crate) struct Declared {
-    pub(crate) name: Option<String>,
-    pub(crate) ty: Type,
-    pub(crate) width: Option<u64>,
+pub(in crate::edit) struct Declared {
+    pub(in crate::edit) name: Option<String>,
+    pub(in crate::edit) ty: Type,
+    pub(in crate::edit) width: Option<u64>,
 }
 
 /// Finds a type by name. Its size matters only if it is held by value, as the flag says.
-type Lookup<'a> = &'a dyn Fn(&str, bool) -> anyhow::Result<Type>;
+type Lookup<'a> = &'a dyn Fn(&str, bool) -> Result<Type, TypeFault>;
 
-pub(crate) fn is_identifier(text: &str) -> bool {
+pub(in crate::edit) fn is_identifier(text: &str) -> bool {
     text.starts_with(|c: char| c.is_alphabetic() || c == '_')
         && text.chars().all(is_word_character)
         && !ARITHMETIC_WORDS.into_iter().chain(OTHER_KEYWORDS.split(' ')).any(|word| word == text)
 }
 
-pub(super) fn parse(text: &str, target: Target, lookup: Lookup) -> anyhow::Result<Declared> {
+pub(super) fn parse(text: &str, target: Target, lookup: Lookup) -> Result<Declared, TypeFault> {
     let tokens = tokens(text.trim_end_matches(';'));
-    ensure!(tokens.len() <= MAX_TOKENS, "this declaration is too long");
+    if tokens.len() > MAX_TOKENS {
+        return Err(TypeFault::TooLong);
+    }
     let mut parser = Parser { text, rest: &tokens, target, lookup, depth: 0 };
     let (name, ty) = parser.declaration(true)?;
     let width = if parser.eat(":") { Some(parser.number()?) } else { None };
     if !parser.rest.is_empty() {
-        bail!(parser.expected("the end"));
+        return Err(parser.expected("the end"));
     }
-    ensure!(ty.size().is_some(), "`{ty}` has no size, so a member cannot be one. Point to it");
+    if ty.size().is_none() {
+        return Err(TypeFault::Unsized(ty.to_string()));
+    }
     Ok(Declared { name, ty, width })
 }
 
@@ -88,7 +91,7 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn declaration(&mut self, is_member: bool) -> anyhow::Result<(Option<String>, Type)> {
+    fn declaration(&mut self, is_member: bool) -> Result<(Option<String>, Type), TypeFault> {
         let (base, qualifiers) = self.specifiers()?;
         let (name, layers) = self.declarator()?;
         let is_by_value = is_member && layers.iter().all(|layer| matches!(layer, Layer::Array(_)));
@@ -105,7 +108,9 @@ impl<'a> Parser<'a> {
                         ty.form(),
                         Form::Function { .. } | Form::Array { count: None, .. }
                     );
-                    ensure!(has_elements && ty.to_string() != "void", "C has no arrays of `{ty}`");
+                    if !has_elements || ty.to_string() == "void" {
+                        return Err(TypeFault::BadElement(ty.to_string()));
+                    }
                     ty.array(count)
                 }
                 Layer::Function { parameters, variadic } => {
@@ -116,7 +121,7 @@ impl<'a> Parser<'a> {
         Ok((name, ty))
     }
 
-    fn specifiers(&mut self) -> anyhow::Result<(String, Vec<Qualifier>)> {
+    fn specifiers(&mut self) -> Result<(String, Vec<Qualifier>), TypeFault> {
         let mut qualifiers = self.qualifiers();
         let mut words = Vec::new();
         while let Some(word) = self.next_if(|word| ARITHMETIC_WORDS.contains(&word)) {
@@ -127,16 +132,18 @@ impl<'a> Parser<'a> {
             words.extend(self.next_if(|word| TAGS.contains(&word)));
             let name =
                 self.next_if(|word| word.starts_with(|c: char| c.is_alphabetic() || c == '_'));
-            words.push(name.with_context(|| self.expected("a type"))?);
+            words.push(name.ok_or_else(|| self.expected("a type"))?);
             qualifiers.extend(self.qualifiers());
         }
         Ok((words.join(" "), qualifiers))
     }
 
     /// The name, and the layers in the order that they wrap the base type.
-    fn declarator(&mut self) -> anyhow::Result<(Option<String>, Vec<Layer>)> {
+    fn declarator(&mut self) -> Result<(Option<String>, Vec<Layer>), TypeFault> {
         self.depth += 1;
-        ensure!(self.depth < MAX_DEPTH, "this type nests too deeply");
+        if self.depth >= MAX_DEPTH {
+            return Err(TypeFault::TooDeep);
+        }
         let mut layers = Vec::new();
         while self.eat("*") {
             layers.push(Layer::Pointer(self.qualifiers()));
@@ -159,13 +166,13 @@ impl<'a> Parser<'a> {
         Ok((name, layers))
     }
 
-    fn array(&mut self) -> anyhow::Result<Layer> {
+    fn array(&mut self) -> Result<Layer, TypeFault> {
         let count = if self.rest.first() == Some(&"]") { None } else { Some(self.number()?) };
         self.expect("]")?;
         Ok(Layer::Array(count))
     }
 
-    fn function(&mut self) -> anyhow::Result<Layer> {
+    fn function(&mut self) -> Result<Layer, TypeFault> {
         let (mut parameters, mut variadic) = (Vec::new(), self.rest.first() == Some(&")"));
         if matches!(self.rest, ["void", ")", ..]) {
             self.expect("void")?;
@@ -188,12 +195,12 @@ impl<'a> Parser<'a> {
         std::iter::from_fn(|| all.into_iter().find(|each| self.eat(each.keyword()))).collect()
     }
 
-    fn number(&mut self) -> anyhow::Result<u64> {
+    fn number(&mut self) -> Result<u64, TypeFault> {
         let number = self.rest.first().and_then(|token| match token.strip_prefix("0x") {
             Some(digits) => u64::from_str_radix(digits, 16).ok(),
             None => u64::from_str_radix(token, if token.starts_with('0') { 8 } else { 10 }).ok(),
         });
-        let number = number.with_context(|| self.expected("a number"))?;
+        let number = number.ok_or_else(|| self.expected("a number"))?;
         self.rest = &self.rest[1..];
         Ok(number)
     }
@@ -208,14 +215,13 @@ impl<'a> Parser<'a> {
         self.next_if(|next| next == token).is_some()
     }
 
-    fn expect(&mut self, token: &str) -> anyhow::Result<()> {
-        ensure!(self.eat(token), self.expected(&format!("`{token}`")));
-        Ok(())
+    fn expect(&mut self, token: &str) -> Result<(), TypeFault> {
+        if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
     }
 
-    fn expected(&self, what: &str) -> String {
+    fn expected(&self, what: &str) -> TypeFault {
         let found = self.rest.first().map_or("the end".to_owned(), |token| format!("`{token}`"));
-        format!("cannot read `{}` as C: expected {what}, and found {found}", self.text)
+        TypeFault::Syntax { text: self.text.to_owned(), expected: what.to_owned(), found }
     }
 }
 

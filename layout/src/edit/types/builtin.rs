@@ -1,13 +1,13 @@
 //! The types whose size follows from the target alone.
 
-use slabfit_layout::{Language, Target, Type};
+use crate::model::{Language, Target, Type};
 
 /// Offered when a name is misspelt.
 pub(super) const COMMON: [&str; 10] =
     ["bool", "char", "short", "int", "long", "float", "double", "uint8_t", "uint16_t", "uint32_t"];
 
 /// The name of an integer of this many bytes that needs no header.
-pub(crate) fn integer_name(size: u64, is_signed: bool) -> Option<String> {
+pub(in crate::edit) fn integer_name(size: u64, is_signed: bool) -> Option<String> {
     let base = match size {
         1 if is_signed => "signed char",
         1 => "char",
@@ -32,7 +32,7 @@ pub(super) fn named(name: &str, target: Target, language: Language) -> Option<Ty
     let scalar = |name: &str, size| Some(Type::scalar(name, size, target.scalar_align(size)));
     let pointer = target.pointer_size();
     let long = if target.has_microsoft_bitfields() { 4 } else { pointer };
-    if language == Language::Rust {
+    if !language.has_c_declarations() {
         return match name {
             "bool" => scalar(name, 1),
             "char" | "f32" => scalar(name, 4),
@@ -42,7 +42,9 @@ pub(super) fn named(name: &str, target: Target, language: Language) -> Option<Ty
         };
     }
     match name.strip_prefix("unsigned ").unwrap_or(name) {
-        "bool" | "_Bool" => scalar(if language == Language::C { "_Bool" } else { "bool" }, 1),
+        "bool" | "_Bool" => {
+            scalar(if language.has_underscored_keywords() { "_Bool" } else { "bool" }, 1)
+        }
         "char" | "signed char" => scalar(name, 1),
         "short" => scalar(name, 2),
         "int" | "float" => scalar(name, 4),

@@ -1,47 +1,65 @@
 //! What a step did inside the struct: to its unions' arms, to its padding, and to what overlaps.
 
-use std::collections::{HashMap, HashSet};
-
-use slabfit_layout::{Bits, Member, ModelError, Type};
+use foldhash::{HashMap, HashSet};
 
 use super::draft::{Draft, Group, Node, Path};
-use super::run::best_size;
+use super::plan::best_size;
+use crate::bits::Bits;
+use crate::model::{Member, ModelError, Type};
 
 /// A union of large arms has more pairs than anyone reads.
 const MAX_PAIRS: usize = 100_000;
 
-#[derive(Default)]
-pub(crate) struct Findings {
-    /// The unions that the step made or changed.
-    pub(crate) unions: Vec<UnionFinding>,
-    /// The arm that sets its union's size, where the step changed only others.
-    pub(crate) largest_arms: Vec<String>,
-    /// The change in the bits that hold data, counting each union as its fullest arm.
-    pub(crate) data_change: i128,
-    pub(crate) cautions: Vec<String>,
+#[derive(Clone, Debug, Default)]
+pub(super) struct Findings {
+    pub(super) unions: Vec<UnionChange>,
+    pub(super) largest_arms: Vec<String>,
+    pub(super) data_change: i128,
+    pub(super) cautions: Vec<Caution>,
 }
 
-pub(crate) struct UnionFinding {
+/// Something that a step does which may not be what was meant.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Caution {
+    /// This member became a signed bitfield of one bit, which holds 0 or -1.
+    SignedBit(String),
+}
+
+/// A union that a step made or changed.
+#[derive(Clone, Debug)]
+pub struct UnionChange {
+    arms: Vec<(String, u64)>,
+    overlaps: Vec<(String, String)>,
+    tag: Option<TagCost>,
+}
+
+impl UnionChange {
     /// Each arm's name, and its size in its best order.
-    pub(crate) arms: Vec<(String, u64)>,
-    /// Members that share bytes as declared, and did not before.
-    pub(crate) overlaps: Vec<(String, String)>,
-    /// For a new union, where a tag could go.
-    pub(crate) tag: Option<Tag>,
+    pub fn arms(&self) -> &[(String, u64)] {
+        &self.arms
+    }
+
+    /// Up to 100,000 pairs of members that share bytes as declared, and did not before.
+    pub fn new_overlaps(&self) -> &[(String, String)] {
+        &self.overlaps
+    }
+
+    /// For a new union in a struct, what it would cost to record which arm is in use.
+    pub fn tag(&self) -> Option<TagCost> {
+        self.tag
+    }
 }
 
-impl UnionFinding {
-    pub(crate) const WARNING: &str = "It is unsafe to test one of these members to learn the \
-        variant: another arm may have written its bytes.";
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Tag {
+/// What a tag beside a union would cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TagCost {
+    /// A whole byte fits in a hole.
     FreeByte,
     /// A bitfield of this width is free, though a byte is not.
     FreeBits(u32),
-    /// The bytes that a tag adds.
-    Costs(u64),
+    /// A tag adds this many bytes.
+    Bytes(u64),
 }
 
 struct Union<'a> {
@@ -51,10 +69,10 @@ struct Union<'a> {
     group: &'a Group,
 }
 
-pub(super) fn findings(
+pub(super) fn between(
     before: &Draft,
     after: &Draft,
-    cautions: Vec<String>,
+    cautions: Vec<Caution>,
 ) -> Result<Findings, ModelError> {
     let data = |draft: &Draft| i128::from(group_data(&draft.parts[0].body).get());
     let mut findings =
@@ -72,11 +90,12 @@ pub(super) fn findings(
         if let Some(earlier) = earlier.filter(|_| union.path[0] == 0) {
             let sizes = earlier.nodes.iter().map(arm_size).collect::<Result<Vec<_>, _>>()?;
             let largest = arms.iter().map(|(_, size)| *size).chain(sizes).max();
+            let was: HashSet<&Content> = was.iter().collect();
             let untouched = arms.iter().zip(&is).filter(|(_, content)| was.contains(content));
             let setter = untouched.map(|(arm, _)| arm).find(|(_, size)| Some(*size) == largest);
             findings.largest_arms.extend(setter.map(|(name, _)| name.clone()));
         }
-        findings.unions.push(UnionFinding {
+        findings.unions.push(UnionChange {
             overlaps: new_overlaps(after, &union, earlier)?,
             tag: earlier.is_none().then(|| tag(after, &union)).transpose()?.flatten(),
             arms,
@@ -137,18 +156,26 @@ fn new_overlaps(
     union: &Union,
     earlier: Option<&Group>,
 ) -> Result<Vec<(String, String)>, ModelError> {
-    let stayed = |arm: &Node, id: u32| {
-        let is_same_arm =
-            |old: &&Node| old.id == arm.id || leaves(arm).iter().any(|(id, _)| *id == old.id);
-        let old = earlier.into_iter().flat_map(|earlier| &earlier.nodes).find(is_same_arm);
-        old.is_some_and(|old| leaves(old).iter().any(|(old_id, _)| *old_id == id))
-    };
-    let mut entered = HashSet::new();
+    let old_arms = earlier.map_or(&[][..], |earlier| &earlier.nodes);
+    let old_ids: HashMap<u32, usize> =
+        old_arms.iter().enumerate().map(|(number, arm)| (arm.id, number)).collect();
+    let mut stayed = HashSet::default();
+    for arm in &union.group.nodes {
+        // An arm of one member may have become a struct that holds it.
+        let ids = || leaves(arm).into_iter().map(|(id, _)| id);
+        let old = ids().chain([arm.id]).filter_map(|id| old_ids.get(&id)).min();
+        let had: HashSet<u32> =
+            old.into_iter().flat_map(|&old| leaves(&old_arms[old])).map(|(id, _)| id).collect();
+        stayed.extend(ids().filter(|id| had.contains(id)));
+    }
+    let mut entered = HashSet::default();
     for (path, node) in draft.nodes_of(union.path[0]) {
-        let Some(&[arm, ..]) = path.strip_prefix(&union.path[..]) else { continue };
+        if path.len() <= union.path.len() || !path.starts_with(&union.path) {
+            continue;
+        }
         // A side struct's pointer only takes the place of its members.
         let is_stand_in = earlier.is_some() && node.side.is_some();
-        if node.inner.is_none() && !is_stand_in && !stayed(&union.group.nodes[arm], node.id) {
+        if node.inner.is_none() && !is_stand_in && !stayed.contains(&node.id) {
             let names = (union.path.len() + 1..=path.len())
                 .filter_map(|length| draft.at(&path[..length]).member.name());
             entered.insert(names.collect::<Vec<_>>().join("."));
@@ -167,7 +194,7 @@ fn new_overlaps(
 }
 
 /// Tries a tag in the struct around the union.
-fn tag(draft: &Draft, union: &Union) -> Result<Option<Tag>, ModelError> {
+fn tag(draft: &Draft, union: &Union) -> Result<Option<TagCost>, ModelError> {
     let mut outer = (1..union.path.len()).rev().map(|length| &union.path[..length]);
     let Some(around) = outer.find(|path| !draft.group(path).is_union()) else {
         return Ok(None);
@@ -184,10 +211,10 @@ fn tag(draft: &Draft, union: &Union) -> Result<Option<Tag>, ModelError> {
     let byte = Member::new("tag", Type::scalar("unsigned char", 1, 1));
     let width = union.group.nodes.len().next_power_of_two().ilog2().max(1);
     Ok(Some(match growth(byte.clone())? {
-        0 => Tag::FreeByte,
+        0 => TagCost::FreeByte,
         _ if width < 8 && growth(byte.with_width(Bits::new(width.into())))? == 0 => {
-            Tag::FreeBits(width)
+            TagCost::FreeBits(width)
         }
-        bytes => Tag::Costs(bytes),
+        bytes => TagCost::Bytes(bytes),
     }))
 }

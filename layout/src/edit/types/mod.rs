@@ -3,64 +3,69 @@
 mod builtin;
 mod syntax;
 
-use std::collections::{BTreeMap, HashSet};
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{anyhow, bail, ensure};
-use slabfit_inspect::Catalog;
-use slabfit_layout::names::canonical_name;
-use slabfit_layout::{Form, Language, Qualifier, Record, RecordKind, Target, Type};
+use foldhash::{HashMap, HashSet};
 
-use super::file::Declaration;
-use crate::nearest::suggestion;
-pub(crate) use builtin::integer_name;
+use super::error::{Fault, PlanError, TypeFault};
+use super::step::Declaration;
+use crate::model::{Form, Language, Qualifier, Record, RecordKind, Target, Type};
+use crate::names::{Suggestion, canonical_name, nearest};
+pub(super) use builtin::integer_name;
 pub(super) use syntax::{Declared, is_identifier};
 
-pub(crate) struct Types {
-    /// By spelling, with and without a keyword such as `struct`. Types of one size count once.
-    known: BTreeMap<String, Vec<Type>>,
+/// What one plan's declarations are read against.
+pub(super) struct Types<'a> {
+    /// What the planned type itself uses hides other types of the same name.
+    own: KnownTypes,
+    others: &'a KnownTypes,
+    /// The full names that each Rust name without its paths can stand for.
+    by_short_name: OnceCell<HashMap<String, Vec<String>>>,
     target: Target,
     language: Language,
 }
 
-impl Types {
-    /// What `planned` itself uses hides other types of the same name.
-    pub(crate) fn new(planned: &Arc<Record>, catalog: &Catalog) -> Self {
-        let mut own = Collector::default();
-        own.visit(&planned.clone().into());
-        let mut others = Collector::default();
-        for definition in catalog.definitions() {
-            let ty = Type::from(definition.record().clone());
-            others.visit(&ty);
-            let own_name = Some(definition.name()).filter(|_| definition.record().name().is_none());
-            for name in definition.aliases().iter().map(String::as_str).chain(own_name) {
-                let form = Form::Typedef { name: name.to_owned(), of: ty.clone() };
-                others.note(name.to_owned(), &Type::new(form, ty.size(), ty.align()));
-            }
+impl<'a> Types<'a> {
+    pub(super) fn new(planned: &Arc<Record>, others: &'a KnownTypes) -> Self {
+        Self {
+            own: KnownTypes::collect([planned.clone().into()]),
+            others,
+            by_short_name: OnceCell::new(),
+            target: planned.target(),
+            language: planned.language(),
         }
-        others.known.extend(own.known);
-        Self { known: others.known, target: planned.target(), language: planned.language() }
     }
 
-    pub(super) fn declared(&self, declaration: &Declaration) -> anyhow::Result<Declared> {
-        let Declaration { source, size, align } = declaration;
-        let stated = size.zip(*align);
-        let declared = match self.language {
-            Language::Rust => self.rust_field(&source.text, stated),
-            _ => syntax::parse(&source.text, self.target, &|name, is_by_value| match stated {
+    pub(super) fn declared(&self, declaration: &Declaration) -> Result<Declared, PlanError> {
+        let (text, stated) = (declaration.text(), declaration.size_and_align);
+        let declared = if self.language.has_c_declarations() {
+            syntax::parse(text, self.target, &|name, is_by_value| match stated {
                 Some((size, align)) if is_by_value => Ok(Type::scalar(name, size, align)),
                 _ => self.named(name, is_by_value),
-            }),
+            })
+        } else {
+            self.rust_field(text, stated)
         };
-        declared.map_err(|error| source.place.error(error))
+        declared.map_err(|fault| Fault::Type(fault).at(text))
     }
 
-    fn named(&self, name: &str, is_by_value: bool) -> anyhow::Result<Type> {
+    fn known(&self, name: &str) -> Option<&[Type]> {
+        self.own.0.get(name).or(self.others.0.get(name)).map(Vec::as_slice)
+    }
+
+    fn known_names(&self) -> impl Iterator<Item = &str> {
+        let others = self.others.0.keys().filter(|name| !self.own.0.contains_key(*name));
+        self.own.0.keys().chain(others).map(String::as_str)
+    }
+
+    fn named(&self, name: &str, is_by_value: bool) -> Result<Type, TypeFault> {
         let key = canonical_name(name);
-        match self.known.get(&*key).map(Vec::as_slice) {
+        match self.known(&key) {
             Some([only]) => return Ok(only.clone()),
             Some([first, ..]) if !is_by_value => return Ok(first.clone()),
-            Some(_) => bail!("the input has types called `{name}` of different sizes. {STATE_IT}"),
+            Some(_) => return Err(TypeFault::Ambiguous(name.to_owned())),
             None => {}
         }
         if let Some(ty) = builtin::named(&key, self.target, self.language) {
@@ -70,16 +75,15 @@ impl Types {
             return Ok(Type::new(Form::Named(name.to_owned()), None, None));
         }
         let as_tag = ["struct", "union", "enum"].map(|keyword| format!("{keyword} {name}"));
-        let names = self.known.keys().map(String::as_str).chain(builtin::COMMON);
-        let nearest = match as_tag.iter().find(|tagged| self.known.contains_key(*tagged)) {
-            Some(tagged) => format!(" Did you mean `{tagged}`?"),
-            None => suggestion(name, names),
+        let nearest = match as_tag.into_iter().find(|tagged| self.known(tagged).is_some()) {
+            Some(tagged) => Some(Suggestion::close(tagged)),
+            None => nearest(name, self.known_names().chain(builtin::COMMON)),
         };
-        Err(anyhow!("the input does not give the size of `{name}`.{nearest} {STATE_IT}"))
+        Err(TypeFault::Unknown { name: name.to_owned(), nearest })
     }
 
     /// `name: Type` or a type alone.
-    fn rust_field(&self, text: &str, stated: Option<(u64, u64)>) -> anyhow::Result<Declared> {
+    fn rust_field(&self, text: &str, stated: Option<(u64, u64)>) -> Result<Declared, TypeFault> {
         let (name, spelling) = match text.split_once(':') {
             Some((name, rest)) if !rest.starts_with(':') => (Some(name.trim().to_owned()), rest),
             _ => (None, text),
@@ -91,30 +95,50 @@ impl Types {
         Ok(Declared { name, ty, width: None })
     }
 
-    fn rust_type(&self, spelling: &str, depth: u32) -> anyhow::Result<Type> {
-        ensure!(depth < syntax::MAX_DEPTH, "this type nests too deeply");
+    fn rust_type(&self, spelling: &str, depth: u32) -> Result<Type, TypeFault> {
+        if depth >= syntax::MAX_DEPTH {
+            return Err(TypeFault::TooDeep);
+        }
         let inside = spelling.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
         if let Some((element, count)) = inside.and_then(|inside| inside.rsplit_once(';'))
             && let Ok(count) = count.trim().parse()
         {
             return Ok(self.rust_type(element.trim(), depth + 1)?.array(Some(count)));
         }
-        let short = without_paths(spelling);
-        let mut alike = self.known.keys().filter(|name| without_paths(name) == short);
-        match (alike.next(), alike.next()) {
-            (Some(name), None) => self.named(name, true),
+        let by_short_name = self.by_short_name.get_or_init(|| {
+            let mut names: HashMap<String, Vec<String>> = HashMap::default();
+            for name in self.known_names() {
+                names.entry(without_paths(name)).or_default().push(name.to_owned());
+            }
+            names
+        });
+        match by_short_name.get(&without_paths(spelling)).map(Vec::as_slice) {
+            Some([only]) => self.named(only, true),
             _ => self.named(spelling, true),
         }
     }
 }
-
-const STATE_IT: &str = "To state it, write { type = \"...\", size = N, align = N } in a plan file";
 
 /// `Option<Box<u8>>` for `core::option::Option<alloc::boxed::Box<u8, alloc::alloc::Global>>`.
 fn without_paths(name: &str) -> String {
     let pieces = name.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_');
     let short: String = pieces.filter(|piece| !piece.ends_with(':')).collect();
     short.replace(' ', "").replace(",Global>", ">")
+}
+
+/// By spelling, with and without a keyword such as `struct`. Types of one size count once.
+#[derive(Debug, Default)]
+pub(super) struct KnownTypes(BTreeMap<String, Vec<Type>>);
+
+impl KnownTypes {
+    /// These types and all that they hold.
+    pub(super) fn collect(types: impl IntoIterator<Item = Type>) -> Self {
+        // Kept until the end, because records are told apart by their addresses.
+        let types: Vec<Type> = types.into_iter().collect();
+        let mut collector = Collector::default();
+        types.iter().for_each(|ty| collector.visit(ty));
+        Self(collector.known)
+    }
 }
 
 #[derive(Default)]

@@ -1,0 +1,100 @@
+//! A plan as the user wrote it: the library's edits, with the place of each of their words.
+
+mod faults;
+mod file;
+mod written;
+
+use anyhow::bail;
+use slabfit_inspect::{Catalog, Definition};
+use slabfit_layout::edit::{Edit, Outcome, Plan};
+use slabfit_layout::{Allocator, Form, Type};
+
+use crate::config::toml_file::{Place, Said};
+pub(crate) use written::WrittenEdit;
+
+const LONGEST_MADE_UP_NAME: usize = 52;
+
+#[derive(Default)]
+pub(crate) struct PlanFile {
+    pub(crate) type_name: Option<Said>,
+    pub(crate) count: Option<u64>,
+    pub(crate) processes: Option<u64>,
+    pub(crate) allocators: Vec<Allocator>,
+    pub(crate) steps: Vec<Step>,
+}
+
+pub(crate) struct Step {
+    pub(crate) name: String,
+    place: Place,
+    edits: Vec<WrittenEdit>,
+}
+
+impl PlanFile {
+    /// Whether a step may name a type, which could be anywhere in the input.
+    pub(crate) fn names_types(&self) -> bool {
+        let mut edits = self.steps.iter().flat_map(|step| &step.edits);
+        edits.any(|written| matches!(written.edit, Edit::Add { .. } | Edit::Retype { .. }))
+    }
+
+    /// Applies the steps to one of the catalog's definitions.
+    pub(crate) fn run(&self, catalog: &Catalog, subject: &Definition) -> anyhow::Result<Outcome> {
+        let mut plan = Plan::new(subject.name(), subject.record());
+        plan = plan.types(catalog.definitions().iter().flat_map(under_each_name));
+        for step in &self.steps {
+            plan = plan.step(step.edits.iter().map(|written| written.edit.clone()).collect());
+        }
+        plan.run().map_err(|error| faults::located(&error, self))
+    }
+}
+
+/// The record itself, and a typedef of it for each of its other names.
+fn under_each_name(definition: &Definition) -> Vec<Type> {
+    let ty = Type::from(definition.record().clone());
+    let own_name = Some(definition.name()).filter(|_| definition.record().name().is_none());
+    let names = definition.aliases().iter().map(String::as_str).chain(own_name);
+    let typedef = |name: &str| {
+        Type::new(Form::Typedef { name: name.to_owned(), of: ty.clone() }, ty.size(), ty.align())
+    };
+    [ty.clone()].into_iter().chain(names.map(typedef)).collect()
+}
+
+/// The type with this name, or the one with this number, counted from 1, among its namesakes.
+pub(crate) fn subject<'a>(
+    catalog: &'a Catalog,
+    name: &Said,
+    number: Option<usize>,
+) -> anyhow::Result<&'a Definition> {
+    let found = catalog.find(&name.text).map_err(|error| match name.place.line {
+        Some(_) => name.place.error(error),
+        None => error.into(),
+    })?;
+    if let Some(definition) =
+        number.or((found.len() == 1).then_some(1)).and_then(|number| found.get(number - 1))
+    {
+        return Ok(definition);
+    }
+    let choices = (1..).zip(&found).map(|(number, each)| {
+        let (title, size) = (crate::report::title(each, None), each.record().size());
+        format!("\n  {number}: {title}, {size} bytes")
+    });
+    let choices: String = choices.collect();
+    bail!("pick a definition of `{}` with --definition N:{choices}", name.text)
+}
+
+impl Step {
+    /// A step that is named after its edits.
+    pub(crate) fn unnamed(place: Place, edits: Vec<WrittenEdit>) -> Self {
+        let mut name = String::new();
+        for summary in edits.iter().map(|written| &written.summary) {
+            if name.is_empty() {
+                name.clone_from(summary);
+            } else if name.len() + summary.len() < LONGEST_MADE_UP_NAME {
+                name += &format!("; {summary}");
+            } else {
+                name += "; ...";
+                break;
+            }
+        }
+        Self { name, place, edits }
+    }
+}

@@ -1,0 +1,172 @@
+//! The type as it is after each step of a plan.
+
+use super::draft::Draft;
+use super::findings::{Caution, Findings, UnionChange};
+use super::price::Price;
+use crate::fit::{Allocator, FitError};
+use crate::model::{Doubt, Language, Record};
+use crate::reorder::BestSize;
+
+/// What a [`Plan`](super::Plan) does.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub(super) stages: Vec<Stage>,
+    /// As the last step left it.
+    pub(super) draft: Draft,
+    pub(super) is_ordered_by_compiler: bool,
+}
+
+/// The type after one step.
+#[derive(Clone, Debug)]
+pub struct Stage {
+    pub(super) declared: Record,
+    pub(super) best: Option<BestSize>,
+    pub(super) sides: Vec<Side>,
+    pub(super) findings: Findings,
+}
+
+/// A struct that members were moved out to.
+#[derive(Clone, Debug)]
+pub struct Side {
+    pub(super) name: String,
+    pub(super) declared: Record,
+    pub(super) size: u64,
+    pub(super) share: f64,
+}
+
+/// What the figures of an [`Outcome`] assume or leave out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's text covers its fields")]
+pub enum Caveat {
+    /// The sizes are estimates.
+    Estimate(Doubt),
+    /// The search for a best order gave up.
+    NotProvedMinimal,
+    /// The compiler is taken to pick the order.
+    OrderedByCompiler,
+    /// The sizes leave out the elements of a flexible array.
+    FlexibleTail,
+    /// The `allocator` aligns to `given` bytes, and the type to a `needed` number that is larger.
+    Underaligned { allocator: Allocator, given: u64, needed: u64 },
+}
+
+impl Outcome {
+    /// The name of the type.
+    pub fn name(&self) -> &str {
+        &self.draft.parts[0].name
+    }
+
+    /// The unedited type, and then the type after each step.
+    pub fn stages(&self) -> &[Stage] {
+        &self.stages
+    }
+
+    /// The type after all steps.
+    pub fn last(&self) -> &Stage {
+        self.stages.last().expect("the unedited type is a stage")
+    }
+
+    /// What the type costs today, in its declared order.
+    pub fn current_price(&self, allocator: Allocator) -> Result<Price, FitError> {
+        Price::new(allocator, self.stages[0].declared.size(), &[])
+    }
+
+    /// What the sizes, and their prices under these allocators, assume or leave out.
+    pub fn caveats(&self, allocators: &[Allocator]) -> Vec<Caveat> {
+        let mut caveats = Vec::new();
+        if let Some(doubt) = self.stages.iter().find_map(|stage| stage.best?.doubt()) {
+            caveats.push(Caveat::Estimate(doubt));
+        } else if !self.stages.iter().all(Stage::is_proved_minimal) {
+            caveats.push(Caveat::NotProvedMinimal);
+        }
+        if self.is_ordered_by_compiler {
+            caveats.push(Caveat::OrderedByCompiler);
+        }
+        if self.last().declared.has_flexible_tail {
+            caveats.push(Caveat::FlexibleTail);
+        }
+        let align = self.stages.iter().filter_map(|stage| stage.declared.align()).max();
+        for &allocator in allocators {
+            if let (Some(given), Some(needed)) = (allocator.guaranteed_align(), align)
+                && given < needed
+            {
+                caveats.push(Caveat::Underaligned { allocator, given, needed });
+            }
+        }
+        caveats
+    }
+
+    pub(super) fn language(&self) -> Language {
+        self.stages[0].declared.language()
+    }
+}
+
+impl Stage {
+    /// The type with its members left where they are, unless the compiler picks the order.
+    pub fn declared(&self) -> &Record {
+        &self.declared
+    }
+
+    /// The smallest size that any order reaches.
+    pub fn best_size(&self) -> u64 {
+        self.best.map_or(self.declared.size(), BestSize::size)
+    }
+
+    /// Whether no order is smaller than [`best_size`](Self::best_size).
+    pub fn is_proved_minimal(&self) -> bool {
+        self.best.is_none_or(BestSize::is_proved_minimal)
+    }
+
+    /// The size in the order that the plan advises, which is what gets priced.
+    pub fn priced_size(&self) -> u64 {
+        self.best_size()
+    }
+
+    /// What an object costs, with its share of the side structs.
+    pub fn price(&self, allocator: Allocator) -> Result<Price, FitError> {
+        Price::new(allocator, self.priced_size(), &self.sides)
+    }
+
+    /// The side structs that a pointer leads to, each after the one that holds its pointer.
+    pub fn sides(&self) -> &[Side] {
+        &self.sides
+    }
+
+    /// The unions that the step made or changed.
+    pub fn unions(&self) -> &[UnionChange] {
+        &self.findings.unions
+    }
+
+    /// Each arm that still sets its union's size, where the step changed only other arms.
+    pub fn unchanged_largest_arms(&self) -> &[String] {
+        &self.findings.largest_arms
+    }
+
+    /// The step's change in the bits that hold data, counting each union as its fullest arm.
+    pub fn data_bits_change(&self) -> i128 {
+        self.findings.data_change
+    }
+
+    /// What to look out for in the step.
+    pub fn cautions(&self) -> &[Caution] {
+        &self.findings.cautions
+    }
+}
+
+impl Side {
+    /// The struct's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its size in the best order.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// How many there are for each object of the planned type.
+    pub fn share(&self) -> f64 {
+        self.share
+    }
+}
