@@ -1,11 +1,14 @@
 //! The types of one input, and how to find one by name.
 
-use std::sync::Arc;
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
+use foldhash::HashMap;
 use slabfit_layout::Record;
 
 use crate::error::{Error, ErrorKind, Remedy};
-use crate::query::Query;
+use crate::query::{self, Query};
 
 const MAX_CANDIDATES_SHOWN: usize = 20;
 
@@ -59,9 +62,27 @@ pub struct Catalog {
     pub(crate) warning_causes: Vec<(usize, Error)>,
     pub(crate) is_incomplete: bool,
     pub(crate) postgres_version: Option<u32>,
+    /// Whether that PostgreSQL is built with assertions, which enlarge its chunk headers.
+    pub(crate) has_assertions: bool,
     pub(crate) is_kernel: bool,
+    pub(crate) platform: Platform,
+    pub(crate) is_built_by_rustc: bool,
+    /// How many definitions, at the end, are of a Cargo workspace's dependencies.
+    pub(crate) foreign_count: usize,
+    pub(crate) hides_foreign: bool,
+    /// The definitions that each [`query::key`] leads to, gathered by the first search.
+    pub(crate) index: OnceLock<HashMap<String, Vec<usize>>>,
     /// Names of types that are not among the definitions, for explaining a failed search.
     pub(crate) other_names: Vec<(String, OtherName)>,
+}
+
+/// The system that an input is built for, as far as its format tells.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Platform {
+    #[default]
+    Other,
+    MacOs,
+    Windows,
 }
 
 /// What a name is, when it is not that of a definition in the catalog.
@@ -77,23 +98,39 @@ pub(crate) enum OtherName {
 
 impl Catalog {
     /// The definitions, sorted by name. Different types can share a name.
+    ///
+    /// Of a Cargo project these are the workspace's own, though [`find`](Self::find) knows the others.
     pub fn definitions(&self) -> &[Definition] {
-        &self.definitions
+        let hidden = if self.hides_foreign { self.foreign_count } else { 0 };
+        &self.definitions[..self.definitions.len() - hidden]
     }
 
     /// Every definition of the type with this tag or typedef name.
     ///
-    /// Leading scopes and template arguments may be left out where that is not ambiguous.
+    /// Scopes and template arguments may be left out where that is not ambiguous, as in
+    /// `Option<Reply>` or `std::map<int, int>`. An `async fn` names its future.
     pub fn find(&self, name: &str) -> Result<Vec<&Definition>, Error> {
+        let found = self.lookup(name)?;
+        if found.is_empty() { Err(self.unknown(&Query::new(name))) } else { Ok(found) }
+    }
+
+    /// As [`find`](Self::find), but an unknown name gives no definitions, and no search for near ones.
+    pub(crate) fn lookup(&self, name: &str) -> Result<Vec<&Definition>, Error> {
         let query = Query::new(name);
+        let mut places: Vec<usize> =
+            query.keys().filter_map(|key| self.index().get(key)).flatten().copied().collect();
+        places.sort_unstable();
+        places.dedup();
         let mut matches = Vec::new();
-        for definition in &self.definitions {
+        for index in places {
+            let definition = &self.definitions[index];
             let tiers = definition.names().filter_map(|name| Some((query.tier(name)?, name)));
-            matches.extend(tiers.min().map(|(tier, name)| (tier, name, definition)));
+            // The user's own `Entry` is likelier to be meant than a dependency's.
+            let is_foreign = index >= self.definitions.len() - self.foreign_count;
+            matches.extend(tiers.min().map(|(tier, name)| ((tier, is_foreign), name, definition)));
         }
-        let best =
-            matches.iter().map(|(tier, ..)| *tier).min().ok_or_else(|| self.unknown(&query))?;
-        matches.retain(|(tier, ..)| *tier == best);
+        let best = matches.iter().map(|(tier, ..)| *tier).min();
+        matches.retain(|(tier, ..)| Some(*tier) == best);
 
         let mut candidates: Vec<&str> = matches.iter().map(|(_, name, _)| *name).collect();
         candidates.sort_unstable();
@@ -136,6 +173,42 @@ impl Catalog {
         self.is_kernel
     }
 
+    fn index(&self) -> &HashMap<String, Vec<usize>> {
+        self.index.get_or_init(|| {
+            let mut index: HashMap<String, Vec<usize>> = HashMap::default();
+            for (at, definition) in self.definitions.iter().enumerate() {
+                for name in definition.names() {
+                    index.entry(query::key(name)).or_default().push(at);
+                }
+            }
+            index
+        })
+    }
+
+    pub(crate) fn keep_first_of_each_name(&mut self) {
+        self.definitions.dedup_by(|later, first| later.name == first.name);
+        self.index.take();
+    }
+
+    /// Puts the types of other crates last.
+    pub(crate) fn prefer_crates(&mut self, crates: &[String]) {
+        let is_foreign = |definition: &Definition| {
+            let root = definition.name.split("::").next().unwrap_or_default();
+            !crates.iter().any(|name| name == root)
+        };
+        self.definitions.sort_by_cached_key(is_foreign);
+        self.foreign_count = self.definitions.iter().filter(|it| is_foreign(it)).count();
+        self.index.take();
+    }
+
+    pub(crate) fn no_debug_info(&self, file: impl Display, tried: &[(PathBuf, String)]) -> Error {
+        if self.is_built_by_rustc {
+            Error::no_rust_debug_info(file, tried)
+        } else {
+            Error::no_debug_info(file, tried)
+        }
+    }
+
     pub(crate) fn report_loss(&mut self, warning: String) {
         self.is_incomplete = true;
         self.warnings.push(warning);
@@ -168,6 +241,8 @@ impl Catalog {
                 let own = self.definitions.iter().flat_map(Definition::names);
                 let near = query.near(own.chain(records.map(|(name, _)| name.as_str())));
                 let remedy = match near.as_slice() {
+                    [] if self.is_built_by_rustc => "`layout list` shows every type. rustc describes only \
+                        the types that compiled code uses, and only with debug = true in Cargo's profile".to_owned(),
                     [] => "`layout list` shows every type. Compilers leave unused types out of a \
                            binary, so try the header"
                         .to_owned(),

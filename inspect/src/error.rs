@@ -143,6 +143,13 @@ impl Error {
         Self::new(ErrorKind::Damaged, message)
     }
 
+    pub(crate) fn changed(file: impl Display) -> Self {
+        let message = format!(
+            "{file} was truncated or changed while it was read; try again once nothing is writing to it"
+        );
+        Self::new(ErrorKind::Damaged, message)
+    }
+
     /// `tried` has each place that was searched, and why the file there was no use.
     pub(crate) fn missing_companion(
         file: impl Display,
@@ -158,11 +165,20 @@ impl Error {
     }
 
     pub(crate) fn no_debug_info(file: impl Display, tried: &[(PathBuf, String)]) -> Self {
-        let mut message = format!(
-            "{file} has no debug info about types. Compile it with -g, or install its debug \
-             package (-dbgsym, -dbg or -debuginfo). For PostgreSQL, read the installed headers \
-             instead, as in pg:utils/rel.h."
-        );
+        let remedy = "Compile it with -g, or install its debug package (-dbgsym, -dbg or -debuginfo). For \
+             PostgreSQL, read the installed headers instead, as in pg:utils/rel.h.";
+        Self::lacking_types(file, remedy, tried)
+    }
+
+    pub(crate) fn no_rust_debug_info(file: impl Display, tried: &[(PathBuf, String)]) -> Self {
+        let remedy = "Set debug = true and strip = false under [profile.release] in Cargo.toml, or for one \
+             build set CARGO_PROFILE_RELEASE_DEBUG=true; likewise for another profile. Or name the Cargo \
+             project's folder instead, and it is built with debug info.";
+        Self::lacking_types(file, remedy, tried)
+    }
+
+    fn lacking_types(file: impl Display, remedy: &str, tried: &[(PathBuf, String)]) -> Self {
+        let mut message = format!("{file} has no debug info about types. {remedy}");
         if !tried.is_empty() {
             message += &format!(" Looked for a separate debug file at:{}", places(tried));
         }

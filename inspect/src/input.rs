@@ -1,5 +1,7 @@
 //! Something to read types from.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -18,9 +20,19 @@ use crate::error::{Error, ErrorKind, Remedy};
 /// ```
 pub struct Input {
     /// Names the input in messages, and is where the search for its companions starts.
-    path: PathBuf,
+    pub(crate) path: PathBuf,
     content: Option<Bytes>,
-    pub(crate) compiled: Option<Compiled>,
+    pub(crate) origin: Origin,
+}
+
+pub(crate) enum Origin {
+    Given,
+    Compiled(Compiled),
+    Cargo {
+        files: Vec<PathBuf>,
+        /// The crates whose types are listed, or `None` for all.
+        crates: Option<Vec<String>>,
+    },
 }
 
 /// What is known of an object that was compiled for the occasion.
@@ -28,7 +40,8 @@ pub(crate) struct Compiled {
     /// As the user named it.
     source: String,
     pub(crate) postgres_version: Option<u32>,
-    pub(crate) warnings: Vec<String>,
+    pub(crate) has_assertions: bool,
+    warnings: Vec<String>,
     /// Holds the object, and is deleted on drop.
     _folder: TempDir,
 }
@@ -36,7 +49,7 @@ pub(crate) struct Compiled {
 impl Input {
     /// A binary or a snapshot on disk.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), content: None, compiled: None }
+        Self { path: path.into(), content: None, origin: Origin::Given }
     }
 
     /// The content of a binary or a snapshot. Messages call it `name`, and separate debug files are
@@ -46,6 +59,13 @@ impl Input {
         content: impl AsRef<[u8]> + Send + Sync + 'static,
     ) -> Self {
         Self { content: Some(Bytes::owning(content)), ..Self::file(name) }
+    }
+
+    /// As [`bytes`](Self::bytes), for all that a pipe or another stream holds, up to 4 GiB.
+    pub fn stream(name: impl Into<PathBuf>, stream: impl Read) -> Result<Self, Error> {
+        let input = Self::file(name);
+        let content = Bytes::from_stream(stream).map_err(|error| Error::io(&input.path, &error))?;
+        Ok(Self { content: Some(content), ..input })
     }
 
     /// The content, and the path that it is from.
@@ -62,10 +82,34 @@ impl Input {
         let compiled = Compiled {
             source: source.to_owned(),
             postgres_version: None,
+            has_assertions: false,
             warnings: Vec::new(),
             _folder: folder,
         };
-        Self { compiled: Some(compiled), ..Self::file(path) }
+        Self { origin: Origin::Compiled(compiled), ..Self::file(path) }
+    }
+
+    pub(crate) fn cargo(label: &Path, files: Vec<PathBuf>, crates: Option<Vec<String>>) -> Self {
+        Self { origin: Origin::Cargo { files, crates }, ..Self::file(label) }
+    }
+
+    /// Adds to the warnings of what is read from a compiled object.
+    pub(crate) fn warn(&mut self, warning: String) {
+        if let Origin::Compiled(compiled) = &mut self.origin {
+            compiled.warnings.push(warning);
+        }
+    }
+
+    pub(crate) fn listed_crates(&self) -> Option<&[String]> {
+        match &self.origin {
+            Origin::Cargo { crates, .. } => crates.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// The file, opened, if the input is an ordinary one on disk.
+    pub(crate) fn regular_file(&self) -> Option<File> {
+        (self.content.is_none() && self.path.is_file()).then(|| File::open(&self.path).ok())?
     }
 }
 
@@ -82,6 +126,7 @@ impl Compiled {
             _ => error.within(format_args!("cannot read what {source} compiles to")),
         })?;
         catalog.postgres_version = self.postgres_version.or(catalog.postgres_version);
+        catalog.has_assertions |= self.has_assertions;
         catalog.warnings.extend_from_slice(&self.warnings);
         Ok(catalog)
     }

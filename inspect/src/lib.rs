@@ -28,6 +28,8 @@ mod query;
 mod ranking;
 mod reader;
 mod selection;
+#[doc(hidden)]
+pub mod signals;
 mod snapshot;
 pub mod source;
 #[doc(hidden)]

@@ -4,9 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use crate::catalog::Catalog;
-use crate::container::{self, DebugInfo};
+use crate::container::{self, Bytes, DebugInfo};
 use crate::error::{Error, ErrorKind, Remedy};
-use crate::input::Input;
+use crate::input::{Input, Origin};
 use crate::query::Query;
 use crate::{btf, dwarf, snapshot};
 
@@ -32,6 +32,15 @@ pub(crate) struct Request<'a> {
     pub(crate) stops_at_first: bool,
     pub(crate) debug_dirs: &'a [PathBuf],
     pub(crate) progress: &'a Progress,
+}
+
+impl Request<'_> {
+    /// The queries, unless they are so many that trying each on every name would take longer than
+    /// reading everything.
+    pub(crate) fn few_queries(&self) -> Option<&[Query]> {
+        const MAX_QUERIES: usize = 64;
+        self.queries.as_deref().filter(|queries| queries.len() <= MAX_QUERIES)
+    }
 }
 
 impl Reader {
@@ -108,22 +117,65 @@ impl Reader {
                 Error::new(ErrorKind::Io, format!("cannot start threads ({error}); "))
                     .advising(Remedy::FewerThreads)
             })?;
-        let read = pool.install(|| read_file(input, &request));
-        let mut catalog = match &input.compiled {
-            Some(compiled) => compiled.complete(read)?,
-            None => read?,
-        };
+        let mut catalog = pool.install(|| match &input.origin {
+            Origin::Given => read_unchanged(input, &request),
+            Origin::Compiled(compiled) => compiled.complete(read_file(input, &request)),
+            Origin::Cargo { files, .. } => read_crates(&input.path, files, &request),
+        })?;
         if request.stops_at_first {
-            catalog.definitions.dedup_by(|later, first| later.name == first.name);
+            catalog.keep_first_of_each_name();
+        }
+        if let Some(crates) = input.listed_crates() {
+            catalog.prefer_crates(crates);
+            catalog.hides_foreign = request.queries.is_none();
         }
         Ok(catalog)
     }
 }
 
+/// A file that is written over while it is mapped can read as a mixture of two builds.
+fn read_unchanged(input: &Input, request: &Request<'_>) -> Result<Catalog, Error> {
+    let Some(file) = input.regular_file() else { return read_file(input, request) };
+    let state = || file.metadata().ok().map(|now| (now.len(), now.modified().ok()));
+    let before = state();
+    let read = read_file(input, request);
+    if state() == before { read } else { Err(Error::changed(input.path.display())) }
+}
+
+/// The libraries and programs of a Cargo workspace, as if they were the members of one archive.
+fn read_crates(label: &Path, files: &[PathBuf], request: &Request<'_>) -> Result<Catalog, Error> {
+    let (mut catalog, mut objects) = (Catalog::default(), Vec::new());
+    for path in files {
+        let bytes = Bytes::open(path).map_err(|error| Error::io(path, &error))?;
+        match container::debug_info(path, &bytes, request.debug_dirs, &mut catalog) {
+            Ok(DebugInfo::Dwarf(found)) => objects.extend(found),
+            Ok(DebugInfo::Btf(_)) => {}
+            // A library of nothing but generic code and macros compiles to nothing.
+            Err(error)
+                if error.kind() == ErrorKind::NoDebugInfo
+                    && path.extension() == Some("rlib".as_ref()) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    for object in &mut objects {
+        // One offset is a different name in each file.
+        object.has_merged_strings = false;
+    }
+    dwarf::read(label, objects, request, &mut catalog).map_err(|error| match error.kind() {
+        ErrorKind::NoDebugInfo => {
+            let why = "builds, but its debug info has no types. rustc describes only the types that \
+                       compiled functions use, and none if $RUSTFLAGS turns debug info off";
+            Error::new(ErrorKind::NoDebugInfo, format!("{} {why}", label.display()))
+        }
+        _ => error,
+    })?;
+    Ok(catalog)
+}
+
 fn read_file(input: &Input, request: &Request<'_>) -> Result<Catalog, Error> {
     let (path, bytes) = &input.open()?;
     if let Some(text) = snapshot::text_of(bytes) {
-        return snapshot::read(path, &text, request.queries.as_deref());
+        return snapshot::read(path, &text, request.few_queries());
     }
     let mut catalog = Catalog::default();
     match container::debug_info(path, bytes, request.debug_dirs, &mut catalog)? {

@@ -25,24 +25,46 @@ pub(crate) fn read(
     request: &Request<'_>,
     catalog: &mut Catalog,
 ) -> Result<(), Error> {
+    let mut found = Found::default();
+    let mut rest = read_table(path, input, &input.types, request, &mut found, catalog)?;
+    while !rest.is_empty() {
+        rest =
+            read_table(path, input, rest, request, &mut found, catalog).unwrap_or_else(|error| {
+                catalog.report_failure(error);
+                &[]
+            });
+    }
+    catalog.definitions = distinct::merged(found.definitions);
+    Ok(())
+}
+
+/// Reads the table at the start of `bytes`, and gives what follows it.
+fn read_table<'a>(
+    path: &Path,
+    input: &BtfSections,
+    bytes: &'a [u8],
+    request: &Request<'_>,
+    found: &mut Found,
+    catalog: &mut Catalog,
+) -> Result<&'a [u8], Error> {
     let damaged = |cause: &str| Error::damaged(path.display(), cause);
-    let parse =
-        |bytes| Sections::parse(bytes).ok_or_else(|| damaged("its BTF header does not fit it"));
-    let own = parse(&input.types)?;
+    let misfit = || damaged("its BTF header does not fit it");
+    let own = Sections::parse(bytes).ok_or_else(misfit)?;
     let base = match &input.base {
         None if own.needs_base() => Some(find_base(path, request.debug_dirs)?),
         base => base.clone(),
     };
     let mut table = Table::default();
     if let Some(base) = &base {
-        table.extend(&parse(base)?).map_err(|cause| damaged(&cause))?;
+        table
+            .extend(&Sections::parse(base).ok_or_else(misfit)?)
+            .map_err(|cause| damaged(&cause))?;
     }
     let first_own = table.types.len() as u32 + 1;
     table.extend(&own).map_err(|cause| damaged(&cause))?;
 
     let abi = input.abi.unwrap_or_else(|| guess_abi(&table, &own));
     let mut lowerer = Lowerer::new(&table, abi.target());
-    let mut found = Found::default();
     // A module's list is of its own types, but a name is looked up in its kernel too.
     let first = if request.queries.is_some() { 1 } else { first_own };
     for (id, raw) in (1..).zip(&table.types).skip(first as usize - 1) {
@@ -60,8 +82,7 @@ pub(crate) fn read(
             }
         }
     }
-    catalog.definitions = distinct::merged(found.definitions);
-    Ok(())
+    Ok(own.rest)
 }
 
 #[derive(Default)]

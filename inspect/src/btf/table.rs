@@ -58,6 +58,8 @@ pub(super) struct Table<'a> {
 pub(super) struct Sections<'a> {
     types: EndianSlice<'a, RunTimeEndian>,
     strings: &'a [u8],
+    /// What follows this table. Linkers that know nothing of BTF put each object's after the last.
+    pub(super) rest: &'a [u8],
 }
 
 impl<'a> Sections<'a> {
@@ -70,7 +72,15 @@ impl<'a> Sections<'a> {
         let word = |index: usize| Some(endian.read_u32(bytes.get(4 * index..)?.get(..4)?) as usize);
         let body = bytes.get(word(1)?..)?;
         let types = EndianSlice::new(body.get(word(2)?..)?.get(..word(3)?)?, endian);
-        Some(Self { types, strings: body.get(word(4)?..)?.get(..word(5)?)? })
+        let strings = body.get(word(4)?..)?.get(..word(5)?)?;
+        let mut end = (word(2)? + types.len()).max(word(4)? + strings.len());
+        // A longer header locates a third part, which describes the kinds.
+        if word(1)? >= 32 {
+            end = end.max(word(6)?.checked_add(word(7)?)?);
+        }
+        let after = body.get(end..)?;
+        let padding = after.iter().take_while(|&&byte| byte == 0).count();
+        Some(Self { types, strings, rest: &after[padding..] })
     }
 
     /// Whether this continues another table. Only a whole one starts with the empty string.
@@ -133,7 +143,10 @@ impl<'a> Table<'a> {
         let mut offset = offset as usize;
         for strings in &self.strings {
             if let Some(rest) = strings.get(offset..).filter(|rest| !rest.is_empty()) {
-                let name = until_nul(&rest[..rest.len().min(MAX_NAME_LENGTH)]);
+                let name = until_nul(&rest[..rest.len().min(MAX_NAME_LENGTH + 1)]);
+                if name.len() > MAX_NAME_LENGTH {
+                    return Err("a name is longer than the limit of 4 KiB".to_owned());
+                }
                 return Ok((!name.is_empty()).then(|| String::from_utf8_lossy(name).into_owned()));
             }
             offset -= strings.len();

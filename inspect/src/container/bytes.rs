@@ -27,11 +27,13 @@ impl Bytes {
         if metadata.is_file() && metadata.len() >= MIN_MAPPED_SIZE {
             // SAFETY: the mapping is only read. It would be unsound for another process to write
             // to the file meanwhile; linkers and package managers replace files instead, and every
-            // access is bounds-checked against the length at this moment.
+            // access is bounds-checked against the length at this moment. If the file is cut all the
+            // same, reading past its end raises SIGBUS, which `signals` can turn into a message.
             #[allow(unsafe_code)]
             let mapped = unsafe { Mmap::map(&file) };
             // Files in sysfs, among others, cannot be mapped.
             if let Ok(mapped) = mapped {
+                crate::signals::note_mapping(&mapped, path);
                 return Ok(Self::owning(mapped));
             }
         }
@@ -39,8 +41,12 @@ impl Bytes {
         if std::os::unix::fs::FileTypeExt::is_char_device(&metadata.file_type()) {
             return Err(io::Error::other("it is a device; name a binary or a source file"));
         }
+        Self::from_stream(file)
+    }
+
+    pub(crate) fn from_stream(stream: impl Read) -> io::Result<Self> {
         let mut buffer = Vec::new();
-        if file.take(MAX_STREAM_SIZE).read_to_end(&mut buffer)? as u64 == MAX_STREAM_SIZE {
+        if stream.take(MAX_STREAM_SIZE).read_to_end(&mut buffer)? as u64 == MAX_STREAM_SIZE {
             return Err(io::Error::other("a pipe may carry up to 4 GiB; save it to a file first"));
         }
         Ok(Self::owning(buffer))

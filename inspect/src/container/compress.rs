@@ -1,10 +1,12 @@
 //! Compressed debug sections.
 
 use std::io::Read;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::bytes::Bytes;
 
-/// Deflate cannot exceed 1,032 to 1, and real debug info stays far below that under zstd too.
+/// Against the whole file, and not the section: the offsets in an unlinked object are all zero until
+/// they are relocated, and zstd shrinks a table of them to almost nothing.
 const MAX_RATIO: u64 = 1100;
 const MAX_SIZE: u64 = 16 << 30;
 /// Reserved on the header's word alone. Beyond it the buffer grows only as data really arrives.
@@ -16,11 +18,37 @@ pub(super) enum Method {
     Zstd,
 }
 
-pub(super) fn decompressed(method: Method, mut data: &[u8], size: u64) -> Result<Bytes, String> {
-    let stored = data.len() as u64;
-    if size > MAX_SIZE.min(stored.saturating_mul(MAX_RATIO)) {
-        return Err(format!("a compressed section of {stored} bytes claims to hold {size}"));
+/// How many more bytes the sections of one file may decompress to.
+pub(super) struct Allowance(AtomicU64);
+
+impl Allowance {
+    pub(super) fn for_file(size: usize) -> Self {
+        Self(AtomicU64::new((size as u64).saturating_mul(MAX_RATIO)))
     }
+
+    fn spend(&self, size: u64) -> Result<(), String> {
+        if size > MAX_SIZE {
+            return Err(format!(
+                "a compressed section claims {size} bytes, and the limit is 16 GiB"
+            ));
+        }
+        let left = self
+            .0
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(size));
+        left.map(drop).map_err(|_| {
+            "its compressed sections claim more than the limit of 1,100 times its size".to_owned()
+        })
+    }
+}
+
+pub(super) fn decompressed(
+    method: Method,
+    mut data: &[u8],
+    size: u64,
+    allowance: &Allowance,
+) -> Result<Bytes, String> {
+    let stored = data.len() as u64;
+    allowance.spend(size)?;
     let mut buffer = Vec::with_capacity(size.min(stored * TRUSTED_RATIO) as usize);
     let failure = |error: &dyn std::error::Error| format!("a section will not decompress: {error}");
     match method {

@@ -6,12 +6,17 @@ use foldhash::HashMap;
 use gimli::{EndianSlice, Reader as _, RunTimeEndian};
 use goblin::container::Ctx;
 use goblin::elf::compression_header::{CompressionHeader, ELFCOMPRESS_ZLIB};
-use goblin::elf::section_header::{SHF_COMPRESSED, SHN_XINDEX, SHT_NOBITS, SHT_REL, SHT_RELA};
-use goblin::elf::{Elf, Header, RelocSection, SectionHeader, Sym, Symtab, header};
+use goblin::elf::program_header::PT_NOTE;
+use goblin::elf::section_header::{
+    SHF_COMPRESSED, SHN_XINDEX, SHT_NOBITS, SHT_NOTE, SHT_REL, SHT_RELA,
+};
+use goblin::elf::{Elf, Header, ProgramHeader, RelocSection, SectionHeader, Sym, Symtab, header};
 use rayon::prelude::*;
 
 use super::bytes::{Bytes, until_nul};
-use super::compress::{Method, decompressed};
+use super::compress::{Allowance, Method, decompressed};
+use super::crel::{self, SHT_CREL};
+use super::notes;
 use super::object::{Binary, BtfSections, Object, Purpose, SectionKind};
 use super::reloc::ElfRelocations;
 use crate::abi::{Abi, Family};
@@ -40,6 +45,7 @@ struct File<'a> {
     names: Bytes,
     /// By the section that they apply to. Empty once linked: a kernel keeps tables that are spent.
     relocation_tables: HashMap<usize, usize>,
+    allowance: Allowance,
 }
 
 impl<'a> File<'a> {
@@ -53,14 +59,22 @@ impl<'a> File<'a> {
             SHN_XINDEX => sections.first().map_or(0, |first| first.sh_link),
             index => index,
         };
-        let is_table = |section: &SectionHeader| matches!(section.sh_type, SHT_REL | SHT_RELA);
+        let is_table =
+            |section: &SectionHeader| matches!(section.sh_type, SHT_REL | SHT_RELA | SHT_CREL);
         let tables = sections.iter().enumerate().filter(|(_, section)| is_table(section));
         let relocation_tables = tables
             .filter(|_| header.e_type == header::ET_REL)
             .map(|(index, section)| (section.sh_info as usize, index))
             .collect();
-        let mut file =
-            Self { bytes, header, ctx, sections, names: Bytes::default(), relocation_tables };
+        let mut file = Self {
+            bytes,
+            header,
+            ctx,
+            sections,
+            names: Bytes::default(),
+            relocation_tables,
+            allowance: Allowance::for_file(bytes.len()),
+        };
         if !file.sections.is_empty() {
             file.names = file.stored(names_index as usize)?;
         }
@@ -125,11 +139,11 @@ impl<'a> File<'a> {
                 other => return Err(format!("a section uses unknown compression {other}")),
             };
             let data = stored.get(CompressionHeader::size(self.ctx)..).unwrap_or_default();
-            return decompressed(method, data, header.ch_size);
+            return decompressed(method, data, header.ch_size, &self.allowance);
         }
         match stored.strip_prefix(b"ZLIB").and_then(<[u8]>::split_first_chunk) {
             Some((size, data)) if self.name(index).starts_with(b".zdebug_") => {
-                decompressed(Method::Zlib, data, u64::from_be_bytes(*size))
+                decompressed(Method::Zlib, data, u64::from_be_bytes(*size), &self.allowance)
             }
             _ => Ok(stored),
         }
@@ -141,18 +155,25 @@ impl<'a> File<'a> {
         else {
             return Ok(content);
         };
-        let has_addends = self.sections[table].sh_type == SHT_RELA;
         let (entries, symbols) =
             (self.stored(table)?, self.stored(self.sections[table].sh_link as usize)?);
         let symbol_count = symbols.len() / Sym::size(self.ctx.container);
         let symbols = Symtab::parse(&symbols, 0, symbol_count, self.ctx).map_err(text)?;
-        let entries =
-            RelocSection::parse(&entries, 0, entries.len(), has_addends, self.ctx).map_err(text)?;
+        let entries = match self.sections[table].sh_type {
+            SHT_CREL => {
+                crel::decode(&entries).map_err(|_| "a CREL relocation table is cut short")?
+            }
+            kind => {
+                let table =
+                    RelocSection::parse(&entries, 0, entries.len(), kind == SHT_RELA, self.ctx);
+                table.map_err(text)?.to_vec()
+            }
+        };
 
         let mut patched = content.to_vec();
         let endian = self.abi().endian;
         for entry in &entries {
-            let Some(patch) = kinds.patch(entry.r_type, has_addends) else { continue };
+            let Some(patch) = kinds.patch(entry.r_type, entry.r_addend.is_some()) else { continue };
             let symbol = (entry.r_sym < symbol_count).then(|| symbols.get(entry.r_sym)).flatten();
             let symbol = symbol.ok_or("a relocation names a symbol that is not there")?;
             let value = symbol.st_value.wrapping_add_signed(entry.r_addend.unwrap_or(0));
@@ -212,6 +233,8 @@ impl<'a> File<'a> {
                 abi: Some(self.abi()),
             }),
             constants: self.named(".rodata").ok().flatten().unwrap_or_default(),
+            compilers: self.named(".comment").ok().flatten().unwrap_or_default(),
+            id: self.build_id(),
             is_kernel: [".modinfo", "__ksymtab", ".init.text"]
                 .iter()
                 .any(|name| self.find(name).is_some()),
@@ -222,16 +245,27 @@ impl<'a> File<'a> {
         Ok(binary)
     }
 
+    fn build_id(&self) -> Option<Vec<u8>> {
+        /// Far more than a linker writes. Each could be as large as the file.
+        const MAX_PLACES: usize = 64;
+        let sections = self.sections.iter().filter(|section| section.sh_type == SHT_NOTE);
+        let mut places: Vec<_> =
+            sections.map(|it| (it.sh_offset, it.sh_size, it.sh_addralign)).collect();
+        if self.sections.is_empty() {
+            let (offset, count) = (self.header.e_phoff as usize, self.header.e_phnum.into());
+            let segments = ProgramHeader::parse(self.bytes, offset, count, self.ctx).ok()?;
+            let notes = segments.iter().filter(|segment| segment.p_type == PT_NOTE);
+            places.extend(notes.map(|it| (it.p_offset, it.p_filesz, it.p_align)));
+        }
+        places.into_iter().take(MAX_PLACES).find_map(|(offset, size, align)| {
+            notes::build_id(&self.bytes.part(offset, size)?, align, self.abi().endian)
+        })
+    }
+
     fn read_links(&self, binary: &mut Binary) -> gimli::Result<()> {
         let endian = self.abi().endian;
         let section = |name| self.named(name).ok().flatten();
         let path = |name: EndianSlice<'_, _>| PathBuf::from(name.to_string_lossy().into_owned());
-        if let Some(note) = section(".note.gnu.build-id") {
-            let mut note = EndianSlice::new(&note, endian);
-            let (name_size, id_size) = (note.read_u32()? as usize, note.read_u32()? as usize);
-            note.skip(name_size.next_multiple_of(4) + 4)?;
-            binary.id = Some(note.split(id_size)?.to_vec());
-        }
         if let Some(link) = section(".gnu_debuglink") {
             let mut link = EndianSlice::new(&link, endian);
             let name = link.read_null_terminated_slice()?;

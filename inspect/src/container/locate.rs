@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::bytes::Bytes;
 use super::object::{Binary, Object, Purpose};
-use super::{Format, parse_binary};
+use super::{Format, debuginfod, parse_binary};
 use crate::error::Error;
 
 const SYSTEM_DEBUG_DIR: &str = "/usr/lib/debug";
@@ -51,7 +51,8 @@ impl<'a> Locator<'a> {
             let mirrored = directory.strip_prefix("/").unwrap_or(directory).join(name);
             places.extend(self.roots().map(|root| root.join(&mirrored)));
         }
-        first_fitting(places, |path, bytes, found| {
+        let id = binary.id.as_deref().filter(|_| format == Format::Elf);
+        first_fitting(places, id, |path, bytes, found| {
             match (&binary.id, &found.id, &binary.debug_link) {
                 (Some(ours), Some(theirs), _) if ours != theirs => {
                     Err("its build id does not match")
@@ -80,7 +81,7 @@ impl<'a> Locator<'a> {
         let fits = |_: &Path, _: &[u8], found: &Binary| {
             (found.id.as_deref() == Some(id)).then_some(()).ok_or("its build id does not match")
         };
-        let (_, found) = first_fitting(places, fits).map_err(|tried| {
+        let (_, found) = first_fitting(places, Some(id), fits).map_err(|tried| {
             Error::missing_companion(self.path.display(), name.display(), &tried)
         })?;
         let supplement = |object| Object { purpose: Purpose::Supplement, ..object };
@@ -126,12 +127,16 @@ impl<'a> Locator<'a> {
     }
 
     fn by_id(&self, id: &[u8]) -> Vec<PathBuf> {
-        /// SHA-256 is the longest in use.
-        const MAX_ID_SIZE: usize = 64;
-        let hex: String = id.iter().take(MAX_ID_SIZE).map(|byte| format!("{byte:02x}")).collect();
+        let hex = hex(id);
         let Some((first, rest)) = hex.split_at_checked(2) else { return Vec::new() };
         self.roots().map(|root| root.join(format!(".build-id/{first}/{rest}.debug"))).collect()
     }
+}
+
+fn hex(id: &[u8]) -> String {
+    /// SHA-256 is the longest in use.
+    const MAX_ID_SIZE: usize = 64;
+    id.iter().take(MAX_ID_SIZE).map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn is_by_id(path: &Path) -> bool {
@@ -146,7 +151,7 @@ fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
 
 fn split_object(places: Vec<PathBuf>, is_match: impl Fn(&Object) -> bool) -> Result<Object, Tried> {
     let is_split = |object: &Object| object.purpose == Purpose::Split;
-    let (_, found) = first_fitting(places, |_, _, found| {
+    let (_, found) = first_fitting(places, None, |_, _, found| {
         let object = found.objects.iter().find(|object| is_split(object));
         let is_ours = is_match(object.ok_or("it has no split debug info")?);
         is_ours.then_some(()).ok_or("it is from another build: its id does not match")
@@ -154,8 +159,10 @@ fn split_object(places: Vec<PathBuf>, is_match: impl Fn(&Object) -> bool) -> Res
     found.objects.into_iter().find(is_split).ok_or_else(Tried::new)
 }
 
+/// If no place has it, the debuginfod servers are asked for `build_id`.
 fn first_fitting(
     places: Vec<PathBuf>,
+    build_id: Option<&[u8]>,
     fits: impl Fn(&Path, &[u8], &Binary) -> Result<(), &'static str>,
 ) -> Result<(PathBuf, Binary), Tried> {
     let attempt = |path: &Path| -> Result<Binary, String> {
@@ -179,5 +186,5 @@ fn first_fitting(
             }
         }
     }
-    Err(tried)
+    build_id.and_then(|id| debuginfod::fetch(&hex(id), attempt, &mut tried)).ok_or(tried)
 }

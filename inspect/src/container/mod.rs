@@ -3,9 +3,12 @@
 mod bytes;
 mod coff;
 mod compress;
+mod crel;
+mod debuginfod;
 mod elf;
 mod locate;
 mod macho;
+mod notes;
 mod object;
 mod reloc;
 
@@ -14,7 +17,7 @@ use std::path::{Path, PathBuf};
 use goblin::archive::Archive;
 use rayon::prelude::*;
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Platform};
 use crate::error::{Error, ErrorKind};
 pub(crate) use bytes::{Bytes, until_nul};
 pub(crate) use locate::Locator;
@@ -60,7 +63,8 @@ pub(crate) fn file_in_bundle(path: &Path) -> Result<PathBuf, Error> {
     }
     let entries = path.join(DSYM_CONTENT).read_dir().into_iter().flatten().flatten();
     let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    let what = "is a directory; name a binary, an object, a source file or a dSYM bundle";
+    let what =
+        "is a directory; name a binary, an object, a source file, a Cargo project or a dSYM bundle";
     visible.map(|entry| entry.path()).min().ok_or_else(|| Error::unsupported(path.display(), what))
 }
 
@@ -75,19 +79,18 @@ pub(crate) fn debug_info(
     let label = path.display().to_string();
     let bytes = &first_slice(&label, bytes, &mut catalog.warnings)?;
     if Format::of(bytes) == Some(Format::Archive) {
-        return archive_members(&label, bytes, catalog).map(DebugInfo::Dwarf);
+        return archive_members(&label, bytes, catalog);
     }
     let (mut binary, format) = parse_binary(&label, bytes)?;
-    catalog.postgres_version =
-        (!binary.is_kernel).then(|| postgres_version(&binary.constants)).flatten();
-    catalog.is_kernel = binary.is_kernel;
+    note_platform(format, catalog);
+    note_program(&binary, catalog);
 
     let mut debug_path = path.to_owned();
     if !binary.objects.iter().any(Object::has_units) {
         match (Locator::new(path, debug_dirs).debug_file(&binary, format), binary.btf) {
             (Ok(found), _) => (debug_path, binary) = found,
             (Err(_), Some(btf)) => return Ok(DebugInfo::Btf(btf)),
-            (Err(tried), None) => return Err(no_debug_info(&label, format, &tried)),
+            (Err(tried), None) => return Err(no_debug_info(&label, format, catalog, &tried)),
         }
     }
     if let Some((name, id)) = &binary.supplement {
@@ -96,8 +99,38 @@ pub(crate) fn debug_info(
     Ok(DebugInfo::Dwarf(binary.objects))
 }
 
-fn no_debug_info(label: &str, format: Format, tried: &[(PathBuf, String)]) -> Error {
-    let general = Error::no_debug_info(label, tried);
+fn note_platform(format: Format, catalog: &mut Catalog) {
+    match format {
+        Format::MachO => catalog.platform = Platform::MacOs,
+        Format::Coff { .. } => catalog.platform = Platform::Windows,
+        _ => {}
+    }
+}
+
+fn note_program(binary: &Binary, catalog: &mut Catalog) {
+    /// The allocators have this message just when their chunk headers have the extra field, which
+    /// `USE_ASSERT_CHECKING` and `USE_VALGRIND` both bring.
+    const CHUNK_CHECK: &[u8] = b"detected write past chunk end";
+    let has = |bytes: &[u8], text: &[u8]| memchr::memmem::find(bytes, text).is_some();
+    catalog.is_kernel = binary.is_kernel;
+    if binary.is_kernel {
+        return;
+    }
+    catalog.postgres_version = postgres_version(&binary.constants);
+    catalog.has_assertions =
+        catalog.postgres_version.is_some() && has(&binary.constants, CHUNK_CHECK);
+    // Panic messages name the standard library's files so, whatever has been stripped.
+    catalog.is_built_by_rustc =
+        has(&binary.compilers, b"rustc version") || has(&binary.constants, b"/rustc/");
+}
+
+fn no_debug_info(
+    label: &str,
+    format: Format,
+    catalog: &Catalog,
+    tried: &[(PathBuf, String)],
+) -> Error {
+    let general = catalog.no_debug_info(label, tried);
     let advice = match format {
         Format::MachO => "A linked Mach-O file needs the bundle that dsymutil makes from it.",
         Format::Coff { .. } => "PDB files are not read; MinGW's compilers write DWARF.",
@@ -144,11 +177,7 @@ fn first_slice(label: &str, bytes: &Bytes, warnings: &mut Vec<String>) -> Result
     Ok(slice)
 }
 
-fn archive_members(
-    label: &str,
-    bytes: &Bytes,
-    catalog: &mut Catalog,
-) -> Result<Vec<Object>, Error> {
+fn archive_members(label: &str, bytes: &Bytes, catalog: &mut Catalog) -> Result<DebugInfo, Error> {
     let archive = Archive::parse(bytes).map_err(|cause| Error::damaged(label, cause))?;
     // By index, because names repeat.
     let parse_member = |index: usize| {
@@ -163,19 +192,31 @@ fn archive_members(
     };
     let members: Vec<_> = (0..archive.len()).into_par_iter().filter_map(parse_member).collect();
     let (mut objects, mut first_failure) = (Vec::new(), None);
+    let (mut btf, mut btf_abi) = (Vec::new(), None);
     for member in members {
         match member {
-            Ok((binary, _)) => objects.extend(binary.objects.into_iter().filter(Object::has_units)),
+            Ok((binary, format)) => {
+                note_platform(format, catalog);
+                objects.extend(binary.objects.into_iter().filter(Object::has_units));
+                if let Some(sections) = binary.btf.filter(|sections| sections.base.is_none()) {
+                    btf.extend_from_slice(&sections.types);
+                    btf_abi = sections.abi;
+                }
+            }
             Err(error) => {
                 catalog.report_loss(error.to_string());
                 first_failure.get_or_insert(error);
             }
         }
     }
-    if objects.is_empty() {
-        return Err(first_failure.unwrap_or_else(|| Error::no_debug_info(label, &[])));
+    catalog.is_built_by_rustc = archive.members().contains(&"lib.rmeta");
+    if !objects.is_empty() {
+        Ok(DebugInfo::Dwarf(objects))
+    } else if !btf.is_empty() {
+        Ok(DebugInfo::Btf(BtfSections { types: Bytes::owning(btf), base: None, abi: btf_abi }))
+    } else {
+        Err(first_failure.unwrap_or_else(|| catalog.no_debug_info(label, &[])))
     }
-    Ok(objects)
 }
 
 fn not_a_binary(label: &str, bytes: &[u8]) -> Error {

@@ -95,6 +95,8 @@ pub(super) struct Binary {
     /// The name and id of a dwz file.
     pub(super) supplement: Option<(PathBuf, Vec<u8>)>,
     pub(super) constants: Bytes,
+    /// The names and versions of the compilers that built it.
+    pub(super) compilers: Bytes,
     pub(super) is_kernel: bool,
 }
 

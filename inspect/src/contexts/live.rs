@@ -48,9 +48,7 @@ impl Server {
 
     /// One dump of a new backend, or with a script one from before it and one from after.
     pub fn read(&self) -> Result<Reading, Error> {
-        let folder = tempfile::tempdir().map_err(|error| {
-            Error::new(ErrorKind::Io, format!("cannot create a temporary folder: {error}"))
-        })?;
+        let folder = crate::signals::temporary_folder()?;
         let [warm_up, before, after] =
             ["warm-up", "before", "after"].map(|f| folder.path().join(f));
 

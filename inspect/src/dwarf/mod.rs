@@ -12,6 +12,7 @@ mod directory;
 mod entry;
 mod files;
 mod fingerprint;
+mod futures;
 mod links;
 mod lower;
 mod navigator;
@@ -107,16 +108,15 @@ pub(crate) fn read(
             (_, Some(loss)) => {
                 Error::new(ErrorKind::Damaged, format!("{loss}; build or copy it again"))
             }
-            _ => Error::no_debug_info(path.display(), &[]),
+            _ => catalog.no_debug_info(path.display(), &[]),
         });
     }
     losses.into_iter().for_each(|loss| catalog.report_loss(loss));
     missing.into_iter().for_each(|error| catalog.report_failure(error));
     catalog.definitions = distinct::merged(found.definitions);
 
-    let is_unknown = |query: &Query| {
-        catalog.find(&query.text).is_err_and(|error| error.kind() == ErrorKind::UnknownType)
-    };
+    let is_unknown =
+        |query: &Query| catalog.lookup(&query.text).is_ok_and(|found| found.is_empty());
     if request.queries.iter().flatten().any(is_unknown) {
         catalog.other_names = directory::all_names(&units);
     }
@@ -159,10 +159,10 @@ fn find(units: &Units<'_>, request: &Request<'_>) -> Found {
         let lowered = lower::lower(units, &sightings);
         (sightings, lowered)
     };
-    let (mut sightings, mut lowered) = pass(request.queries.as_deref(), request.stops_at_first);
-    if let Some(queries) = &request.queries {
+    let (mut sightings, mut lowered) = pass(request.few_queries(), request.stops_at_first);
+    if let Some(queries) = request.few_queries() {
         // What the first pass turned out to need may lie where it did not look.
-        let mut wider = queries.clone();
+        let mut wider = queries.to_vec();
         let tags = unresolved_aliases(&lowered).into_iter().filter(|(alias, tag)| alias != tag);
         wider.extend(tags.map(|(_, tag)| Query::new(&format!("::{tag}"))));
         if wider.len() > queries.len() || (sightings.stopped_early && lowered.lacks_a_class) {

@@ -132,7 +132,7 @@ impl<'a> Navigator<'a> {
                 if is_record(outer.entry.tag) { "(anonymous)" } else { "(anonymous namespace)" };
             name = format!("{}::{name}", outer_name.as_deref().unwrap_or(unnamed));
             if name.len() > MAX_QUALIFIED_LENGTH {
-                break;
+                return Err(Fault::new("a name with its scopes is longer than the limit of 1 MiB"));
             }
         }
         Err(Fault::too_deep())

@@ -13,6 +13,7 @@ use super::Fault;
 use super::attributes::Field;
 use super::entry::is_record;
 use super::fingerprint::Use;
+use super::futures;
 use super::navigator::{Navigator, Node, Resolved};
 use super::outline::Item;
 use super::quick::{self, Finding};
@@ -146,7 +147,9 @@ impl<'a> Scanner<'a> {
         for item in &outline.items {
             self.found.has_types |=
                 !matches!(item.tag, gimli::DW_TAG_subprogram | gimli::DW_TAG_namespace);
-            if (is_record(item.tag) || item.tag == gimli::DW_TAG_typedef)
+            let may_name_a_future =
+                item.tag == gimli::DW_TAG_subprogram && unit.language == Language::Rust;
+            if (is_record(item.tag) || item.tag == gimli::DW_TAG_typedef || may_name_a_future)
                 && let Err(fault) = self.visit(&unit, item)
             {
                 first_fault.get_or_insert(fault);
@@ -181,6 +184,9 @@ impl<'a> Scanner<'a> {
     fn visit(&mut self, unit: &std::rc::Rc<Unit<'a>>, item: &Item) -> Result<(), Fault> {
         let node = Node { unit: unit.clone(), entry: unit.entries.read(item.offset as usize)? };
         let is_in_record = unit.outline().scope(item).is_some_and(|scope| is_record(scope.tag));
+        if item.tag == gimli::DW_TAG_subprogram {
+            return self.visit_function(&node);
+        }
         if item.tag == gimli::DW_TAG_typedef {
             return if self.is_wanted(&node)? {
                 self.visit_typedef(&node, is_in_record)
@@ -202,6 +208,20 @@ impl<'a> Scanner<'a> {
         }
         if self.is_wanted(&node)? {
             self.define(node.id(), &node)?;
+        }
+        Ok(())
+    }
+
+    fn visit_function(&mut self, function: &Node<'a>) -> Result<(), Fault> {
+        let Some(name) = function.unit.unterminated(&function.entry, Field::Name)? else {
+            return Ok(());
+        };
+        if self.queries.is_none_or(|queries| queries.iter().any(|query| query.might_match(name)))
+            && let Some(future) = futures::future_of(&mut self.navigator, function)?
+        {
+            let key = self.define(future.id(), function)?;
+            let alias = Alias { typedef: function.id(), target: AliasTarget::Defined(key) };
+            self.found.aliases.entry(key).or_insert(alias);
         }
         Ok(())
     }

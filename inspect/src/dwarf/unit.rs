@@ -86,7 +86,9 @@ impl<'a> Unit<'a> {
 
     pub(super) fn bytes(&self, entry: &Entry, field: Field) -> Result<Option<&'a [u8]>, Fault> {
         let Some(rest) = self.unterminated(entry, field)? else { return Ok(None) };
-        let text = terminated(rest).ok_or_else(|| Fault::new("a name has no end"))?;
+        let text = terminated(rest).ok_or_else(|| {
+            Fault::new("a name has no end, or is longer than the limit of 256 KiB")
+        })?;
         Ok((!text.is_empty()).then_some(text))
     }
 

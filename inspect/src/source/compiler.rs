@@ -5,8 +5,11 @@ use std::io;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
-use crate::error::{Error, ErrorKind, Remedy};
+use super::compile_commands::{CompileCommand, CompileCommands};
+use super::project::{self, Model};
+use crate::error::{Error, Remedy};
 use crate::input::Input;
+use crate::signals;
 
 /// The first errors say what is wrong; the rest mostly follow from them.
 const MAX_ERROR_LINES: usize = 40;
@@ -17,71 +20,160 @@ pub(super) enum Dialect {
     Cpp,
 }
 
-/// `None` if the name is not that of a source file.
-pub(super) fn compile_if_source(path: &Path, flags: &[OsString]) -> Result<Option<Input>, Error> {
-    let extension = path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
-    let dialect = match extension {
-        "c" | "h" | "i" => Dialect::C,
-        "cc" | "cpp" | "cxx" | "c++" | "C" | "ii" | "hh" | "hpp" | "hxx" | "h++" | "H" => {
-            Dialect::Cpp
+impl Dialect {
+    /// `None` if the name is not that of a source file or a header.
+    pub(super) fn of(path: &Path) -> Option<Self> {
+        match path.extension()?.to_str()? {
+            "c" | "h" | "i" => Some(Self::C),
+            "cc" | "cpp" | "cxx" | "c++" | "C" | "ii" | "hh" | "hpp" | "hxx" | "h++" | "H" => {
+                Some(Self::Cpp)
+            }
+            _ => None,
         }
-        "rs" => {
-            let what = "is Rust source; build it with debug info, and name the binary";
-            return Err(Error::unsupported(path.display(), what));
-        }
-        _ => return Ok(None),
-    };
-    if !path.is_file() {
-        return Err(Error::io(path, &io::ErrorKind::NotFound.into()));
     }
-    // A compiler would take a leading `-` for a flag, and a leading `@` for a file of flags.
-    let is_plain = !path.as_os_str().as_encoded_bytes().starts_with(b"-")
-        && !path.as_os_str().as_encoded_bytes().starts_with(b"@");
-    let source = if is_plain { path.to_owned() } else { Path::new(".").join(path) };
+}
+
+/// How to compile.
+pub(super) struct Settings {
+    pub(super) dialect: Dialect,
+    /// The compiler that the flags were written for, in place of `$CC` or `$CXX`.
+    pub(super) program: Option<String>,
+    pub(super) flags: Vec<OsString>,
+}
+
+/// What to compile.
+#[derive(Clone, Copy)]
+pub(super) enum Source<'a> {
+    File(&'a Path),
+    Text(&'a str),
+}
+
+/// With the user's flags alone.
+pub(super) fn compile_alone(
+    path: &Path,
+    dialect: Dialect,
+    flags: &[OsString],
+) -> Result<Input, Error> {
     let label = path.display().to_string();
-    let compiled = compile(dialect, &source, flags, &label).or_else(|c_error| match extension {
+    let attempt = |dialect| {
+        compile(
+            Source::File(path),
+            &Settings { dialect, program: None, flags: flags.to_vec() },
+            &label,
+        )
+    };
+    match attempt(dialect) {
         // C++ projects name their headers so too.
-        "h" => compile(Dialect::Cpp, &source, flags, &label).map_err(|_| c_error),
-        _ => Err(c_error),
-    });
-    compiled.map(Some)
+        Err(error) if is_plain_header(path) => attempt(Dialect::Cpp).map_err(|_| error),
+        result => result,
+    }
+}
+
+fn is_plain_header(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "h")
+}
+
+/// With the flags of the project's own build, and then the user's.
+pub(super) fn compile_in_project(
+    path: &Path,
+    dialect: Dialect,
+    user_flags: &[OsString],
+    commands: &CompileCommands,
+) -> Result<Input, Error> {
+    let (label, list) = (path.display(), project::shortened(&commands.path));
+    let attempt = |source: Source<'_>, command: &CompileCommand| {
+        let mut settings = project::settings(command);
+        if let (Source::Text(_), Some(folder)) = (source, command.file.parent()) {
+            settings.flags.splice(0..0, ["-iquote".into(), project::shortened(folder).into()]);
+        }
+        settings.flags = with_user_flags(settings.flags, user_flags);
+        let label = format!(
+            "{label}, with the flags that {} has for {},",
+            list.display(),
+            project::shortened(&command.file).display()
+        );
+        compile(source, &settings, &label)
+    };
+    let is_same_language =
+        |command| is_plain_header(path) || project::settings(command).dialect == dialect;
+    match Model::find(commands, path) {
+        Some(Model::Own(command)) => attempt(Source::File(path), command),
+        // What comes before a header can define its macros and the types that it relies on.
+        Some(Model::Includer(command, before)) => {
+            let includer = project::shortened(&command.file);
+            let text =
+                format!("#line 1 \"{}\"\n{before}#include \"{label}\"\n", includer.display());
+            attempt(Source::Text(&text), command)
+                .or_else(|error| attempt(Source::File(&includer), command).map_err(|_| error))
+                .or_else(|error| attempt(Source::File(path), command).map_err(|_| error))
+        }
+        Some(Model::Neighbour(command)) if is_same_language(command) => {
+            attempt(Source::File(path), command).or_else(|error| {
+                let mut input = compile_alone(path, dialect, user_flags).map_err(|_| error)?;
+                input.warn(format!(
+                "{label} does not compile with the flags in {}, so it was compiled without them",
+                list.display()
+            ));
+                Ok(input)
+            })
+        }
+        _ => compile_alone(path, dialect, user_flags),
+    }
+}
+
+/// The first folder to have a header wins, but the last of most other flags does, so the user's
+/// folders go first and the rest last.
+pub(super) fn with_user_flags(own: Vec<OsString>, user_flags: &[OsString]) -> Vec<OsString> {
+    let folders = project::search_path(user_flags).into_iter();
+    let first = folders.flat_map(|folder| ["-I".into(), folder.into()]);
+    first.chain(own).chain(user_flags.iter().cloned()).collect()
 }
 
 pub(super) fn compile(
-    dialect: Dialect,
-    source: &Path,
-    flags: &[OsString],
+    source: Source<'_>,
+    settings: &Settings,
     label: &str,
 ) -> Result<Input, Error> {
-    let folder = tempfile::tempdir().map_err(|error| {
-        let message = format!("cannot make a temporary directory; check $TMPDIR: {error}");
-        Error::new(ErrorKind::Io, message)
-    })?;
+    let folder = signals::temporary_folder()?;
     let object = folder.path().join("types.o");
-    let compiler = Program::of(dialect);
+    let is_cpp = settings.dialect == Dialect::Cpp;
+    let compiler = Program::of(settings);
     let mut command = compiler.command();
-    command.args(["-g", "-fno-eliminate-unused-debug-types", "-w"]);
-    if dialect == Dialect::Cpp {
+    // The compiler's own temporary files then go when ours do.
+    command.env("TMPDIR", folder.path()).args(["-g", "-fno-eliminate-unused-debug-types", "-w"]);
+    if is_cpp {
         // Otherwise a class is described only where its vtable or constructor is compiled.
         let version = compiler.run(compiler.command().arg("--version"))?;
         let is_clang = String::from_utf8_lossy(&version.stdout).contains("clang");
         command.arg(if is_clang { "-fstandalone-debug" } else { "-femit-class-debug-always" });
     }
-    command.args(["-x", if dialect == Dialect::Cpp { "c++" } else { "c" }]).args(flags);
-    let output =
-        compiler.run(command.args(["-fno-lto", "-c"]).arg(source).arg("-o").arg(&object))?;
+    command.args(["-x", if is_cpp { "c++" } else { "c" }]).args(&settings.flags);
+    command.args(["-fno-lto", "-c"]);
+    match source {
+        // A compiler would take a leading `-` for a flag, and a leading `@` for a file of flags.
+        Source::File(path) if matches!(path.as_os_str().as_encoded_bytes(), [b'-' | b'@', ..]) => {
+            command.arg(Path::new(".").join(path))
+        }
+        Source::File(path) => command.arg(path),
+        // On standard input, so that no temporary name gets into the debug info.
+        Source::Text(text) => {
+            let path = folder.path().join("unit");
+            let file = std::fs::write(&path, text).and_then(|()| std::fs::File::open(&path));
+            command.arg("-").stdin(file.map_err(|error| Error::io(&path, &error))?)
+        }
+    };
+    let output = compiler.run(command.arg("-o").arg(&object))?;
     if !output.status.success() {
-        let words = String::from_utf8_lossy(&output.stderr);
-        let words: Vec<&str> = words.lines().take(MAX_ERROR_LINES).collect();
+        let said = first_lines(&String::from_utf8_lossy(&output.stderr));
         return Err(Error::tool(format!("{label} does not compile. "))
             .advising(Remedy::CompilerFlags)
-            .followed_by(format_args!(
-                ". `{}` says:\n{}",
-                compiler.words.join(" "),
-                words.join("\n")
-            )));
+            .followed_by(format_args!(". `{}` says:\n{said}", compiler.words.join(" "))));
     }
     Ok(Input::object(&object, folder, label))
+}
+
+pub(super) fn first_lines(errors: &str) -> String {
+    errors.lines().take(MAX_ERROR_LINES).collect::<Vec<_>>().join("\n")
 }
 
 struct Program {
@@ -91,9 +183,14 @@ struct Program {
 }
 
 impl Program {
-    fn of(dialect: Dialect) -> Self {
+    fn of(settings: &Settings) -> Self {
         let (variable, default) =
-            if dialect == Dialect::Cpp { ("CXX", "c++") } else { ("CC", "cc") };
+            if settings.dialect == Dialect::Cpp { ("CXX", "c++") } else { ("CC", "cc") };
+        // The build may have been on another machine.
+        let is_here = |program: &&String| !program.contains('/') || Path::new(program).is_file();
+        if let Some(program) = settings.program.as_ref().filter(is_here) {
+            return Self { variable, words: vec![program.clone()] };
+        }
         let chosen = std::env::var(variable).ok().filter(|value| !value.trim().is_empty());
         let chosen = chosen.as_deref().unwrap_or(default);
         // A path may have spaces or backslashes of its own.

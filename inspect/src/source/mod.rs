@@ -14,22 +14,36 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-#[allow(dead_code)]
+mod cargo;
 pub(crate) mod compile_commands;
 mod compiler;
 mod postgres;
+mod project;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use self::compile_commands::CompileCommands;
+use self::compiler::Dialect;
 use crate::error::Error;
 use crate::input::Input;
 
-/// Turns what a user names into an [`Input`], with `$CC` or `$CXX` where it is source code.
+/// Turns what a user names into an [`Input`], with `$CC`, `$CXX` or Cargo where it is source code.
 #[derive(Clone, Debug, Default)]
 pub struct Compiler {
     flags: Vec<OsString>,
     pg_config: Option<PathBuf>,
+    commands: Commands,
+    lists_all_types: bool,
+}
+
+/// Which `compile_commands.json` to take flags from.
+#[derive(Clone, Debug, Default)]
+enum Commands {
+    #[default]
+    None,
+    Nearest,
+    At(PathBuf),
 }
 
 impl Compiler {
@@ -38,7 +52,7 @@ impl Compiler {
         Self::default()
     }
 
-    /// Adds flags for the compiler.
+    /// Adds flags for the compiler or, for a Cargo project, for `cargo build`.
     pub fn flags(mut self, flags: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         self.flags.extend(flags.into_iter().map(Into::into));
         self
@@ -51,13 +65,59 @@ impl Compiler {
         self
     }
 
-    /// Compiles a C or C++ source file or header, or the installed PostgreSQL headers in a name
-    /// such as `pg:utils/rel.h`. Any other path is taken for a file that needs no compiling.
+    /// Takes the compiler and its flags from this `compile_commands.json`, or the one in this folder.
+    pub fn compile_commands(mut self, path: impl Into<PathBuf>) -> Self {
+        self.commands = Commands::At(path.into());
+        self
+    }
+
+    /// Takes them from the nearest `compile_commands.json` above each source file, if there is one.
+    pub fn nearest_compile_commands(mut self) -> Self {
+        self.commands = Commands::Nearest;
+        self
+    }
+
+    /// Lists the types of a Cargo project's dependencies too, and not only the workspace's.
+    pub fn all_types(mut self) -> Self {
+        self.lists_all_types = true;
+        self
+    }
+
+    /// Compiles a C or C++ source file or header, a Cargo project given by its folder or its
+    /// `Cargo.toml`, or the installed PostgreSQL headers in a name such as `pg:utils/rel.h`. Any other
+    /// path is taken for a file that needs no compiling.
+    ///
+    /// Building a Cargo project runs its build scripts, and shows Cargo's progress if standard error
+    /// is a terminal.
     pub fn compile(&self, input: impl AsRef<Path>) -> Result<Input, Error> {
         let path = input.as_ref();
         if let Some(headers) = path.to_str().and_then(|text| text.strip_prefix("pg:")) {
             return postgres::compile(headers, self.pg_config.as_deref(), &self.flags);
         }
-        Ok(compiler::compile_if_source(path, &self.flags)?.unwrap_or_else(|| Input::file(path)))
+        if let Some(manifest) = cargo::manifest(path) {
+            return cargo::build(path, &manifest, &self.flags, self.lists_all_types);
+        }
+        if path.extension().is_some_and(|extension| extension == "rs") {
+            let what = "is Rust source; name its Cargo project's folder, or build it with debug info and name the binary";
+            return Err(Error::unsupported(path.display(), what));
+        }
+        let Some(dialect) = Dialect::of(path) else { return Ok(Input::file(path)) };
+        if !path.is_file() {
+            return Err(Error::io(path, &std::io::ErrorKind::NotFound.into()));
+        }
+        let commands = match &self.commands {
+            Commands::None => None,
+            Commands::Nearest => project::find_commands(path),
+            Commands::At(commands) => Some(commands.clone()),
+        };
+        match commands {
+            Some(commands) => compiler::compile_in_project(
+                path,
+                dialect,
+                &self.flags,
+                &CompileCommands::read(&commands)?,
+            ),
+            None => compiler::compile_alone(path, dialect, &self.flags),
+        }
     }
 }

@@ -4,12 +4,21 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::compiler::{self, Dialect};
+use super::compiler::{self, Dialect, Settings, Source};
+use super::project;
 use crate::error::{Error, ErrorKind, Remedy};
-use crate::input::Input;
+use crate::input::{Input, Origin};
 
 const PACKAGES: &str =
     "postgresql-server-dev-NN on Debian and Ubuntu, or postgresqlNN-devel on Red Hat";
+
+/// The unit that follows the headers. It leaves a mark in the object if they ask for checks, which
+/// only they can tell: Meson records no configure options.
+const PROBE: &str = "#if defined(USE_ASSERT_CHECKING) || defined(MEMORY_CONTEXT_CHECKING)
+const char slabfit_has_assertions[] = \"slabfit: has assertions\";
+#endif
+";
+const PROBE_MARK: &[u8] = b"slabfit: has assertions";
 
 /// Compiles the comma-separated headers.
 pub(super) fn compile(
@@ -36,28 +45,29 @@ pub(super) fn compile(
     let mut prefix_map = OsString::from("-fdebug-prefix-map=");
     prefix_map.extend([directory.as_os_str(), "/=".as_ref()]);
     flags.extend((!directory.to_string_lossy().contains('=')).then_some(prefix_map));
+    let mut folders = project::search_path(user_flags);
+    folders.push(directory.to_owned());
     // Every server header assumes that postgres.h came first.
     for header in ["postgres.h"].into_iter().chain(headers.split(',').map(str::trim)) {
-        let path = directory.join(header);
-        if !path.is_file() {
+        let Some(path) =
+            folders.iter().map(|folder| folder.join(header)).find(|path| path.is_file())
+        else {
             let message = format!(
                 "there is no header `{header}` in {}; give its path from there, as in pg:utils/rel.h",
                 directory.display()
             );
             return Err(Error::new(ErrorKind::Io, message));
-        }
+        };
         flags.extend(["-include".into(), path.into()]);
     }
-    flags.extend_from_slice(user_flags);
-    // The compiler's standard input is empty, so the unit is the headers alone.
-    let mut input =
-        compiler::compile(Dialect::C, Path::new("-"), &flags, &format!("pg:{headers}"))?;
-    if let Some(compiled) = &mut input.compiled {
+    let flags = compiler::with_user_flags(flags, user_flags);
+    let settings = Settings { dialect: Dialect::C, program: None, flags };
+    let mut input = compiler::compile(Source::Text(PROBE), &settings, &format!("pg:{headers}"))?;
+    let is_marked = memchr::memmem::find(&input.open()?.1, PROBE_MARK).is_some();
+    if let Origin::Compiled(compiled) = &mut input.origin {
         let digits = version.split(|c: char| !c.is_ascii_digit()).find(|part| !part.is_empty());
         compiled.postgres_version = digits.and_then(|digits| digits.parse().ok());
-        if configuration.contains("--enable-cassert") {
-            compiled.warnings.push("this PostgreSQL is built with assertions, which enlarge chunk headers; the allocator figures are for a production build".to_owned());
-        }
+        compiled.has_assertions = is_marked || configuration.contains("--enable-cassert");
     }
     Ok(input)
 }

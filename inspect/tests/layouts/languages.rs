@@ -121,5 +121,5 @@ fn rust_enums_tails_and_futures() {
         &report(future),
         &["Largest variant: Suspend1", "await at line 11", "await at line 13", "[u8; 512]"],
     );
-    assert_says(&scratch.refusal(&["inspect", "app", "task"]), &[future]);
+    assert_says(&scratch.text(&["inspect", "app", "task"]), &[future]);
 }

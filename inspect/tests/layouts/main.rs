@@ -4,9 +4,15 @@ mod bad_input;
 mod cases;
 mod containers;
 mod damage;
+#[cfg(target_os = "linux")]
+mod debuginfod;
 mod languages;
 mod names;
 mod postgres;
+mod projects;
 mod random;
 mod reports;
+#[cfg(target_os = "linux")]
+mod signals;
 mod support;
+mod unusual;

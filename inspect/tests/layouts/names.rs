@@ -86,3 +86,94 @@ fn duplicates_merge_and_variants_do_not() {
         assert!(["2", "3", "16"].iter().all(|jobs| output(jobs) == output("1")), "{command:?}");
     }
 }
+
+#[test]
+fn cpp_names_are_found_as_people_write_them() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "a.cpp",
+        "#include <map>\n#include <string>\n#include <vector>\n#include <cstdio>
+         namespace lib { inline namespace v3 { template <class T = long> struct basic { T a, b, c; }; using doc = basic<>; } }
+         std::map<int, int> a; std::map<int, int, std::greater<int>> b; std::vector<std::string> c; lib::doc d;
+         int main() { std::printf(\"%zu %zu %zu %zu\", sizeof a, sizeof c, sizeof(std::string), sizeof d); }",
+    );
+    let sizes = scratch.sh("c++ -g -c a.cpp && c++ a.o -o a && ./a");
+    let names = ["std::map<int,int>", "std::vector<std::string>", "std::string", "lib::doc"];
+    let found = names.map(|name| scratch.inspect("a.o", name));
+    assert_eq!(found.each_ref().map(|entry| entry["size"].to_string()).join(" "), sizes);
+    assert_says(text(&found[0]["name"]), &["less<int>"]);
+    assert_says(&scratch.refusal(&["inspect", "a.o", "std::map<int,char>"]), &["no type named"]);
+}
+
+#[test]
+#[ignore = "needs nlohmann-json3-dev"]
+fn an_alias_in_an_inline_namespace_of_a_real_library() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "a.cpp",
+        "#include <nlohmann/json.hpp>\nextern nlohmann::json j; static_assert(sizeof j == 16);",
+    );
+    assert_eq!(scratch.inspect("a.cpp", "nlohmann::json")["size"], 16);
+}
+
+#[test]
+fn rust_names_are_found_as_people_write_them() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "app.rs",
+        r#"pub struct Reply(u64, u8); pub struct Cache(u8); pub struct Store(u8);
+           trait Flush { async fn flush(&self); }
+           async fn pause() {}
+           impl Cache {
+               async fn fetch(&self) -> u8 { let held = [self.0; 100]; pause().await; held[1] }
+               async fn open() -> u8 { let held = [1; 200]; pause().await; held[1] }
+           }
+           impl Store { async fn fetch(&self) -> u8 { let held = [self.0; 300]; pause().await; held[1] } }
+           impl Flush for Store { async fn flush(&self) { let held = [self.0; 400]; pause().await; drop(held) } }
+           fn show<T>(value: T) { print!("{} ", size_of_val(&value)); }
+           fn main() {
+               show(vec![1_u8]); show(Some(Reply(1, 2))); show(Cache(1).fetch()); show(Cache::open());
+               show(Store(1).fetch()); show(Store(1).flush()); show(pause());
+           }"#,
+    );
+    let sizes = scratch.sh("rustc --edition 2021 -Awarnings app.rs && ./app");
+    scratch.sh("rustc --edition 2021 -Awarnings -g --emit obj app.rs");
+    scratch.text(&["snapshot", "app.o", "-o", "saved"]);
+    let names = [
+        "Vec<u8>",
+        "Option<Reply>",
+        "Cache::fetch",
+        "Cache::open",
+        "app::Store::fetch",
+        "Store::flush",
+        "pause",
+    ];
+    for input in ["app.o", "saved"] {
+        let found = names.map(|name| scratch.inspect(input, name)["size"].to_string());
+        assert_eq!(found.join(" "), sizes.trim(), "{input}");
+    }
+    assert_says(
+        &scratch.refusal(&["inspect", "app.o", "fetch"]),
+        &["ambiguous", "app::Cache::fetch"],
+    );
+    assert_says(&scratch.refusal(&["inspect", "app.o", "Store::open"]), &["no type named"]);
+
+    scratch.sh("rustc --edition 2021 -Awarnings -Cstrip=symbols app.rs -o bare");
+    let message = scratch.refusal(&["list", "bare"]);
+    assert_says(&message, &["no debug info", "debug = true", "Cargo.toml"]);
+    assert!(!message.contains(" -g"), "{message}");
+}
+
+#[test]
+fn many_names_at_once_find_what_each_finds_alone() {
+    let scratch = Scratch::new();
+    let source: String =
+        (1..=100).map(|n| format!("typedef struct {{ char c[{n}]; }} t{n};")).collect();
+    scratch.write("a.h", source);
+    let names: Vec<String> = (1..=100).map(|n| format!("t{n}")).collect();
+    let mut args = vec!["inspect", "a.h"];
+    args.extend(names.iter().map(String::as_str));
+    let sizes: Vec<_> =
+        items(&scratch.json(&args)["types"]).iter().map(|it| it["size"].clone()).collect();
+    assert_eq!(sizes, (1..=100).collect::<Vec<u64>>());
+}

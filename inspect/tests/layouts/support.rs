@@ -23,6 +23,7 @@ impl Scratch {
     }
 
     pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         std::fs::write(self.path(name), content).unwrap();
         self
     }
@@ -48,7 +49,7 @@ impl Scratch {
 
     pub(crate) fn layout(&self, args: &[&str]) -> Command {
         let mut command = self.command(Path::new(env!("CARGO_BIN_EXE_layout")));
-        for variable in ["COLUMNS", "NO_COLOR", "CLICOLOR_FORCE", "PG_CONFIG"] {
+        for variable in ["COLUMNS", "NO_COLOR", "CLICOLOR_FORCE", "PG_CONFIG", "DEBUGINFOD_URLS"] {
             command.env_remove(variable);
         }
         command.args(args);

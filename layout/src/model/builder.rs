@@ -24,7 +24,7 @@ pub enum ModelError {
     #[error("its size or alignment is larger than any address space")]
     TooLarge,
     /// Types nest more than 1,024 deep, or there are more than 262,144 members.
-    #[error("it nests more than {MAX_DEPTH} types deep or has over {MAX_INLINE_MEMBERS} members")]
+    #[error("it has more than 262,144 members, or its types nest more than 1000 deep")]
     TooComplex,
     /// The named member ends after the record does.
     #[error("member `{0}` lies outside it")]

@@ -77,6 +77,7 @@ impl Command {
 const BAD_INPUT: u8 = 2;
 
 fn main() -> ExitCode {
+    slabfit_inspect::signals::handle();
     match Cli::parse().command.run() {
         Ok(code) => code,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,

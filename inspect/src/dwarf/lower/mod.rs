@@ -12,6 +12,7 @@ use slabfit_layout::Type;
 use super::Fault;
 use super::attributes::Field;
 use super::fingerprint::Use;
+use super::futures;
 use super::navigator::Navigator;
 use super::scan::{Alias, AliasTarget, Sightings};
 use super::units::{EntryId, Units};
@@ -54,7 +55,8 @@ pub(super) fn lower(units: &Units<'_>, sightings: &Sightings) -> Lowered {
     }
     for (name, key) in aliases {
         if let Some(&position) = positions.get(&key) {
-            all.definitions[position].aliases.push(name);
+            let definition = &mut all.definitions[position];
+            definition.aliases.push(futures::with_self_type(name, &definition.record));
         }
     }
     all

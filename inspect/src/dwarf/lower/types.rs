@@ -187,7 +187,7 @@ impl<'a> Lowerer<'a> {
             extents.extend((child.tag == gimli::DW_TAG_subrange_type).then(|| extent(child, node)));
         }
         if extents.len() > MAX_DIMENSIONS {
-            return Err(Fault::too_deep());
+            return Err(Fault::new(format!("an array has more than {MAX_DIMENSIONS} dimensions")));
         }
         let mut ty = self.inner(node, usage)?;
         let stated_size = node.entry.number(Field::ByteSize);

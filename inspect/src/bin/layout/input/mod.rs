@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -29,7 +30,16 @@ pub(crate) struct InputArgs {
     /// The pg_config that finds pg:HEADER [default: $PG_CONFIG, then pg_config]
     #[arg(long, value_name = "PATH", help_heading = "Input")]
     pub(crate) pg_config: Option<PathBuf>,
-    /// Flags for $CC or $CXX, when the input is a source file or a header
+    /// The compile_commands.json with a source's flags, or its folder [default: the nearest]
+    #[arg(long, value_name = "PATH", help_heading = "Input")]
+    pub(crate) compile_commands: Option<PathBuf>,
+    /// Take no flags from any compile_commands.json
+    #[arg(long, conflicts_with = "compile_commands", help_heading = "Input")]
+    pub(crate) no_compile_commands: bool,
+    /// Of a Cargo project, take the types of dependencies too
+    #[arg(long, help_heading = "Input")]
+    pub(crate) all_types: bool,
+    /// Flags for the compiler of a source file or a header, or for cargo build
     #[arg(last = true, value_name = "COMPILER_FLAGS")]
     pub(crate) flags: Vec<OsString>,
 }
@@ -44,18 +54,18 @@ pub(crate) enum Wanted<'a> {
 }
 
 impl InputArgs {
-    /// Reads a binary, a snapshot, a source file or `pg:HEADER`, and prints any warnings.
+    /// Reads a binary, a snapshot, a source file, a Cargo project or `pg:HEADER`, and prints any warnings.
     pub(crate) fn load(
         &self,
         input: impl AsRef<Path>,
         wanted: Wanted<'_>,
     ) -> anyhow::Result<Catalog> {
-        let mut compiler = Compiler::new().flags(&self.flags);
-        if let Some(program) = &self.pg_config {
-            compiler = compiler.pg_config(program);
-        }
-        let read = compiler.compile(input).and_then(|input| self.read(&input, wanted));
-        let mut catalog = read.map_err(with_flags)?;
+        let input = if input.as_ref() == Path::new("-") {
+            Input::stream("standard input", standard_input()?)
+        } else {
+            self.compiler().compile(input)
+        };
+        let mut catalog = input.and_then(|input| self.read(&input, wanted)).map_err(with_flags)?;
         catalog.reword_warnings(flag_for);
         let warnings = catalog.warnings();
         warnings.iter().take(MAX_WARNINGS_SHOWN).for_each(|warning| render::warning(warning));
@@ -71,6 +81,21 @@ impl InputArgs {
         let count = self.jobs.map_or(0, |jobs| jobs.get().min(MAX_ANALYSIS_THREADS));
         let pool = rayon::ThreadPoolBuilder::new().num_threads(count).stack_size(8 << 20).build();
         pool.map_err(|error| anyhow::anyhow!("cannot start threads ({error}); lower --jobs"))
+    }
+
+    fn compiler(&self) -> Compiler {
+        let mut compiler = Compiler::new().flags(&self.flags);
+        if let Some(program) = &self.pg_config {
+            compiler = compiler.pg_config(program);
+        }
+        if self.all_types {
+            compiler = compiler.all_types();
+        }
+        match &self.compile_commands {
+            Some(path) => compiler.compile_commands(path),
+            None if self.no_compile_commands => compiler,
+            None => compiler.nearest_compile_commands(),
+        }
     }
 
     fn read(&self, input: &Input, wanted: Wanted<'_>) -> Result<Catalog, Error> {
@@ -98,6 +123,17 @@ impl InputArgs {
         bar.iter().for_each(ProgressBar::finish_and_clear);
         catalog
     }
+}
+
+/// What `-` stands for. A second reader would find it empty, and might take that for an answer.
+pub(crate) fn standard_input() -> anyhow::Result<std::io::StdinLock<'static>> {
+    static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+    let was_taken = IS_TAKEN.swap(true, Ordering::Relaxed);
+    anyhow::ensure!(
+        !was_taken,
+        "standard input can be read only once; name a file in place of one -"
+    );
+    Ok(std::io::stdin().lock())
 }
 
 /// Makes a library's error name this command's flags.

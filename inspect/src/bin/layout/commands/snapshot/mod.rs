@@ -69,9 +69,11 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     }
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
     // Opened as an ordinary file is, because a temporary one is private to its owner.
-    let mut draft = tempfile::Builder::new()
-        .prefix(".layout-snapshot-")
-        .make_in(folder.unwrap_or(Path::new(".")), |name| fs::File::create_new(name))?;
+    let mut draft = slabfit_inspect::signals::temporary(|| {
+        tempfile::Builder::new()
+            .prefix(".layout-snapshot-")
+            .make_in(folder.unwrap_or(Path::new(".")), |name| fs::File::create_new(name))
+    })?;
     if let Some(existing) = existing {
         draft.as_file().set_permissions(existing.permissions())?;
     }

@@ -1,6 +1,10 @@
 //! How a name that a user types is matched against qualified type names.
 
+mod written;
+
 use slabfit_layout::names::{VERY_ALIKE, likeness};
+
+use written::Name;
 
 /// How well a name answers a query. Only the names in the best tier count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -8,7 +12,9 @@ pub(crate) enum Tier {
     Exact,
     /// The query leaves out leading scopes.
     Short,
-    /// The query leaves out the template arguments too.
+    /// The query leaves out inner scopes or default arguments, or spells them another way.
+    Written,
+    /// The query leaves out other template arguments too.
     Generic,
 }
 
@@ -17,8 +23,13 @@ pub(crate) struct Query {
     pub(crate) text: String,
     /// The last identifier, with which a type's own name must start.
     stem: String,
+    key: String,
     compact: String,
+    is_compound: bool,
+    parsed: Option<Name>,
     is_absolute: bool,
+    /// What `std::string` and its like stand for, since a binary may lack the typedef.
+    meaning: Option<Box<Query>>,
 }
 
 impl Query {
@@ -28,12 +39,23 @@ impl Query {
         let name =
             keywords.iter().find_map(|word| typed.strip_prefix(word)).unwrap_or(typed).trim();
         let text = name.strip_prefix("::").unwrap_or(name);
+        // Rust's turbofish.
+        let plain = text.replace("::<", "<");
         Self {
             text: text.to_owned(),
-            stem: stem(text).to_owned(),
+            stem: stem(&plain).to_owned(),
+            key: key(&plain),
+            parsed: Name::parse(text),
             compact: compact(text),
+            is_compound: is_compound(text),
             is_absolute: text.len() < name.len(),
+            meaning: written::template_meant_by(text).map(|meant| Box::new(Self::new(meant))),
         }
+    }
+
+    /// The [`key`]s of the names that can answer the query.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+        [self].into_iter().chain(self.meaning.as_deref()).map(|query| query.key.as_str())
     }
 
     /// A quick test on an unqualified name. It may run on past a terminating NUL.
@@ -42,26 +64,37 @@ impl Query {
             let rest = own_name.strip_prefix(prefix.as_bytes());
             rest.is_some_and(|rest| matches!(rest.first(), None | Some(0 | b'<')))
         };
-        starts_with(&self.stem) || (self.text.len() > self.stem.len() && starts_with(&self.text))
+        let is_alike_compound = self.is_compound && own_name.starts_with(self.key.as_bytes());
+        is_alike_compound
+            || self.meaning.as_ref().is_some_and(|meant| meant.might_match(own_name))
+            || starts_with(&self.stem)
+            || (self.text.len() > self.stem.len() && starts_with(&self.text))
     }
 
     pub(crate) fn tier(&self, name: &str) -> Option<Tier> {
+        self.own_tier(name).or_else(|| Some(self.meaning.as_ref()?.tier(name)?.max(Tier::Written)))
+    }
+
+    fn own_tier(&self, name: &str) -> Option<Tier> {
         if name == self.text {
             return Some(Tier::Exact);
         }
-        if !name.contains(&self.stem) {
+        if !name.contains(&self.key) {
             return None;
         }
-        let name = compact(name);
-        if name == self.compact {
+        let compacted = compact(name);
+        if compacted == self.compact {
             return Some(Tier::Exact);
         }
-        // Rust's names for pointers and tuples only end with the name of another type.
-        if self.is_absolute
-            || (name.starts_with(['&', '*', '(', '[']) && !name.starts_with("(anon"))
-        {
+        if self.is_absolute || key(name) != self.key {
             return None;
         }
+        let as_written = || self.parsed.as_ref()?.tier(&Name::parse(name)?);
+        // Rust's names for pointers and tuples only end with the name of another type.
+        if is_compound(name) {
+            return as_written();
+        }
+        let name = compacted;
         let ends_with_query = |name: &str| {
             let scopes = name.strip_suffix(&self.compact);
             scopes.is_some_and(|scopes| scopes.is_empty() || scopes.ends_with("::"))
@@ -70,7 +103,7 @@ impl Query {
             return Some(Tier::Short);
         }
         let without_arguments = last_segment_start(&name) + stem(&name).len();
-        ends_with_query(&name[..without_arguments]).then_some(Tier::Generic)
+        if ends_with_query(&name[..without_arguments]) { Some(Tier::Generic) } else { as_written() }
     }
 
     /// Up to five of `names` that the user may have meant, the nearest first.
@@ -87,6 +120,19 @@ impl Query {
         near.dedup();
         near.into_iter().take(5).map(|(_, name)| name).collect()
     }
+}
+
+/// The part of a name that no way of writing it leaves out.
+pub(crate) fn key(name: &str) -> String {
+    if is_compound(name) {
+        name[..1].to_owned()
+    } else {
+        stem(name).split_whitespace().next().unwrap_or_default().to_owned()
+    }
+}
+
+fn is_compound(name: &str) -> bool {
+    name.starts_with(['&', '*', '(', '[']) && !name.starts_with("(anon")
 }
 
 /// Compilers and people space template arguments differently.
@@ -133,5 +179,52 @@ mod tests {
         assert_eq!(tier("Item", "net::BigItem"), None);
         assert_eq!(tier("Item", "Vec<net::Item>"), None);
         assert_eq!(tier("Path", "&std::path::Path"), None);
+    }
+
+    const MAP: &str = "std::map<int, long unsigned int, std::less<int>, \
+                       std::allocator<std::pair<int const, long unsigned int> > >";
+    const STRINGS: &str = "std::__1::vector<std::__1::basic_string<char, std::__1::char_traits<char>, \
+                           std::__1::allocator<char> >, std::__1::allocator<int> >";
+    const BYTES: &str = "alloc::vec::Vec<u8, alloc::alloc::Global>";
+
+    #[test]
+    fn names_match_as_people_write_them() {
+        for (written, recorded) in [
+            ("Vec<u8>", BYTES),
+            ("std::vec::Vec::<u8>", BYTES),
+            ("Option<Reply>", "core::option::Option<app::net::Reply>"),
+            ("Option<&'static str>", "core::option::Option<&str>"),
+            ("Cow<'a, [u8]>", "alloc::borrow::Cow<[u8]>"),
+            ("(u8, String)", "(u8, alloc::string::String)"),
+            (
+                "Box<dyn Fn(u8) -> Reply>",
+                "alloc::boxed::Box<dyn core::ops::Fn(u8) -> a::Reply, alloc::alloc::Global>",
+            ),
+            ("std::map<int,unsigned long>", MAP),
+            ("map<std::int32_t, size_t>", MAP),
+            ("std::vector<std::string>", STRINGS),
+            ("std::array<const char*, 3>", "std::array<char const*, 3UL>"),
+            ("nlohmann::json", "nlohmann::json_abi_v3_11_2::json"),
+        ] {
+            assert_eq!(Query::new(written).tier(recorded), Some(Tier::Written), "{written}");
+        }
+    }
+
+    #[test]
+    fn a_written_name_never_stands_for_another_type() {
+        for (written, recorded) in [
+            ("Vec<u16>", BYTES),
+            ("mine::Vec<u8>", BYTES),
+            ("Vec<u8>", "alloc::vec::Vec<u8, bumpalo::Bump>"),
+            ("Option<Reply>", "core::option::Option<&app::Reply>"),
+            ("std::map<int,long>", MAP),
+            ("std::map<int>", MAP),
+            ("std::tuple<int>", "std::tuple<int, int>"),
+            ("Tag<'a'>", "n::Tag<'b'>"),
+            ("Cache::fetch", "app::Store::fetch"),
+            ("Vec<u8", BYTES),
+        ] {
+            assert_eq!(Query::new(written).tier(recorded), None, "{written}");
+        }
     }
 }
