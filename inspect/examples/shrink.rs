@@ -18,7 +18,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let saving = outcome.last().price(glibc)?.saving(&outcome.current_price(glibc)?);
     println!("glibc saves {saving} bytes per object");
 
-    let planned = outcome.structs(Order::Best);
+    let planned = outcome.structs(Order::Careful);
     let [old, new] = [record, planned[0].record()].map(|each| NamedRecord::new(name, each));
     let diff = Diff::new(&TypeSet::from_iter([old]), &TypeSet::from_iter([new]));
     diff.changed().iter().for_each(|change| println!("the size changes by {}", change.growth()));

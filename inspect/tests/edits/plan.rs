@@ -163,3 +163,165 @@ fn a_size_that_an_allocator_refuses_has_no_price() {
     assert_eq!(cost["bytes_per_object"], Value::Null);
     assert!(cost["note"].as_str().unwrap().contains("at least 8 bytes"));
 }
+
+#[test]
+fn ranges_and_patterns_name_what_a_list_would() {
+    let folder = Folder::new();
+    let emit = |edits: &str| folder.run(&format!("plan entry.h entry {edits} --emit c")).text();
+    for (short, long) in [
+        ("--remove rules..label", "--remove rules,triggers,label"),
+        (
+            "--outline *s,reads..hits",
+            "--outline references,rules,triggers,columns,reads,writes,hits",
+        ),
+        ("--bitfields ???id,d*y", "--bitfields valid,dirty"),
+        (
+            "--union a=rules..label --union b=co*",
+            "--union a=rules,triggers,label --union b=compare,columns",
+        ),
+    ] {
+        assert_eq!(emit(short), emit(long), "{short}");
+    }
+}
+
+#[test]
+fn a_range_takes_whole_the_braces_that_lie_within_it() {
+    let members = "long a; union { long b, c; }; struct { long d, e; }; long f;";
+    let side = |range: &str| {
+        last_step(members, &format!("--outline {range}"))["side_structs"][0]["size"].clone()
+    };
+    assert_eq!([side("b..d"), side("a..c"), side("b..f"), side("e..f")], [16, 16, 32, 16]);
+}
+
+#[test]
+fn the_twins_of_a_struct_group_are_one_set_of_members() {
+    let folder = Folder::new();
+    let twins = "#define group(TAG, NAME, ...) union { struct { __VA_ARGS__ }; struct TAG { __VA_ARGS__ } NAME; }";
+    let packet = |name: &str, tag: &str, members: &str| {
+        format!("struct {name} {{ long id; group({tag}, header, {members}); long z; }};")
+    };
+    let all = "char a; long b; char c; long d; char e;";
+    for tag in ["", "fields"] {
+        folder.write("s.h", format!("{twins}\n{}\n", packet("s", tag, all)));
+        for (edits, members) in [
+            ("--remove b", "char a; char c; long d; char e;"),
+            ("--retype header.d=int", "char a; long b; char c; int d; char e;"),
+            ("--outline p=b..d", "char a; void *p; char e;"),
+            ("--union x=b --union y=d", "char a; union { long b, d; }; char c; char e;"),
+        ] {
+            let step = &folder.json(&format!("plan s.h s {edits}"))["steps"][1];
+            let proof = format!(
+                "#include \"s.h\"\n{}\n_Static_assert(sizeof(struct by_hand) == {}, \"{edits}\");",
+                packet("by_hand", "", members),
+                step["size"]
+            );
+            folder.compile("proof.o", &proof, &[]);
+            emitted(&folder, "s.h", &format!("s {edits}"));
+        }
+        assert_eq!(folder.json("plan s.h s --remove header")["steps"][1]["size"], 16);
+        assert_eq!(folder.json("plan s.h s --remove a")["overlaps"], json!([]));
+    }
+}
+
+#[test]
+fn the_careful_order_is_priced_and_says_what_it_forgoes() {
+    let folder = Folder::new();
+    folder.write("s.h", "struct s { long x; char a; long start[0]; long y; char b; };\nstruct t { char a; long x; char b; };");
+    let sizes = |rest: &str| {
+        let step = &folder.json(&format!("plan s.h {rest} -a jemalloc"))["steps"][0];
+        assert_eq!(step["fit"][0]["size"], step["priced_size"]);
+        [step["best_size"].clone(), step["priced_size"].clone()]
+    };
+    assert_eq!(sizes("s"), [24, 32]);
+    assert_eq!(sizes("s --order smallest"), [24, 24]);
+    assert_eq!(sizes("t"), [16, 16]);
+    assert_eq!(sizes("t --order declared"), [16, 24]);
+    assert_eq!(sizes("t --pin x"), [16, 24]);
+    folder.write("plan.toml", "type = 't'\npin = ['x']");
+    assert_eq!(sizes("plan.toml"), [16, 24]);
+    assert!(emitted(&folder, "s.h", "t --pin x").contains("== 24"));
+
+    let report = folder.json("plan s.h s");
+    assert_eq!(report["holds"], json!([{"member": "start", "reason": "marker"}]));
+    assert!(report["caveats"][0].as_str().unwrap().contains("would save 8 bytes more"));
+    let pinned_later = folder.json("plan s.h t --outline p=x --pin p");
+    assert_eq!(column(&pinned_later["steps"], "priced_size"), [16, 24]);
+}
+
+#[test]
+fn a_flexible_tail_has_no_saving_until_its_length_is_given() {
+    let members = "long a[8]; char b; char tail[];";
+    let unknown = &last_step(members, "--remove b -a kmalloc -n 10")["cost"][0];
+    assert_eq!(
+        (&unknown["saved_per_object"], &unknown["saved_bytes"]),
+        (&Value::Null, &Value::Null)
+    );
+    assert_eq!(unknown["tail_unknown"], true);
+    let saved = |tail| {
+        last_step(members, &format!("--remove b -a kmalloc --tail {tail}"))["cost"][0]["saved_per_object"].clone()
+    };
+    assert_eq!([saved(0), saved(16)], [32.0, 0.0]);
+}
+
+#[test]
+fn the_final_overlaps_are_those_that_the_compiler_finds() {
+    let folder = Folder::new();
+    let mut proof = emitted(&folder, "entry.h", "entry.v1.plan.toml");
+    let overlaps = folder.json("plan entry.h entry.v1.plan.toml")["overlaps"].clone();
+    let start = |name| format!("__builtin_offsetof(struct entry_planned, {name})");
+    let end = |name| format!("{} + sizeof(((struct entry_planned *)0)->{name})", start(name));
+    for a in ["rules", "label"] {
+        for b in ["compare", "columns", "hook", "spare"] {
+            let pair = json!({"a": format!("table.{a}"), "b": format!("index.{b}")});
+            let is_listed = u8::from(overlaps.as_array().unwrap().contains(&pair));
+            let shares = format!("{} < {} && {} < {}", start(a), end(b), start(b), end(a));
+            proof += &format!("_Static_assert(({shares}) == {is_listed}, \"{a} {b}\");\n");
+        }
+    }
+    folder.compile("proof.o", &format!("#include \"entry.h\"\n{proof}"), &[]);
+}
+
+#[test]
+fn reordering_a_class_warns_of_its_constructors() {
+    let folder = Folder::new();
+    let source = "struct s { char a; long b; char c; };";
+    let warns = |file: &str, rest: &str| {
+        folder.write(file, source);
+        folder.json(&format!("plan {file} s {rest}"))["caveats"].to_string().contains("destroyed")
+    };
+    assert!(warns("s.cpp", ""));
+    assert!(!warns("s.cpp", "--order declared") && !warns("s.c", ""));
+}
+
+#[test]
+fn an_allocator_that_does_not_fit_the_input_is_warned_of() {
+    let folder = Folder::new();
+    let snapshot = folder.run("snapshot entry.h -o -").text();
+    folder.write("small.snapshot", snapshot.replace("\"pointer_size\":8", "\"pointer_size\":4"));
+    assert_eq!(folder.json("plan entry.h entry -a glibc")["warnings"], json!([]));
+    assert_ne!(folder.json("plan small.snapshot entry -a glibc")["warnings"], json!([]));
+}
+
+#[test]
+fn odd_names_stay_text_in_emitted_c() {
+    let folder = Folder::new();
+    let snapshot = folder.run("snapshot entry.h -o -").text();
+    let odd = snapshot.replace("\"hits\"", "\"hits */;\\n#error member\"");
+    folder.write("odd.snapshot", odd.replace("uint16_t", "u */;\\n#error type"));
+    let arms = "union.\"a */\\n#error arm\" = 'rules'\nunion.b = 'triggers'";
+    folder.write("plan.toml", format!("type = 'entry'\n[[step]]\n{arms}"));
+    let source = folder.run("plan odd.snapshot plan.toml --emit c").text();
+    assert_eq!((source.matches("error").count(), source.matches('#').count()), (3, 0), "{source}");
+    assert_eq!(source.matches("*/").count(), source.matches("/*").count());
+}
+
+#[test]
+fn no_table_needs_more_than_72_columns() {
+    let folder = Folder::new();
+    let mut command = folder.command("plan relationdata-pg18.v1.snapshot relationdata-pg18.toml");
+    let report = String::from_utf8(command.env("COLUMNS", "72").output().unwrap().stdout).unwrap();
+    assert!(report.lines().all(|line| line.len() <= 72), "{report}");
+    let unwrapped = folder.run("plan relationdata-pg18.v1.snapshot relationdata-pg18.toml").text();
+    let words = |text: &str| text.replace('-', "").split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_eq!(words(&report), words(&unwrapped));
+}

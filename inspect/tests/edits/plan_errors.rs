@@ -1,6 +1,6 @@
 //! Plans that are wrong, and plans that only look unusual.
 
-use crate::support::Folder;
+use crate::support::{Folder, Run, column};
 
 /// A step that starts on line 4, and the complaint about it.
 const WRONG_STEPS: &[(&str, &str)] = &[
@@ -19,6 +19,10 @@ const WRONG_STEPS: &[(&str, &str)] = &[
         "line 6: `hits` was already removed, in step 1",
     ),
     ("remove = ['hits', 'hits']", "line 4: `hits` is named twice"),
+    ("remove = 'hits..rules'", "line 4: `hits` is declared after `rules`. Swap"),
+    ("remove = [\n'hits',\n'rules..lable']", "line 6: entry has no member `lable`. Did you mean"),
+    ("remove = 'z*'", "line 4: no member of entry matches `z*`"),
+    ("union.a = 'r*'\nunion.b = 'rules..label'", "line 5: `rules` is in both"),
     ("remove = []", "line 4: `remove` must be a list of at least one name"),
     ("remove = 'key.database'", "belongs to `struct key`, which is declared elsewhere"),
     (
@@ -72,6 +76,7 @@ fn a_wrong_heading_is_named_too() {
         ("type = 'entry'\nprocesses = 4", "Give --count"),
         ("type = 'entry'\nallocators = ['glib']", "Did you mean `glibc`?"),
         ("future = 1\nversion = 2", "line 2: this plan is in format 2"),
+        ("type = 'entry'\npin = 'hit'", "line 2: entry has no member `hit`"),
         ("", "does not say which type"),
     ] {
         folder.write("plan.toml", plan);
@@ -81,6 +86,8 @@ fn a_wrong_heading_is_named_too() {
         .run("plan entry.h missing.toml --remove hits")
         .fails_with("cannot read the plan missing.toml");
     folder.run("plan entry.h entry --remove hit").fails_with("--remove: entry has no member `hit`");
+    folder.run("plan entry.h shrink.tml").fails_with("cannot read the plan shrink.tml");
+    folder.run("plan entry.h entry --pin hit").fails_with("--pin: entry has no member `hit`");
     folder.run("plan entry.h entry --outline hits --populated 2").fails_with("from 0 to 1");
     folder.run("plan forms.cpp Shared --remove share").fails_with("cannot plan zoo::Shared");
     folder.run("plan forms.c forms --outline tail").fails_with("has a variable length");
@@ -111,4 +118,26 @@ fn a_plan_reads_the_same_however_it_was_saved() {
         folder.write("plan.toml", saved);
         assert_eq!(folder.json("plan entry.h plan.toml"), expected);
     }
+}
+
+#[test]
+fn a_file_with_the_types_name_is_a_plan_only_if_it_reads_as_one() {
+    let folder = Folder::new();
+    folder.compile("x", "struct x { int a, b; };", &[]);
+    assert_eq!(folder.json("plan x x --remove b")["steps"][1]["size"], 4);
+    folder.write("shrink", "# One step.\ntype = 'x'\n[[step]]\nremove = 'a'");
+    assert_eq!(column(&folder.json("plan x shrink --add 'long c'")["steps"], "size"), [8, 4, 16]);
+}
+
+#[test]
+fn a_dash_reads_the_plan_from_standard_input() {
+    let folder = Folder::new();
+    let piped = |name: &str| {
+        let plan = std::fs::File::open(folder.path(name)).unwrap();
+        Run::of(folder.command("plan entry.h -").stdin(plan))
+    };
+    let expected = folder.run("plan entry.h entry.v1.plan.toml").text();
+    assert_eq!(piped("entry.v1.plan.toml").text(), expected);
+    piped("entry.h").fails_with("standard input, line 4: this is not valid TOML");
+    folder.run("plan - -").fails_with("cannot be both");
 }

@@ -42,12 +42,18 @@ impl Folder {
 
     /// Runs `layout`. Spaces split the line, except between single quotes.
     pub(crate) fn run(&self, line: &str) -> Run {
+        Run::of(&mut self.command(line))
+    }
+
+    pub(crate) fn command(&self, line: &str) -> Command {
         let pieces = line.split('\'').enumerate();
         let args = pieces.flat_map(|(index, piece)| match index % 2 {
             0 => piece.split_whitespace().collect(),
             _ => vec![piece],
         });
-        Run::of(Command::new(env!("CARGO_BIN_EXE_layout")).current_dir(self.0.path()).args(args))
+        let mut command = Command::new(env!("CARGO_BIN_EXE_layout"));
+        command.current_dir(self.0.path()).args(args);
+        command
     }
 
     #[track_caller]

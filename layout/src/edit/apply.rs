@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::draft::{Draft, Group, Node, Part, Path, retyped};
 use super::error::{Fault, PlanError};
 use super::findings::Caution;
-use super::lookup::{Found, check_distinct};
+use super::lists::{Found, check_distinct};
 use super::step::{Declaration, Edit, Outline};
 use super::types::{self, Types};
 use crate::bits::Bits;
@@ -42,7 +42,7 @@ impl Draft {
     fn remove(&mut self, names: &[String], step: usize) -> Result<(), PlanError> {
         let named = |draft: &Self| -> Vec<(u32, String)> {
             let nodes = draft.nodes().into_iter();
-            nodes.filter_map(|(_, node)| Some((node.id, node.member.name()?.to_owned()))).collect()
+            nodes.filter_map(|(_, node)| Some((node.id, node.name()?.to_owned()))).collect()
         };
         let before = named(self);
         let members = self.find_list(names)?;
@@ -87,10 +87,14 @@ impl Draft {
         let path = self.find(name)?;
         let declared = types.declared(declaration)?;
         let node = self.at_mut(&path);
-        if declared.name.as_deref().is_some_and(|given| Some(given) != node.member.name()) {
+        if declared.name.as_deref().is_some_and(|given| Some(given) != node.name()) {
             return Err(Fault::NotATypeAlone(declaration.text().to_owned()).at(name));
         }
-        let member = retyped(&node.member, declared.ty);
+        let member = match node.group_name() {
+            Some(name) => Member::new(name, declared.ty),
+            None => retyped(&node.member, declared.ty),
+        };
+        node.twins = None;
         node.member = with_width(member, declared.width, name).map_err(|fault| fault.at(name))?;
         node.history.written_type = Some(declaration.text().into());
         node.history.is_changed = true;
@@ -102,17 +106,18 @@ impl Draft {
 
     fn narrow(
         &mut self,
-        name: &str,
+        members: &String,
         width: u64,
         cautions: &mut Vec<Caution>,
     ) -> Result<(), PlanError> {
-        let path = self.find(name)?;
-        let node = self.at_mut(&path);
-        let member = retyped(&node.member, node.member.ty().clone());
-        node.member = with_width(member, Some(width), name).map_err(|fault| fault.at(name))?;
-        node.history.is_changed = true;
-        if width == 1 && types::is_signed(node.member.ty()) {
-            cautions.push(Caution::SignedBit(name.to_owned()));
+        for Found { path, name, word } in self.find_list(std::slice::from_ref(members))? {
+            let node = self.at_mut(&path);
+            let member = retyped(&node.member, node.member.ty().clone());
+            node.member = with_width(member, Some(width), &name).map_err(|fault| fault.at(word))?;
+            node.history.is_changed = true;
+            if width == 1 && types::is_signed(node.member.ty()) {
+                cautions.push(Caution::SignedBit(name.into_owned()));
+            }
         }
         Ok(())
     }
@@ -126,7 +131,7 @@ impl Draft {
             self.check_movable(alone)?;
             let union = self.arm_around(&member.path).map(|arm| &arm[..arm.len() - 1]);
             let Some(beside) = union.and_then(|union| self.outermost_union(union)) else {
-                return Err(Fault::NoStructToMoveTo(member.name.to_owned()).at(member.name));
+                return Err(Fault::NoStructToMoveTo(member.name.to_string()).at(member.word));
             };
             moved.entry(beside.to_vec()).or_default().extend(self.take(alone));
         }
@@ -150,8 +155,8 @@ impl Draft {
             !is_sibling && self.arm_around(path) != arm_of_first
         };
         if let Some(stray) = members.iter().find(is_apart) {
-            let (member, other) = (stray.name.to_owned(), first.name.to_owned());
-            return Err(Fault::DifferentArms { member, other }.at(stray.name));
+            let (member, other) = (stray.name.to_string(), first.name.to_string());
+            return Err(Fault::DifferentArms { member, other }.at(stray.word));
         }
 
         let site = common_site(&members);
@@ -178,12 +183,12 @@ impl Draft {
         let mut arm_of: HashMap<Path, &String> = HashMap::default();
         for (arm, names) in arms {
             let ours = self.find_list(names)?;
-            for Found { path, name } in &ours {
+            for Found { path, name, word } in &ours {
                 let first = *arm_of.entry(path.clone()).or_insert(arm);
                 if first != arm {
                     let (first, second) = (first.clone(), arm.clone());
-                    let member = (*name).to_owned();
-                    return Err(Fault::InTwoArms { member, first, second }.at(name));
+                    let member = name.to_string();
+                    return Err(Fault::InTwoArms { member, first, second }.at(word));
                 }
             }
             lengths.push(ours.len());
@@ -196,14 +201,14 @@ impl Draft {
         let site = self.find_arm(arm_name)?;
         let members = self.find_list(names)?;
         self.check_movable(&members)?;
-        for Found { path, name } in &members {
-            let (member, arm) = ((*name).to_owned(), arm_name.to_owned());
+        for Found { path, name, word } in &members {
+            let (member, arm) = (name.to_string(), arm_name.to_owned());
             if path[0] != site[0] {
-                return Err(Fault::ApartFromArm { member, arm }.at(name));
+                return Err(Fault::ApartFromArm { member, arm }.at(word));
             } else if path.starts_with(&site) && path.len() <= site.len() + 1 {
-                return Err(Fault::AlreadyInArm { member, arm }.at(name));
+                return Err(Fault::AlreadyInArm { member, arm }.at(word));
             } else if site.starts_with(path) {
-                return Err(Fault::HoldsArm { member, arm }.at(name));
+                return Err(Fault::HoldsArm { member, arm }.at(word));
             }
         }
         let nodes = self.take(&members);
@@ -259,14 +264,14 @@ impl Draft {
     /// Checks that these are distinct members of one allocation, none of which has to be last.
     fn check_movable(&self, members: &[Found]) -> Result<(), PlanError> {
         check_distinct(members)?;
-        for Found { path, name } in members {
-            let member = || (*name).to_owned();
+        for Found { path, name, word } in members {
+            let member = || name.to_string();
             if self.at(path).is_open_ended() {
-                return Err(Fault::OpenEnded(member()).at(name));
+                return Err(Fault::OpenEnded(member()).at(word));
             }
             if path[0] != members[0].path[0] {
-                let other = members[0].name.to_owned();
-                return Err(Fault::DifferentAllocations { member: member(), other }.at(name));
+                let other = members[0].name.to_string();
+                return Err(Fault::DifferentAllocations { member: member(), other }.at(word));
             }
         }
         Ok(())
@@ -291,6 +296,7 @@ impl Draft {
                 let stated = taken.member.stated_align().unwrap_or(0);
                 taken.member = taken.member.with_stated_align(stated);
             }
+            taken.history.is_moved = true;
             node.is_taken = true;
             taken
         };
@@ -336,7 +342,7 @@ fn with_width(member: Member, width: Option<u64>, name: &str) -> Result<Member, 
 /// Finds what would stop the declaration from compiling. Anonymous members share their `scope`.
 fn check_scope<'a>(group: &'a Group, scope: &mut HashSet<&'a str>) -> Result<(), Fault> {
     for (index, node) in group.nodes.iter().enumerate() {
-        let name = node.member.name().filter(|_| !node.is_label() && !node.is_class_machinery());
+        let name = node.name().filter(|_| !node.is_label() && !node.is_class_machinery());
         if let Some(name) = name {
             if !scope.insert(name) {
                 return Err(Fault::DuplicateMember(name.to_owned()));
@@ -347,7 +353,9 @@ fn check_scope<'a>(group: &'a Group, scope: &mut HashSet<&'a str>) -> Result<(),
             }
         }
         match &node.inner {
-            Some(inner) if name.is_some() => check_scope(inner, &mut HashSet::default())?,
+            Some(inner) if name.is_some() && node.twins.is_none() => {
+                check_scope(inner, &mut HashSet::default())?
+            }
             Some(inner) => check_scope(inner, scope)?,
             None => {}
         }

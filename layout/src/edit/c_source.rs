@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::draft::Draft;
+use super::order::Order;
 use super::outcome::Outcome;
-use super::planned::Order;
-use super::types::{as_identifier, integer_name, is_identifier};
+use super::types::{as_identifier, as_word, integer_name, is_identifier};
 use crate::bits::Bits;
 use crate::model::{Doubt, Form, Member, ModelError, Record, Role, Type};
 use crate::names::canonical_name;
@@ -86,10 +86,16 @@ fn keyword(record: &Record) -> &'static str {
 }
 
 fn definition(record: &Record, name: Option<&str>, depth: usize) -> Result<String, EmitError> {
-    let filled;
+    let adapted;
     let record = if record.doubt() == Some(Doubt::Unexplained) {
-        filled = Draft::new("", &Arc::new(record.clone()))?.parts[0].body.lay_out()?;
-        &filled
+        adapted = Draft::new("", &Arc::new(record.clone()))?.parts[0].body.lay_out()?;
+        &adapted
+    } else if let Some(group) = record.struct_group() {
+        // The original header has defined a tagged twin, with the members that it had.
+        let mut untagged = record.clone();
+        untagged.members[1].ty = group.record().clone().into();
+        adapted = untagged;
+        &adapted
     } else {
         record
     };
@@ -98,7 +104,7 @@ fn definition(record: &Record, name: Option<&str>, depth: usize) -> Result<Strin
     let bases = record.members().iter().filter(|member| member.role() == Role::Base);
     for (index, base) in bases.enumerate() {
         text += if index == 0 { " : " } else { ", " };
-        text += &spelled(base.ty(), "")?;
+        text += &inert(&spelled(base.ty(), "")?);
     }
     text.push_str(" {\n");
     for member in record.members().iter().filter(|member| member.role() != Role::Base) {
@@ -143,10 +149,10 @@ fn declaration(member: &Member, record: &Record, depth: usize) -> Result<String,
     }
     // An arm stays anonymous, so that the code which uses its members compiles as it is.
     let is_label = member.ty().inline_record().is_some_and(|inner| inner.is_planned);
-    let name = member.name().filter(|_| !is_label).unwrap_or_default();
-    let mut text = spelled(&writable(member.ty(), depth)?, name)?;
+    let name = as_word(member.name().filter(|_| !is_label).unwrap_or_default());
+    let mut text = spelled(&writable(member.ty(), depth)?, &name)?;
     if let Some(label) = member.name().filter(|_| is_label) {
-        let label = on_one_line(label).replace(['*', '/'], "_");
+        let label = inert(label).replace('*', "_");
         text = text.replacen('{', &format!("{{ /* {label} */"), 1);
     }
     match member.size() {
@@ -173,17 +179,9 @@ fn spelled(ty: &Type, name: &str) -> Result<String, EmitError> {
     ty.try_declare(name).ok_or(EmitError::TooLong)
 }
 
-/// Spells out line breaks and the other control characters.
-fn on_one_line(text: &str) -> String {
-    let mut line = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() {
-            line.extend(character.escape_default());
-        } else {
-            line.push(character);
-        }
-    }
-    line
+/// A name from a file, without whatever could end a line, a comment or a declaration.
+fn inert(name: &str) -> String {
+    name.replace(|c: char| c.is_control() || "/;{}#\"\\".contains(c), "_")
 }
 
 /// The same type, with whatever has no name to call it by written out or replaced.
@@ -197,7 +195,7 @@ fn writable(ty: &Type, depth: usize) -> Result<Type, EmitError> {
             Some(16) => "_Complex double".to_owned(),
             _ => "_Complex long double".to_owned(),
         }),
-        Form::Named(name) => Form::Named(canonical_name(name).into_owned()),
+        Form::Named(name) => Form::Named(inert(&canonical_name(name))),
         Form::Record(record) if record.name().is_none() => {
             Form::Named(definition(record, None, depth)?)
         }
@@ -213,14 +211,14 @@ fn writable(ty: &Type, depth: usize) -> Result<Type, EmitError> {
         Form::Qualified { qualifier, of } => {
             Form::Qualified { qualifier: *qualifier, of: part(of)? }
         }
-        Form::Pointer { sigil, to } => Form::Pointer { sigil: sigil.clone(), to: part(to)? },
+        Form::Pointer { sigil, to } => Form::Pointer { sigil: inert(sigil), to: part(to)? },
         Form::Array { of, count } => Form::Array { of: part(of)?, count: *count },
         Form::Function { returns, parameters, variadic } => Form::Function {
             returns: part(returns)?,
             parameters: parameters.iter().map(part).collect::<Result<_, _>>()?,
             variadic: *variadic,
         },
-        _ => return Ok(ty.clone()),
+        _ => Form::Named(inert(&ty.to_string())),
     };
     Ok(Type::new(form, ty.size(), ty.align()))
 }

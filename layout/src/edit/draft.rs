@@ -46,6 +46,8 @@ pub(super) struct Node {
     pub(super) member: Member,
     /// The inside of a struct or union that is declared in place.
     pub(super) inner: Option<Group>,
+    /// For a `struct_group`, the union of its twins. `inner` is then their one set of members.
+    pub(super) twins: Option<Arc<Record>>,
     /// The part that this member points to.
     pub(super) side: Option<usize>,
     /// Taken out by the edit under way. It stays until then, so that paths hold.
@@ -60,6 +62,7 @@ pub(super) struct History {
     pub(super) source: Option<Arc<[usize]>>,
     pub(super) written_type: Option<Arc<str>>,
     pub(super) is_changed: bool,
+    pub(super) is_moved: bool,
     pub(super) is_filler: bool,
 }
 
@@ -76,9 +79,15 @@ impl Draft {
         let mut nodes = Vec::with_capacity(record.members().len());
         for (index, member) in record.members().iter().enumerate() {
             let source = [above, &[index]].concat();
-            let inner = inline_record(member).map(|inner| self.open(inner, &source)).transpose()?;
+            let twins = inline_record(member)
+                .filter(|union| member.name().is_none() && union.struct_group().is_some());
+            let inner = match twins.and_then(|union| union.struct_group()) {
+                Some(group) => Some(self.open(group.record(), &[&source[..], &[0]].concat())?),
+                None => inline_record(member).map(|inner| self.open(inner, &source)).transpose()?,
+            };
+            let twins = twins.cloned();
             let history = History { source: Some(source.into()), ..History::default() };
-            nodes.push(Node { inner, history, ..self.node(member.clone()) });
+            nodes.push(Node { inner, twins, history, ..self.node(member.clone()) });
         }
         if record.language().reorders_members() {
             // rustc states every field's alignment, which would override the packing.
@@ -103,7 +112,15 @@ impl Draft {
     pub(super) fn node(&mut self, member: Member) -> Node {
         self.last_id += 1;
         let history = History::default();
-        Node { id: self.last_id, member, inner: None, side: None, is_taken: false, history }
+        Node {
+            id: self.last_id,
+            member,
+            inner: None,
+            twins: None,
+            side: None,
+            is_taken: false,
+            history,
+        }
     }
 
     /// A node for a new struct or union. Its type is filled in when it is laid out.
@@ -217,8 +234,14 @@ impl Group {
         let nodes = self.nodes.iter().filter(|node| !node.history.is_filler);
         for (member, node) in record.members.iter_mut().zip(nodes) {
             member.node_id = node.id;
-            if let (Some(group), Some(inner)) = (&node.inner, member.ty.inline_record()) {
-                member.ty = member.ty.with_inline_record(group.marking(inner).into());
+            if let (Some(group), Some(inner)) = (&node.inner, node.opened_record(member)) {
+                let mut marked = group.marking(inner);
+                if let Some(twins) = &node.twins {
+                    let mut union = Record::clone(twins);
+                    union.members[0].ty = marked.into();
+                    marked = union;
+                }
+                member.ty = member.ty.with_inline_record(marked.into());
             }
         }
         record
@@ -239,12 +262,43 @@ impl Node {
     pub(super) fn lay_out(&self) -> Result<Member, ModelError> {
         let mut member = match &self.inner {
             Some(inner) => {
-                retyped(&self.member, self.member.ty().with_inline_record(inner.lay_out()?.into()))
+                let mut record = inner.lay_out()?;
+                if let Some(group) = self.twins.as_ref().and_then(|union| union.struct_group()) {
+                    record = group.with_record(&record)?;
+                }
+                retyped(&self.member, self.member.ty().with_inline_record(record.into()))
             }
             None => self.member.clone(),
         };
         member.node_id = self.id;
         Ok(member)
+    }
+
+    /// The record in `member`, which is this node laid out, whose members are those of `inner`.
+    pub(super) fn opened_record<'a>(&self, member: &'a Member) -> Option<&'a Arc<Record>> {
+        let record = member.ty().record().filter(|_| self.inner.is_some())?;
+        if self.twins.is_some() { record.members()[0].ty().record() } else { Some(record) }
+    }
+
+    /// A `struct_group` goes by the name of its named twin.
+    pub(super) fn name(&self) -> Option<&str> {
+        self.group_name().or(self.member.name())
+    }
+
+    pub(super) fn group_name(&self) -> Option<&str> {
+        self.twins.as_ref()?.members()[1].name()
+    }
+
+    /// What to call it. An anonymous member goes by the first one inside it.
+    pub(super) fn caption(&self) -> String {
+        let first = || Some(self.inner.as_ref()?.nodes.first()?.caption());
+        let name = self.name().map(str::to_owned);
+        name.or_else(first).unwrap_or_else(|| self.member.ty().to_string())
+    }
+
+    /// Whether the source reaches the members inside it without its name.
+    pub(super) fn is_skipped_in_source(&self) -> bool {
+        self.is_label() || self.twins.is_some()
     }
 
     /// A base class or a vtable pointer, which no edit can touch.

@@ -19,7 +19,7 @@ impl PlanError {
         &self.fault
     }
 
-    /// The index of the step, unless the type cannot be planned at all.
+    /// The index of the step, unless the type or a pin is at fault.
     pub fn step(&self) -> Option<usize> {
         self.step
     }
@@ -32,6 +32,10 @@ impl PlanError {
     /// The name or declaration at fault, exactly as the plan has it.
     pub fn word(&self) -> Option<&str> {
         self.word.as_deref()
+    }
+
+    pub(super) fn at(self, word: &str) -> Self {
+        Self { word: Some(word.to_owned()), ..self }
     }
 
     pub(super) fn in_step(self, step: usize) -> Self {
@@ -77,6 +81,10 @@ pub enum Fault {
     NamedTwice(String),
     #[error("one of `{member}` and `{other}` is inside the other")]
     Nested { member: String, other: String },
+    #[error("no member of {owner} matches `{pattern}`")]
+    NoMatch { owner: String, pattern: String },
+    #[error("`{first}` is declared after `{last}`")]
+    BackwardRange { first: String, last: String },
     #[error("the edit names no member")]
     NoMembers,
 
@@ -121,7 +129,7 @@ pub enum Fault {
 
 impl Fault {
     pub(super) fn at(self, word: &str) -> PlanError {
-        PlanError { word: Some(word.to_owned()), ..self.into() }
+        PlanError::from(self).at(word)
     }
 }
 

@@ -3,12 +3,12 @@
 use foldhash::{HashMap, HashSet};
 
 use super::draft::{Draft, Group, Node, Path};
-use super::plan::best_size;
+use super::order::Order;
 use crate::bits::Bits;
 use crate::model::{Member, ModelError, Type};
 
 /// A union of large arms has more pairs than anyone reads.
-const MAX_PAIRS: usize = 100_000;
+pub(super) const MAX_PAIRS: usize = 100_000;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Findings {
@@ -35,7 +35,7 @@ pub struct UnionChange {
 }
 
 impl UnionChange {
-    /// Each arm's name, and its size in its best order.
+    /// Each arm's name, and its size in the order that is priced.
     pub fn arms(&self) -> &[(String, u64)] {
         &self.arms
     }
@@ -73,6 +73,7 @@ pub(super) fn between(
     before: &Draft,
     after: &Draft,
     cautions: Vec<Caution>,
+    order: Order,
 ) -> Result<Findings, ModelError> {
     let data = |draft: &Draft| i128::from(group_data(&draft.parts[0].body).get());
     let mut findings =
@@ -85,10 +86,11 @@ pub(super) fn between(
         if was == is {
             continue;
         }
-        let arms = union.group.nodes.iter().map(|arm| Ok((arm_name(arm), arm_size(arm)?)));
+        let arms = union.group.nodes.iter().map(|arm| Ok((arm.caption(), arm_size(arm, order)?)));
         let arms: Vec<(String, u64)> = arms.collect::<Result<_, ModelError>>()?;
         if let Some(earlier) = earlier.filter(|_| union.path[0] == 0) {
-            let sizes = earlier.nodes.iter().map(arm_size).collect::<Result<Vec<_>, _>>()?;
+            let sizes = earlier.nodes.iter().map(|arm| arm_size(arm, order));
+            let sizes = sizes.collect::<Result<Vec<_>, _>>()?;
             let largest = arms.iter().map(|(_, size)| *size).chain(sizes).max();
             let was: HashSet<&Content> = was.iter().collect();
             let untouched = arms.iter().zip(&is).filter(|(_, content)| was.contains(content));
@@ -97,7 +99,7 @@ pub(super) fn between(
         }
         findings.unions.push(UnionChange {
             overlaps: new_overlaps(after, &union, earlier)?,
-            tag: earlier.is_none().then(|| tag(after, &union)).transpose()?.flatten(),
+            tag: earlier.is_none().then(|| tag(after, &union, order)).transpose()?.flatten(),
             arms,
         });
     }
@@ -133,19 +135,9 @@ fn group_data(group: &Group) -> Bits {
     if group.is_union() { each.max().unwrap_or_default() } else { each.sum() }
 }
 
-/// An anonymous arm goes by its first member.
-fn arm_name(arm: &Node) -> String {
-    let first = || Some(arm_name(arm.inner.as_ref()?.nodes.first()?));
-    arm.member
-        .name()
-        .map(str::to_owned)
-        .or_else(first)
-        .unwrap_or_else(|| arm.member.ty().to_string())
-}
-
-fn arm_size(arm: &Node) -> Result<u64, ModelError> {
+fn arm_size(arm: &Node, order: Order) -> Result<u64, ModelError> {
     match &arm.inner {
-        Some(inner) => Ok(best_size(&inner.lay_out()?)),
+        Some(inner) => Ok(order.size_of(&inner.lay_out()?, &[])),
         None => Ok(arm.member.size().unwrap_or_default().bytes_rounded_up()),
     }
 }
@@ -194,12 +186,12 @@ fn new_overlaps(
 }
 
 /// Tries a tag in the struct around the union.
-fn tag(draft: &Draft, union: &Union) -> Result<Option<TagCost>, ModelError> {
+fn tag(draft: &Draft, union: &Union, order: Order) -> Result<Option<TagCost>, ModelError> {
     let mut outer = (1..union.path.len()).rev().map(|length| &union.path[..length]);
     let Some(around) = outer.find(|path| !draft.group(path).is_union()) else {
         return Ok(None);
     };
-    let size = |draft: &Draft| Ok(best_size(&draft.parts[around[0]].body.lay_out()?));
+    let size = |draft: &Draft| Ok(order.size_of(&draft.parts[around[0]].body.lay_out()?, &[]));
     let untagged = size(draft)?;
     let growth = |tag: Member| {
         let mut tagged = draft.clone();

@@ -1,6 +1,5 @@
 //! Finds the member that a plan means by a name.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -18,20 +17,14 @@ pub(super) struct Index {
 
 /// One node and the names that it goes by.
 #[derive(Debug)]
-struct Candidate {
-    path: Path,
-    is_label: bool,
-    /// As C spells it, from the planned type.
-    in_source: String,
-    /// With the arms that the plan made.
-    in_full: String,
-}
-
-/// A member that an edit names.
-pub(super) struct Found<'a> {
+pub(super) struct Candidate {
     pub(super) path: Path,
-    /// As the edit has it.
-    pub(super) name: &'a str,
+    /// It names a set of members, which the source reaches without it.
+    pub(super) is_label: bool,
+    /// As C spells it, from the planned type.
+    pub(super) in_source: String,
+    /// With the arms that the plan made, and the names of groups.
+    pub(super) in_full: String,
 }
 
 impl Draft {
@@ -56,12 +49,8 @@ impl Draft {
         Some(&path[..=union])
     }
 
-    /// The members in one list, which must not be empty.
-    pub(super) fn find_list<'a>(&self, names: &'a [String]) -> Result<Vec<Found<'a>>, PlanError> {
-        if names.is_empty() {
-            return Err(Fault::NoMembers.into());
-        }
-        names.iter().map(|name| Ok(Found { path: self.find(name)?, name })).collect()
+    pub(super) fn candidates(&self) -> &[Candidate] {
+        &self.index().all
     }
 
     fn find_preferring(
@@ -110,7 +99,7 @@ impl Draft {
         }
         let names = self.index().all.iter().filter_map(|each| match member.contains('.') {
             true => Some(each.in_full.as_str()),
-            false => self.at(&each.path).member.name(),
+            false => self.at(&each.path).name(),
         });
         let nearest = nearest(&member, names);
         Fault::UnknownMember { owner: self.parts[0].name.clone(), member, nearest }
@@ -125,15 +114,15 @@ impl Draft {
         // Of each part that has been reached, the path of its pointer.
         let mut prefixes = vec![(String::new(), String::new()); self.parts.len()];
         for (path, node) in self.nodes() {
-            if node.member.name().is_none() || node.is_class_machinery() {
+            if node.name().is_none() || node.is_class_machinery() {
                 continue;
             }
             let (mut in_source, mut in_full) = prefixes[path[0]].clone();
             for length in 2..=path.len() {
                 let above = self.at(&path[..length]);
-                let Some(name) = above.member.name() else { continue };
+                let Some(name) = above.name() else { continue };
                 in_full.extend([name, "."]);
-                if !above.is_label() || length == path.len() {
+                if !above.is_skipped_in_source() || length == path.len() {
                     in_source.extend([name, "."]);
                 }
             }
@@ -144,30 +133,11 @@ impl Draft {
             in_full.pop();
             let namesakes = index.by_last_name.entry(last_name(&in_full).to_owned()).or_default();
             namesakes.push(index.all.len());
-            index.all.push(Candidate { path, is_label: node.is_label(), in_source, in_full });
+            let is_label = node.is_skipped_in_source();
+            index.all.push(Candidate { path, is_label, in_source, in_full });
         }
         index
     }
-}
-
-/// Checks that no member is named twice, or is inside another.
-pub(super) fn check_distinct(members: &[Found]) -> Result<(), PlanError> {
-    let mut earlier: BTreeMap<&[usize], &str> = BTreeMap::new();
-    for Found { path, name } in members {
-        // Paths sort with each one just before those inside it.
-        let around = earlier.range(..&path[..]).next_back();
-        let around = around.filter(|(other, _)| path.starts_with(other));
-        let inside = earlier.range(&path[..]..).next().filter(|(other, _)| other.starts_with(path));
-        let member = || (*name).to_owned();
-        match around.or(inside) {
-            Some((other, _)) if other == path => return Err(Fault::NamedTwice(member()).at(name)),
-            Some((_, &other)) => {
-                return Err(Fault::Nested { member: member(), other: other.to_owned() }.at(name));
-            }
-            None => earlier.insert(path, name),
-        };
-    }
-    Ok(())
 }
 
 fn last_name(path: &str) -> &str {

@@ -2,17 +2,21 @@
 
 use super::draft::Draft;
 use super::findings::{Caution, Findings, UnionChange};
+use super::order::{Order, as_strs};
 use super::price::Price;
 use crate::fit::{Allocator, FitError};
 use crate::model::{Doubt, Language, Record};
-use crate::reorder::BestSize;
+use crate::reorder::{BestSize, Hold};
 
 /// What a [`Plan`](super::Plan) does.
 #[derive(Clone, Debug)]
 pub struct Outcome {
     pub(super) stages: Vec<Stage>,
+    pub(super) original: Draft,
     /// As the last step left it.
     pub(super) draft: Draft,
+    /// The one that is priced.
+    pub(super) order: Order,
     pub(super) is_ordered_by_compiler: bool,
 }
 
@@ -21,6 +25,10 @@ pub struct Outcome {
 pub struct Stage {
     pub(super) declared: Record,
     pub(super) best: Option<BestSize>,
+    pub(super) priced_size: u64,
+    pub(super) pins: Vec<String>,
+    /// What is allocated beyond the size, if that is known.
+    pub(super) tail: Option<u64>,
     pub(super) sides: Vec<Side>,
     pub(super) findings: Findings,
 }
@@ -30,6 +38,7 @@ pub struct Stage {
 pub struct Side {
     pub(super) name: String,
     pub(super) declared: Record,
+    pub(super) pins: Vec<String>,
     pub(super) size: u64,
     pub(super) share: f64,
 }
@@ -45,8 +54,10 @@ pub enum Caveat {
     NotProvedMinimal,
     /// The compiler is taken to pick the order.
     OrderedByCompiler,
-    /// The sizes leave out the elements of a flexible array.
-    FlexibleTail,
+    /// The type ends in a flexible array of unknown length, so no saving is known.
+    UnknownTail,
+    /// The new order changes that in which members are initialised and destroyed.
+    InitialisationOrder,
     /// The `allocator` aligns to `given` bytes, and the type to a `needed` number that is larger.
     Underaligned { allocator: Allocator, given: u64, needed: u64 },
 }
@@ -67,9 +78,15 @@ impl Outcome {
         self.stages.last().expect("the unedited type is a stage")
     }
 
+    /// The order that each stage is priced in.
+    pub fn order(&self) -> Order {
+        self.order
+    }
+
     /// What the type costs today, in its declared order.
     pub fn current_price(&self, allocator: Allocator) -> Result<Price, FitError> {
-        Price::new(allocator, self.stages[0].declared.size(), &[])
+        let unedited = &self.stages[0];
+        Price::new(allocator, unedited.declared.size(), unedited.tail, &[])
     }
 
     /// What the sizes, and their prices under these allocators, assume or leave out.
@@ -83,8 +100,12 @@ impl Outcome {
         if self.is_ordered_by_compiler {
             caveats.push(Caveat::OrderedByCompiler);
         }
-        if self.last().declared.has_flexible_tail {
-            caveats.push(Caveat::FlexibleTail);
+        if self.stages.iter().any(|stage| stage.tail.is_none()) {
+            caveats.push(Caveat::UnknownTail);
+        }
+        let is_reordered = self.last().priced_size < self.last().declared.size();
+        if is_reordered && self.language().initialises_in_declared_order() {
+            caveats.push(Caveat::InitialisationOrder);
         }
         let align = self.stages.iter().filter_map(|stage| stage.declared.align()).max();
         for &allocator in allocators {
@@ -118,14 +139,19 @@ impl Stage {
         self.best.is_none_or(BestSize::is_proved_minimal)
     }
 
-    /// The size in the order that the plan advises, which is what gets priced.
+    /// The size in the plan's [order](super::Plan::order), which is what gets priced.
     pub fn priced_size(&self) -> u64 {
-        self.best_size()
+        self.priced_size
+    }
+
+    /// The members that the careful order moves nothing across.
+    pub fn holds(&self) -> Vec<Hold> {
+        self.declared.holds(&as_strs(&self.pins))
     }
 
     /// What an object costs, with its share of the side structs.
     pub fn price(&self, allocator: Allocator) -> Result<Price, FitError> {
-        Price::new(allocator, self.priced_size(), &self.sides)
+        Price::new(allocator, self.priced_size, self.tail, &self.sides)
     }
 
     /// The side structs that a pointer leads to, each after the one that holds its pointer.
@@ -160,7 +186,7 @@ impl Side {
         &self.name
     }
 
-    /// Its size in the best order.
+    /// Its size in the order that is priced.
     pub fn size(&self) -> u64 {
         self.size
     }

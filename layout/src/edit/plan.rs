@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::draft::Draft;
 use super::error::{Fault, PlanError};
 use super::findings::{self, Caution, Findings};
+use super::order::{Order, Pins};
 use super::outcome::{Outcome, Side, Stage};
 use super::step::Edit;
 use super::types::{KnownTypes, Types};
 use crate::model::{ModelError, Record, RecordKind, Type};
-use crate::reorder::BestSize;
 
 /// A type, and the steps to try on it.
 #[derive(Clone, Debug)]
@@ -18,13 +18,23 @@ pub struct Plan {
     record: Arc<Record>,
     steps: Vec<Vec<Edit>>,
     other_types: Arc<KnownTypes>,
+    pins: Vec<String>,
+    order: Order,
+    tail: Option<u64>,
 }
 
 impl Plan {
     /// A plan with no steps yet. Side structs and faults are named after `name`.
     pub fn new(name: impl Into<String>, record: &Arc<Record>) -> Self {
-        let record = record.clone();
-        Self { name: name.into(), record, steps: Vec::new(), other_types: Arc::default() }
+        Self {
+            name: name.into(),
+            record: record.clone(),
+            steps: Vec::new(),
+            other_types: Arc::default(),
+            pins: Vec::new(),
+            order: Order::Careful,
+            tail: None,
+        }
     }
 
     /// Adds a step, whose edits apply in order.
@@ -40,6 +50,25 @@ impl Plan {
         self
     }
 
+    /// Keeps the careful order from moving anything across these members: a name, a range or a
+    /// pattern, of the type as it is or after any step.
+    pub fn pin(mut self, members: impl Into<String>) -> Self {
+        self.pins.push(members.into());
+        self
+    }
+
+    /// Prices each step in this order, and not in the careful one.
+    pub fn order(mut self, order: Order) -> Self {
+        self.order = order;
+        self
+    }
+
+    /// For a type that ends in a flexible array, the bytes allocated beyond its size.
+    pub fn tail(mut self, bytes: u64) -> Self {
+        self.tail = Some(bytes);
+        self
+    }
+
     /// Applies the steps.
     pub fn run(&self) -> Result<Outcome, PlanError> {
         let owner = || self.name.clone();
@@ -48,47 +77,65 @@ impl Plan {
         }
         let mut draft = Draft::new(&self.name, &self.record)
             .map_err(|cause| Fault::Unplannable { owner: owner(), cause })?;
-        let unedited = Stage {
-            declared: draft.parts[0].body.marking(&self.record),
-            best: self.record.best_size(),
-            sides: Vec::new(),
-            findings: Findings::default(),
-        };
-        let is_ordered_by_compiler = unedited.best.is_none();
+        let original = draft.clone();
+        let is_ordered_by_compiler = self.record.best_size().is_none();
+        let order = if is_ordered_by_compiler { Order::Best } else { self.order };
+        let mut gauge = Gauge { order, tail: self.tail, pins: Pins::new(&self.pins) };
+        gauge.pins.look_in(&draft);
+        let mut stages = vec![gauge.stage(draft.parts[0].body.marking(&self.record), &draft)];
         let types = Types::new(&self.record, &self.other_types);
-        let mut stages = vec![unedited];
         for (step, edits) in self.steps.iter().enumerate() {
             let before = draft.clone();
             let cautions = draft.apply(edits, step, &types).map_err(|error| error.in_step(step))?;
-            let mut stage = measure(&before, &draft, cautions).map_err(|cause| {
+            gauge.pins.look_in(&draft);
+            let mut stage = gauge.after_step(&before, &draft, cautions).map_err(|cause| {
                 PlanError::from(Fault::Unplaceable { owner: owner(), cause }).in_step(step)
             })?;
             if is_ordered_by_compiler {
-                stage.declared = in_best_order(&stage.declared);
+                stage.declared = Order::Best.arrange(&stage.declared, &[]);
             }
             stages.push(stage);
         }
-        Ok(Outcome { stages, draft, is_ordered_by_compiler })
+        gauge.pins.check_all_found()?;
+        Ok(Outcome { stages, original, draft, order, is_ordered_by_compiler })
     }
 }
 
-fn measure(before: &Draft, after: &Draft, cautions: Vec<Caution>) -> Result<Stage, ModelError> {
-    let declared = after.parts[0].body.lay_out()?;
-    let mut sides = Vec::new();
-    for (part, share) in after.live_parts().into_iter().skip(1) {
-        let part = &after.parts[part];
-        let declared = part.body.lay_out()?;
-        sides.push(Side { name: part.name.clone(), size: best_size(&declared), declared, share });
+/// What it takes to measure a draft.
+struct Gauge<'a> {
+    order: Order,
+    tail: Option<u64>,
+    pins: Pins<'a>,
+}
+
+impl Gauge<'_> {
+    fn stage(&self, declared: Record, draft: &Draft) -> Stage {
+        let (best, pins) = (declared.best_size(), self.pins.paths_in(draft, 0));
+        let priced_size = match best {
+            Some(best) if best.size() == declared.size() || self.order == Order::Best => {
+                best.size()
+            }
+            _ => self.order.size_of(&declared, &pins),
+        };
+        let tail = if declared.has_flexible_tail { self.tail } else { Some(0) };
+        let (sides, findings) = (Vec::new(), Findings::default());
+        Stage { declared, best, priced_size, pins, tail, sides, findings }
     }
-    let findings = findings::between(before, after, cautions)?;
-    Ok(Stage { best: declared.best_size(), declared, sides, findings })
-}
 
-pub(super) fn best_size(record: &Record) -> u64 {
-    record.best_size().map_or(record.size(), BestSize::size)
-}
-
-/// Finding the order that moves fewest members takes far longer than finding its size.
-pub(super) fn in_best_order(record: &Record) -> Record {
-    record.best_order().map_or_else(|| record.clone(), |order| order.record().clone())
+    fn after_step(
+        &self,
+        before: &Draft,
+        after: &Draft,
+        cautions: Vec<Caution>,
+    ) -> Result<Stage, ModelError> {
+        let mut stage = self.stage(after.parts[0].body.lay_out()?, after);
+        for (part, share) in after.live_parts().into_iter().skip(1) {
+            let (name, pins) = (after.parts[part].name.clone(), self.pins.paths_in(after, part));
+            let declared = after.parts[part].body.lay_out()?;
+            let size = self.order.size_of(&declared, &pins);
+            stage.sides.push(Side { name, declared, pins, size, share });
+        }
+        stage.findings = findings::between(before, after, cautions, self.order)?;
+        Ok(stage)
+    }
 }

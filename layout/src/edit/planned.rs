@@ -3,25 +3,16 @@
 use foldhash::HashMap;
 
 use super::draft::{Draft, History, Node};
+use super::order::Order;
 use super::outcome::Outcome;
-use super::plan::in_best_order;
 use crate::model::{Member, Record};
-
-/// The order to put members in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Order {
-    /// Each stays where it is, or where an edit put it.
-    Declared,
-    /// The order that the plan is [priced](super::Stage::priced_size) in.
-    Best,
-}
 
 /// The planned type or one of its side structs, after the last step.
 #[derive(Clone, Debug)]
 pub struct PlannedStruct {
     name: String,
     record: Record,
+    pins: Vec<String>,
     members: Vec<PlannedMember>,
 }
 
@@ -32,6 +23,7 @@ pub struct PlannedMember {
     history: History,
     inner: Option<Vec<PlannedMember>>,
     is_label: bool,
+    group_name: Option<String>,
     side: Option<String>,
 }
 
@@ -39,28 +31,28 @@ impl Outcome {
     /// The planned type and then each side struct, with what it takes to rewrite their source.
     pub fn structs(&self, order: Order) -> Vec<PlannedStruct> {
         let nodes = self.draft.nodes().into_iter().map(|(_, node)| (node.id, node)).collect();
-        let sides = self.last().sides.iter().map(|side| (side.name(), &side.declared));
-        let planned = |(name, declared): (&str, &Record)| {
-            let record = match order {
-                Order::Declared => declared.clone(),
-                Order::Best => in_best_order(declared),
-            };
+        let order = if self.is_ordered_by_compiler { Order::Best } else { order };
+        let planned = |name: &str, declared: &Record, pins: &[String]| {
+            let record = order.arrange(declared, pins);
             let members = members(&record, &self.draft, &nodes);
-            PlannedStruct { name: name.to_owned(), record, members }
+            PlannedStruct { name: name.to_owned(), record, pins: pins.to_vec(), members }
         };
-        [(self.name(), &self.last().declared)].into_iter().chain(sides).map(planned).collect()
+        let last = self.last();
+        let sides = last.sides.iter().map(|side| planned(&side.name, &side.declared, &side.pins));
+        [planned(self.name(), &last.declared, &last.pins)].into_iter().chain(sides).collect()
     }
 }
 
 fn members(record: &Record, draft: &Draft, nodes: &HashMap<u32, &Node>) -> Vec<PlannedMember> {
     let planned = |member: &Member| {
         let node = nodes[&member.node_id];
-        let inner = member.ty().inline_record().filter(|_| node.inner.is_some());
+        let inner = node.opened_record(member);
         PlannedMember {
             member: member.clone(),
             history: node.history.clone(),
             inner: inner.map(|inner| members(inner, draft, nodes)),
             is_label: node.is_label() && member.name().is_some(),
+            group_name: node.group_name().map(str::to_owned),
             side: node.side.map(|side| draft.parts[side].name.clone()),
         }
     };
@@ -76,6 +68,11 @@ impl PlannedStruct {
     /// Its layout.
     pub fn record(&self) -> &Record {
         &self.record
+    }
+
+    /// Its pinned members, as [`Record::walk`] spells them.
+    pub fn pins(&self) -> &[String] {
+        &self.pins
     }
 
     /// One for each member of the [`record`](Self::record), in the same order.
@@ -114,6 +111,12 @@ impl PlannedMember {
     /// Whether it is an arm that the plan made, which has a name in the plan and none in C.
     pub fn is_label(&self) -> bool {
         self.is_label
+    }
+
+    /// For a `struct_group`, the name of its named twin. [`inner`](Self::inner) then has the one
+    /// set of members, whose sources lead through the anonymous twin.
+    pub fn group_name(&self) -> Option<&str> {
+        self.group_name.as_deref()
     }
 
     /// The name of the side struct that it points to.

@@ -9,19 +9,31 @@ use crate::fit::{Allocator, Fit, FitError};
 pub struct Price {
     fit: Fit,
     sides_per_object: f64,
+    has_unknown_tail: bool,
 }
 
 impl Price {
-    pub(super) fn new(allocator: Allocator, size: u64, sides: &[Side]) -> Result<Self, FitError> {
-        let fit = allocator.fit(size)?;
+    pub(super) fn new(
+        allocator: Allocator,
+        size: u64,
+        tail: Option<u64>,
+        sides: &[Side],
+    ) -> Result<Self, FitError> {
+        let fit = allocator.fit(size.saturating_add(tail.unwrap_or(0)))?;
         let mut sides_per_object = 0.0;
         for side in sides {
             sides_per_object += allocator.fit(side.size)?.cost().per_object() * side.share;
         }
-        Ok(Self { fit, sides_per_object })
+        Ok(Self { fit, sides_per_object, has_unknown_tail: tail.is_none() })
     }
 
-    /// How the planned type alone fits.
+    /// Whether the type ends in a flexible array whose [length](super::Plan::tail) was not given.
+    /// The price is then that with an empty one, and no saving follows from it.
+    pub fn has_unknown_tail(&self) -> bool {
+        self.has_unknown_tail
+    }
+
+    /// How the planned type fits, with its tail and without the side structs.
     pub fn fit(&self) -> &Fit {
         &self.fit
     }

@@ -3,6 +3,8 @@
 /// One change to a struct.
 ///
 /// A member goes by its name or, where that is ambiguous, by a dotted path such as `u.table.rules`.
+/// A list of members, and the `member` of a bitfield, may also have ranges such as `first..last`
+/// and patterns with `*` and `?`.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's text covers its fields")]

@@ -154,3 +154,11 @@ fn a_type_that_multiplies_is_not_written_out() {
     let outcome = plan([Member::new("hook", ty)]).run().unwrap();
     assert_eq!(outcome.c_source(Order::Best), Err(EmitError::TooLong));
 }
+
+#[test]
+fn the_touched_members_are_those_that_an_edit_reaches() {
+    let edits = vec![Edit::Remove(names("a")), retype("e", "short"), union("b", "c")];
+    let touched = mixed().step(edits).run().unwrap().touched();
+    let facts: Vec<_> = touched.iter().map(|each| (each.path(), each.shares_bytes())).collect();
+    assert_eq!(facts, [("a", false), ("b", true), ("c", true), ("e", false)]);
+}

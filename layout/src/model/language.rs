@@ -36,6 +36,11 @@ impl Language {
         matches!(self, Self::C | Self::Cpp)
     }
 
+    /// Whether members are constructed in their declared order, and destroyed in the reverse.
+    pub fn initialises_in_declared_order(self) -> bool {
+        self == Self::Cpp
+    }
+
     /// Whether its keywords are spelled `_Bool`, `_Alignas` and `_Static_assert`.
     pub(crate) fn has_underscored_keywords(self) -> bool {
         self == Self::C

@@ -105,6 +105,10 @@ pub(crate) const UNKNOWN_TAIL: &str = "This type ends in a flexible array, so no
     allocator is known, and these figures are for an empty tail. --tail BYTES gives its length.";
 
 impl TailArgs {
+    pub(crate) fn given(&self) -> Option<u64> {
+        self.tail
+    }
+
     /// What is allocated beyond the record's size, if that is known.
     pub(crate) fn of(&self, record: &Record) -> Option<u64> {
         if record.has_flexible_tail() { self.tail } else { Some(0) }

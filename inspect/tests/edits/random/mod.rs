@@ -42,16 +42,17 @@ fn agree(seeds: impl Iterator<Item = u64>, flags: &[&str]) {
     let vocabulary = catalog.find("vocabulary").unwrap()[0].record();
 
     let mut proof = "#include \"random.h\"\n".to_owned();
-    for (subject, random) in &mut cases {
+    for (number, (subject, random)) in cases.iter_mut().enumerate() {
         let name = subject.name.clone();
         let record = catalog.find(&name).unwrap()[0].record();
-        let mut plan = Plan::new(&name, record).types([vocabulary.clone().into()]);
+        let order = [Order::Careful, Order::Best, Order::Declared][number % 3];
+        let mut plan = Plan::new(&name, record).order(order).types([vocabulary.clone().into()]);
         for step in 1..=STEPS {
             let edit = steps::apply_random(subject, random);
             writeln!(proof, "/* {edit:?} */").unwrap();
             plan = plan.step(vec![edit]);
             let outcome = plan.run().unwrap();
-            let (predicted, emitted) = (outcome.last(), outcome.c_source(Order::Best).unwrap());
+            let (predicted, emitted) = (outcome.last(), outcome.c_source(order).unwrap());
 
             let edited = format!("{name}_step{step}");
             proof += &subject.definition(&edited);

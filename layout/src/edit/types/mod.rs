@@ -208,5 +208,10 @@ pub(super) fn is_signed(ty: &Type) -> bool {
 /// A name for C, from that of a type which may have a namespace or template arguments.
 pub(super) fn as_identifier(name: &str) -> String {
     let plain = name.split('<').next().unwrap_or(name).rsplit("::").next().unwrap_or(name);
-    plain.chars().map(|c| if c.is_alphanumeric() || c == '$' { c } else { '_' }).collect()
+    as_word(plain)
+}
+
+/// With an underscore for each character that C does not allow in a name.
+pub(super) fn as_word(name: &str) -> String {
+    name.replace(|c: char| !c.is_alphanumeric() && c != '$', "_")
 }

@@ -1,6 +1,7 @@
 //! The TOML files that people write, plans and budgets, with a line for every complaint.
 
 use std::fmt;
+use std::io::Read as _;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -66,12 +67,18 @@ enum Value {
 }
 
 /// Reads a file whose `version` is at most `latest`. `what` is the kind of file, such as `plan`.
+/// The path `-` is standard input.
 pub(crate) fn read(path: &Path, what: &str, latest: u64) -> anyhow::Result<Entry> {
-    let bytes = std::fs::read(path)
-        .with_context(|| format!("cannot read the {what} {}", path.display()))?;
+    let (name, bytes) = if path == Path::new("-") {
+        let mut bytes = Vec::new();
+        ("standard input".to_owned(), std::io::stdin().read_to_end(&mut bytes).map(|_| bytes))
+    } else {
+        (path.display().to_string(), std::fs::read(path))
+    };
+    let bytes = bytes.with_context(|| format!("cannot read the {what} {name}"))?;
     let text = decode(bytes);
     let line_starts = text.match_indices('\n').map(|(at, _)| at + 1).collect();
-    let file = File { name: path.display().to_string().into(), line_starts };
+    let file = File { name: name.into(), line_starts };
     let table = DeTable::parse(&text).map_err(|error| {
         let place = file.place(error.span().map_or(0, |span| span.start));
         let line = text.lines().nth(place.line.map_or(0, |line| line as usize - 1));
@@ -101,7 +108,8 @@ pub(crate) fn allocator(name: &Said) -> anyhow::Result<Allocator> {
         let kinds = ["aset", "slab", "generation", "bump"];
         let postgres =
             (14..=18).flat_map(|version| kinds.map(|kind| format!("pg{version}-{kind}")));
-        let others = ["glibc", "jemalloc", "mimalloc", "kmalloc", "slabfit"].map(str::to_owned);
+        let others = ["glibc", "jemalloc", "mimalloc", "go", "kmalloc", "kmem_cache", "slabfit"]
+            .map(str::to_owned);
         let names: Vec<String> = postgres.chain(others).collect();
         let valid =
             names.iter().map(String::as_str).filter(|each| Allocator::named(each).is_some());

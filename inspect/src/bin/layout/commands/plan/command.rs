@@ -1,17 +1,18 @@
 //! `layout plan`: what each of a series of edits would save.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context as _, anyhow, ensure};
+use slabfit_inspect::{Catalog, Definition};
 use slabfit_layout::edit::{EmitError, Order, Outcome};
 
-use super::flags::EditArgs;
+use super::flags::{EditArgs, names};
 use super::priced::{Priced, Scale};
-use super::{json, report};
-use crate::allocators::AllocatorArgs;
-use crate::config::plan::{PlanFile, subject};
+use super::{caveats, json, report};
+use crate::allocators::{self, AllocatorArgs, TailArgs};
+use crate::config::plan::{PlanFile, is_plan, subject};
 use crate::config::toml_file::{Place, Said};
 use crate::input::{InputArgs, Wanted};
 use crate::numbers;
@@ -31,16 +32,17 @@ A plan file:
   [[step]]
   name = \"Overlay the table and index members\"
   union.table = [\"rd_rules\", \"trigdesc\"]
-  union.index = [\"rd_index\", \"rd_indam\"]
+  union.index = [\"rd_index..rd_opcoptions\"]
 
-A step can also have remove, add, retype, bitfields, move, move_out and outline.";
+A step can also have remove, add, retype, bitfields, move, move_out and outline.
+A list of members can have ranges, as in first..last, and patterns, as in 'rd_part*'.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// A binary, object, archive or snapshot; a C or C++ source or header; or pg:HEADER
     input: PathBuf,
-    /// The plan; or, when flags give the edits, the name of the type
+    /// The plan, or - to read it from standard input; or the name of the type
     #[arg(value_name = "PLAN.toml|TYPE", required_unless_present = "type_name")]
     plan: Option<PathBuf>,
     /// The type to edit, in place of the plan's own
@@ -55,9 +57,17 @@ pub(crate) struct Args {
     /// Processes that each hold that many objects
     #[arg(long, value_name = "N", value_parser = numbers::count)]
     processes: Option<u64>,
-    /// Print the final struct as source, in its best order, instead of the report
+    /// Print the final struct as source, instead of the report
     #[arg(long, value_enum, value_name = "LANGUAGE", conflicts_with = "format")]
     emit: Option<Emit>,
+    /// The order of members to price and to emit
+    #[arg(long, value_enum, default_value = "best")]
+    order: OrderName,
+    /// Move no member across these when reordering (repeatable)
+    #[arg(long, value_name = "MEMBER,...")]
+    pin: Vec<String>,
+    #[command(flatten)]
+    tail: TailArgs,
     #[command(flatten)]
     allocators: AllocatorArgs,
     #[command(flatten)]
@@ -71,6 +81,16 @@ pub(crate) struct Args {
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Emit {
     C,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum OrderName {
+    /// The smallest that moves nothing across a pin, or a member that looks placed on purpose
+    Best,
+    /// Members stay where they are
+    Declared,
+    /// The smallest of all, whatever it moves
+    Smallest,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -90,26 +110,30 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         Wanted::Named(std::slice::from_ref(&name.text))
     };
     let catalog = args.reading.load(&args.input, wanted)?;
-    let definition = subject(&catalog, &name, args.definition.map(usize::from))?;
+    let definition = definition(&args, &catalog, &name)?;
     let allocators = args.allocators.or_named(&plan.allocators).chosen(Some(&catalog))?;
     let outcome = plan.run(&catalog, definition)?;
-    let mut priced = Priced::new(&outcome, &plan.steps, &allocators, scale)?;
+    let mut caveats = caveats::worded(&outcome, &allocators, args.emit.is_none());
     if !catalog.is_complete() {
-        priced.caveats.push(
+        caveats.push(
             "Part of the input could not be read, and may define this type otherwise.".to_owned(),
         );
     }
 
     if let Some(Emit::C) = args.emit {
         let source = c_source(&outcome)?;
-        priced.caveats.iter().for_each(|caveat| render::warning(caveat));
+        caveats.iter().for_each(|caveat| render::warning(caveat));
         let mut out = render::stdout();
         writeln!(out, "{}", render::text::printable_lines(&source))?;
         out.flush()?;
     } else {
-        args.output
-            .format
-            .print(|| Ok(report::document(&priced)), || Ok(json::Report::new(&priced)?))?;
+        let warnings = allocators::warn(&catalog, &allocators);
+        let priced = Priced::new(&outcome, &plan.steps, &allocators, scale)?;
+        let priced = Priced { caveats, warnings, ..priced };
+        args.output.format.print(
+            || Ok(report::document(&priced, &args.input)),
+            || Ok(json::Report::new(&priced)?),
+        )?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -117,23 +141,31 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
 /// The steps of the file and then of the flags, and the name of the type.
 fn plan(args: &Args) -> anyhow::Result<(PlanFile, Said)> {
     let from_flags = args.edits.steps()?;
-    let is_type = |word: &&PathBuf| {
-        let has_reason = !from_flags.is_empty() || args.emit.is_some();
-        has_reason
-            && args.type_name.is_none()
-            && word.extension().is_none()
-            && !word.is_file()
-            && word.components().count() == 1
-    };
     let mut plan = match &args.plan {
-        Some(word) if is_type(&word) => {
+        Some(word) if args.type_name.is_none() && !is_plan(word) => {
             let type_name = Some(Place::without_line("TYPE").says(&word.to_string_lossy()));
             PlanFile { type_name, ..PlanFile::default() }
         }
-        Some(path) => PlanFile::read(path)?,
+        Some(path) => {
+            ensure!(
+                path != Path::new("-") || args.input != *path,
+                "standard input cannot be both the input and the plan"
+            );
+            PlanFile::read(path)?
+        }
         None => PlanFile::default(),
     };
     plan.steps.extend(from_flags);
+    let place = Place::without_line("--pin");
+    for list in &args.pin {
+        plan.pins.extend(names(&place.says(list)).map_err(|error| place.error(error))?);
+    }
+    plan.tail = args.tail.given().or(plan.tail);
+    plan.order = Some(match args.order {
+        OrderName::Best => Order::Careful,
+        OrderName::Declared => Order::Declared,
+        OrderName::Smallest => Order::Best,
+    });
     let from_flag = args.type_name.as_ref().map(|name| Place::without_line("--type").says(name));
     let name = from_flag.or(plan.type_name.take());
     let name =
@@ -141,9 +173,23 @@ fn plan(args: &Args) -> anyhow::Result<(PlanFile, Said)> {
     Ok((plan, name))
 }
 
+fn definition<'a>(
+    args: &Args,
+    catalog: &'a Catalog,
+    name: &Said,
+) -> anyhow::Result<&'a Definition> {
+    let found = subject(catalog, name, args.definition.map(usize::from));
+    let is_word = args.plan.as_deref() == Some(Path::new(&name.text));
+    // Such a word is more often a plan's mistyped path than the name of a type, as in Go.
+    if is_word && name.text.contains(['.', '/']) && catalog.find(&name.text).is_err() {
+        return found.with_context(|| format!("cannot read the plan {}: no such file", name.text));
+    }
+    found
+}
+
 fn c_source(outcome: &Outcome) -> anyhow::Result<String> {
     let name = outcome.name();
-    outcome.c_source(Order::Best).map_err(|error| match error {
+    outcome.c_source(outcome.order()).map_err(|error| match error {
         EmitError::Language => anyhow!("{name} is a Rust type, and --emit c needs C"),
         EmitError::TooLong => anyhow!("a member of {name} has a type too long to write"),
         _ => error.into(),

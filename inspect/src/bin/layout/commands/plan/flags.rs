@@ -80,7 +80,7 @@ fn split(value: &Said, separator: char) -> Option<(Said, Said)> {
     Some((value.place.says(before), value.place.says(after)))
 }
 
-fn names(list: &Said) -> anyhow::Result<Vec<Said>> {
+pub(super) fn names(list: &Said) -> anyhow::Result<Vec<Said>> {
     let mut names: Vec<Said> = list.text.split(',').map(|name| list.place.says(name)).collect();
     names.retain(|name| !name.text.is_empty());
     ensure!(!names.is_empty(), "name at least one member");

@@ -1,10 +1,11 @@
 //! A plan's outcome for programs.
 
 use serde::Serialize;
-use slabfit_layout::edit::{Side, TagCost, UnionChange};
-use slabfit_layout::{Allocator, FitError};
+use slabfit_layout::edit::{Order, Side, TagCost, UnionChange};
+use slabfit_layout::{Allocator, FitError, Hold};
 
-use super::priced::{OVERLAP_WARNING, Priced, Prices, Quote, Scale, cautions};
+use super::caveats::{OVERLAP_WARNING, cautions};
+use super::priced::{Priced, Prices, Quote, Scale, comparable};
 use super::verdict::verdict;
 use crate::json::FitEntry;
 
@@ -13,10 +14,14 @@ pub(crate) struct Report<'a> {
     r#type: &'a str,
     count: Option<u64>,
     processes: u64,
+    order: &'static str,
     caveats: &'a [String],
+    warnings: &'a [String],
     /// In the declared order, which the first step's saving is measured from.
     current: Vec<Cost>,
     steps: Vec<Step<'a>>,
+    holds: Vec<Held>,
+    overlaps: Vec<Overlap>,
 }
 
 #[derive(Serialize)]
@@ -25,7 +30,8 @@ struct Step<'a> {
     size: u64,
     best_size: u64,
     proved_minimal: bool,
-    /// Of `best_size` alone, in one process.
+    priced_size: u64,
+    /// Of `priced_size` alone, in one process.
     fit: Vec<FitEntry>,
     cost: Vec<Cost>,
     side_structs: Vec<SideStruct<'a>>,
@@ -42,6 +48,7 @@ struct Cost {
     total_bytes: Option<u64>,
     saved_per_object: Option<f64>,
     saved_bytes: Option<i64>,
+    tail_unknown: bool,
     note: Option<String>,
 }
 
@@ -55,7 +62,7 @@ struct SideStruct<'a> {
 #[derive(Serialize)]
 struct Union<'a> {
     arms: Vec<Arm<'a>>,
-    new_overlaps: Vec<Overlap<'a>>,
+    new_overlaps: Vec<Overlap>,
     /// For a new union, the bytes that a tag would add.
     tag_cost: Option<u64>,
 }
@@ -67,9 +74,15 @@ struct Arm<'a> {
 }
 
 #[derive(Serialize)]
-struct Overlap<'a> {
-    a: &'a str,
-    b: &'a str,
+struct Overlap {
+    a: String,
+    b: String,
+}
+
+#[derive(Serialize)]
+struct Held {
+    member: String,
+    reason: &'static str,
 }
 
 impl<'a> Report<'a> {
@@ -77,13 +90,28 @@ impl<'a> Report<'a> {
         let scale = priced.scale;
         let current = |prices: &Prices| cost(prices.allocator, scale, &prices.quotes[0], None);
         let steps = (0..priced.stages().len()).map(|number| step(priced, number));
+        let held =
+            |hold: &Hold| Held { member: hold.path().to_owned(), reason: hold.reason().name() };
         Ok(Self {
             r#type: priced.outcome.name(),
             count: scale.count,
             processes: scale.processes,
+            order: match priced.outcome.order() {
+                Order::Declared => "declared",
+                Order::Careful => "careful",
+                _ => "best",
+            },
             caveats: &priced.caveats,
+            warnings: &priced.warnings,
             current: priced.prices.iter().map(current).collect(),
             steps: steps.collect::<Result<_, _>>()?,
+            holds: priced.outcome.last().holds().iter().map(held).collect(),
+            overlaps: priced
+                .outcome
+                .overlaps()
+                .into_iter()
+                .map(|(a, b)| Overlap { a, b })
+                .collect(),
         })
     }
 }
@@ -103,6 +131,7 @@ fn step<'a>(priced: &Priced<'a>, number: usize) -> Result<Step<'a>, FitError> {
         size: stage.declared().size(),
         best_size: stage.best_size(),
         proved_minimal: stage.is_proved_minimal(),
+        priced_size: stage.priced_size(),
         fit: fits.collect::<Result<_, _>>()?,
         cost: costs.collect(),
         side_structs: stage.sides().iter().map(side_struct).collect(),
@@ -113,14 +142,15 @@ fn step<'a>(priced: &Priced<'a>, number: usize) -> Result<Step<'a>, FitError> {
 
 fn cost(allocator: Allocator, scale: Scale, quote: &Quote, before: Option<&Quote>) -> Cost {
     let price = quote.as_ref().ok();
-    let both = price.zip(before.and_then(|before| before.as_ref().ok()));
+    let both = before.and_then(|before| comparable(before, quote));
     Cost {
         allocator: allocator.to_string(),
         bytes_per_object: price.map(|price| tidy(price.per_object())),
         side_bytes_per_object: price.map(|price| tidy(price.sides_per_object())),
         total_bytes: price.and_then(|price| scale.total(price)),
-        saved_per_object: both.map(|(price, before)| tidy(price.saving(before))),
-        saved_bytes: both.and_then(|(price, before)| scale.saving(before, price)),
+        saved_per_object: both.map(|(before, price)| tidy(price.saving(before))),
+        saved_bytes: both.and_then(|(before, price)| scale.saving(before, price)),
+        tail_unknown: price.is_some_and(|price| price.has_unknown_tail()),
         note: quote.as_ref().err().map(FitError::to_string),
     }
 }
@@ -137,7 +167,12 @@ fn side_struct(side: &Side) -> SideStruct<'_> {
 fn union(change: &UnionChange) -> Union<'_> {
     Union {
         arms: change.arms().iter().map(|(name, size)| Arm { name, size: *size }).collect(),
-        new_overlaps: change.new_overlaps().iter().map(|(a, b)| Overlap { a, b }).collect(),
+        new_overlaps: change
+            .new_overlaps()
+            .iter()
+            .cloned()
+            .map(|(a, b)| Overlap { a, b })
+            .collect(),
         tag_cost: change.tag().map(|tag| if let TagCost::Bytes(bytes) = tag { bytes } else { 0 }),
     }
 }

@@ -1,5 +1,6 @@
 //! `layout plan`: runs a plan from a file or from flags, and words what each step saves.
 
+mod caveats;
 mod command;
 mod flags;
 mod json;

@@ -7,12 +7,13 @@ use crate::render::figures::bars::{self, Bar, Panel};
 pub(crate) fn figure(priced: &Priced) -> Figure {
     let now = Some(priced.stages()[0].declared().size() as f64);
     let sizes = priced.stages().iter().map(|stage| Some(stage.priced_size() as f64));
-    let mut panels =
-        vec![panel(priced, "Size, each step in its best order".to_owned(), now, sizes)];
+    let mut panels = vec![panel(priced, "Size".to_owned(), now, sizes)];
     for Prices { allocator, quotes } in &priced.prices {
         let mut costs =
             quotes.iter().map(|quote| quote.as_ref().ok().map(|price| price.per_object()));
-        let title = format!("Bytes per object under {allocator}");
+        let is_tail_unknown = quotes.iter().flatten().any(|price| price.has_unknown_tail());
+        let tail = if is_tail_unknown { ", with an empty tail" } else { "" };
+        let title = format!("Bytes per object under {allocator}{tail}");
         panels.push(panel(priced, title, costs.next().flatten(), costs));
     }
     bars::figure(&panels)

@@ -1,13 +1,10 @@
 //! A plan's outcome with all that its report and its JSON share: names, prices and caveats.
 
 use anyhow::ensure;
-use slabfit_layout::edit::{Caution, Caveat, Outcome, Price, Stage};
+use slabfit_layout::edit::{Order, Outcome, Price, Stage};
 use slabfit_layout::{Allocator, FitError};
 
 use crate::config::plan::Step;
-
-pub(super) const OVERLAP_WARNING: &str = "It is unsafe to test one of these members to learn the \
-    variant: another arm may have written its bytes.";
 
 /// A price, or the size that the allocator refuses.
 pub(super) type Quote = Result<Price, FitError>;
@@ -27,6 +24,8 @@ pub(super) struct Priced<'a> {
     pub(super) scale: Scale,
     pub(super) prices: Vec<Prices>,
     pub(super) caveats: Vec<String>,
+    /// How the allocators' models do not fit the input.
+    pub(super) warnings: Vec<String>,
 }
 
 /// The plan under one allocator.
@@ -54,9 +53,9 @@ impl<'a> Priced<'a> {
             );
             prices.push(Prices { allocator, quotes });
         }
-        let names = ["Reorder only"].into_iter().chain(steps.iter().map(|step| &*step.name));
-        let caveats = outcome.caveats(allocators).into_iter().filter_map(caveat).collect();
-        Ok(Self { outcome, names: names.collect(), scale, prices, caveats })
+        let first = if outcome.order() == Order::Declared { "Unchanged" } else { "Reorder only" };
+        let names = [first].into_iter().chain(steps.iter().map(|step| &*step.name)).collect();
+        Ok(Self { outcome, names, scale, prices, caveats: Vec::new(), warnings: Vec::new() })
     }
 
     pub(super) fn stages(&self) -> &'a [Stage] {
@@ -81,31 +80,11 @@ impl Scale {
     }
 }
 
-fn caveat(caveat: Caveat) -> Option<String> {
-    Some(match caveat {
-        Caveat::Estimate(doubt) => format!("These sizes are estimates: {doubt}."),
-        Caveat::NotProvedMinimal => {
-            "A best size is the smallest found, and is not proved minimal.".to_owned()
-        }
-        Caveat::OrderedByCompiler => {
-            "These sizes assume that rustc picks the order, with no repr(C).".to_owned()
-        }
-        Caveat::FlexibleTail => {
-            "These sizes leave out the elements of the flexible array.".to_owned()
-        }
-        Caveat::Underaligned { allocator, given, needed } => format!(
-            "{allocator} aligns to {given} bytes and the type needs {needed}, so an aligned \
-             allocation costs more than is shown."
-        ),
-        _ => return None,
-    })
-}
-
-pub(super) fn cautions(stage: &Stage) -> impl Iterator<Item = String> {
-    stage.cautions().iter().filter_map(|caution| match caution {
-        Caution::SignedBit(member) => {
-            Some(format!("{member} is signed, so one bit holds 0 or -1. Retype it as unsigned."))
-        }
-        _ => None,
-    })
+/// Both prices, if the difference between them is a saving that is known.
+pub(super) fn comparable<'a>(
+    before: &'a Quote,
+    after: &'a Quote,
+) -> Option<(&'a Price, &'a Price)> {
+    let known = |quote: &'a Quote| quote.as_ref().ok().filter(|price| !price.has_unknown_tail());
+    known(before).zip(known(after))
 }

@@ -1,80 +1,110 @@
 //! A plan's outcome for people: a table for each allocator, then what each step did.
 
-use foldhash::HashMap;
-use slabfit_layout::edit::{Price, Side, Stage, TagCost, UnionChange};
+use std::path::Path;
 
-use super::priced::{OVERLAP_WARNING, Priced, Prices, Quote, Scale, cautions};
+use foldhash::HashMap;
+use slabfit_layout::edit::{Order, Price, Side, Stage, TagCost, UnionChange};
+
+use super::caveats::{OVERLAP_WARNING, cautions};
+use super::priced::{Priced, Prices, Scale, comparable};
 use super::verdict::verdict;
 use crate::render::text::{counted, decimal, grouped, listed, rounded_bytes, signed};
 use crate::render::{Column, Document, Table, Tone};
 
-pub(super) fn document(priced: &Priced) -> Document {
+pub(super) fn document(priced: &Priced, input: &Path) -> Document {
     let (name, stages) = (priced.outcome.name(), priced.stages());
+    let order = match priced.outcome.order() {
+        Order::Declared => "as declared",
+        _ => "in the best order",
+    };
     let mut document = Document::new(format!("Plan for {name}"));
+    document.input(input.display());
     document.title(format!(
-        "{name}: {} bytes now, {} after {} in the best order",
+        "{name}: {} bytes now, {} after {} {order}",
         grouped(stages[0].declared().size()),
         grouped(priced.outcome.last().priced_size()),
         counted(stages.len() as u64 - 1, "step"),
     ));
-    document.lines([scale(priced.scale)].into_iter().chain(priced.caveats.clone()).collect());
+    let mut summary: Vec<String> =
+        priced.prices.iter().filter_map(|prices| bottom_line(priced.scale, prices)).collect();
+    summary.extend(priced.caveats.iter().chain(&priced.warnings).cloned());
+    document.summary(summary);
     document.figure(super::picture::figure(priced));
+    document.table(size_table(priced));
+    document.lines(vec![
+        format!("Figures are bytes, and each step is priced {order}."),
+        scale(priced.scale),
+    ]);
     for prices in &priced.prices {
         document.heading(format!("Under {}", prices.allocator));
         document.table(cost_table(priced, prices));
-        document.lines(bottom_line(priced.scale, &prices.quotes[0], &prices.quotes[stages.len()]));
+        document.lines(totals(priced.scale, prices).into_iter().collect());
     }
     for (number, pair) in (1..).zip(stages.windows(2)) {
         let heading = format!("Step {number}: {}", priced.names[number]);
         write_step(&mut document, heading, &pair[0], &pair[1]);
     }
+    let overlaps = priced.outcome.overlaps();
+    if !overlaps.is_empty() {
+        document.heading(format!("Members that share bytes in the end, {order}"));
+        document.table(overlap_table(&overlaps));
+        let other_orders = "Another order pairs others.".to_owned();
+        document.lines(vec![OVERLAP_WARNING.to_owned(), other_orders]);
+    }
     document
 }
 
 fn scale(scale: Scale) -> String {
-    let objects = scale.count.map(|count| counted(count, "object"));
-    let totals = match (objects, scale.processes) {
-        (None, _) => "Give --count for totals".to_owned(),
-        (Some(objects), 1) => format!("Totals are for {objects}"),
-        (Some(objects), many) => {
-            format!("Totals are for {objects} in each of {} processes", grouped(many))
-        }
+    let Some(objects) = scale.count.map(|count| counted(count, "object")) else {
+        return "Savings are per object. Give --count for long-run totals.".to_owned();
     };
-    format!("Figures are bytes, and each step is priced in its best order. {totals}.")
+    match scale.processes {
+        1 => format!("Savings are long-run totals, for {objects}."),
+        many => {
+            format!(
+                "Savings are long-run totals, for {objects} in each of {} processes.",
+                grouped(many)
+            )
+        }
+    }
+}
+
+/// The steps' names and sizes stand once, which keeps every table narrow enough for an email.
+fn size_table(priced: &Priced) -> Table {
+    let is_reordered = priced.outcome.order() != Order::Declared;
+    let mut columns =
+        vec![Column::number("Step"), Column::text("Edit"), Column::number("Declared")];
+    columns.extend(is_reordered.then(|| Column::number("Best")));
+    let mut table = Table::new(columns);
+    for (number, (stage, name)) in priced.stages().iter().zip(&priced.names).enumerate() {
+        let mut cells =
+            vec![number.to_string(), (*name).to_owned(), grouped(stage.declared().size())];
+        cells.extend(is_reordered.then(|| grouped(stage.priced_size())));
+        table.row(cells);
+    }
+    table
 }
 
 fn cost_table(priced: &Priced, prices: &Prices) -> Table {
-    let (scale, stages) = (priced.scale, priced.stages());
-    let has_totals = scale.count.is_some();
-    let mut columns = vec![Column::text("Step")];
-    columns.extend(["Declared", "Best", "Chunk", "Per object"].map(Column::number));
-    columns.extend(has_totals.then(|| Column::number("Total")));
-    columns.extend([Column::number("Saves"), Column::text("Note")]);
+    let mut columns = Vec::from(["Step", "Chunk", "Takes", "Saves"].map(Column::number));
+    columns.push(Column::text("Note"));
     let mut table = Table::new(columns);
-
-    let figures = |quote: &Quote| {
-        let price = quote.as_ref().ok();
-        let mut cells = vec![
-            price.map(|price| grouped(price.fit().chunk_bytes())),
-            price.map(|price| decimal(price.per_object())),
-        ];
-        cells.extend(has_totals.then(|| scale.total(price?).map(grouped)));
-        cells.into_iter().map(|cell| cell.unwrap_or_else(|| "-".to_owned()))
-    };
-    let now = ["Now".to_owned(), grouped(stages[0].declared().size()), String::new()];
-    table.row(now.into_iter().chain(figures(&prices.quotes[0])).collect());
-    for (number, stage) in stages.iter().enumerate() {
-        let (tone, saves) = match prices.around(number) {
-            (Ok(before), Ok(after)) => saves(scale, before, after),
-            _ => (Tone::Quiet, "-".to_owned()),
+    for (row, quote) in prices.quotes.iter().enumerate() {
+        let stage = row.checked_sub(1);
+        let mut cells = vec![stage.map_or("Now".to_owned(), |number| number.to_string())];
+        cells.extend(match quote {
+            Ok(price) => [grouped(price.fit().chunk_bytes()), decimal(price.per_object())],
+            Err(_) => ["-", "-"].map(str::to_owned),
+        });
+        let Some(number) = stage else {
+            table.row(cells);
+            continue;
         };
-        let mut cells = vec![
-            format!("{number} {}", priced.names[number]),
-            grouped(stage.declared().size()),
-            grouped(stage.priced_size()),
-        ];
-        cells.extend(figures(prices.around(number).1));
-        cells.extend([saves, verdict(stages, number, prices)]);
+        let (tone, saves) = match comparable(&prices.quotes[number], quote) {
+            Some((before, after)) => saves(priced.scale, before, after),
+            None => (Tone::Quiet, "-".to_owned()),
+        };
+        cells.extend([saves, verdict(priced.stages(), number, prices)]);
         table.toned_row(tone, cells);
     }
     table
@@ -97,27 +127,29 @@ fn saves(scale: Scale, before: &Price, after: &Price) -> (Tone, String) {
     )
 }
 
-fn bottom_line(scale: Scale, now: &Quote, last: &Quote) -> Vec<String> {
-    let (Ok(now), Ok(last)) = (now, last) else {
-        return Vec::new();
-    };
-    let saving = last.saving(now);
+fn bottom_line(scale: Scale, prices: &Prices) -> Option<String> {
+    let (now, last) = comparable(prices.quotes.first()?, prices.quotes.last()?)?;
+    let (allocator, saving) = (prices.allocator, last.saving(now));
     if saving == 0.0 {
-        let hint =
-            last.fit().shrink_to().map(|size| format!(" A size of {} would save.", grouped(size)));
-        return vec![format!("The plan saves nothing.{}", hint.unwrap_or_default())];
+        let smaller = last.fit().shrink_to();
+        let hint = smaller.map(|size| format!(" A size of {} would save.", grouped(size)));
+        return Some(format!("{allocator}: the plan saves nothing.{}", hint.unwrap_or_default()));
     }
-    let total = scale
-        .saving(now, last)
-        .map(|total| format!(", {} in all", rounded_bytes(total.unsigned_abs())));
+    let total = scale.saving(now, last).map(|total| rounded_bytes(total.unsigned_abs()));
     let share = Some(saving.abs() * 100.0 / now.per_object()).filter(|share| share.is_finite());
-    vec![format!(
-        "The plan {} {} bytes per object{}{}.",
+    Some(format!(
+        "{allocator}: the plan {} {} bytes per object{}{}.",
         if saving > 0.0 { "saves" } else { "adds" },
         decimal(saving.abs()),
         share.map(|share| format!(" ({share:.1}%)")).unwrap_or_default(),
-        total.unwrap_or_default(),
-    )]
+        total.map(|total| format!(", {total} in the long run")).unwrap_or_default(),
+    ))
+}
+
+fn totals(scale: Scale, prices: &Prices) -> Option<String> {
+    let (now, last) = comparable(prices.quotes.first()?, prices.quotes.last()?)?;
+    let [now, last] = [scale.total(now)?, scale.total(last)?].map(grouped);
+    Some(format!("The long-run total goes from {now} bytes to {last}."))
 }
 
 fn write_step(document: &mut Document, heading: String, before: &Stage, stage: &Stage) {
@@ -135,19 +167,16 @@ fn write_step(document: &mut Document, heading: String, before: &Stage, stage: &
             ));
         }
     }
-    lines.extend(stage.unions().iter().map(arm_sizes));
+    for union in stage.unions() {
+        lines.push(arm_sizes(union));
+        lines.extend(union.tag().map(tag_advice));
+    }
     lines.extend(cautions(stage));
     if lines.is_empty() {
         return;
     }
     document.heading(heading);
     document.lines(lines);
-    for union in stage.unions().iter().filter(|union| !union.new_overlaps().is_empty()) {
-        document.table(overlap_table(union.new_overlaps()));
-        let warning = OVERLAP_WARNING.to_owned();
-        let order = "These pairs are in the declared order. Another order pairs others.".to_owned();
-        document.lines([warning, order].into_iter().chain(union.tag().map(tag_advice)).collect());
-    }
 }
 
 fn arm_sizes(union: &UnionChange) -> String {
@@ -165,7 +194,7 @@ fn overlap_table(pairs: &[(String, String)]) -> Table {
         }
         rows[row].1.push(other);
     }
-    let mut table = Table::new(vec![Column::code("Member"), Column::code("Now shares bytes with")]);
+    let mut table = Table::new(vec![Column::code("Member"), Column::code("Shares bytes with")]);
     rows.into_iter()
         .for_each(|(member, others)| table.row(vec![member.to_owned(), others.join(", ")]));
     table

@@ -12,6 +12,9 @@ pub(super) fn verdict(stages: &[Stage], number: usize, prices: &Prices) -> Strin
     let (before, after) = match prices.around(number) {
         (_, Err(refusal)) => return refusal.to_string(),
         (Err(_), _) => return String::new(),
+        (Ok(before), Ok(after)) if before.has_unknown_tail() || after.has_unknown_tail() => {
+            return "depends on the length of the tail".to_owned();
+        }
         (Ok(before), Ok(after)) => (before, after),
     };
     let saving = after.saving(before);
@@ -57,7 +60,8 @@ fn why_alike(stages: &[Stage], number: usize, before: &Price, after: &Price) -> 
         };
     }
     let Some(previous) = number.checked_sub(1).map(|previous| &stages[previous]) else {
-        return "no order is smaller".to_owned();
+        let is_held = stages[0].priced_size() > stages[0].best_size();
+        return if is_held { "no member moves" } else { "no order is smaller" }.to_owned();
     };
     let stage = &stages[number];
     let arms =

@@ -19,7 +19,11 @@ pub(super) fn located(error: &PlanError, plan: &PlanFile) -> anyhow::Error {
 }
 
 fn place<'a>(error: &PlanError, plan: &'a PlanFile) -> Option<&'a Place> {
-    let step = &plan.steps[error.step()?];
+    let Some(step) = error.step() else {
+        let pin = plan.pins.iter().find(|pin| Some(pin.text.as_str()) == error.word())?;
+        return Some(&pin.place);
+    };
+    let step = &plan.steps[step];
     let words = error.edit().map_or(&[][..], |edit| &step.edits[edit].words);
     let mut alike = words.iter().filter(|word| Some(word.text.as_str()) == error.word());
     let (first, second) = (alike.next(), alike.next());
@@ -54,6 +58,7 @@ fn remedy(fault: &Fault) -> String {
         Fault::Enum(_) => "Plan the struct in its largest variant",
         Fault::DeclaredElsewhere { .. } => "Plan that type",
         Fault::NamedTwice(_) | Fault::Nested { .. } => "Keep one",
+        Fault::BackwardRange { .. } => "Swap the ends of the range",
         Fault::NotATypeAlone(_) => "Leave the name out",
         Fault::NotAnInteger { .. } => "Retype it first",
         Fault::InTwoArms { .. } => "A member that both need stays outside the union",

@@ -1,5 +1,7 @@
 //! Reads a plan file.
 
+use std::fs::File;
+use std::io::Read as _;
 use std::path::Path;
 
 use anyhow::bail;
@@ -16,7 +18,16 @@ const EDIT_KEYS: [&str; 8] =
 impl PlanFile {
     pub(crate) fn read(path: &Path) -> anyhow::Result<Self> {
         let root = toml_file::read(path, "plan", LATEST_VERSION)?;
-        root.allow_only(&["version", "type", "count", "processes", "allocators", "step"])?;
+        root.allow_only(&[
+            "version",
+            "type",
+            "count",
+            "processes",
+            "allocators",
+            "pin",
+            "tail",
+            "step",
+        ])?;
         let names = root.optional("allocators", Entry::texts)?.unwrap_or_default();
         let steps = root.get("step").map_or(&[][..], Entry::items);
         Ok(Self {
@@ -24,9 +35,35 @@ impl PlanFile {
             count: root.optional("count", Entry::number)?,
             processes: root.optional("processes", Entry::positive_number)?,
             allocators: names.iter().map(toml_file::allocator).collect::<Result<_, _>>()?,
+            pins: root.optional("pin", Entry::texts)?.unwrap_or_default(),
+            tail: root.optional("tail", Entry::number)?,
+            order: None,
             steps: steps.iter().map(step).collect::<Result<_, _>>()?,
         })
     }
+}
+
+/// Whether a word that may be either a plan or the name of a type is a plan.
+pub(crate) fn is_plan(word: &Path) -> bool {
+    /// Enough to get past any opening comment.
+    const SAMPLE_BYTES: u64 = 1 << 16;
+    let is_toml = word.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml"));
+    if is_toml || word == Path::new("-") {
+        return true;
+    }
+    let is_bare = word.extension().is_none() && word.components().count() == 1;
+    if !is_bare || !word.is_file() {
+        return word.exists() && !word.is_dir();
+    }
+    // A program is often named after its main type.
+    let mut sample = Vec::new();
+    if File::open(word).and_then(|file| file.take(SAMPLE_BYTES).read_to_end(&mut sample)).is_err() {
+        return false;
+    }
+    slabfit_inspect::text::decode(sample).lines().any(|line| {
+        let key = line.split('=').next().unwrap_or_default().trim();
+        key.starts_with("[[step]]") || (line.contains('=') && ["type", "step"].contains(&key))
+    })
 }
 
 fn step(entry: &Entry) -> anyhow::Result<Step> {

@@ -6,10 +6,11 @@ mod written;
 
 use anyhow::bail;
 use slabfit_inspect::{Catalog, Definition};
-use slabfit_layout::edit::{Edit, Outcome, Plan};
+use slabfit_layout::edit::{Edit, Order, Outcome, Plan};
 use slabfit_layout::{Allocator, Form, Type};
 
 use crate::config::toml_file::{Place, Said};
+pub(crate) use file::is_plan;
 pub(crate) use written::WrittenEdit;
 
 const LONGEST_MADE_UP_NAME: usize = 52;
@@ -20,6 +21,10 @@ pub(crate) struct PlanFile {
     pub(crate) count: Option<u64>,
     pub(crate) processes: Option<u64>,
     pub(crate) allocators: Vec<Allocator>,
+    pub(crate) pins: Vec<Said>,
+    pub(crate) tail: Option<u64>,
+    /// Only a flag sets it.
+    pub(crate) order: Option<Order>,
     pub(crate) steps: Vec<Step>,
 }
 
@@ -40,6 +45,13 @@ impl PlanFile {
     pub(crate) fn run(&self, catalog: &Catalog, subject: &Definition) -> anyhow::Result<Outcome> {
         let mut plan = Plan::new(subject.name(), subject.record());
         plan = plan.types(catalog.definitions().iter().flat_map(under_each_name));
+        plan = plan.order(self.order.unwrap_or(Order::Careful));
+        if let Some(bytes) = self.tail {
+            plan = plan.tail(bytes);
+        }
+        for pin in &self.pins {
+            plan = plan.pin(&pin.text);
+        }
         for step in &self.steps {
             plan = plan.step(step.edits.iter().map(|written| written.edit.clone()).collect());
         }

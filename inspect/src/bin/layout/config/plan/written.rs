@@ -86,9 +86,11 @@ fn texts(words: &[Said]) -> Vec<String> {
 }
 
 fn few(members: &[Said]) -> String {
+    let is_set = |word: &Said| word.text.contains(['*', '?']) || word.text.contains("..");
     match members {
         [only] => only.text.clone(),
         [first, second] => format!("{} and {}", first.text, second.text),
+        [first, ..] if members.iter().any(is_set) => format!("{} and others", first.text),
         _ => format!("{} members", members.len()),
     }
 }
