@@ -9,6 +9,7 @@ use slabfit_layout::Record;
 
 use crate::error::{Error, ErrorKind, Remedy};
 use crate::query::{self, Query};
+use crate::text::printable;
 
 const MAX_CANDIDATES_SHOWN: usize = 20;
 
@@ -225,6 +226,7 @@ impl Catalog {
         let mut message = match others.map(|(_, what)| what).min() {
             Some(OtherName::Record) => format!("`{name}` is defined, but could not be read"),
             Some(OtherName::PointerTo(record)) => {
+                let record = printable(record);
                 format!("`{name}` is a pointer to `{record}`; ask for `{record}` instead")
             }
             Some(OtherName::NotARecord) => format!(
@@ -246,7 +248,7 @@ impl Catalog {
                     [] => "`layout list` shows every type. Compilers leave unused types out of a \
                            binary, so try the header"
                         .to_owned(),
-                    near => format!("did you mean `{}`?", near.join("`, `")),
+                    near => format!("did you mean `{}`?", printable(&near.join("`, `"))),
                 };
                 format!("there is no type named `{name}`; {remedy}")
             }
@@ -261,7 +263,7 @@ impl Catalog {
 fn ambiguous(query: &Query, candidates: &[&str]) -> Error {
     let mut message = format!("`{}` is ambiguous; name one of these in full:", query.text);
     for candidate in candidates.iter().take(MAX_CANDIDATES_SHOWN) {
-        message += &format!("\n  {candidate}");
+        message += &format!("\n  {}", printable(candidate));
     }
     if candidates.len() > MAX_CANDIDATES_SHOWN {
         let hidden = candidates.len() - MAX_CANDIDATES_SHOWN;

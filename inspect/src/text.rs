@@ -50,6 +50,28 @@ pub(crate) fn from_eight_bits(bytes: &[u8]) -> Cow<'_, str> {
     Cow::Owned(text)
 }
 
+/// Spells out the characters that could move the cursor, restyle a terminal or reverse the text.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_plain = text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'));
+    if is_plain || !text.chars().any(is_unsafe) {
+        return Cow::Borrowed(text);
+    }
+    let mut spelled = String::with_capacity(text.len() + 8);
+    for character in text.chars() {
+        if is_unsafe(character) {
+            spelled.extend(character.escape_default());
+        } else {
+            spelled.push(character);
+        }
+    }
+    Cow::Owned(spelled)
+}
+
+/// Whether [`printable`] spells this character out.
+pub fn is_unsafe(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// `2474160` as `2,474,160`.
 pub fn grouped(number: impl Into<u128>) -> String {
     let digits = number.into().to_string();

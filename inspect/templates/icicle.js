@@ -109,6 +109,8 @@
   /** @type {(path: Box[]) => void} */
   function zoom(path) {
     zoomPath = path;
+    document.querySelector(".zoomed-last")?.classList.remove("zoomed-last");
+    figure.classList.add("zoomed-last");
     draw();
     part(".levels button").focus({ preventScroll: true });
   }
@@ -165,9 +167,11 @@
     details.textContent = description(zoomPath[zoomPath.length - 1]);
   }
 
-  figure.onkeydown = (event) => {
-    if (event.key === "Escape" && zoomPath.length > 1) zoom(zoomPath.slice(0, -1));
-  };
+  // Wherever the focus is, Escape goes to the picture that was zoomed last.
+  addEventListener("keydown", (event) => {
+    const isOurs = event.key === "Escape" && figure.classList.contains("zoomed-last");
+    if (isOurs && zoomPath.length > 1) zoom(zoomPath.slice(0, -1));
+  });
   addEventListener("resize", draw);
   draw();
 })();

@@ -76,6 +76,7 @@ impl Document {
 pub(crate) struct Table {
     pub(super) columns: Vec<Column>,
     pub(super) rows: Vec<Row>,
+    pub(super) is_sortable: bool,
 }
 
 pub(crate) struct Column {
@@ -123,7 +124,16 @@ pub(crate) enum Tone {
 
 impl Table {
     pub(crate) fn new(columns: Vec<Column>) -> Self {
-        Self { columns, rows: Vec::new() }
+        Self { columns, rows: Vec::new(), is_sortable: false }
+    }
+
+    /// On a page, the reader can sort the rows by any column and filter them by name.
+    pub(crate) fn sortable(self) -> Self {
+        Self { is_sortable: true, ..self }
+    }
+
+    pub(crate) fn column_count(&self) -> usize {
+        self.columns.len()
     }
 
     pub(crate) fn row(&mut self, cells: Vec<String>) {

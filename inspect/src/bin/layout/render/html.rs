@@ -4,17 +4,79 @@ use std::io::{self, Write};
 
 use askama::Template;
 
-use super::document::{Block, ColumnKind, Document, Tone};
+use super::document::{Block, Column, ColumnKind, Document, Row, Table, Tone};
 use super::text::printable;
+
+const SORTING_SCRIPT: &str = include_str!("../../../../templates/sortable.js");
+/// A browser takes many seconds to lay out 70,000 rows, so a sortable table starts with this many.
+const ROWS_AT_ONCE: usize = 1000;
+/// A table with more rows keeps its headings in view.
+const ROWS_ON_SCREEN: usize = 30;
+/// A page with fewer parts is seen at a glance.
+const LEAST_CONTENTS: usize = 4;
 
 #[derive(Template)]
 #[template(path = "page.html")]
 struct Page<'a> {
     document: &'a Document,
+    /// The index and the text of each block that the contents list.
+    contents: Vec<(usize, &'a str)>,
+    contents_before: usize,
 }
 
 pub(super) fn write(document: &Document, out: &mut impl Write) -> io::Result<()> {
-    Page { document }.write_into(out)
+    // The contents follow the summary. Where none is marked, the first sentences serve as one.
+    let has_summary = document.blocks.iter().any(|block| matches!(block, Block::Summary(_)));
+    let opening = document.blocks.iter().take(3).position(|block| matches!(block, Block::Lines(_)));
+    let contents_before = opening.filter(|_| !has_summary).map_or(0, |index| index + 1);
+    Page { document, contents: contents(document), contents_before }.write_into(out)
+}
+
+/// The subjects of a page that has several, or else the headings.
+fn contents(document: &Document) -> Vec<(usize, &str)> {
+    let (mut titles, mut headings) = (Vec::new(), Vec::new());
+    for (index, block) in document.blocks.iter().enumerate() {
+        match block {
+            Block::Title(text) => titles.push((index, text.as_str())),
+            Block::Heading(text) => headings.push((index, text.as_str())),
+            _ => {}
+        }
+    }
+    if titles.len() + headings.len() < LEAST_CONTENTS {
+        return Vec::new();
+    }
+    if titles.len() > 1 { titles } else { headings }
+}
+
+/// For the inside of a script element, which only a `<` can end. JSON has that only in strings.
+pub(super) fn embedded_json(value: &impl serde::Serialize) -> serde_json::Result<String> {
+    Ok(serde_json::to_string(value)?.replace('<', "\\u003c"))
+}
+
+impl Table {
+    fn first_rows(&self) -> &[Row] {
+        let count = if self.is_sortable { ROWS_AT_ONCE } else { usize::MAX };
+        &self.rows[..count.min(self.rows.len())]
+    }
+
+    /// Each row as its class and its cells.
+    fn rows_as_json(&self) -> serde_json::Result<String> {
+        let rows = self.rows.iter().map(|row| {
+            (row.tone.class(), row.cells.iter().map(|cell| printable(cell)).collect::<Vec<_>>())
+        });
+        embedded_json(&rows.collect::<Vec<_>>())
+    }
+
+    /// The characters that each column needs, as CSS. On a phone the rows wrap, and these keep
+    /// their cells in line.
+    fn widths(&self) -> String {
+        let width = |(index, column): (usize, &Column)| {
+            let cells = self.rows.iter().map(|row| row.cells[index].len());
+            let widest = cells.chain(column.heading.split(' ').map(str::len)).max().unwrap_or(0);
+            format!("--column-{}:{widest};", index + 1)
+        };
+        self.columns.iter().enumerate().map(width).collect()
+    }
 }
 
 impl ColumnKind {

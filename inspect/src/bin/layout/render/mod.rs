@@ -2,6 +2,7 @@
 
 mod document;
 pub(crate) mod figures;
+mod grid;
 mod html;
 mod markdown;
 mod terminal;

@@ -1,25 +1,11 @@
 //! Wording shared by every report: numbers, plurals, and names made safe to print.
 
-pub(crate) use slabfit_inspect::text::{counted, grouped};
-use slabfit_layout::Bits;
-
+pub(crate) use slabfit_inspect::text::{counted, grouped, is_unsafe, printable};
 use std::borrow::Cow;
 
-/// Spells out the characters that could move the cursor, restyle a terminal or reverse the text.
-pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    if !text.chars().any(is_unsafe) {
-        return Cow::Borrowed(text);
-    }
-    let mut spelled = String::with_capacity(text.len() + 8);
-    for character in text.chars() {
-        if is_unsafe(character) {
-            spelled.extend(character.escape_default());
-        } else {
-            spelled.push(character);
-        }
-    }
-    Cow::Owned(spelled)
-}
+use slabfit_layout::Bits;
+use textwrap::core::{Word, display_width};
+use textwrap::{WordSeparator, WordSplitter};
 
 /// As [`printable`], for text whose line breaks and tabs are meant.
 pub(crate) fn printable_lines(text: &str) -> String {
@@ -27,8 +13,27 @@ pub(crate) fn printable_lines(text: &str) -> String {
     text.lines().map(line).collect::<Vec<_>>().join("\n")
 }
 
-pub(super) fn is_unsafe(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+/// Breaks text between words into lines of `width`. A longer word has a line to itself, and is cut
+/// only if it passes `limit`, after punctuation where it has any.
+pub(super) fn wrapped(text: &str, width: usize, limit: usize) -> Vec<Cow<'_, str>> {
+    let options = |width| {
+        textwrap::Options::new(width)
+            .word_separator(WordSeparator::AsciiSpace)
+            .word_splitter(WordSplitter::NoHyphenation)
+    };
+    let after_punctuation = WordSeparator::Custom(|word| {
+        Box::new(word.split_inclusive([':', '<', '(', ',', '/', '.']).map(Word::from))
+    });
+    let mut lines = Vec::new();
+    for line in textwrap::wrap(text, options(width.min(limit)).break_words(false)) {
+        if display_width(&line) <= limit {
+            lines.push(line);
+        } else {
+            let parts = textwrap::wrap(&line, options(limit).word_separator(after_punctuation));
+            lines.extend(parts.into_iter().map(|part| Cow::Owned(part.into_owned())));
+        }
+    }
+    lines
 }
 
 /// A change, such as `+24`, `-1,024` or `0`.

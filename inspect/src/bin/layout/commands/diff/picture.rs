@@ -37,9 +37,8 @@ pub(super) fn sizes(changes: &[TypeChange], allocators: &[Allocator]) -> Figure 
 
 /// The old and new byte maps of one of `changed_types`, for a browser only.
 pub(super) fn maps(change: &TypeChange, changed_types: usize) -> Figure {
-    let sides = [("Old", change.before()), ("New", change.after())].into_iter();
-    let maps = sides.filter(|_| changed_types <= MAX_MAPPED_TYPES).map(|(heading, definition)| {
-        format!("<h2>{heading}</h2>\n{}\n", byte_map::figure(definition.record(), LINE_BYTES).html)
-    });
-    Figure { html: maps.collect(), text: None }
+    if changed_types > MAX_MAPPED_TYPES {
+        return Figure { html: String::new(), text: None };
+    }
+    byte_map::compared(change.before().record(), change.after().record(), LINE_BYTES)
 }

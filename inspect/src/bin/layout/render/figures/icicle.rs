@@ -9,6 +9,7 @@ use askama::Template;
 use serde::Serialize;
 
 use crate::render::Figure;
+use crate::render::html::embedded_json;
 use crate::render::text::{printable, printable_lines};
 
 const SCRIPT: &str = include_str!("../../../../../templates/icicle.js");
@@ -62,8 +63,6 @@ impl<'a> Icicle<'a> {
     }
 
     pub(crate) fn figure(&self) -> anyhow::Result<Figure> {
-        // Only a `<` can end a script element, and in JSON it occurs only inside strings.
-        let data = serde_json::to_string(self)?.replace('<', "\\u003c");
-        Ok(Figure { html: Markup { data }.render()?, text: None })
+        Ok(Figure { html: Markup { data: embedded_json(self)? }.render()?, text: None })
     }
 }

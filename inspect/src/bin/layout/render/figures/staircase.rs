@@ -13,6 +13,9 @@ const TOP: f64 = 14.0;
 const BOTTOM: f64 = 190.0;
 /// Narrower steps than this share of the width could not be seen.
 const MAX_STEPS: u64 = 300;
+/// Enough for the widest digit of a label in bold.
+const CHARACTER_WIDTH: f64 = 8.4;
+const LABEL_HEIGHT: f64 = 16.0;
 
 #[derive(Template)]
 #[template(path = "staircase.html")]
@@ -41,6 +44,8 @@ struct Mark {
     /// A size to shrink to, not one that was asked about.
     is_goal: bool,
     label: String,
+    /// The middle of the label, from the mark. In a crowd there may be no room for it.
+    label_at: Option<(f64, f64)>,
     title: String,
 }
 
@@ -96,11 +101,48 @@ fn marks(fits: &[&Fit], axes: &Axes) -> Vec<Mark> {
         let cost = fit.cost().per_object();
         let title = format!("{} takes {}", grouped(fit.size()), decimal(cost));
         let label = if is_alone { title.clone() } else { grouped(fit.size()) };
-        Mark { x: axes.x(fit.size()), y: axes.y(cost), is_goal, label, title }
+        Mark { x: axes.x(fit.size()), y: axes.y(cost), is_goal, label, label_at: None, title }
     };
-    let goal = |fit: &&Fit| fit.allocator().fit(fit.shrink_to()?).ok();
-    let goals = fits.iter().filter(|_| is_alone).filter_map(goal).map(|fit| mark(&fit, true));
-    goals.chain(fits.iter().map(|fit| mark(fit, false))).collect()
+    let mut goals: Vec<Fit> =
+        fits.iter().filter_map(|fit| fit.allocator().fit(fit.shrink_to()?).ok()).collect();
+    goals.retain(|goal| fits.iter().all(|fit| fit.size() != goal.size()));
+    goals.sort_by_key(Fit::size);
+    goals.dedup_by_key(|goal| goal.size());
+    let asked = fits.iter().map(|fit| mark(fit, false));
+    let mut marks: Vec<Mark> = goals.iter().map(|goal| mark(goal, true)).chain(asked).collect();
+    place_labels(&mut marks);
+    marks
+}
+
+/// Gives each label the nearest place in the plot that no dot or other label has taken.
+fn place_labels(marks: &mut [Mark]) {
+    // Each is a middle and a width.
+    let mut taken: Vec<(f64, f64, f64)> =
+        marks.iter().map(|mark| (mark.x, mark.y, CHARACTER_WIDTH)).collect();
+    // The sizes that were asked about come last, and choose first.
+    for mark in marks.iter_mut().rev() {
+        let width = mark.label.len() as f64 * CHARACTER_WIDTH;
+        let upwards = if mark.is_goal { -1.0 } else { 1.0 };
+        let rises = (1..12).flat_map(|rows| [upwards, -upwards].map(|sign| sign * f64::from(rows)));
+        let mut places = rises.flat_map(|rise| {
+            let x = |shift: f64| (mark.x + shift * width).min(RIGHT + 18.0 - width / 2.0);
+            [0.0, -0.6, 0.6].map(|shift| {
+                (x(shift).max(LEFT + width / 2.0), mark.y - rise * (LABEL_HEIGHT + 1.0))
+            })
+        });
+        let is_free = |&(x, y): &(f64, f64)| {
+            let is_clear_of = |&(other_x, other_y, other_width): &(f64, f64, f64)| {
+                (x - other_x).abs() >= (width + other_width) / 2.0
+                    || (y - other_y).abs() >= LABEL_HEIGHT
+            };
+            (LABEL_HEIGHT / 2.0..BOTTOM - LABEL_HEIGHT / 2.0).contains(&y)
+                && taken.iter().all(is_clear_of)
+        };
+        if let Some((x, y)) = places.find(is_free) {
+            taken.push((x, y, width));
+            mark.label_at = Some((x - mark.x, (y - mark.y).round()));
+        }
+    }
 }
 
 struct Axes {

@@ -1,9 +1,13 @@
-//! Flattens a record into ranges of bits, each in a lane. Every arm of a union has its own lanes.
+//! Flattens a record into ranges of bits, each in its lanes. An arm of a union has one lane for
+//! its name, and under that the lanes of its members.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
-use slabfit_layout::{BitRange, Bits, Member, Record, RecordKind, Role};
+use slabfit_layout::{Arm, BitRange, Bits, Member, Record, RecordKind, Role, Type};
 
+/// How many lanes tall a member is.
+pub(super) const MEMBER_LANES: usize = 3;
 /// An enum or a union with more arms shows its largest.
 const MAX_ARMS: usize = 8;
 /// Unions within unions multiply lanes, so deeper ones are drawn as one piece.
@@ -21,18 +25,34 @@ pub(super) enum Kind {
     Unknown,
 }
 
-pub(super) struct Span {
+/// How a member differs in another version of the record.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Change {
+    Moved,
+    /// It is absent there, or has another type or size.
+    Changed,
+}
+
+pub(super) struct Span<'a> {
     pub(super) kind: Kind,
     pub(super) range: BitRange,
     pub(super) label: String,
+    pub(super) ty: Option<&'a Type>,
     /// `None` outside unions, where a span is as tall as its row.
-    pub(super) lanes: Option<std::ops::Range<usize>>,
+    pub(super) lanes: Option<Range<usize>>,
+    pub(super) change: Option<Change>,
+}
+
+impl Span<'_> {
+    fn new(kind: Kind, range: BitRange, label: &str, lanes: Option<Range<usize>>) -> Self {
+        Self { kind, range, label: label.to_owned(), ty: None, lanes, change: None }
+    }
 }
 
 /// In the order of drawing: later spans cover earlier ones.
-pub(super) fn of(record: &Record) -> Vec<Span> {
+pub(super) fn of(record: &Record) -> Vec<Span<'_>> {
     let mut spans = Vec::new();
-    add_record(&mut spans, record, &Place::default());
+    add_record(&mut spans, record, &Surroundings::default());
     let coverage = record.coverage();
     let tail = BitRange::new(
         Bits::from_bytes(record.size()) - coverage.tail_padding(),
@@ -40,113 +60,108 @@ pub(super) fn of(record: &Record) -> Vec<Span> {
     );
     let holes = coverage.holes().iter().map(|&range| (Kind::Padding, range, "hole"));
     let unknown = coverage.unknown().iter().map(|&range| (Kind::Unknown, range, "unknown"));
-    for (kind, range, label) in holes.chain([(Kind::Padding, tail, "tail padding")]).chain(unknown)
-    {
-        spans.push(Span { kind, range, label: label.to_owned(), lanes: None });
-    }
+    let gaps = holes.chain([(Kind::Padding, tail, "tail padding")]).chain(unknown);
+    spans.extend(gaps.map(|(kind, range, label)| Span::new(kind, range, label, None)));
     spans.retain(|span| span.range.size() > Bits::ZERO);
     spans
 }
 
+/// Where a nested record lies in the picture.
 #[derive(Clone, Default)]
-struct Place {
+struct Surroundings {
     offset: Bits,
     path: String,
-    lane: Option<usize>,
+    lane: usize,
     depth: usize,
     union_depth: usize,
 }
 
-impl Place {
-    fn span(&self, kind: Kind, range: BitRange, label: String) -> Span {
-        Span { kind, range, label, lanes: self.lane.map(|lane| lane..lane + 1) }
-    }
-}
-
 /// Returns the number of lanes that it took.
-fn add_record(spans: &mut Vec<Span>, record: &Record, place: &Place) -> usize {
+fn add_record<'a>(spans: &mut Vec<Span<'a>>, record: &'a Record, around: &Surroundings) -> usize {
+    let record = record.struct_group().map_or(record, |group| group.record());
     if record.kind().is_overlay() {
-        return add_overlay(spans, record, place);
+        return add_overlay(spans, record, around);
     }
-    record.members().iter().map(|member| add_member(spans, member, place, false)).max().unwrap_or(1)
+    let heights = record.members().iter().map(|member| add_member(spans, member, around, false));
+    heights.max().unwrap_or(0)
 }
 
-fn add_overlay(spans: &mut Vec<Span>, record: &Record, place: &Place) -> usize {
-    let (tags, mut arms): (Vec<&Member>, Vec<&Member>) =
-        record.members().iter().partition(|member| member.role() == Role::Tag);
+fn add_overlay<'a>(spans: &mut Vec<Span<'a>>, record: &'a Record, around: &Surroundings) -> usize {
+    let Some(overlay) = record.overlays().next() else { return 0 };
+    let mut arms: Vec<&Arm<'a>> = overlay.arms().iter().collect();
     let left_out = arms.len().saturating_sub(MAX_ARMS);
     if left_out > 0 {
-        arms.sort_by_key(|arm| Reverse(arm.size()));
+        arms.sort_by_key(|arm| Reverse(arm.member().size()));
         arms.truncate(MAX_ARMS);
     }
-    let whole = BitRange::new(place.offset, Bits::from_bytes(record.size()));
-    let first_lane = place.lane.unwrap_or(0);
-    let mut lane = first_lane;
-    let first_span = spans.len();
+    let placed = |range: BitRange| BitRange::new(around.offset + range.start(), range.size());
+    let whole = BitRange::new(around.offset, Bits::from_bytes(record.size()));
+    let mut lane = around.lane;
     for (arm, index) in arms.into_iter().zip(1..) {
-        let inner = Place { lane: Some(lane), union_depth: place.union_depth + 1, ..place.clone() };
+        let label = arm.member().name().map_or_else(|| format!("arm {index}"), str::to_owned);
         let backdrop = spans.len();
-        let label = arm.name().map_or_else(|| format!("arm {index}"), str::to_owned);
-        spans.push(inner.span(Kind::Arm, whole, label));
-        let height = add_member(spans, arm, &inner, true);
-        spans[backdrop].lanes = Some(lane..lane + height);
-        lane += height;
+        // An arm of one member is named by that member.
+        let has_name_lane = arm.member().ty().record().is_some();
+        spans.push(Span::new(Kind::Arm, whole, if has_name_lane { &label } else { "" }, None));
+        let top = lane + usize::from(has_name_lane);
+        let inside =
+            Surroundings { lane: top, union_depth: around.union_depth + 1, ..around.clone() };
+        let mut height = add_member(spans, arm.member(), &inside, true);
+        // A tag that lies in a payload's spare values must not cover that payload.
+        let is_free = |tag: &BitRange| arm.fields().iter().all(|it| !it.range().overlaps(*tag));
+        if let Some(tag) = overlay.tag().filter(is_free) {
+            height = height.max(MEMBER_LANES);
+            spans.push(Span::new(Kind::Member, placed(tag), "(tag)", None));
+        }
+        let hole = |&hole| Span::new(Kind::Padding, placed(hole), "hole", None);
+        spans.extend(arm.holes().iter().map(hole));
+        spans[backdrop].lanes = Some(lane..top + height);
+        // What is not in a union of its own is as tall as the arm.
+        for span in &mut spans[backdrop..] {
+            span.lanes.get_or_insert(top..top + height);
+        }
+        lane = top + height;
     }
     if left_out > 0 {
         let label = format!("{left_out} more, none larger");
-        spans.push(Span { kind: Kind::Arm, range: whole, label, lanes: Some(lane..lane + 1) });
+        spans.push(Span::new(Kind::Arm, whole, &label, Some(lane..lane + 1)));
         lane += 1;
     }
-    for tag in tags.into_iter().filter_map(Member::range) {
-        let range = BitRange::new(place.offset + tag.start(), tag.size());
-        // A tag that lies in a payload's spare values must not cover that payload.
-        let is_niche = spans[first_span..]
-            .iter()
-            .any(|span| span.kind == Kind::Member && span.range.overlaps(range));
-        let (label, top) =
-            if is_niche { ("(tag, in a niche)", lane) } else { ("(tag)", first_lane) };
-        lane = lane.max(top + 1);
-        spans.push(Span {
-            kind: Kind::Member,
-            range,
-            label: label.to_owned(),
-            lanes: Some(top..lane),
-        });
-    }
-    (lane - first_lane).max(1)
+    lane - around.lane
 }
 
-fn add_member(spans: &mut Vec<Span>, member: &Member, place: &Place, is_arm: bool) -> usize {
-    let Some(offset) = member.offset().map(|offset| place.offset + offset) else {
-        return 1;
+fn add_member<'a>(
+    spans: &mut Vec<Span<'a>>,
+    member: &'a Member,
+    around: &Surroundings,
+    is_arm: bool,
+) -> usize {
+    let Some(offset) = member.offset().map(|offset| around.offset + offset) else {
+        return 0;
     };
-    let path = match (member.name(), place.path.as_str()) {
+    let path = match (member.name(), around.path.as_str()) {
         (Some(name), "") => name.to_owned(),
         (Some(name), path) => format!("{path}.{name}"),
         (None, path) => path.to_owned(),
     };
-    let opens = |inner: &&std::sync::Arc<Record>| match inner.kind() {
-        RecordKind::Union => place.union_depth < MAX_UNION_DEPTH,
+    let opens = |inner: &Record| match inner.kind() {
+        RecordKind::Union => around.union_depth < MAX_UNION_DEPTH,
         RecordKind::Enum => false,
         _ => is_arm || member.record_in_place().is_some(),
     };
-    let has_room = place.depth < MAX_DEPTH && spans.len() < MAX_SPANS;
-    if let Some(inner) =
-        member.ty().record().filter(opens).filter(|_| has_room && member.size() != Some(Bits::ZERO))
-    {
-        return add_record(
-            spans,
-            inner,
-            &Place { offset, path, depth: place.depth + 1, ..place.clone() },
-        );
+    let has_room = around.depth < MAX_DEPTH && spans.len() < MAX_SPANS;
+    let is_solid = member.size() != Some(Bits::ZERO);
+    if let Some(inner) = member.ty().record().filter(|inner| opens(inner) && has_room && is_solid) {
+        let inside = Surroundings { offset, path, depth: around.depth + 1, ..around.clone() };
+        return add_record(spans, inner, &inside);
     }
+    let Some(size) = member.size().filter(|_| is_solid) else { return 0 };
     let label = match member.name() {
         Some(_) => path,
         None if member.role() == Role::Data => "(anonymous)".to_owned(),
         None => format!("({})", member.role().name()),
     };
-    spans.extend(
-        member.size().map(|size| place.span(Kind::Member, BitRange::new(offset, size), label)),
-    );
-    1
+    let span = Span::new(Kind::Member, BitRange::new(offset, size), &label, None);
+    spans.push(Span { ty: Some(member.ty()), ..span });
+    MEMBER_LANES
 }

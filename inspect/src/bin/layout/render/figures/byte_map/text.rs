@@ -19,8 +19,18 @@ const KEYS: [(char, &str); 6] = [
     ('?', "unknown"),
 ];
 
-pub(super) fn draw(spans: &[Span], size: u64, line_bytes: u64) -> Option<String> {
-    let row_bytes = line_bytes.min(MAX_ROW_BYTES);
+pub(super) fn draw(
+    spans: &[Span<'_>],
+    size: u64,
+    line_bytes: u64,
+    columns: usize,
+) -> Option<String> {
+    let mut row_bytes = line_bytes.min(MAX_ROW_BYTES);
+    let line_length =
+        |bytes: u64| size.to_string().len() + 1 + (bytes.min(size) * 9).div_ceil(8) as usize;
+    if line_length(row_bytes) > columns {
+        row_bytes = row_bytes.min(MAX_ROW_BYTES / 2);
+    }
     let rows = rows::of(spans, size, row_bytes);
     let is_long = rows.len() > MAX_ROWS;
     let drawn = rows.iter().map(|row| (row, symbols(row, spans, row_bytes.min(size - row.offset))));
@@ -55,11 +65,14 @@ pub(super) fn draw(spans: &[Span], size: u64, line_bytes: u64) -> Option<String>
     let used =
         KEYS.iter().filter(|(key, _)| shown.iter().any(|(_, symbols)| symbols.contains(key)));
     let legend: Vec<String> = used.map(|(key, meaning)| format!("{key} {meaning}")).collect();
-    lines.push(format!("{:width$}  {}", "", legend.join("   ")));
+    let fits = width + legend.join("   ").len() + 2 <= columns;
+    for keys in legend.chunks(if fits { KEYS.len() } else { KEYS.len() / 2 }) {
+        lines.push(format!("{:width$}  {}", "", keys.join("   ")));
+    }
     Some(lines.join("\n"))
 }
 
-fn symbols(row: &Row, spans: &[Span], bytes: u64) -> Vec<char> {
+fn symbols(row: &Row, spans: &[Span<'_>], bytes: u64) -> Vec<char> {
     let mut symbols = vec!['='; bytes as usize];
     for (span, bits) in row.pieces(spans) {
         for byte in bits.start / 8..bits.end.div_ceil(8).min(bytes) {
@@ -85,7 +98,8 @@ mod tests {
     fn map(members: impl IntoIterator<Item = Member>) -> String {
         let builder = Record::builder(RecordKind::Struct, Target::X86_64);
         let record = members.into_iter().fold(builder, |builder, member| builder.member(member));
-        super::super::figure(&record.place().unwrap(), 64).text.unwrap()
+        let record = record.place().unwrap();
+        super::draw(&super::super::spans::of(&record), record.size(), 64, 100).unwrap()
     }
 
     fn scalar(size: u64) -> Member {
