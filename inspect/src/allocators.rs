@@ -46,7 +46,7 @@ impl Catalog {
             let nearest = version.clamp(*MODELLED_POSTGRES.start(), *MODELLED_POSTGRES.end());
             named(&[&format!("pg{nearest}-aset"), &format!("pg{nearest}-slab")])
         } else if self.is_kernel() {
-            named(&["kmalloc"])
+            named(&["kmalloc", "kmem_cache"])
         } else if has(Language::Rust) {
             named(&["glibc", "jemalloc", "slabfit"])
         } else {

@@ -30,6 +30,7 @@ mod reader;
 mod selection;
 #[doc(hidden)]
 pub mod signals;
+pub mod slabinfo;
 mod snapshot;
 pub mod source;
 #[doc(hidden)]
@@ -39,5 +40,5 @@ pub use allocators::{Mismatch, present_cpus};
 pub use catalog::{Catalog, Definition};
 pub use error::{Error, ErrorKind, Remedy};
 pub use input::Input;
-pub use ranking::{Appraisal, Ranking};
+pub use ranking::{Appraisal, Assumptions, Ranking};
 pub use reader::Reader;

@@ -38,6 +38,7 @@ pub mod names;
 mod overlap;
 mod place;
 mod reorder;
+mod variants;
 mod walk;
 
 pub use bits::{BitRange, Bits};
@@ -50,4 +51,5 @@ pub use model::{
 pub use names::Suggestion;
 pub use overlap::{Arm, Field, Overlay};
 pub use reorder::{BestOrder, BestSize, Hold, HoldReason};
+pub use variants::Boxing;
 pub use walk::Located;

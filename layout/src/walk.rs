@@ -115,7 +115,8 @@ impl Record {
         self.walk().filter(move |each| each.range().is_some_and(|range| range.overlaps(bit)))
     }
 
-    fn located_members(&self) -> impl DoubleEndedIterator<Item = Located<'_>> {
+    /// Its own members, with none opened. [`Located::children`] leads on from each.
+    pub fn located_members(&self) -> impl DoubleEndedIterator<Item = Located<'_>> {
         self.members().iter().map(|member| Located::new(self, member, "", Some(Bits::ZERO)))
     }
 }

@@ -1,6 +1,7 @@
 //! Every command's HTML page, in a real browser.
 
 mod chromium;
+mod reading;
 
 use std::fs;
 use std::process::Command;
@@ -42,7 +43,7 @@ fn examine(page: &str, probe: &str) -> Value {
          const {{ color, backgroundColor }} = getComputedStyle(document.body);
          return {{
              contrast: brightness(backgroundColor) - brightness(color),
-             links: all('[src], [href]').length + performance.getEntriesByType('resource').length,
+             links: all('[src], [href]:not([href^=\"#\"])').length + performance.getEntriesByType('resource').length,
              overflows: document.documentElement.scrollWidth > innerWidth,
              drawn: all('figure').length > 0 && all('figure').every((figure) => figure.offsetHeight > 50),
              answer: (() => {{ {probe} }})(),
@@ -84,7 +85,8 @@ fn the_icicle_is_to_scale_zooms_and_keeps_text_as_text() {
         const start = seen();
         boxes()[1].click();
         const zoomed = seen();
-        document.activeElement.dispatchEvent(new KeyboardEvent('keydown', { key: 'Escape', bubbles: true }));
+        document.activeElement.blur();
+        document.body.dispatchEvent(new KeyboardEvent('keydown', { key: 'Escape', bubbles: true }));
         return [start, zoomed, seen(), all('td').map((cell) => cell.textContent)];";
     let answer = examine(&page, probe);
     assert_eq!(answer[0], json!([["root", 100], ["plan × 2", 60], [HOSTILE, 30]]));
@@ -118,17 +120,17 @@ fn the_byte_map_puts_members_holes_and_arms_in_their_places() {
         return all('.row:nth-child(2) :is(.member, .padding)').map((piece) => {
             const { left, width, top, height } = piece.getBoundingClientRect();
             const across = [left - line.left, width].map((pixels) => Math.round(64 * pixels / line.width));
-            const down = [top - line.top, height].map((pixels) => Math.round(2 * pixels / line.height));
+            const down = [top - line.top, height].map((pixels) => Math.round(7 * pixels / line.height));
             return [piece.textContent, ...across, ...down];
         });";
     let expected = json!([
-        ["kind", 0, 1, 0, 2],
-        ["id", 8, 8, 0, 2],
-        ["as.table.rules", 16, 8, 0, 1],
-        ["as.table.triggers", 24, 8, 0, 1],
-        ["as.index", 16, 4, 1, 1],
-        ["name", 32, 32, 0, 2],
-        ["7", 1, 7, 0, 2],
+        ["kind", 0, 1, 0, 7],
+        ["id", 8, 8, 0, 7],
+        ["as.table.rules", 16, 8, 1, 3],
+        ["as.table.triggers", 24, 8, 1, 3],
+        ["as.index", 16, 4, 4, 3],
+        ["name", 32, 32, 0, 7],
+        ["7", 1, 7, 0, 7],
     ]);
     assert_eq!(examine(&page(&[("entry.c", SOURCE)], "inspect entry.c Entry"), probe), expected);
 }

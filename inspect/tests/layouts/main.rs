@@ -1,11 +1,13 @@
 //! `inspect`, `list`, `fit` and `demo`, run as a user runs them and checked against compilers.
 
+mod advice;
 mod bad_input;
 mod cases;
 mod containers;
 mod damage;
 #[cfg(target_os = "linux")]
 mod debuginfod;
+mod kernel;
 mod languages;
 mod names;
 mod postgres;

@@ -94,12 +94,81 @@ fn lists_rank_and_filter() {
     };
     assert_eq!(names(&["--top", "3"]), "r_line r_over r_over2");
     assert_eq!(names(&["--top", "2", "--sort", "padding"]), "r_line r_over");
-    assert_eq!(names(&["--top", "3", "--sort", "reorder"]), "r_over r_over2 r_plain");
-    assert_eq!(names(&["--top", "4", "--allocator", "pg18-aset"]), "r_over r_over2 r_plain r_bits");
+    assert_eq!(
+        names(&["--top", "3", "--sort", "reorder", "--ignore-intent"]),
+        "r_over r_over2 r_plain"
+    );
+    assert_eq!(
+        names(&["--top", "4", "--allocator", "pg18-aset", "--ignore-intent"]),
+        "r_over r_over2 r_plain r_bits"
+    );
     assert_eq!(names(&["bits"]), "r_bits r_bits2");
     assert_eq!(names(&["*2", "--sort", "name"]), "r_bits2 r_over2 r_pack2");
     assert_says(&scratch.text(&["list", &source, "--top", "3"]), &["(7 more)", "10 types"]);
     assert_says(&scratch.refusal(&["list", &source, "zebra"]), &["none of the 10 types"]);
+}
+
+#[test]
+fn the_two_totals_have_two_names() {
+    let args = ["fit", "--size", "488", "256", "--count", "8731", "-a", "pg18-aset"];
+    assert_says(
+        &Scratch::new().text(&args),
+        &["2.1 MiB in the long run", "a fresh context reserves 4.0 MiB less", "Reserved for 8,731"],
+    );
+    let fit = &Scratch::new().json(&args)["fit"][0];
+    assert_eq!(json!([fit["long_run_bytes"], fit["total_bytes"]]), json!([520 * 8731, 8 << 20]));
+}
+
+#[test]
+fn every_word_of_every_report_is_whole_at_72_columns() {
+    let scratch = Scratch::new();
+    scratch.sh(&format!(
+        "cc -g -c {} -o c.o; c++ -std=c++20 -g -c {} -o cpp.o",
+        case("hard.c"),
+        case("hard.cpp")
+    ));
+    let cases = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases");
+    let relation = format!("{cases}/edits/relationdata-pg18.v1.snapshot");
+    let commands = [
+        "demo --count 8731".to_owned(),
+        "fit --size 488 4400 --count 1,000,000,000 -a pg18-generation,kmem_cache".to_owned(),
+        "list cpp.o --files -a glibc,jemalloc,pg18-generation".to_owned(),
+        "inspect c.o callbacks grid --expand".to_owned(),
+        format!("plan {relation} {cases}/edits/relationdata-pg18.toml"),
+        format!(
+            "contexts {cases}/contexts/pg18-after.csv --baseline {cases}/contexts/pg18-before.csv"
+        ),
+    ];
+    for command in commands {
+        let args: Vec<&str> = command.split(' ').collect();
+        let narrow = succeeded(scratch.layout(&args).env("COLUMNS", "72").output().unwrap());
+        assert!(narrow.lines().all(|line| line.chars().count() <= 72), "{narrow}");
+        let words: Vec<&str> = narrow.split_whitespace().collect();
+        for word in scratch.text(&args).split_whitespace() {
+            let is_rule_or_too_long = word.starts_with("---") || word.len() > 68;
+            assert!(is_rule_or_too_long || words.contains(&word), "{word} is not in:\n{narrow}");
+        }
+    }
+}
+
+#[test]
+fn a_newline_in_a_name_stays_text_in_hints() {
+    let scratch = Scratch::new();
+    scratch.write("a.c", "struct entryXerror { int fieldXerror; } e;").sh("cc -g -c a.c");
+    let mut object = scratch.read("a.o");
+    for at in 0..object.len() {
+        if object[at..].starts_with(b"Xerror") {
+            object[at] = b'\n';
+        }
+    }
+    scratch.write("a.o", object);
+    for args in [
+        &["inspect", "a.o", "entry_error"][..],
+        &["inspect", "a.o", "entry\nerror", "--pin", "field"],
+    ] {
+        let message = scratch.refusal(args);
+        assert!(message.lines().count() == 1 && message.contains("\\nerror`"), "{message}");
+    }
 }
 
 #[test]

@@ -77,6 +77,14 @@ impl AllocatorArgs {
         Ok(allocators)
     }
 
+    /// For where no other allocator makes sense. It comes with the CPUs, if they were given.
+    pub(crate) fn kmem_cache_alone(&self) -> anyhow::Result<(Allocator, Option<u32>)> {
+        match self.or_named(&["kmem_cache".parse()?]).chosen(None)?[..] {
+            [only] if only.cache_settings().is_some() => Ok((only, self.cpus)),
+            _ => anyhow::bail!("a kernel's caches are priced as kmem_cache; leave --allocator out"),
+        }
+    }
+
     /// How `size` fits. A refusal is an error only if the user asked for that allocator.
     pub(crate) fn fit(
         &self,

@@ -3,8 +3,8 @@
 use serde::Serialize;
 use slabfit_inspect::{Catalog, Definition};
 use slabfit_layout::{
-    Arm, BestOrder, BestSize, BitRange, Bits, Coverage, Fit, FitError, Member, Overlay, Record,
-    Role,
+    Arm, BestOrder, BestSize, BitRange, Bits, Coverage, Fit, FitError, Hold, Located, Overlay,
+    Record, Role,
 };
 
 use crate::report::{self, MAX_EXPANDED_MEMBERS, Subject};
@@ -40,6 +40,7 @@ pub(crate) struct FitEntry {
     blocks: Option<u64>,
     total_bytes: Option<u64>,
     used_bytes: Option<u64>,
+    long_run_bytes: Option<u64>,
     shrink_to: Option<u64>,
     grow_to: u64,
     best_block_bytes: Option<u64>,
@@ -60,6 +61,8 @@ impl FitEntry {
             blocks: usage.and_then(|usage| usage.blocks()),
             total_bytes: usage.map(|usage| usage.total_bytes()),
             used_bytes: usage.map(|usage| usage.used_bytes()),
+            long_run_bytes: count
+                .map(|count| (fit.cost().per_object() * count as f64).round() as u64),
             shrink_to: fit.shrink_to(),
             grow_to: fit.grow_to(),
             best_block_bytes: fit.in_best_block(count).and_then(|best| best.block_bytes()),
@@ -85,6 +88,24 @@ pub(crate) struct Summary<'a> {
     padding_bits: u64,
     unknown_bits: u64,
     best_order: Option<Best<'a>>,
+    careful_order: Option<Best<'a>>,
+    held: Vec<Held>,
+    uapi: bool,
+    flexible_tail: bool,
+    boxing: Option<Boxed<'a>>,
+}
+
+#[derive(Serialize)]
+struct Held {
+    member: String,
+    reason: &'static str,
+}
+
+#[derive(Serialize)]
+struct Boxed<'a> {
+    variant: Option<&'a str>,
+    size: u64,
+    estimate: bool,
 }
 
 #[derive(Serialize)]
@@ -110,9 +131,19 @@ impl<'a> Summary<'a> {
     pub(crate) fn new(
         definition: &'a Definition,
         coverage: &Coverage,
-        best: Option<BestSize>,
+        [best, careful]: [Option<BestSize>; 2],
+        pins: &[&str],
     ) -> Self {
         let record = definition.record();
+        let sized = |best: BestSize| Best {
+            size: best.size(),
+            proved_minimal: best.is_proved_minimal(),
+            estimate: best.doubt().is_some(),
+            estimate_reason: best.doubt().map(|doubt| doubt.to_string()),
+            order: None,
+        };
+        let held =
+            |hold: &Hold| Held { member: hold.path().to_owned(), reason: hold.reason().name() };
         Self {
             name: definition.name(),
             kind: record.kind().keyword(),
@@ -128,12 +159,15 @@ impl<'a> Summary<'a> {
             hole_count: coverage.holes().len(),
             padding_bits: coverage.padding().get(),
             unknown_bits: report::total(coverage.unknown()).get(),
-            best_order: best.map(|best| Best {
-                size: best.size(),
-                proved_minimal: best.is_proved_minimal(),
-                estimate: best.doubt().is_some(),
-                estimate_reason: best.doubt().map(|doubt| doubt.to_string()),
-                order: None,
+            best_order: best.map(sized),
+            careful_order: careful.map(sized),
+            held: careful.map(|_| record.holds(pins)).iter().flatten().map(held).collect(),
+            uapi: definition.is_uapi(),
+            flexible_tail: record.has_flexible_tail(),
+            boxing: record.largest_variant_boxed().map(|boxing| Boxed {
+                variant: boxing.variant().name(),
+                size: boxing.size(),
+                estimate: boxing.is_estimate(),
             }),
         }
     }
@@ -150,32 +184,32 @@ pub(crate) struct TypeEntry<'a> {
     unions: Vec<UnionEntry>,
     /// Whether a limit cut `--expand` or the list of unions short.
     truncated: bool,
+    /// What `fit` adds to the size, or null if it assumes that an unknown tail is empty.
+    tail_bytes: Option<u64>,
     fit: Vec<FitEntry>,
 }
 
 impl<'a> TypeEntry<'a> {
     pub(crate) fn new(subject: &'a Subject<'a>) -> Result<Self, FitError> {
         let count = subject.options.count;
-        let fits = |pick: fn(&report::Fits) -> Option<&Fit>| {
-            subject
-                .fits
-                .iter()
-                .filter_map(pick)
-                .map(|fit| FitEntry::new(fit, count))
-                .collect::<Result<Vec<_>, _>>()
-        };
-        let best = subject.best.as_ref();
-        let mut summary =
-            Summary::new(subject.definition, &subject.coverage, best.map(BestOrder::best_size));
-        if let (Some(entry), Some(best)) = (&mut summary.best_order, best) {
+        let declared = || subject.fits.iter().flatten();
+        let orders = [subject.best.as_ref(), subject.careful.as_ref()];
+        let sizes = orders.map(|order| order.map(BestOrder::best_size));
+        let pins = subject.options.pins();
+        let mut summary = Summary::new(subject.definition, &subject.coverage, sizes, &pins);
+        for (entry, order) in
+            [&mut summary.best_order, &mut summary.careful_order].into_iter().zip(orders)
+        {
+            let (Some(entry), Some(order)) = (entry, order) else { continue };
             let mut members = Vec::new();
-            collect_names(best.record(), &mut members);
+            collect_names(order.record(), &mut members);
+            let fits = declared().filter_map(|fit| subject.refit(fit, order));
             entry.order = Some(Order {
                 members,
-                moved: report::order::moves(best).into_iter().map(|each| each.name).collect(),
+                moved: report::order::moves(order).into_iter().map(|each| each.name).collect(),
                 layout: Lister { expands: false, opens_inline: true, room: MAX_EXPANDED_MEMBERS }
-                    .members(best.record(), Some(Bits::ZERO)),
-                fit: fits(|fits| fits.reordered.as_ref())?,
+                    .members(order.record().located_members().collect()),
+                fit: fits.map(|fit| FitEntry::new(&fit, count)).collect::<Result<_, _>>()?,
             });
         }
         let mut lister = Lister {
@@ -185,13 +219,14 @@ impl<'a> TypeEntry<'a> {
         };
         Ok(Self {
             summary,
-            members: lister.members(subject.record(), Some(Bits::ZERO)),
+            members: lister.members(subject.record().located_members().collect()),
             holes: ranges(subject.coverage.holes()),
             tail_padding_bits: subject.coverage.tail_padding().get(),
             unknown: ranges(subject.coverage.unknown()),
             unions: subject.overlays.iter().map(UnionEntry::new).collect(),
             truncated: subject.has_more_overlays || (lister.expands && lister.room == 0),
-            fit: fits(|fits| fits.declared.as_ref().ok())?,
+            tail_bytes: subject.options.tail.of(subject.record()),
+            fit: declared().map(|fit| FitEntry::new(fit, count)).collect::<Result<_, _>>()?,
         })
     }
 }
@@ -228,13 +263,13 @@ struct Lister {
 }
 
 impl Lister {
-    fn members<'a>(&mut self, record: &'a Record, start: Option<Bits>) -> Vec<MemberEntry<'a>> {
-        self.room = self.room.saturating_sub(record.members().len());
-        record.members().iter().map(|member| self.member(member, start)).collect()
+    fn members<'a>(&mut self, members: Vec<Located<'a>>) -> Vec<MemberEntry<'a>> {
+        self.room = self.room.saturating_sub(members.len());
+        members.iter().map(|each| self.member(each)).collect()
     }
 
-    fn member<'a>(&mut self, member: &'a Member, start: Option<Bits>) -> MemberEntry<'a> {
-        let offset = start.zip(member.offset()).map(|(start, offset)| start + offset);
+    fn member<'a>(&mut self, located: &Located<'a>) -> MemberEntry<'a> {
+        let member = located.member();
         let expanded = member.ty().record().filter(|_| self.expands && self.room > 0);
         let inline = member.ty().inline_record().filter(|_| self.opens_inline);
         let inner = member.transparent_record().or(inline).or(expanded);
@@ -245,11 +280,11 @@ impl Lister {
             name: (!is_anonymous).then(|| report::label(member)),
             ty: member.ty().to_string(),
             role: member.role().name(),
-            bit_offset: offset.map(Bits::get),
+            bit_offset: located.offset().map(Bits::get),
             bit_size: member.size().map(Bits::get),
             pointer: member.ty().is_pointer(),
             line: member.line(),
-            members: inner.map(|inner| self.members(inner, offset)),
+            members: inner.map(|_| self.members(located.children().collect())),
         }
     }
 }

@@ -1,12 +1,16 @@
 //! Bucket fit: the table, and sentences on what a change of size saves.
 
-use slabfit_layout::{Fit, FitError, Record, Role};
+use std::cmp::Ordering;
+
+use slabfit_layout::{Fit, FitError, Record};
 
 use crate::render::text::{counted, decimal, grouped, rounded_bytes};
 use crate::render::{Column, Document, Table};
 
 /// Sizes change in steps of a word, as members come and go.
 const WORD: u64 = 8;
+const GO_REFINEMENTS: &str = "Go packs objects under 16 bytes together if they hold no pointers. \
+    Since 1.22 it adds 8 bytes to those over 512 that hold some.";
 
 /// Writes one row per fit. A refusal becomes a sentence.
 pub(crate) fn write(
@@ -19,7 +23,7 @@ pub(crate) fn write(
     if let Some(count) = count {
         columns.extend([
             Column::number("Blocks"),
-            Column::number(format!("Total for {}", grouped(count))),
+            Column::number(format!("Reserved for {}", grouped(count))),
         ]);
     }
     let mut table = Table::new(columns);
@@ -45,7 +49,9 @@ pub(crate) fn write(
         document.table(table);
         let legend = "Takes: the chunk with its header and its share of a slab block. Shrink to: the \
                       largest size that takes less. Grow to: the largest that takes no more.";
-        notes.insert(0, legend.to_owned());
+        let reserved =
+            count.map_or("", |_| " Reserved: by a fresh context or heap, in whole blocks.");
+        notes.insert(0, [legend, reserved].concat());
     }
     let mut caches = fits.iter().flatten().filter_map(|fit| fit.allocator().cache_settings());
     notes.extend(caches.next().map(|(align, cpus)| {
@@ -62,12 +68,6 @@ pub(crate) fn write(
 /// Where the models' assumptions do not hold for this record.
 pub(crate) fn caveats(record: &Record, fits: &[Result<Fit, FitError>]) -> Vec<String> {
     let mut notes = Vec::new();
-    if record.members().last().is_some_and(|last| last.role() == Role::FlexibleArray) {
-        notes.push(
-            "These figures are for an empty tail; `layout fit --size` takes the real size."
-                .to_owned(),
-        );
-    }
     for allocator in fits.iter().flatten().map(Fit::allocator) {
         if let Some((given, needed)) = allocator
             .guaranteed_align()
@@ -76,6 +76,13 @@ pub(crate) fn caveats(record: &Record, fits: &[Result<Fit, FitError>]) -> Vec<St
         {
             notes.push(format!("{allocator} aligns to {given}, and this type needs {needed}; an aligned allocation takes more."));
         }
+    }
+    if fits
+        .iter()
+        .flatten()
+        .any(|fit| fit.allocator().to_string() == "go" && !(16..=512).contains(&fit.size()))
+    {
+        notes.push(GO_REFINEMENTS.to_owned());
     }
     notes.dedup();
     notes
@@ -117,16 +124,18 @@ pub(crate) fn saving(from: &Fit, to: &Fit, count: Option<u64>) -> Result<String,
     let mut phrase =
         format!("{verb} {change} bytes per object ({} to {})", decimal(before), decimal(after));
     if let Some(count) = count {
-        let (before, after) = (from.usage(count)?.total_bytes(), to.usage(count)?.total_bytes());
-        let objects = counted(count, "object");
-        phrase += &match (before.abs_diff(after), (after < before) == (verb == "saves")) {
-            (0, _) => format!(", but {objects} still need the same blocks"),
-            (bytes, true) => format!(", and {} on {objects}", rounded_bytes(bytes)),
-            (bytes, false) => format!(
-                ", but the blocks for {objects} differ by {} the other way",
-                rounded_bytes(bytes)
-            ),
-        };
+        let long_run = rounded_bytes(((before - after).abs() * count as f64).round() as u64);
+        phrase += &format!(", or {long_run} in the long run on {}", counted(count, "object"));
+        let (before, after) = (from.usage(count)?, to.usage(count)?);
+        if before.blocks().is_some() {
+            let (before, after) = (before.total_bytes(), after.total_bytes());
+            let change = rounded_bytes(before.abs_diff(after));
+            phrase += &match after.cmp(&before) {
+                Ordering::Less => format!("; a fresh context reserves {change} less"),
+                Ordering::Equal => "; a fresh context reserves the same".to_owned(),
+                Ordering::Greater => format!("; a fresh context reserves {change} more"),
+            };
+        }
     }
     Ok(phrase)
 }

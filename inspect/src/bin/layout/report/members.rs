@@ -28,7 +28,7 @@ pub(super) fn write(subject: &Subject<'_>, document: &mut Document) {
         shows_pointers: false,
     };
     let mut gaps = Gaps::of(subject.record(), &subject.coverage, Bits::ZERO, Tone::Warning);
-    let top = Place { start: Bits::ZERO, depth: 0, is_in_overlay: false };
+    let top = Nesting { start: Bits::ZERO, depth: 0, is_in_overlay: false };
     rows.add_record(subject.record(), top, &mut gaps);
     rows.add_gaps(&mut gaps, None, top);
 
@@ -54,7 +54,7 @@ pub(super) fn write(subject: &Subject<'_>, document: &mut Document) {
 }
 
 #[derive(Clone, Copy)]
-struct Place {
+struct Nesting {
     start: Bits,
     depth: usize,
     is_in_overlay: bool,
@@ -97,10 +97,10 @@ struct Rows<'a> {
 }
 
 impl Rows<'_> {
-    fn add_record(&mut self, record: &Record, place: Place, gaps: &mut Gaps) {
+    fn add_record(&mut self, record: &Record, nesting: Nesting, gaps: &mut Gaps) {
         self.room = self.room.saturating_sub(record.members().len());
         let is_overlay = record.kind().is_overlay();
-        let place = Place { is_in_overlay: place.is_in_overlay || is_overlay, ..place };
+        let nesting = Nesting { is_in_overlay: nesting.is_in_overlay || is_overlay, ..nesting };
         let mut members: Vec<&Member> = record.members().iter().collect();
         if !is_overlay {
             members.sort_by_key(|member| {
@@ -108,17 +108,19 @@ impl Rows<'_> {
             });
         }
         for member in members {
-            let offset = member.offset().map(|offset| place.start + offset);
-            if !is_overlay && (offset.is_some() || place.depth == 0) {
-                self.add_gaps(gaps, offset, place);
+            let offset = member.offset().map(|offset| nesting.start + offset);
+            if !is_overlay && (offset.is_some() || nesting.depth == 0) {
+                self.add_gaps(gaps, offset, nesting);
             }
             let expands = self.subject.options.expand && self.room > 0;
             let inner = member.record_in_place();
             let inner = inner.or(member.ty().record().filter(|_| expands));
-            self.add_member(member, record, offset, place, inner.is_some());
+            let inner =
+                inner.map(|inner| inner.struct_group().map_or(inner, |group| group.record()));
+            self.add_member(member, record, offset, nesting, inner.is_some());
 
             let (Some(inner), Some(start)) = (inner, offset) else { continue };
-            let inside = Place { start, depth: place.depth + 1, ..place };
+            let inside = Nesting { start, depth: nesting.depth + 1, ..nesting };
             if member.transparent_record().is_some() && !is_overlay {
                 self.add_record(inner, inside, gaps);
                 continue;
@@ -136,16 +138,16 @@ impl Rows<'_> {
     }
 
     /// Shows the gaps that start before `limit`, or all of them.
-    fn add_gaps(&mut self, gaps: &mut Gaps, limit: Option<Bits>, place: Place) {
+    fn add_gaps(&mut self, gaps: &mut Gaps, limit: Option<Bits>, nesting: Nesting) {
         while let Some(&(range, what)) = gaps.pending.front()
             && limit.is_none_or(|limit| range.start() < limit)
         {
             gaps.pending.pop_front();
-            self.announce_cache_line(range.start(), place);
+            self.announce_cache_line(range.start(), nesting);
             let cells = vec![
                 self.figure(Some(range.start())),
                 self.figure(Some(range.size())),
-                indented(what, place),
+                indented(what, nesting),
             ];
             self.table.toned_row(gaps.tone, cells);
         }
@@ -156,7 +158,7 @@ impl Rows<'_> {
         member: &Member,
         parent: &Record,
         offset: Option<Bits>,
-        place: Place,
+        nesting: Nesting,
         is_open: bool,
     ) {
         let mut notes: Vec<String> = role_note(self.subject, member, parent).into_iter().collect();
@@ -170,7 +172,7 @@ impl Rows<'_> {
             notes.push(format!("aligned to {align}"));
         }
         if let Some(offset) = offset {
-            self.announce_cache_line(offset, place);
+            self.announce_cache_line(offset, nesting);
             let last = offset + member.size().unwrap_or_default() - Bits::new(1);
             let [first, last] =
                 [offset, last].map(|bit| bit.bytes() / self.subject.options.cache_line);
@@ -186,10 +188,15 @@ impl Rows<'_> {
             _ if member.name().is_none() && is_open => String::new(),
             _ => member.ty().to_string(),
         };
+        let group = member.transparent_record().and_then(|inner| inner.struct_group());
+        let (name, ty) = match group {
+            Some(group) => (group.name().into(), "struct_group".to_owned()),
+            None => (label(member), ty),
+        };
         let cells = vec![
             self.figure(offset),
             self.figure(member.size()),
-            indented(&label(member), place),
+            indented(&name, nesting),
             ty,
             notes.join(", "),
         ];
@@ -197,9 +204,9 @@ impl Rows<'_> {
     }
 
     /// Arms go back over the same bytes, so a boundary is announced only outside them.
-    fn announce_cache_line(&mut self, offset: Bits, place: Place) {
+    fn announce_cache_line(&mut self, offset: Bits, nesting: Nesting) {
         let line = offset.bytes() / self.subject.options.cache_line;
-        if line > self.cache_line && !place.is_in_overlay {
+        if line > self.cache_line && !nesting.is_in_overlay {
             self.cache_line = line;
             let start = grouped(line * self.subject.options.cache_line);
             self.table.toned_row(
@@ -240,6 +247,6 @@ fn role_note(subject: &Subject<'_>, member: &Member, parent: &Record) -> Option<
     })
 }
 
-fn indented(text: &str, place: Place) -> String {
-    format!("{}{text}", "  ".repeat(place.depth))
+fn indented(text: &str, nesting: Nesting) -> String {
+    format!("{}{text}", "  ".repeat(nesting.depth))
 }

@@ -1,5 +1,6 @@
 //! The report on one type, and the wording that its parts share.
 
+mod awaits;
 pub(crate) mod fit;
 mod members;
 pub(crate) mod order;
@@ -15,10 +16,10 @@ use slabfit_layout::{
     Allocator, BestOrder, BitRange, Bits, Coverage, Fit, FitError, Member, Overlay, Record, Role,
 };
 
-use crate::allocators::AllocatorArgs;
+use crate::allocators::{AllocatorArgs, TailArgs};
 use crate::numbers;
 use crate::render::figures::byte_map;
-use crate::render::text::listed;
+use crate::render::text::{amount, counted, grouped, listed};
 use crate::render::{Document, Format};
 
 /// Nested types multiply, so `--expand` stops opening them after this many members.
@@ -32,12 +33,26 @@ pub(crate) struct Options {
     pub(crate) count: Option<u64>,
     #[command(flatten)]
     pub(crate) allocators: AllocatorArgs,
+    #[command(flatten)]
+    pub(crate) tail: TailArgs,
+    /// Move no member across this one when reordering (repeatable)
+    #[arg(long, value_name = "MEMBER", value_delimiter = ',')]
+    pub(crate) pin: Vec<String>,
+    /// Show the smallest order, even if it moves members across deliberate alignments and the like
+    #[arg(long, conflicts_with = "pin")]
+    ignore_intent: bool,
     /// Size of a cache line
     #[arg(long, value_name = "BYTES", default_value = "64", value_parser = cache_line)]
     pub(crate) cache_line: u64,
     /// Show the members of nested types too
     #[arg(short, long)]
     pub(crate) expand: bool,
+}
+
+impl Options {
+    pub(crate) fn pins(&self) -> Vec<&str> {
+        self.pin.iter().map(String::as_str).collect()
+    }
 }
 
 fn cache_line(text: &str) -> Result<u64, String> {
@@ -54,16 +69,12 @@ pub(crate) struct Subject<'a> {
     pub(crate) options: &'a Options,
     pub(crate) coverage: Coverage,
     pub(crate) best: Option<BestOrder>,
+    pub(crate) careful: Option<BestOrder>,
     pub(crate) overlays: Vec<Overlay<'a>>,
     pub(crate) has_more_overlays: bool,
-    pub(crate) fits: Vec<Fits>,
+    /// For the size now, under each allocator.
+    pub(crate) fits: Vec<Result<Fit, FitError>>,
     nested_padding: RefCell<HashMap<*const Record, Bits>>,
-}
-
-/// One allocator's answer for the size now and in the best order.
-pub(crate) struct Fits {
-    pub(crate) declared: Result<Fit, FitError>,
-    pub(crate) reordered: Option<Fit>,
 }
 
 impl<'a> Subject<'a> {
@@ -73,18 +84,10 @@ impl<'a> Subject<'a> {
         allocators: &[Allocator],
     ) -> Result<Self, FitError> {
         let record = definition.record();
-        let best = record.best_order();
-        let fit = |&allocator: &Allocator| {
-            Ok(Fits {
-                declared: options.allocators.fit(allocator, record.size())?,
-                reordered: best
-                    .as_ref()
-                    .and_then(|best| allocator.fit(best.best_size().size()).ok()),
-            })
-        };
+        let size = record.size().saturating_add(options.tail.of(record).unwrap_or(0));
+        let fit = |&allocator: &Allocator| options.allocators.fit(allocator, size);
         // Nothing is allocated for a type of no size.
-        let fits =
-            allocators.iter().filter(|_| record.size() > 0).map(fit).collect::<Result<_, _>>()?;
+        let fits = allocators.iter().filter(|_| size > 0).map(fit).collect::<Result<_, _>>()?;
         let mut remaining = record.overlays();
         let overlays = remaining.by_ref().take(MAX_OVERLAYS).collect();
         let has_more_overlays = remaining.next().is_some();
@@ -92,7 +95,8 @@ impl<'a> Subject<'a> {
             definition,
             options,
             coverage: record.coverage(),
-            best,
+            best: record.best_order(),
+            careful: record.careful_order(&options.pins()),
             overlays,
             has_more_overlays,
             fits,
@@ -113,9 +117,31 @@ impl<'a> Subject<'a> {
             .or_insert_with(|| nested.coverage().padding())
     }
 
-    /// The best order, if it is smaller.
+    fn advised(&self) -> Option<&BestOrder> {
+        if self.options.ignore_intent { self.best.as_ref() } else { self.careful.as_ref() }
+    }
+
+    /// The advised order, if it is smaller.
     fn improvement(&self) -> Option<&BestOrder> {
-        self.best.as_ref().filter(|best| best.best_size().size() < self.record().size())
+        self.advised().filter(|order| order.best_size().size() < self.record().size())
+    }
+
+    /// How the type would fit the same allocator in another order, with the same tail.
+    pub(crate) fn refit(&self, declared: &Fit, order: &BestOrder) -> Option<Fit> {
+        let saved = self.record().size() - order.best_size().size();
+        declared.allocator().fit(declared.size() - saved).ok()
+    }
+
+    fn has_unknown_tail(&self) -> bool {
+        self.options.tail.of(self.record()).is_none()
+    }
+
+    /// One line, for a page that has several subjects.
+    pub(crate) fn digest(&self) -> String {
+        let (name, size) = (self.definition.name(), counted(self.record().size(), "byte"));
+        let smaller = self.improvement().map(|order| grouped(order.best_size().size()));
+        let smaller = smaller.map(|size| format!("; {size} in another order")).unwrap_or_default();
+        format!("{name}: {size}, with {} of padding{smaller}.", amount(self.coverage.padding()))
     }
 
     /// `among` is this definition's number and the total, where several share the name.
@@ -126,6 +152,7 @@ impl<'a> Subject<'a> {
         document: &mut Document,
     ) -> Result<(), FitError> {
         document.title(title(self.definition, among));
+        awaits::write(self, document);
         document.lines(verdict::lines(self)?);
         let draw = if format == Format::Html { byte_map::figure } else { byte_map::text_only };
         document.figure(draw(self.record(), self.options.cache_line));
@@ -133,12 +160,16 @@ impl<'a> Subject<'a> {
         unions::write(self, document);
         order::write(self, document);
 
-        let smaller = |fits: &Fits| fits.reordered.filter(|_| self.improvement().is_some());
-        let pairs =
-            self.fits.iter().flat_map(|fits| [Some(fits.declared.clone()), smaller(fits).map(Ok)]);
-        let fits: Vec<_> = pairs.flatten().collect();
+        let mut fits = Vec::new();
+        for declared in &self.fits {
+            let both = declared.as_ref().ok().zip(self.improvement());
+            let smaller = both.and_then(|(declared, order)| self.refit(declared, order));
+            fits.push(declared.clone());
+            fits.extend(smaller.filter(|_| !self.has_unknown_tail()).map(Ok));
+        }
         if !fits.is_empty() {
-            document.heading("Bucket fit");
+            let tail = if self.has_unknown_tail() { ", with an empty tail" } else { "" };
+            document.heading(format!("Bucket fit{tail}"));
             fit::write(&fits, self.options.count, document)?;
             document.lines(fit::caveats(self.record(), &fits));
         }

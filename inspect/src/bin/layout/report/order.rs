@@ -1,6 +1,6 @@
 //! The best order, as the moves that a patch would make.
 
-use slabfit_layout::{BestOrder, Bits, Member, Record};
+use slabfit_layout::{BestOrder, Bits, Located, Member, Record};
 
 use super::{Subject, label};
 use crate::render::text::{amount, bytes_and_bits, counted};
@@ -19,23 +19,19 @@ pub(crate) fn moves(order: &BestOrder) -> Vec<Move> {
     order.moved().iter().filter_map(|path| describe(order.record(), path)).collect()
 }
 
-fn describe(mut record: &Record, path: &[usize]) -> Option<Move> {
-    let (&index, parents) = path.split_last()?;
-    let (mut prefix, mut start) = (String::new(), Bits::ZERO);
+fn describe(record: &Record, indexes: &[usize]) -> Option<Move> {
+    let (&index, parents) = indexes.split_last()?;
+    let mut siblings: Vec<Located<'_>> = record.located_members().collect();
+    let mut prefix = String::new();
     for &parent in parents {
-        let member = record.members().get(parent)?;
-        prefix.extend(member.name().map(|name| format!("{name}.")));
-        start = start + member.offset()?;
-        record = member.ty().inline_record()?;
+        let parent = siblings.get(parent)?.clone();
+        prefix = if parent.path().is_empty() { prefix } else { format!("{}.", parent.path()) };
+        siblings = parent.children().collect();
     }
-    let member = record.members().get(index)?;
-    let previous =
-        record.members()[..index].last().filter(|previous| is_declared_in_body(previous));
-    Some(Move {
-        name: format!("{prefix}{}", distinct_label(member)),
-        after: previous.map(|previous| format!("{prefix}{}", distinct_label(previous))),
-        offset: start + member.offset()?,
-    })
+    let name = |each: &Located<'_>| format!("{prefix}{}", distinct_label(each.member()));
+    let moved = siblings.get(index)?;
+    let previous = siblings[..index].last().filter(|each| is_declared_in_body(each.member()));
+    Some(Move { name: name(moved), after: previous.map(name), offset: moved.offset()? })
 }
 
 fn is_declared_in_body(member: &Member) -> bool {
@@ -45,6 +41,9 @@ fn is_declared_in_body(member: &Member) -> bool {
 
 /// Tells anonymous members apart by their first member.
 fn distinct_label(member: &Member) -> String {
+    if let Some(group) = member.transparent_record().and_then(|inner| inner.struct_group()) {
+        return group.name().to_owned();
+    }
     match member
         .transparent_record()
         .and_then(|inner| Some((inner.kind(), inner.members().first()?)))
@@ -70,13 +69,16 @@ pub(super) fn write(subject: &Subject<'_>, document: &mut Document) {
     }
     let left = order.record().coverage().padding();
     let padding = if left == Bits::ZERO { "no".to_owned() } else { format!("{} of", amount(left)) };
+    let is_best =
+        subject.best.as_ref().is_some_and(|best| best.record().size() == order.record().size());
+    let kind = if is_best { "Best" } else { "Careful" };
     document.heading(format!(
-        "Best order: {}, with {padding} padding",
+        "{kind} order: {}, with {padding} padding",
         counted(order.best_size().size(), "byte")
     ));
     document.table(table);
     let is_isolated = |member: &Member| member.align() >= Some(subject.options.cache_line);
-    if subject.record().members().iter().any(is_isolated) {
+    if subject.options.ignore_intent && subject.record().members().iter().any(is_isolated) {
         document.line(
             "Some members are aligned to cache lines. The holes around them may be there to \
              prevent false sharing, so check before you fill them.",

@@ -16,7 +16,8 @@ const MAX_NAMES_LISTED: usize = 4;
 pub(super) fn write(subject: &Subject<'_>, document: &mut Document) {
     let is_detailed =
         |overlay: &&Overlay<'_>| subject.options.expand || !overlay.is_in_other_type();
-    let (detailed, brief): (Vec<_>, Vec<_>) = subject.overlays.iter().partition(is_detailed);
+    let (detailed, brief): (Vec<_>, Vec<_>) =
+        without_groups(&subject.overlays).partition(is_detailed);
     for overlay in detailed {
         let is_enum = overlay.record().kind() == RecordKind::Enum;
         let is_subject = std::ptr::eq(overlay.record(), subject.record());
@@ -43,6 +44,20 @@ pub(super) fn write(subject: &Subject<'_>, document: &mut Document) {
     if subject.has_more_overlays {
         document.line(format!("Only the first {} unions are shown.", subject.overlays.len()));
     }
+}
+
+/// A `struct_group` is a union only in form, and its named twin repeats the unions inside it.
+fn without_groups<'a, 'b>(overlays: &'a [Overlay<'b>]) -> impl Iterator<Item = &'a Overlay<'b>> {
+    let twin = |overlay: &Overlay<'_>| {
+        let name = overlay.record().struct_group()?.name();
+        Some(format!("{}.{name}.", overlay.path()).trim_start_matches('.').to_owned())
+    };
+    let twins: Vec<String> = overlays.iter().filter_map(twin).collect();
+    overlays.iter().filter(move |overlay| {
+        let path = format!("{}.", overlay.path());
+        overlay.record().struct_group().is_none()
+            && !twins.iter().any(|twin| path.starts_with(twin))
+    })
 }
 
 fn name(overlay: &Overlay<'_>) -> String {

@@ -1,29 +1,53 @@
 //! The opening lines, which can be pasted into an email by themselves.
 
-use slabfit_layout::{Bits, FitError, Record, RecordKind};
+use slabfit_layout::{Bits, FitError, Hold, HoldReason, Record, RecordKind};
 
 use super::{Subject, fit, total, unions};
-use crate::render::text::{amount, counted, grouped, percent};
+use crate::allocators::UNKNOWN_TAIL;
+use crate::render::text::{amount, counted, grouped, listed, percent};
+
+const MAX_HOLDS_NAMED: usize = 4;
 
 pub(super) fn lines(subject: &Subject<'_>) -> Result<Vec<String>, FitError> {
     let mut lines = vec![size(subject), padding(subject)];
     match subject.overlays.first() {
         Some(own) if subject.record().kind() == RecordKind::Enum => {
-            lines.push(unions::summary(own))
+            lines.push(unions::summary(own));
+            lines.extend(boxing(subject.record()));
         }
-        _ => lines.push(order(subject)),
+        _ => lines.extend(order(subject)),
     }
-    for fits in &subject.fits {
-        let Ok(declared) = &fits.declared else { continue };
-        let outcome = match fits.reordered.filter(|_| subject.improvement().is_some()) {
+    if subject.definition.is_uapi() {
+        lines.push("It is declared under uapi/, so user space relies on this layout.".to_owned());
+    }
+    if subject.has_unknown_tail() {
+        lines.push(UNKNOWN_TAIL.to_owned());
+        return Ok(lines);
+    }
+    for declared in subject.fits.iter().flatten() {
+        let outcome = match subject.improvement().and_then(|order| subject.refit(declared, order)) {
             Some(reordered) => {
                 format!("reordering {}", fit::saving(declared, &reordered, subject.options.count)?)
             }
             None => fit::cost(declared),
         };
-        lines.push(format!("{}: {outcome}.", declared.allocator()));
+        let tail = subject.options.tail.of(subject.record()).filter(|&tail| tail > 0);
+        let tail = tail.map(|tail| format!(", with a tail of {}", counted(tail, "byte")));
+        lines.push(format!("{}{}: {outcome}.", declared.allocator(), tail.unwrap_or_default()));
     }
     Ok(lines)
+}
+
+fn boxing(record: &Record) -> Option<String> {
+    let boxing = record.largest_variant_boxed()?;
+    let doubt = " This is an estimate: debug info does not say where the tag would fit.";
+    Some(format!(
+        "Boxing {} would make it {}, {} fewer.{}",
+        boxing.variant().name()?,
+        counted(boxing.size(), "byte"),
+        grouped(record.size() - boxing.size()),
+        if boxing.is_estimate() { doubt } else { "" }
+    ))
 }
 
 fn size(subject: &Subject<'_>) -> String {
@@ -80,9 +104,9 @@ fn padding_inside(subject: &Subject<'_>, record: &Record) -> Bits {
     inside.sum()
 }
 
-fn order(subject: &Subject<'_>) -> String {
-    let Some(order) = &subject.best else {
-        return "Best order: no advice, because rustc orders the fields itself.".to_owned();
+fn order(subject: &Subject<'_>) -> Vec<String> {
+    let (Some(order), Some(smallest)) = (subject.advised(), &subject.best) else {
+        return vec!["Best order: no advice, because rustc orders the fields itself.".to_owned()];
     };
     let (best, now) = (order.best_size(), subject.record().size());
     let gain = format!(
@@ -91,7 +115,10 @@ fn order(subject: &Subject<'_>) -> String {
         grouped(now - best.size()),
         counted(order.moved().len() as u64, "member")
     );
+    let is_held_back = smallest.best_size().size() < best.size();
     let finding = match (best.size() < now, best.doubt(), best.is_proved_minimal()) {
+        (true, None, _) if is_held_back => gain,
+        (false, None, _) if is_held_back => "it saves nothing".to_owned(),
         (true, Some(doubt), _) => format!("about {gain}. This is an estimate: {doubt}"),
         (true, None, true) => format!("{gain}. That is minimal"),
         (true, None, false) => format!("{gain}. A smaller order may exist"),
@@ -102,5 +129,33 @@ fn order(subject: &Subject<'_>) -> String {
         (false, None, false) => "no smaller one was found, though one may exist".to_owned(),
     };
     let is_repr_c = subject.record().language().reorders_members();
-    format!("Best order{}: {finding}.", if is_repr_c { " under repr(C)" } else { "" })
+    let rules = if is_repr_c { " under repr(C)" } else { "" };
+    if !is_held_back {
+        return vec![format!("Best order{rules}: {finding}.")];
+    }
+    let holds = subject.record().holds(&subject.options.pins());
+    let mut held: Vec<String> = holds.iter().take(MAX_HOLDS_NAMED).map(hold).collect();
+    held.extend((holds.len() > held.len()).then(|| format!("{} more", holds.len() - held.len())));
+    let least = smallest.best_size().size();
+    vec![
+        format!("Careful order{rules}: {finding}."),
+        format!("It moves nothing across {}.", listed(&held)),
+        format!(
+            "Ignoring that (--ignore-intent), the best order has {}, {} fewer than now.",
+            counted(least, "byte"),
+            grouped(now - least)
+        ),
+    ]
+}
+
+fn hold(hold: &Hold) -> String {
+    let why = match hold.reason() {
+        HoldReason::Aligned(bytes) => format!("aligned to {} on purpose", grouped(bytes)),
+        HoldReason::Marker => "a marker of no length".to_owned(),
+        HoldReason::Group => "a struct_group".to_owned(),
+        HoldReason::CastTarget => "first, so pointers may be cast to it".to_owned(),
+        HoldReason::TrailingArray => "a last array, which may run on".to_owned(),
+        other => other.name().replace('_', " "),
+    };
+    format!("{} ({why})", hold.path())
 }

@@ -169,7 +169,7 @@ fn block_advice(current: &Fit, count: Option<u64>) -> Result<Option<String>, Fit
     Ok(Some(match now.saturating_sub(then) {
         0 => format!("at {size} bytes, the present block size wastes least"),
         saved => format!(
-            "at {size} bytes, a block size of {block} wastes least: {} bytes in all, {} less",
+            "at {size} bytes, a block size of {block} wastes least: it reserves {} bytes, {} less",
             grouped(then),
             rounded_bytes(saved)
         ),

@@ -8,6 +8,7 @@ use slabfit_inspect::{Catalog, Definition};
 use crate::allocators;
 use crate::input::{InputArgs, Wanted};
 use crate::json::{TypeEntry, Types};
+use crate::nearest::suggestion;
 use crate::render::{Document, Format, OutputArgs};
 use crate::report::{self, Options, Subject};
 
@@ -59,11 +60,22 @@ pub(super) fn print(
             }
         }
     }
+    let records: Vec<_> = subjects.iter().map(|(subject, _)| subject.record()).collect();
+    if let Some(pin) =
+        options.pin.iter().find(|pin| records.iter().all(|it| it.locate(pin).is_none()))
+    {
+        let paths: Vec<_> = records.iter().flat_map(|record| record.walk()).collect();
+        let near = suggestion(pin, paths.iter().map(|each| each.path()));
+        anyhow::bail!("there is no member `{pin}` to pin.{near}");
+    }
     let document = || {
         let mut document = Document::new(format!("Layout of {}", names.join(", ")));
         document.input(input.display());
         report::mark_if_incomplete(catalog, &mut document);
         document.lines(mismatches.clone());
+        if subjects.len() > 1 {
+            document.summary(subjects.iter().map(|(subject, _)| subject.digest()).collect());
+        }
         subjects
             .iter()
             .try_for_each(|(subject, among)| subject.write(*among, format, &mut document))?;

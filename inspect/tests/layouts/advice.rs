@@ -1,0 +1,202 @@
+//! Where a saving is not what it seems: tails, deliberate layouts, other targets, Rust's enums.
+
+use serde_json::{Value, json};
+
+use crate::support::{Scratch, assert_says, items, text};
+
+fn named<'a>(document: &'a Value, name: &str) -> &'a Value {
+    items(&document["types"]).iter().find(|entry| entry["name"] == name).expect(name)
+}
+
+fn names(document: &Value) -> Vec<&str> {
+    items(&document["types"]).iter().map(|entry| text(&entry["name"])).collect()
+}
+
+#[test]
+fn a_flexible_tail_has_no_known_saving_until_its_length_is_given() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "a.h",
+        "struct fixed { char first[3]; long x; char a; long b[29]; char c; };
+         struct flexible { char first[3]; long x; char a; long b[29]; char c; long nodes[]; };
+         struct nested { char a; long b[30]; char c; struct { long n; char data[0]; } last; };",
+    );
+    let saving = |name, tail: &[&str]| {
+        let listed = scratch.json(&[&["list", "a.h", "-a", "kmalloc"], tail].concat());
+        named(&listed, name)["savings"][0]["bytes_per_object"].clone()
+    };
+    assert_eq!(saving("fixed", &["--tail", "64"]), 256.0);
+    assert_eq!([saving("flexible", &[]), saving("nested", &[])], [Value::Null, Value::Null]);
+    assert_eq!(
+        [saving("flexible", &["--tail", "8"]), saving("flexible", &["--tail", "16"])],
+        [256.0, 0.0]
+    );
+    assert_says(&scratch.text(&["list", "a.h", "-a", "kmalloc"]), &["?  flexible [flexible]"]);
+
+    for command in ["inspect", "fit"] {
+        let report = scratch.text(&[command, "a.h", "flexible", "-a", "kmalloc"]);
+        assert!(
+            report.contains("no saving under an allocator is known") && !report.contains("saves")
+        );
+    }
+    let report = scratch.text(&["inspect", "a.h", "flexible", "-a", "kmalloc", "--tail", "16"]);
+    assert_says(&report, &["with a tail of 16 bytes: reordering saves nothing: 280 and 264 bytes"]);
+}
+
+const DELIBERATE: &str = "
+    typedef enum { T_Scan } NodeTag;
+    struct ring { char head; _Alignas(64) char tail; _Alignas(64) long slots; char closed[60]; };
+    struct scan { NodeTag type; long rows; char done; long cost; char flag; };
+    struct plain { char a; long b; char c; };
+    #line 1 \"include/uapi/linux/abi.h\"
+    struct abi { long b; };";
+
+#[test]
+fn advice_is_careful_and_says_what_that_costs() {
+    let scratch = Scratch::new();
+    scratch.write("a.h", DELIBERATE);
+    let ring = scratch.inspect("a.h", "ring");
+    assert_eq!(
+        json!([ring["size"], ring["best_order"]["size"], ring["careful_order"]["size"]]),
+        json!([256, 128, 256])
+    );
+    assert_eq!(ring["held"][0], json!({"member": "tail", "reason": "aligned"}));
+    let report = scratch.text(&["inspect", "a.h", "ring"]);
+    assert_says(&report, &["tail (aligned to 64 on purpose)", "has 128 bytes, 128 fewer"]);
+    assert!(!report.contains("To just after"));
+    assert_says(
+        &scratch.text(&["inspect", "a.h", "ring", "--ignore-intent"]),
+        &["Best order: 128 bytes", "To just after"],
+    );
+    assert_eq!(scratch.inspect("a.h", "scan")["careful_order"]["members"][0], "type");
+
+    let ranked =
+        |flags: &[&str]| scratch.json(&[&["list", "a.h", "--sort", "reorder"], flags].concat());
+    assert_eq!(names(&ranked(&[])), ["scan", "plain", "ring", "abi"]);
+    assert_eq!(names(&ranked(&["--ignore-intent"]))[0], "ring");
+    assert_says(&scratch.text(&["list", "a.h"]), &["ring [aligned]", "abi [uapi]"]);
+    assert_says(&scratch.text(&["list", "a.h", "--files"]), &["include/uapi/linux/abi.h:1"]);
+}
+
+#[test]
+fn a_pin_holds_a_member_and_must_name_one() {
+    let scratch = Scratch::new();
+    scratch.write("a.h", DELIBERATE);
+    let pinned = &scratch.json(&["inspect", "a.h", "plain", "--pin", "b"])["types"][0];
+    assert_eq!(
+        json!([pinned["best_order"]["size"], pinned["careful_order"]["size"]]),
+        json!([16, 24])
+    );
+    assert_says(&scratch.refusal(&["inspect", "a.h", "scan", "--pin", "row"]), &["`rows`"]);
+}
+
+#[test]
+fn a_struct_group_is_shown_once() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "a.h",
+        "#define group(NAME, ...) union { struct { __VA_ARGS__ }; struct { __VA_ARGS__ } NAME; }
+         struct packet { long id; group(header, long length; union { int mark; short room; }; int sum;); };",
+    );
+    let report = scratch.text(&["inspect", "a.h", "packet"]);
+    assert_says(&report, &["header", "struct_group"]);
+    assert_eq!(
+        [report.matches("length").count(), report.matches("Union {").count()],
+        [1, 1],
+        "{report}"
+    );
+}
+
+#[test]
+fn a_model_that_does_not_fit_warns_in_the_report_and_in_json() {
+    let scratch = Scratch::new();
+    scratch.write("a.c", "struct s { char a; void *b; char c; } s;");
+    scratch.sh("cc -m32 -g -c a.c -o 32.o; cc -g -c a.c -o 64.o");
+    for command in ["inspect {} s", "fit {} s", "list {} -a glibc"] {
+        for (input, warns) in [("32.o", true), ("64.o", false)] {
+            let command = command.replace("{}", input);
+            let args: Vec<&str> = command.split(' ').collect();
+            let output = scratch.layout(&args).output().unwrap();
+            let warnings = scratch.json(&args)["warnings"].to_string().into_bytes();
+            for text in [output.stdout, output.stderr, warnings] {
+                assert_eq!(String::from_utf8(text).unwrap().contains("32-bit"), warns, "{command}");
+            }
+        }
+    }
+}
+
+/// Each random enum is compiled as it is and with its large variant boxed.
+#[test]
+fn boxing_gives_rustcs_size_unless_it_is_an_estimate() {
+    const FIELDS: [&str; 14] = [
+        "u8",
+        "u16",
+        "u32",
+        "u64",
+        "u128",
+        "[u8; 5]",
+        "[u16; 7]",
+        "bool",
+        "char",
+        "String",
+        "Box<u8>",
+        "&'static str",
+        "Option<u32>",
+        "(u8, u64)",
+    ];
+    let mut random = fastrand::Rng::with_seed(1);
+    let (mut source, mut uses) = (String::from("#![allow(dead_code)]\n"), String::new());
+    for number in 0..150 {
+        let mut variant = |index| {
+            let fields: Vec<&str> =
+                (0..random.usize(0..4)).map(|_| FIELDS[random.usize(..FIELDS.len())]).collect();
+            format!("V{index}({}),", fields.join(", "))
+        };
+        let others: String = (0..1 + number % 4).map(&mut variant).collect();
+        let large = format!("[u8; 300], {}", FIELDS[number % FIELDS.len()]);
+        source += &format!("enum Plain{number} {{ {others} Large({large}) }}\n");
+        source += &format!("enum Boxed{number} {{ {others} Large(Box<({large})>) }}\n");
+        uses += &format!(
+            "let _a: Option<Plain{number}> = None; let _b: Option<Boxed{number}> = None;\n"
+        );
+    }
+    let scratch = Scratch::new();
+    scratch.write("e.rs", format!("{source} pub fn all() {{ {uses} }}"));
+    scratch.sh("rustc -g --crate-type lib --emit obj e.rs");
+    let listed = scratch.json(&["list", "e.o", "e::*", "--sort", "boxing"]);
+    let (mut exact, mut right) = (0, 0);
+    for number in 0..150 {
+        let boxing = &named(&listed, &format!("e::Plain{number}"))["boxing"];
+        let is_right = boxing["size"] == named(&listed, &format!("e::Boxed{number}"))["size"];
+        assert!(
+            boxing["variant"] == "Large" && (is_right || boxing["estimate"] == true),
+            "{number}: {boxing}"
+        );
+        exact += usize::from(boxing["estimate"] == false);
+        right += usize::from(is_right);
+    }
+    assert!(exact >= 50 && right >= 140, "{exact} exact and {right} right");
+    assert!(names(&listed)[..150].iter().all(|name| name.starts_with("e::Plain")));
+    assert_says(&scratch.text(&["inspect", "e.o", "Plain0"]), &["Boxing Large would make it"]);
+}
+
+#[test]
+fn a_future_leads_with_what_each_await_holds() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "f.rs",
+        "async fn pause() {}
+         pub async fn send() -> u8 {
+             pause().await;
+             let page = [0_u8; 256];
+             pause().await;
+             page[7]
+         }",
+    );
+    scratch.sh("rustc --edition 2021 -g --crate-type lib --emit obj f.rs");
+    let report = scratch.text(&["inspect", "f.o", "send::{async_fn_env#0}"]);
+    let rows: Vec<Vec<&str>> =
+        report.lines().skip(3).take(2).map(|row| row.split_whitespace().collect()).collect();
+    assert_eq!(rows[0][..4], ["5", "258", "page", "(256),"], "{report}");
+    assert_eq!(rows[1][..4], ["3", "2", "the", "awaited"], "{report}");
+}
