@@ -17,6 +17,8 @@
 mod cargo;
 pub(crate) mod compile_commands;
 mod compiler;
+mod declaration;
+mod patch;
 mod postgres;
 mod project;
 
@@ -27,6 +29,8 @@ use self::compile_commands::CompileCommands;
 use self::compiler::Dialect;
 use crate::error::Error;
 use crate::input::Input;
+pub use declaration::{Refusal, SourceError};
+pub use patch::{Patch, Patcher};
 
 /// Turns what a user names into an [`Input`], with `$CC`, `$CXX` or Cargo where it is source code.
 #[derive(Clone, Debug, Default)]

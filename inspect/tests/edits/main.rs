@@ -2,6 +2,7 @@
 
 mod check;
 mod diff;
+mod patch;
 mod plan;
 mod plan_errors;
 mod random;
