@@ -24,6 +24,7 @@ mod dwarf;
 mod error;
 pub mod heap;
 mod input;
+mod program;
 mod query;
 mod ranking;
 mod reader;

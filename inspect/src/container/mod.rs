@@ -11,6 +11,7 @@ mod macho;
 mod notes;
 mod object;
 mod reloc;
+mod running;
 
 use std::path::{Path, PathBuf};
 
@@ -23,6 +24,7 @@ pub(crate) use bytes::{Bytes, until_nul};
 pub(crate) use locate::Locator;
 use object::Binary;
 pub(crate) use object::{BtfSections, Object, Purpose, SectionKind};
+pub(crate) use running::{LinkedDwarf, Sections, linked_dwarf};
 
 const DSYM_CONTENT: &str = "Contents/Resources/DWARF";
 

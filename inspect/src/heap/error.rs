@@ -28,6 +28,8 @@ pub enum ErrorKind {
     Process,
     /// The system does not allow attaching to the process.
     Permission,
+    /// A hints file is malformed, or names what the program does not have.
+    Hints,
 }
 
 impl Error {

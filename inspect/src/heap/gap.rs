@@ -31,6 +31,20 @@ pub enum Gap {
         /// Such as `jemalloc`.
         name: String,
     },
+    /// The executable has no debug info, so only what its libraries point to has a type.
+    #[non_exhaustive]
+    NoDebugInfo {
+        /// The executable.
+        path: PathBuf,
+    },
+    /// Part of a file's debug info is damaged, or is kept in `.dwo` files.
+    #[non_exhaustive]
+    PartialDebugInfo {
+        /// The executable or the library.
+        path: PathBuf,
+    },
+    /// Stale pointers are so tangled that some types may rest on them.
+    UnsettledTypes,
     /// No allocator was recognised.
     NoAllocator,
     /// An allocator's records contradict each other, or lead to memory that is not there.
@@ -68,6 +82,21 @@ impl fmt::Display for Gap {
                 formatter,
                 "The program uses {name}, whose chunks cannot be listed and are left out. Run it \
                  on glibc's malloc to see them."
+            ),
+            Self::NoDebugInfo { path } => write!(
+                formatter,
+                "{} has no debug info, so its chunks have sizes but no types. Build it with -g, or \
+                 install its debug package (-dbgsym, -dbg or -debuginfo).",
+                path.display()
+            ),
+            Self::PartialDebugInfo { path } => write!(
+                formatter,
+                "Part of the debug info of {} is damaged or is split into .dwo files, so what \
+                 only that part points to has no type. Build it without -gsplit-dwarf.",
+                path.display()
+            ),
+            Self::UnsettledTypes => formatter.write_str(
+                "So many pointers contradict each other that some types may rest on stale ones.",
             ),
             Self::NoAllocator => formatter.write_str(
                 "No heap was found: the program has not called glibc's malloc, or has an \

@@ -4,7 +4,9 @@
 mod error;
 mod gap;
 mod memory;
+mod typing;
 mod walk;
 
 pub use error::{Error, ErrorKind};
 pub use gap::Gap;
+pub use typing::{Evidence, Hints};

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use goblin::elf::ProgramHeader;
+use goblin::elf::program_header::{PT_GNU_EH_FRAME, PT_TLS};
 
 use super::elf::{Headers, part_or_less};
 use super::symbols::Symbols;
@@ -22,6 +23,9 @@ pub(crate) struct Module {
     /// As the process had it.
     file_name: String,
     segments: Vec<ProgramHeader>,
+    /// The link-time address of `.eh_frame_hdr`.
+    unwind_table: Option<u64>,
+    has_thread_locals: bool,
     file: Option<Bytes>,
     symbols: OnceLock<Symbols>,
 }
@@ -45,6 +49,15 @@ impl Module {
     /// The function or variable that covers a run-time address, and the offset into it.
     pub(crate) fn symbol_at(&self, address: u64) -> Option<(&str, u64)> {
         self.symbols().covering(address.wrapping_sub(self.bias))
+    }
+
+    /// The run-time address of `.eh_frame_hdr`.
+    pub(crate) fn unwind_table(&self) -> Option<u64> {
+        Some(self.unwind_table?.wrapping_add(self.bias))
+    }
+
+    pub(crate) fn has_thread_locals(&self) -> bool {
+        self.has_thread_locals
     }
 
     /// Where its variables are at run time.
@@ -86,12 +99,16 @@ impl Module {
             Some(found) => (found.path, Some(found.bytes)),
             None => (name.to_owned(), None),
         };
+        let of_type =
+            |wanted: u32| headers.segments.iter().find(|segment| segment.p_type == wanted);
         (start < end && end < ADDRESS_LIMIT).then(|| Self {
             path,
             bias,
             range: start..end,
             file_name: name.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             segments: headers.loaded().cloned().collect(),
+            unwind_table: of_type(PT_GNU_EH_FRAME).map(|segment| segment.p_vaddr),
+            has_thread_locals: of_type(PT_TLS).is_some_and(|segment| segment.p_memsz > 0),
             file,
             symbols: OnceLock::new(),
         })

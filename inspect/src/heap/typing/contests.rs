@@ -1,0 +1,253 @@
+//! Decides between two types that are claimed for one chunk, and which claims to doubt.
+//!
+//! Stale pointers are common, and a freed chunk is soon reused for another type of the same size.
+//! So the first claim must not simply win.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashSet;
+
+use super::claims::{Claim, Evidence, Placement, Strength, View};
+use super::tracer::{DOUBTED, HAS_CHILDREN, RIVALLED, SECONDED, Tracer};
+use crate::program::{Shape, TypeId};
+
+/// An edge with this many sound pointers, and none that is stale, has shown what it holds.
+const ENOUGH_POINTERS: u32 = 8;
+/// More claims than this on one chunk add nothing.
+const MAX_CONTESTANTS: usize = 8;
+
+/// What has been decided, which holds for every later pass.
+#[derive(Default)]
+pub(super) struct Rulings {
+    /// Chunks, each with the identity of a type that it does not hold.
+    forbidden: HashSet<(u32, TypeId)>,
+    /// Chunks that stay untyped because nothing tells these claims apart.
+    pub(super) undecided: BTreeMap<u32, Vec<Claim>>,
+}
+
+impl Rulings {
+    #[inline]
+    pub(super) fn forbids(&self, chunk: u32, ty: TypeId) -> bool {
+        !self.forbidden.is_empty() && self.forbidden.contains(&(chunk, ty))
+    }
+}
+
+impl Tracer<'_> {
+    fn view_of(&self, claim: Claim) -> &View {
+        &self.tables.views[claim.view().unwrap_or(0)]
+    }
+
+    /// Weighs a claim against the one that the chunk has. Returns whether it is news.
+    pub(super) fn weigh(&mut self, chunk: u32, new: Claim) -> bool {
+        let old = self.pass.claims[chunk as usize];
+        let (ours, theirs) = (self.view_of(new), self.view_of(old));
+        let (objects, held) = (ours.kind.objects, theirs.kind.objects);
+        let (edge, strength, held_strength) = (ours.edge, ours.strength, theirs.strength);
+        let is_same = objects.offset == held.offset && self.is_alike(objects.ty, held.ty);
+        let is_within = !is_same && self.contains(held, objects);
+        let may_replace =
+            !ours.is_second_hand || theirs.is_second_hand || strength == Strength::SelfDescribed;
+
+        if is_same || is_within {
+            let is_better = is_same && may_replace && precision(ours, new) > precision(theirs, old);
+            let mut marks = if edge != theirs.edge && !ours.is_second_hand { SECONDED } else { 0 };
+            // A moved-from copy of a container may have kept an older length.
+            if is_same
+                && new.count != old.count
+                && strength == Strength::Owned
+                && held_strength == strength
+            {
+                let is_stale_copy = self.edges[edge as usize].is_in_frame
+                    && !self.edges[theirs.edge as usize].is_in_frame;
+                marks |= if is_stale_copy || new.count > old.count { 0 } else { DOUBTED };
+            }
+            self.pass.marks[chunk as usize] |= marks;
+            if is_better {
+                self.install(chunk, new);
+            } else {
+                let record = self.record_of(edge);
+                record.sound = record.sound.saturating_add(1);
+            }
+            return is_better;
+        }
+        if may_replace && self.contains(objects, held) {
+            self.install(chunk, new);
+            return true;
+        }
+        if strength == Strength::Scalar {
+            self.pass.marks[chunk as usize] |= RIVALLED;
+            return false;
+        }
+        if !may_replace {
+            self.note_stale(edge);
+            return false;
+        }
+        if held_strength == Strength::Scalar {
+            self.pass.marks[chunk as usize] |= RIVALLED;
+            self.install(chunk, new);
+            return true;
+        }
+        let rivals = self.pass.contests.entry(chunk).or_default();
+        let is_news = rivals.len() < MAX_CONTESTANTS
+            && !rivals.iter().any(|rival| rival.view() == new.view());
+        rivals.extend(is_news.then_some(new));
+        is_news
+    }
+
+    /// Arrays of pointers, or of numbers, are passed around under many types.
+    fn is_alike(&self, a: TypeId, b: TypeId) -> bool {
+        let (a, b) = (&self.types[a], &self.types[b]);
+        a.identity == b.identity
+            || !a.is_record() && !b.is_record() && a.is_pointer() == b.is_pointer()
+    }
+
+    /// Whether the first of `inner` is a part of the first of `outer`.
+    fn contains(&self, outer: Placement, inner: Placement) -> bool {
+        let offset = inner.offset.checked_sub(outer.offset);
+        offset.is_some_and(|offset| self.has_part(outer.ty, offset, inner.ty, &mut 0))
+    }
+
+    pub(super) fn has_part(
+        &self,
+        outer: TypeId,
+        offset: u64,
+        wanted: TypeId,
+        visits: &mut u32,
+    ) -> bool {
+        const MAX_VISITS: u32 = 1000;
+        *visits += 1;
+        let ty = &self.types[outer];
+        if offset == 0 && ty.identity == self.types[wanted].identity {
+            return true;
+        }
+        if offset >= ty.size.max(1) || *visits > MAX_VISITS {
+            return false;
+        }
+        let mut is_in = |start: u64, part: TypeId| {
+            offset
+                .checked_sub(start)
+                .is_some_and(|within| self.has_part(part, within, wanted, visits))
+        };
+        match &ty.shape {
+            Shape::Array { of, .. } => is_in(offset - offset % self.types[*of].size.max(1), *of),
+            Shape::Variants(variants) => {
+                variants.arms.iter().any(|(_, arm)| is_in(arm.offset, arm.ty))
+            }
+            _ => ty.fields.iter().any(|field| is_in(field.offset, field.ty)),
+        }
+    }
+
+    /// Rules on every open contest. Returns whether there was any.
+    pub(super) fn settle_contests(&mut self) -> bool {
+        let contests = std::mem::take(&mut self.pass.contests);
+        for (&chunk, rivals) in &contests {
+            let held = self.pass.claims[chunk as usize];
+            let all: Vec<Claim> =
+                held.view().map(|_| held).into_iter().chain(rivals.iter().copied()).collect();
+            let scores: Vec<_> = all.iter().map(|&claim| self.score(chunk, claim, &all)).collect();
+            let best = scores.iter().max();
+            let leaders: Vec<Claim> = all
+                .iter()
+                .zip(&scores)
+                .filter(|(_, score)| Some(*score) == best)
+                .map(|(claim, _)| *claim)
+                .collect();
+            let ty = |claim: &Claim| self.types[self.view_of(*claim).kind.objects.ty].identity;
+            let winner = leaders
+                .first()
+                .filter(|first| leaders.iter().all(|each| ty(each) == ty(first)))
+                .copied();
+            let losers =
+                all.iter().filter(|claim| winner.is_none_or(|winner| ty(&winner) != ty(claim)));
+            let losers: Vec<(TypeId, u32)> =
+                losers.map(|claim| (ty(claim), self.view_of(*claim).edge)).collect();
+            for (ty, edge) in losers {
+                self.rulings.forbidden.insert((chunk, ty));
+                self.note_stale(edge);
+            }
+            if winner == Some(held) {
+                continue;
+            }
+            self.pass.is_tainted |= self.pass.marks[chunk as usize] & HAS_CHILDREN != 0;
+            self.pass.marks[chunk as usize] &= RIVALLED;
+            self.pass.claims[chunk as usize] = Claim::default();
+            match winner {
+                Some(winner) => self.install(chunk, winner),
+                None => drop(self.rulings.undecided.insert(chunk, leaders)),
+            }
+        }
+        !contests.is_empty()
+    }
+
+    /// Greater is likelier. Earlier parts decide.
+    fn score(&mut self, chunk: u32, claim: Claim, all: &[Claim]) -> impl Ord + use<> {
+        let view = self.view_of(claim);
+        let (objects, strength, edge) = (view.kind.objects, view.strength, view.edge as usize);
+        let record = self.records[edge][usize::from(view.is_second_hand)];
+        // The claim that the chunk has is among its own edge's sound ones.
+        let sound = record.sound.saturating_sub(u32::from(claim == all[0]));
+        let is_proven = sound > 0 && record.stale == 0;
+        // An owner in a frame may have been dropped, which one in a live object cannot.
+        let is_kept = strength == Strength::Owned && !self.edges[edge].is_in_frame;
+        let verdict = match claim.count {
+            0 => Default::default(),
+            _ => self.judge_at(objects.ty, self.chunk(chunk).address() + objects.offset),
+        };
+        let is_sure = strength == Strength::SelfDescribed;
+        let tier = strength.min(Strength::Owned).max(if is_proven {
+            Strength::Fitting
+        } else {
+            Strength::Scalar
+        });
+        (is_sure, is_kept, verdict.faults == 0, tier, is_proven, verdict.hits > 0)
+    }
+
+    /// Marks the chunks whose only evidence is a pointer that may well be stale.
+    pub(super) fn cast_doubt(&mut self) {
+        let mut rivalled = vec![0_u32; self.edges.len()];
+        let is_open = |view: &View| {
+            view.strength > Strength::Scalar
+                && (view.strength < Strength::Owned
+                    || view.is_second_hand && view.strength < Strength::SelfDescribed)
+        };
+        for (claim, marks) in self.pass.claims.iter().zip(&self.pass.marks) {
+            if let Some(view) = claim.view().filter(|_| marks & RIVALLED != 0) {
+                rivalled[self.tables.views[view].edge as usize] += 1;
+            }
+        }
+        for chunk in 0..self.pass.claims.len() {
+            let (claim, marks) = (self.pass.claims[chunk], self.pass.marks[chunk]);
+            let Some(view) =
+                claim.view().map(|view| &self.tables.views[view]).filter(|view| is_open(view))
+            else {
+                continue;
+            };
+            let record = self.records[view.edge as usize][usize::from(view.is_second_hand)];
+            let is_proven = record.stale == 0 && record.sound >= ENOUGH_POINTERS;
+            let is_list = view.kind.evidence == Evidence::List;
+            let is_doubted =
+                if is_list || is_proven && rivalled[view.edge as usize] <= record.sound / 2 {
+                    false
+                } else if marks & RIVALLED != 0 {
+                    true
+                } else if marks & SECONDED != 0 {
+                    false
+                } else {
+                    let (objects, is_loose) = (view.kind.objects, view.strength == Strength::Loose);
+                    let address = self.chunk(chunk as u32).address() + objects.offset;
+                    record.stale > 0
+                        || is_loose
+                        || claim.count > 0 && self.judge_at(objects.ty, address).faults > 0
+                };
+            self.pass.marks[chunk] |= if is_doubted { DOUBTED } else { 0 };
+        }
+    }
+}
+
+/// Of two claims for one type, the greater knows more. A pointer to the first element says less
+/// than its array's length does, even though the element has a vtable.
+fn precision(view: &View, claim: Claim) -> (bool, Strength, bool) {
+    let knows_length =
+        matches!(view.kind.evidence, Evidence::Length | Evidence::Container | Evidence::Hint);
+    (knows_length, view.strength, !view.kind.is_bound && claim.requested > 0)
+}

@@ -1,0 +1,37 @@
+//! Pointers that have no type: words in untyped chunks, and integers that hold an address.
+//!
+//! They type nothing. They say what holds an untyped chunk, and cast doubt on a typed one that
+//! only a possibly stale pointer vouches for.
+
+use super::chunks::Target;
+use super::claims::Strength;
+use super::roots::Roots;
+use super::tracer::Tracer;
+
+impl Tracer<'_> {
+    pub(super) fn note_strays(&mut self, roots: &Roots<'_>) {
+        for (edge, bytes) in &roots.integers {
+            self.note_words(bytes, *edge);
+        }
+        let edge = self.named_edge("(an untyped chunk)");
+        for chunk in 0..self.heap.chunks.len() as u32 {
+            if self.strength_of(chunk).is_none_or(|strength| strength == Strength::Scalar) {
+                self.note_words(self.content(chunk), edge);
+            }
+        }
+    }
+
+    fn note_words(&mut self, bytes: &[u8], edge: u32) {
+        let (Some(first), Some(last)) = (self.heap.chunks.first(), self.heap.chunks.last()) else {
+            return;
+        };
+        let range = first.address()..=last.address();
+        for word in bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)) {
+            if range.contains(&word)
+                && let Target::Start(chunk) = self.map.target(word)
+            {
+                self.note_rival(chunk, edge);
+            }
+        }
+    }
+}
