@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use slabfit_layout::{Allocator, Language};
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Platform};
 
 const MODELLED_POSTGRES: RangeInclusive<u32> = 14..=18;
 
@@ -17,6 +17,12 @@ pub enum Mismatch {
     PointerSize(u64),
     /// It is from this major version of PostgreSQL, which has no model.
     PostgresVersion(u32),
+    /// It is from a PostgreSQL built with assertions, whose chunks have larger headers.
+    Assertions,
+    /// It is for macOS.
+    MacOs,
+    /// It is for Windows.
+    Windows,
 }
 
 impl fmt::Display for Mismatch {
@@ -32,6 +38,16 @@ impl fmt::Display for Mismatch {
                 formatter,
                 "PostgreSQL {version}'s allocators have no model. These figures are for another \
                  version, and may not hold."
+            ),
+            Self::Assertions => formatter.write_str(
+                "This PostgreSQL is built with assertions, which make its chunks larger. These \
+                 figures are for a build without.",
+            ),
+            Self::MacOs | Self::Windows => write!(
+                formatter,
+                "The allocator models are of Linux, and this input is for {}, so their figures \
+                 may not hold.",
+                if *self == Self::MacOs { "macOS" } else { "Windows" }
             ),
         }
     }
@@ -62,9 +78,15 @@ impl Catalog {
         }
         let mut sizes = self.definitions().iter().map(|it| it.record().target().pointer_size());
         mismatches.extend(sizes.find(|&size| size != 8).map(Mismatch::PointerSize));
+        mismatches.extend(match self.platform {
+            Platform::MacOs => Some(Mismatch::MacOs),
+            Platform::Windows => Some(Mismatch::Windows),
+            Platform::Other => None,
+        });
         if allocators.iter().any(|allocator| allocator.has_block_sizes()) {
             let version = self.postgres_version().filter(|it| !MODELLED_POSTGRES.contains(it));
             mismatches.extend(version.map(Mismatch::PostgresVersion));
+            mismatches.extend(self.has_assertions.then_some(Mismatch::Assertions));
         }
         mismatches
     }

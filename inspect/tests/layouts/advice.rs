@@ -107,21 +107,57 @@ fn a_struct_group_is_shown_once() {
     );
 }
 
+/// Every command that prices `input`'s type `s` has `warning`, or else none has any.
+#[track_caller]
+fn assert_warns(scratch: &Scratch, input: &str, flags: &str, warning: Option<&str>) {
+    for command in ["inspect {} s", "fit {} s", "list {} --sort allocator"] {
+        let command = format!("{} {flags}", command.replace("{}", input));
+        let args: Vec<&str> = command.split_whitespace().collect();
+        let output = scratch.layout(&args).output().unwrap();
+        let in_json = scratch.json(&args)["warnings"].clone();
+        let Some(warning) = warning else {
+            assert!(output.stderr.is_empty() && in_json == json!([]), "{command}: {in_json}");
+            continue;
+        };
+        for text in [output.stdout, output.stderr, in_json.to_string().into_bytes()] {
+            assert!(String::from_utf8(text).unwrap().contains(warning), "{command}: {warning}");
+        }
+    }
+}
+
+const SMALL: &str = "struct s { char a; void *b; char c; } s;";
+
 #[test]
 fn a_model_that_does_not_fit_warns_in_the_report_and_in_json() {
     let scratch = Scratch::new();
-    scratch.write("a.c", "struct s { char a; void *b; char c; } s;");
-    scratch.sh("cc -m32 -g -c a.c -o 32.o; cc -g -c a.c -o 64.o");
-    for command in ["inspect {} s", "fit {} s", "list {} -a glibc"] {
-        for (input, warns) in [("32.o", true), ("64.o", false)] {
-            let command = command.replace("{}", input);
-            let args: Vec<&str> = command.split(' ').collect();
-            let output = scratch.layout(&args).output().unwrap();
-            let warnings = scratch.json(&args)["warnings"].to_string().into_bytes();
-            for text in [output.stdout, output.stderr, warnings] {
-                assert_eq!(String::from_utf8(text).unwrap().contains("32-bit"), warns, "{command}");
-            }
-        }
+    scratch.write("a.c", SMALL).sh("cc -m32 -g -c a.c -o 32.o; cc -g -c a.c -o 64.o");
+    assert_warns(&scratch, "32.o", "", Some("32-bit"));
+    assert_warns(&scratch, "64.o", "", None);
+
+    scratch.sh("mkdir server; cp a.c server/s.h");
+    for (version, header, warning) in [
+        (13, "", Some("PostgreSQL 13's")),
+        (19, "", Some("PostgreSQL 19's")),
+        (17, "#define USE_ASSERT_CHECKING 1", Some("assertions")),
+        (17, "", None),
+    ] {
+        let script =
+            format!("#!/bin/sh\nprintf '%s\\n' \"$PWD/server\" 'PostgreSQL {version}.1' '' ''");
+        scratch
+            .write("pg_config", script)
+            .write("server/postgres.h", header)
+            .sh("chmod +x pg_config");
+        assert_warns(&scratch, "pg:s.h", "--pg-config ./pg_config", warning);
+    }
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn the_models_warn_of_other_systems() {
+    let scratch = Scratch::new();
+    for (target, system) in [("arm64-apple-macos", "macOS"), ("x86_64-windows-gnu", "Windows")] {
+        scratch.write("a.c", SMALL).sh(&format!("clang-19 --target={target} -g -c a.c"));
+        assert_warns(&scratch, "a.o", "", Some(system));
     }
 }
 
