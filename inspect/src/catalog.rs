@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use slabfit_layout::Record;
+use slabfit_layout::diff::Declaration;
 
 use crate::error::{Error, ErrorKind, Remedy};
 use crate::query::{self, Query};
@@ -49,7 +50,7 @@ impl Definition {
         self.position
     }
 
-    fn names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         [&self.name].into_iter().chain(&self.aliases).map(String::as_str)
     }
 }
@@ -58,6 +59,9 @@ impl Definition {
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
     pub(crate) definitions: Vec<Definition>,
+    pub(crate) declarations: Option<Vec<Declaration>>,
+    /// That of the snapshot which it was read from.
+    pub(crate) snapshot_format: Option<u64>,
     pub(crate) warnings: Vec<String>,
     /// The errors that some warnings were made from, by index, so that they can be reworded.
     pub(crate) warning_causes: Vec<(usize, Error)>,
@@ -71,6 +75,7 @@ pub struct Catalog {
     /// How many definitions, at the end, are of a Cargo workspace's dependencies.
     pub(crate) foreign_count: usize,
     pub(crate) hides_foreign: bool,
+    pub(crate) own_crates: Vec<String>,
     /// The definitions that each [`query::key`] leads to, gathered by the first search.
     pub(crate) index: OnceLock<HashMap<String, Vec<usize>>>,
     /// Names of types that are not among the definitions, for explaining a failed search.
@@ -104,6 +109,12 @@ impl Catalog {
     pub fn definitions(&self) -> &[Definition] {
         let hidden = if self.hides_foreign { self.foreign_count } else { 0 };
         &self.definitions[..self.definitions.len() - hidden]
+    }
+
+    /// The enums without payloads and the typedefs, sorted by name. `None` unless they were
+    /// [asked for](crate::Reader::with_declarations) or come from a snapshot that has them.
+    pub fn declarations(&self) -> Option<&[Declaration]> {
+        self.declarations.as_deref()
     }
 
     /// Every definition of the type with this tag or typedef name.
@@ -193,10 +204,8 @@ impl Catalog {
 
     /// Puts the types of other crates last.
     pub(crate) fn prefer_crates(&mut self, crates: &[String]) {
-        let is_foreign = |definition: &Definition| {
-            let root = definition.name.split("::").next().unwrap_or_default();
-            !crates.iter().any(|name| name == root)
-        };
+        let is_foreign = |definition: &Definition| !is_in_crates(&definition.name, crates);
+        self.own_crates = crates.to_vec();
         self.definitions.sort_by_cached_key(is_foreign);
         self.foreign_count = self.definitions.iter().filter(|it| is_foreign(it)).count();
         self.index.take();
@@ -258,6 +267,11 @@ impl Catalog {
         }
         Error::new(ErrorKind::UnknownType, message)
     }
+}
+
+pub(crate) fn is_in_crates(name: &str, crates: &[String]) -> bool {
+    let root = name.split("::").next().unwrap_or_default();
+    crates.iter().any(|each| each == root)
 }
 
 fn ambiguous(query: &Query, candidates: &[&str]) -> Error {

@@ -22,6 +22,7 @@ pub struct Reader {
     jobs: Option<NonZeroUsize>,
     debug_dirs: Vec<PathBuf>,
     stops_at_first: bool,
+    wants_declarations: bool,
     progress: Option<Box<Progress>>,
 }
 
@@ -30,6 +31,7 @@ pub(crate) struct Request<'a> {
     /// `None` for every type.
     pub(crate) queries: Option<Vec<Query>>,
     pub(crate) stops_at_first: bool,
+    pub(crate) wants_declarations: bool,
     pub(crate) debug_dirs: &'a [PathBuf],
     pub(crate) progress: &'a Progress,
 }
@@ -64,6 +66,12 @@ impl Reader {
     /// Makes [`read_named`](Self::read_named) stop at the first definition of each name.
     pub fn first_only(mut self) -> Self {
         self.stops_at_first = true;
+        self
+    }
+
+    /// Also reads every enum and typedef, for [`Catalog::declarations`]. It takes a further pass.
+    pub fn with_declarations(mut self) -> Self {
+        self.wants_declarations = true;
         self
     }
 
@@ -106,6 +114,7 @@ impl Reader {
         let request = Request {
             stops_at_first: self.stops_at_first && queries.is_some(),
             queries,
+            wants_declarations: self.wants_declarations,
             debug_dirs: &self.debug_dirs,
             progress: self.progress.as_deref().unwrap_or(&|_, _| {}),
         };

@@ -107,7 +107,7 @@ impl<'a> Lowerer<'a> {
         Ok(Type::new(form(of), size, align))
     }
 
-    fn enumerators(&self, raw: Raw<'_>) -> Result<Vec<(String, i128)>, String> {
+    pub(super) fn enumerators(&self, raw: Raw<'_>) -> Result<Vec<(String, i128)>, String> {
         let values: Vec<(u32, i128)> = if raw.kind == Kind::Enum {
             let value = |bits: u32| if raw.flag { (bits as i32).into() } else { bits.into() };
             raw.groups().map(|[name, bits]| (name, value(bits))).collect()

@@ -1,5 +1,6 @@
 //! BTF, the kernel's compact type format. It has no alignments and no source positions.
 
+mod declarations;
 mod lower;
 mod table;
 
@@ -35,6 +36,10 @@ pub(crate) fn read(
             });
     }
     catalog.definitions = distinct::merged(found.definitions);
+    if request.wants_declarations {
+        let all = catalog.declarations.take().unwrap_or_default();
+        catalog.declarations = Some(crate::declarations::merged(all));
+    }
     Ok(())
 }
 
@@ -79,6 +84,14 @@ fn read_table<'a>(
                     "{} has a damaged BTF type {id}: {cause}",
                     path.display()
                 )),
+            }
+        }
+    }
+    if request.wants_declarations {
+        for &raw in table.types.iter().skip(first as usize - 1) {
+            match declarations::declared_by(raw, &table, &mut lowerer) {
+                Ok(declared) => catalog.declarations.get_or_insert_default().extend(declared),
+                Err(cause) => catalog.report_failure(damaged(&cause)),
             }
         }
     }

@@ -17,7 +17,7 @@ pub(super) struct FileTable<'a> {
     object: &'a Object,
     compiled_in: String,
     /// By file number. Most of a unit's types come from a few headers.
-    paths: RefCell<HashMap<u64, Option<String>>>,
+    paths: RefCell<HashMap<u64, Option<Origin>>>,
 }
 
 impl<'a> Unit<'a> {
@@ -25,9 +25,8 @@ impl<'a> Unit<'a> {
     pub(super) fn origin(&self, entry: &Entry) -> Option<Origin> {
         let index = entry.number(Field::File)?;
         let table = self.files.get_or_init(|| self.file_table()).as_ref()?;
-        let file =
-            table.paths.borrow_mut().entry(index).or_insert_with(|| table.path(index)).clone()?;
-        Some(Origin::new(file, line(entry)))
+        let mut paths = table.paths.borrow_mut();
+        Some(paths.entry(index).or_insert_with(|| table.path(index)).clone()?.at_line(line(entry)))
     }
 
     fn file_table(&self) -> Option<FileTable<'a>> {
@@ -54,7 +53,7 @@ pub(super) fn line(entry: &Entry) -> Option<u32> {
 
 impl FileTable<'_> {
     /// Relative to the directory of compilation if the file is in it, and whole otherwise.
-    fn path(&self, index: u64) -> Option<String> {
+    fn path(&self, index: u64) -> Option<Origin> {
         let header = self.program.header();
         let file = header.file(index)?;
         let name = self.text(file.path_name())?;
@@ -62,19 +61,26 @@ impl FileTable<'_> {
         let directory = directory.and_then(|directory| self.text(directory)).unwrap_or_default();
         let is_absolute = |path: &str| path.starts_with('/') || path.get(1..2) == Some(":");
         let stays_inside = |path: &str| !is_absolute(path) && !path.contains("..");
-        if stays_inside(&directory) && stays_inside(&name) {
-            return Some(normalised(&[&directory, &name]));
-        }
         let base = match header.directory(0).and_then(|directory| self.text(directory)) {
             Some(first) if self.compiled_in.is_empty() => first,
             _ => self.compiled_in.clone(),
         };
+        let base = normalised(&[&base]);
+        let inside = |file: &str| match base.as_str() {
+            "" => Origin::new(file, None),
+            base => Origin::new(file, None).in_directory(base),
+        };
+        if stays_inside(&directory) && stays_inside(&name) {
+            return Some(inside(&normalised(&[&directory, &name])));
+        }
         let parts = [base.as_str(), &directory, &name];
         let whole =
             normalised(&parts[parts.iter().rposition(|part| is_absolute(part)).unwrap_or(0)..]);
-        let within =
-            whole.strip_prefix(&normalised(&[&base])).and_then(|rest| rest.strip_prefix('/'));
-        Some(within.filter(|_| base.len() > 1).unwrap_or(&whole).to_owned())
+        let within = whole.strip_prefix(&base).and_then(|rest| rest.strip_prefix('/'));
+        Some(match within.filter(|_| base.len() > 1) {
+            Some(file) => inside(file),
+            None => Origin::new(whole, None),
+        })
     }
 
     fn text(&self, value: AttributeValue<Slice<'_>>) -> Option<String> {

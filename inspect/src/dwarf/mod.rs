@@ -8,6 +8,7 @@
 #[cfg(test)]
 mod agreement;
 mod attributes;
+mod declarations;
 mod directory;
 mod entry;
 mod files;
@@ -98,7 +99,11 @@ pub(crate) fn read(
     units.skeletons = skeletons.iter().map(|skeleton| (skeleton.id, skeleton.unit)).collect();
     links::follow_imports(&mut units);
 
-    let found = find(&units, request);
+    let mut found = find(&units, request);
+    if request.wants_declarations {
+        let declarations = declarations::read(&units, &mut found.faults);
+        catalog.declarations = Some(crate::declarations::merged(declarations));
+    }
     let mut losses = units.losses.clone();
     losses.extend(found.faults.iter().map(|(&unit, fault)| describe(&units, unit, fault)));
     if !found.has_types {
@@ -127,7 +132,8 @@ pub(crate) fn read(
 /// the units of a kernel. Any doubt leaves the search to the full path.
 fn find_near_start(objects: &[Object], request: &Request<'_>) -> Option<Vec<Definition>> {
     const UNITS_TRIED: usize = 16;
-    let ([object], Some(queries), true) = (objects, &request.queries, request.stops_at_first)
+    let ([object], Some(queries), true) =
+        (objects, &request.queries, request.stops_at_first && !request.wants_declarations)
     else {
         return None;
     };

@@ -64,7 +64,7 @@ fn walk_flat(entries: &Entries<'_>, mut at: usize, items: &mut Vec<Item>) -> Res
             }
             continue;
         };
-        if shape.has_name && is_type(shape.tag) {
+        if (shape.has_name && is_type(shape.tag)) || shape.tag == gimli::DW_TAG_enumeration_type {
             items.push(Item { offset, tag: shape.tag, scope: None });
         }
         if shape.has_children {

@@ -1,9 +1,13 @@
-//! The entries of format 1. Files in it must open in every later release.
+//! The entries of a snapshot. A file in any format must open in every later release.
+//!
+//! Format 2 only adds keys to format 1, and each that is left out means what it did there.
 
 use serde::{Deserialize, Serialize};
-use slabfit_layout::{Language, Qualifier, RecordKind, Role, Target};
+use slabfit_layout::{Language, Origin, Qualifier, RecordKind, Role, Target};
 
-pub(super) const VERSION: u64 = 1;
+use crate::catalog::Platform;
+
+pub(super) const VERSION: u64 = 2;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -13,6 +17,25 @@ pub(super) struct File {
     pub(super) definitions: Vec<DefinitionEntry>,
     pub(super) records: Vec<RecordEntry>,
     pub(super) types: Vec<TypeEntry>,
+    /// Left out if they were not read, which is not the same as there being none.
+    pub(super) declarations: Option<Vec<DeclarationEntry>>,
+}
+
+/// A typedef if it has a `type`, and otherwise an enum.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct DeclarationEntry {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) name: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) r#type: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) size: Option<u64>,
+    // The writer gives these lines of their own.
+    #[serde(default, skip_serializing)]
+    pub(super) source: Source,
+    #[serde(skip_serializing)]
+    pub(super) enumerators: Option<Vec<(String, i128)>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -23,7 +46,11 @@ pub(super) struct Input {
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) postgres_version: Option<u32>,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) postgres_assertions: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(super) kernel: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) platform: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) incomplete: bool,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -79,11 +106,23 @@ pub(super) struct RecordEntry {
 #[serde(deny_unknown_fields)]
 pub(super) struct Source {
     #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) directory: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(super) file: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) line: Option<u32>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) member_lines: Vec<Option<u32>>,
+}
+
+impl Source {
+    pub(super) fn origin(&self) -> Option<Origin> {
+        let origin = Origin::new(self.file.as_ref()?, self.line);
+        Some(match &self.directory {
+            Some(directory) => origin.in_directory(directory.as_str()),
+            None => origin,
+        })
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -206,6 +245,18 @@ impl Word for Language {
             Self::Cpp => "c++",
             Self::Rust => "rust",
             _ => "c",
+        }
+    }
+}
+
+impl Word for Platform {
+    const ALL: &[Self] = &[Self::Other, Self::MacOs, Self::Windows];
+
+    fn word(self) -> &'static str {
+        match self {
+            Self::Other => "other",
+            Self::MacOs => "macos",
+            Self::Windows => "windows",
         }
     }
 }

@@ -5,10 +5,12 @@ use std::path::Path;
 
 use foldhash::HashMap;
 use serde::Deserialize;
-use slabfit_layout::{Bits, Form, Language, Member, Origin, Record, Type, names};
+use slabfit_layout::diff::Declaration;
+use slabfit_layout::{Bits, Form, Language, Member, Record, Type, names};
 
 use super::format::{
-    File, FormName, MemberEntry, RecordEntry, TargetEntry, TypeEntry, VERSION, Word,
+    DeclarationEntry, File, FormName, MemberEntry, RecordEntry, TargetEntry, TypeEntry, VERSION,
+    Word,
 };
 use crate::catalog::{Catalog, Definition, OtherName};
 use crate::error::{Error, ErrorKind};
@@ -48,12 +50,12 @@ pub(crate) fn read(path: &Path, text: &str, queries: Option<&[Query]>) -> Result
     let parsed = serde_json::from_str::<File>(text);
     let version =
         parsed.as_ref().map(|file| file.slabfit_snapshot).ok().or_else(|| stated_version(text));
-    if let Some(version) = version.filter(|&version| version != VERSION) {
+    if let Some(version) = version.filter(|version| !(1..=VERSION).contains(version)) {
         let line = line_at(text, text.find(MARK).unwrap_or(0));
         return Err(Error::unsupported(
             format_args!("{}, line {line}:", path.display()),
             format_args!(
-                "this snapshot is in format {version}, and this release reads format {VERSION}. Upgrade layout"
+                "this snapshot is in format {version}, and this release reads up to format {VERSION}. Upgrade layout"
             ),
         ));
     }
@@ -133,7 +135,10 @@ fn catalog(file: &File, queries: Option<&[Query]>) -> Result<Catalog, Fault> {
         warnings: file.input.warnings.clone(),
         is_incomplete: file.input.incomplete,
         postgres_version: file.input.postgres_version,
+        has_assertions: file.input.postgres_assertions,
         is_kernel: file.input.kernel,
+        platform: word("platform", file.input.platform.as_deref().unwrap_or("other"))?,
+        snapshot_format: Some(file.slabfit_snapshot),
         ..Catalog::default()
     };
     let is_wanted = |name: &&String| {
@@ -160,6 +165,12 @@ fn catalog(file: &File, queries: Option<&[Query]>) -> Result<Catalog, Fault> {
         });
     }
     catalog.definitions.sort_by(|a, b| a.name.cmp(&b.name));
+    if let Some(entries) = &file.declarations {
+        let declarations = entries.iter().map(|entry| builder.declaration(entry));
+        let mut declarations = declarations.collect::<Result<Vec<_>, _>>()?;
+        crate::declarations::sort(&mut declarations);
+        catalog.declarations = Some(declarations);
+    }
     Ok(catalog)
 }
 
@@ -208,6 +219,21 @@ impl<'a> Builder<'a> {
         Ok(ty)
     }
 
+    fn declaration(&mut self, entry: &'a DeclarationEntry) -> Result<Declaration, Fault> {
+        let declaration = match (&entry.name, &entry.r#type, &entry.enumerators) {
+            (Some(name), Some(id), None) => Declaration::typedef(name, self.ty(id, 0)?),
+            (name, None, Some(values)) => {
+                Declaration::enumeration(name.clone(), entry.size, values.clone())
+            }
+            (name, ..) => {
+                let name = name.as_deref().unwrap_or("declarations");
+                let cause = format!("`{name}` needs either `enumerators`, or `name` and `type`");
+                return Err(fault(name, cause));
+            }
+        };
+        Ok(declaration.with_origin(entry.source.origin()))
+    }
+
     fn record(&mut self, entry: &'a RecordEntry, depth: u32) -> Result<Record, Fault> {
         let RecordEntry { id, source, .. } = entry;
         let mut record =
@@ -216,8 +242,8 @@ impl<'a> Builder<'a> {
         if let Some(name) = &entry.name {
             record = record.name(name);
         }
-        if let Some(file) = &source.file {
-            record = record.origin(Origin::new(file, source.line));
+        if let Some(origin) = source.origin() {
+            record = record.origin(origin);
         }
         if let Some(align) = entry.align {
             record = record.stated_align(align);

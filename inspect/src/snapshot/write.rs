@@ -1,16 +1,20 @@
 //! From a catalog to the text of a snapshot.
 
 use std::hash::Hash;
+use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use serde::Serialize;
-use slabfit_layout::{Bits, Doubt, Form, Language, Member, Record, Role, Target, Type};
+use slabfit_layout::diff::Declaration;
+use slabfit_layout::{Bits, Doubt, Form, Language, Member, Origin, Record, Role, Target, Type};
 
 use super::format::{
-    DefinitionEntry, FormName, Input, MemberEntry, RecordEntry, Source, TypeEntry, VERSION, Word,
+    DeclarationEntry, DefinitionEntry, FormName, Input, MemberEntry, RecordEntry, Source,
+    TypeEntry, VERSION, Word,
 };
-use crate::catalog::{Catalog, Definition};
+use crate::catalog::{Catalog, Definition, Platform};
+use crate::selection::Selection;
 
 /// Templates spell out to pages. An id needs only to be recognisable.
 const MAX_ID_CHARACTERS: usize = 160;
@@ -21,9 +25,24 @@ impl Catalog {
     /// A [`Reader`](crate::Reader) reads it as it would the binary, in this release and every later
     /// one. The same types in the same order always give the same text.
     pub fn to_snapshot(&self, mut keep: impl FnMut(&Definition) -> bool) -> String {
-        let kept: Vec<&Definition> = self.definitions.iter().filter(|each| keep(each)).collect();
+        let mut selection = self.select_all();
+        selection.definitions.retain(|each| keep(each));
+        if selection.definitions.len() < self.definitions().len() {
+            selection.retain(|_| true, |_| false);
+        }
+        selection.to_snapshot(None)
+    }
+}
+
+impl Selection<'_> {
+    /// The text of a snapshot of these types, with all that they hold or mention.
+    ///
+    /// The directories that they were compiled in are stored relative to `root` where they are
+    /// below it, so that every checkout of a project gives the same text.
+    pub fn to_snapshot(&self, root: Option<&Path>) -> String {
+        let (catalog, kept) = (self.catalog, &self.definitions);
         let target = kept.first().map_or(Target::X86_64, |first| first.record.target());
-        let mut writer = Writer { target, tables: Tables::default() };
+        let mut writer = Writer { target, root, tables: Tables::default() };
         let definitions = kept.iter().map(|definition| {
             let entry = json(&DefinitionEntry {
                 name: definition.name.clone(),
@@ -39,18 +58,28 @@ impl Catalog {
         let definitions = list(definitions.into_iter().map(|(_, entry)| entry), "  ");
         let input = json(&Input {
             target: target.into(),
-            postgres_version: self.postgres_version,
-            kernel: self.is_kernel,
-            incomplete: self.is_incomplete,
-            warnings: self.warnings.clone(),
+            postgres_version: catalog.postgres_version,
+            postgres_assertions: catalog.has_assertions,
+            kernel: catalog.is_kernel,
+            platform: (catalog.platform != Platform::Other)
+                .then(|| catalog.platform.word().to_owned()),
+            incomplete: catalog.is_incomplete,
+            warnings: catalog.warnings.clone(),
         });
+        let declarations = self.types().covered_declarations().map(|covered| {
+            let entries = covered.into_iter().map(|each| writer.declaration_lines(each));
+            format!(",\n\"declarations\":{}", list(entries, "  "))
+        });
+        let declarations = declarations.unwrap_or_default();
+        // A copy of an old snapshot has nothing that the old format lacks.
+        let version = catalog.snapshot_format.unwrap_or(VERSION);
         let records = by_id(writer.tables.records)
             .map(|(id, entry)| record_lines(RecordEntry { id, ..entry }));
         let types = by_id(writer.tables.types).map(|(id, entry)| json(&TypeEntry { id, ..entry }));
         let (records, types) = (list(records, "  "), list(types, "  "));
         format!(
-            "{{\"slabfit_snapshot\":{VERSION},\n\"input\":{input},\n\"definitions\":{definitions},\n\
-             \"records\":{records},\n\"types\":{types}}}\n"
+            "{{\"slabfit_snapshot\":{version},\n\"input\":{input},\n\"definitions\":{definitions},\n\
+             \"records\":{records},\n\"types\":{types}{declarations}}}\n"
         )
     }
 }
@@ -79,8 +108,9 @@ fn record_lines(entry: RecordEntry) -> String {
     format!("{text},\n   \"members\":{}}}", list(entry.members.iter().map(json), "    "))
 }
 
-struct Writer {
+struct Writer<'a> {
     target: Target,
+    root: Option<&'a Path>,
     tables: Tables,
 }
 
@@ -95,7 +125,41 @@ struct Tables {
     claims: HashMap<String, u32>,
 }
 
-impl Writer {
+impl Writer<'_> {
+    fn source(&self, origin: Option<&Origin>) -> Source {
+        let directory = origin.and_then(Origin::directory).map(|directory| {
+            let below = self.root.and_then(|root| Path::new(directory).strip_prefix(root).ok());
+            below.and_then(Path::to_str).unwrap_or(directory).to_owned()
+        });
+        Source {
+            directory: directory.filter(|directory| !directory.is_empty()),
+            file: origin.map(|origin| origin.file().to_owned()),
+            line: origin.and_then(Origin::line),
+            member_lines: Vec::new(),
+        }
+    }
+
+    fn declaration_lines(&mut self, declaration: &Declaration) -> String {
+        let entry = DeclarationEntry {
+            name: (!declaration.is_anonymous()).then(|| declaration.name().to_owned()),
+            r#type: declaration.aliased().map(|ty| self.ty(ty, shortened(declaration.name()))),
+            size: declaration.size(),
+            source: self.source(declaration.origin()),
+            enumerators: None,
+        };
+        // An anonymous enum of unknown size has no key before these.
+        let head = json(&entry);
+        let mut parts = vec![head[1..head.len() - 1].to_owned()];
+        parts.retain(|keys| !keys.is_empty());
+        if entry.source != Source::default() {
+            parts.push(format!("\"source\":{}", json(&entry.source)));
+        }
+        if let Some(values) = declaration.enumerators() {
+            parts.push(format!("\"enumerators\":{}", list(values.iter().map(json), "    ")));
+        }
+        format!("{{{}}}", parts.join(",\n   "))
+    }
+
     /// `owner` names the place where it is used, for a record with no name of its own.
     fn record(&mut self, record: &Arc<Record>, owner: &str) -> String {
         let address = Arc::as_ptr(record).cast();
@@ -116,11 +180,7 @@ impl Writer {
             align: record.stated_align(),
             guess_alignment: has_guessed_alignment(record),
             target: (record.target() != self.target).then(|| record.target().into()),
-            source: Source {
-                file: record.origin().map(|origin| origin.file().to_owned()),
-                line: record.origin().and_then(|origin| origin.line()),
-                member_lines,
-            },
+            source: Source { member_lines, ..self.source(record.origin()) },
             members: record.members().iter().map(|member| self.member(member, label)).collect(),
         };
         let wanted = || match record.name() {

@@ -1,8 +1,11 @@
 //! `layout plan`, `diff`, `snapshot` and `check`, run as a user runs them.
 
+mod abi;
+mod abidiff;
 mod check;
 mod diff;
 mod patch;
+mod gates;
 mod plan;
 mod plan_errors;
 mod random;

@@ -92,6 +92,30 @@ fn format_1_reads_as_it_always_has() {
 }
 
 #[test]
+fn format_2_reads_as_it_always_has() {
+    let folder = Folder::new();
+    let catalog = Reader::new().read_all(cases().join("forms.v2.snapshot")).unwrap();
+    let declared = |name| catalog.declarations().unwrap().iter().find(|it| it.name() == name);
+    assert_eq!(declared("named").unwrap().enumerators().unwrap(), [("ONLY".to_owned(), 0)]);
+    assert_eq!(declared("{BELOW, ...}").unwrap().enumerators().unwrap()[0].1, -1);
+    assert_eq!(declared("boxed").unwrap().aliased().unwrap().to_string(), "struct {...}");
+    let origin = catalog.find("wire").unwrap()[0].record().origin().unwrap();
+    assert_eq!(origin.path(), "c/forms.c");
+    folder.run("diff forms.v1.snapshot forms.v2.snapshot --exit-code").text();
+    let copy = folder.run("snapshot forms.v2.snapshot -o -").text();
+    assert_eq!(copy, folder.read("forms.v2.snapshot"));
+}
+
+#[test]
+fn a_snapshot_keeps_what_the_allocator_models_depend_on() {
+    let folder = Folder::new();
+    let facts = r#"},"postgres_version":18,"postgres_assertions":true,"platform":"macos"},"#;
+    let text = folder.read("forms.v2.snapshot").replacen("}},", facts, 1);
+    folder.write("mac", &text);
+    assert_eq!(folder.run("snapshot mac -o -").text(), text);
+}
+
+#[test]
 fn a_new_member_changes_only_the_lines_about_it() {
     let folder = Folder::new();
     let before = folder.run("snapshot entry.h entry -o -").text();
@@ -137,7 +161,7 @@ fn damage_is_named_with_its_line() {
     let folder = Folder::new();
     let good = folder.read("relationdata-pg18.v1.snapshot");
     for (from, to, complaint) in [
-        (r#"snapshot":1,"#, r#"snapshot":2,"new":[],"#, "line 1: this snapshot is in format 2"),
+        (r#"snapshot":1,"#, r#"snapshot":3,"new":[],"#, "line 1: this snapshot is in format 3"),
         (
             r#""offset":0}"#,
             r#""ofset":0}"#,

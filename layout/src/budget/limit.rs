@@ -19,8 +19,9 @@ pub enum Limit {
     MaxPadding(u64),
     /// At `most` this many lines of `line_size` bytes, for an object that starts on one.
     MaxCacheLines { most: u64, line_size: NonZeroU64 },
-    /// A chunk of at `most` this many bytes from the `allocator`, with its header.
-    MaxChunkBytes { most: u64, allocator: Allocator },
+    /// A chunk of at `most` this many bytes from the `allocator`, with its header. `tail` is the
+    /// bytes that are allocated for a flexible array, if the type ends in one.
+    MaxChunkBytes { most: u64, allocator: Allocator, tail: Option<u64> },
     /// No two of these members share a bit. Each is a dotted path, or the end of just one.
     NoOverlap(Vec<String>),
 }
@@ -42,9 +43,14 @@ impl Limit {
                     let lines = size.div_ceil(line_size);
                     (lines > most).then_some(Violation::CacheLines { size, lines, line_size, most })
                 }
-                Self::MaxChunkBytes { most, allocator } => {
+                Self::MaxChunkBytes { most, allocator, tail } => {
+                    let tail = if ty.record().has_flexible_tail() { tail } else { Some(0) };
+                    let size = size.saturating_add(tail.unwrap_or(0));
                     let chunk = allocator.chunk_bytes(size);
                     let is_over = chunk.is_none_or(|chunk| chunk > most);
+                    if tail.is_none() && !is_over {
+                        verdict.caveats.push(Caveat::UnknownTail { type_name: ty.name() });
+                    }
                     is_over.then_some(Violation::ChunkBytes { size, chunk, allocator, most })
                 }
                 Self::NoOverlap(_) => None,

@@ -18,6 +18,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod abi;
 mod baseline;
 mod limit;
 mod no_overlap;
@@ -25,6 +26,7 @@ mod no_overlap;
 mod tests;
 mod verdict;
 
+pub use abi::{AbiBreak, AbiGate};
 pub use baseline::Baseline;
 pub use limit::Limit;
 pub use no_overlap::BudgetError;

@@ -1,5 +1,6 @@
 //! What judging finds, as values.
 
+use super::abi::AbiBreak;
 use super::no_overlap::BudgetError;
 use crate::bits::Bits;
 use crate::diff::{ChangeKind, NamedRecord};
@@ -74,7 +75,7 @@ pub enum Violation {
     /// Its `size` takes too many `lines` of `line_size`.
     #[non_exhaustive]
     CacheLines { size: u64, lines: u64, line_size: u64, most: u64 },
-    /// Its `size` takes too large a `chunk` from the `allocator`, or fits none.
+    /// Its `size`, with any tail, takes too large a `chunk` from the `allocator`, or fits none.
     #[non_exhaustive]
     ChunkBytes { size: u64, chunk: Option<u64>, allocator: Allocator, most: u64 },
     /// Two `members` share the bits from `offset`.
@@ -83,6 +84,8 @@ pub enum Violation {
     /// It grew from `old_size`. The `culprits` are the members that were added or grew.
     #[non_exhaustive]
     Growth { old_size: u64, size: u64, culprits: Vec<(String, ChangeKind)> },
+    /// Code that was compiled against the baseline would misread it.
+    Abi(AbiBreak),
 }
 
 /// Something that a rule could not check.
@@ -95,4 +98,10 @@ pub enum Caveat<'a> {
     UnknownPadding { type_name: &'a str, unknown: Bits },
     /// Some of the types lack a member that the rule names, and were passed over. This is the first.
     PassedOver(BudgetError),
+    /// The type ends in a flexible array of unknown length, and is within its limit with none.
+    #[non_exhaustive]
+    UnknownTail { type_name: &'a str },
+    /// The enums and typedefs of one build are not known. So enumerators were compared only for a
+    /// member's enum that has no tag, and a typedef behind a pointer only by its name.
+    NoDeclarations,
 }

@@ -66,6 +66,12 @@ impl<'a> TypeChange<'a> {
         members
     }
 
+    /// The members that both have, old and new.
+    pub(crate) fn kept_leaves(&self) -> impl Iterator<Item = (&Leaf<'a>, &Leaf<'a>)> {
+        let pairs = self.sources.iter().zip(&self.new_leaves);
+        pairs.filter_map(|(source, new)| Some((&self.old_leaves[(*source)?], new)))
+    }
+
     /// The change in the bits that the arms of unions and enums use.
     pub fn shared_growth_bits(&self) -> i128 {
         let members: i128 = self.members().iter().map(MemberChange::own_growth_bits).sum();
@@ -86,13 +92,17 @@ impl<'a> TypeChange<'a> {
 
     /// The old and new alignment, if they differ and neither is a guess.
     pub fn align_change(&self) -> Option<(u64, u64)> {
-        align_change(self.old.record(), self.new.record())
+        known_align(self.old.record()).zip(known_align(self.new.record())).filter(|(a, b)| a != b)
     }
 
-    /// The old and new fit under `allocator`, if the cost has changed.
-    pub fn crossing(&self, allocator: Allocator) -> Option<(Fit, Fit)> {
-        let old = allocator.fit(self.old.record().size()).ok()?;
-        let new = allocator.fit(self.new.record().size()).ok()?;
+    /// The old and new fit under `allocator`, if the cost has changed. `tail` is the bytes that
+    /// are allocated for a flexible array; a type that ends in one has no known cost without it.
+    pub fn crossing(&self, allocator: Allocator, tail: Option<u64>) -> Option<(Fit, Fit)> {
+        let fit = |record: &Record| {
+            let tail = if record.has_flexible_tail() { tail? } else { 0 };
+            allocator.fit(record.size().checked_add(tail)?).ok()
+        };
+        let (old, new) = (fit(self.old.record())?, fit(self.new.record())?);
         (old.cost() != new.cost()).then_some((old, new))
     }
 
@@ -117,10 +127,6 @@ impl<'a> TypeChange<'a> {
         });
         pairs.take(limit).collect()
     }
-}
-
-pub(super) fn align_change(old: &Record, new: &Record) -> Option<(u64, u64)> {
-    known_align(old).zip(known_align(new)).filter(|(old, new)| old != new)
 }
 
 pub(super) fn known_align(record: &Record) -> Option<u64> {

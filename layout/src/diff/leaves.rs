@@ -1,8 +1,7 @@
 //! A record's members as one flat list, seen through whatever is declared inside it.
 
 use crate::bits::{BitRange, Bits};
-use crate::model::{Form, Member, Record, Role, Type};
-use crate::names::scalar_identity;
+use crate::model::{Member, Record, Role};
 use crate::walk::Located;
 
 /// A member as a diff lists it. A base class is one member.
@@ -51,12 +50,6 @@ impl<'a> Leaf<'a> {
     pub fn is_in_overlay(&self) -> bool {
         self.located.is_in_overlay()
     }
-
-    pub(super) fn is_same(&self, other: &Self) -> bool {
-        (self.path(), self.offset(), self.member().size())
-            == (other.path(), other.offset(), other.member().size())
-            && is_spelled_alike(self.member().ty(), other.member().ty())
-    }
 }
 
 fn is_base(member: &Member) -> bool {
@@ -89,39 +82,4 @@ pub(super) fn leaves_opening<'a>(
         is_opened
     });
     walk.map(Leaf::new).collect()
-}
-
-/// Whether the source would name them the same. Compilers differ over `long int` and `long`.
-pub(super) fn is_spelled_alike(a: &Type, b: &Type) -> bool {
-    match (a.form(), b.form()) {
-        (Form::Named(a), Form::Named(b)) => {
-            return a == b || scalar_identity(a) == scalar_identity(b);
-        }
-        (Form::Typedef { name: a, .. }, Form::Typedef { name: b, .. }) => return a == b,
-        _ if a.to_string() == b.to_string() => return true,
-        _ => {}
-    }
-    match (a.form(), b.form()) {
-        (Form::Pointer { sigil, to: a }, Form::Pointer { sigil: other, to: b }) => {
-            sigil == other && is_spelled_alike(a, b)
-        }
-        (Form::Qualified { qualifier, of: a }, Form::Qualified { qualifier: other, of: b }) => {
-            qualifier == other && is_spelled_alike(a, b)
-        }
-        (Form::Array { count, of: a }, Form::Array { count: other, of: b }) => {
-            count == other && is_spelled_alike(a, b)
-        }
-        (Form::Vector { count, of: a }, Form::Vector { count: other, of: b }) => {
-            count == other && is_spelled_alike(a, b)
-        }
-        (
-            Form::Function { returns: a, parameters, variadic },
-            Form::Function { returns: b, parameters: others, variadic: other },
-        ) => {
-            (variadic, parameters.len()) == (other, others.len())
-                && is_spelled_alike(a, b)
-                && parameters.iter().zip(others).all(|(a, b)| is_spelled_alike(a, b))
-        }
-        _ => false,
-    }
 }

@@ -1,7 +1,8 @@
 //! What happened to one member, and why.
 
 use super::change::match_up;
-use super::leaves::{Leaf, is_spelled_alike, leaves};
+use super::leaves::{Leaf, leaves};
+use super::spelling::is_spelled_alike;
 use crate::model::{Form, Type};
 
 /// A member before and after. It has at least one of the two.
@@ -92,6 +93,18 @@ impl<'a> MemberChange<'a> {
             range.map_or(0, |range| i128::from(range.size().get()))
         };
         own(self.after()) - own(self.before())
+    }
+
+    /// Whether it had its bits to itself, and is now in an arm of a union.
+    pub fn entered_union(&self) -> bool {
+        let sides = self.before().zip(self.after());
+        sides.is_some_and(|(old, new)| !old.is_in_overlay() && new.is_in_overlay())
+    }
+
+    /// Whether it was in an arm of a union, and now has its bits to itself.
+    pub fn left_union(&self) -> bool {
+        let sides = self.before().zip(self.after());
+        sides.is_some_and(|(old, new)| old.is_in_overlay() && !new.is_in_overlay())
     }
 
     /// How far it moved, if both offsets are known.

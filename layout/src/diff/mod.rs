@@ -22,16 +22,27 @@
 //! ```
 
 mod change;
+pub(crate) mod declaration;
+pub(crate) mod enums;
+pub(crate) mod equivalence;
 pub(crate) mod leaves;
 mod member;
 pub(crate) mod pairing;
+mod profile;
+pub(crate) mod spelling;
 #[cfg(test)]
 pub(crate) mod tests;
 mod type_set;
 
 use std::cmp::Reverse;
 
+use declaration::address;
+use equivalence::Equivalence;
+use foldhash::HashSet;
+
 pub use change::TypeChange;
+pub use declaration::Declaration;
+pub use enums::{DeclarationChange, EnumeratorChange};
 pub use leaves::Leaf;
 pub use member::{Cause, ChangeKind, MemberChange};
 pub use type_set::{NamedRecord, TypeSet};
@@ -43,6 +54,11 @@ pub struct Diff<'a> {
     added: Vec<NamedRecord<'a>>,
     removed: Vec<NamedRecord<'a>>,
     unchanged: u64,
+    changed_enums: Vec<DeclarationChange<'a>>,
+    added_enums: Vec<&'a Declaration>,
+    removed_enums: Vec<&'a Declaration>,
+    changed_typedefs: Vec<DeclarationChange<'a>>,
+    has_compared_declarations: bool,
 }
 
 impl<'a> Diff<'a> {
@@ -52,8 +68,28 @@ impl<'a> Diff<'a> {
         let changed = pairs.changed.into_iter().map(|(old, new)| TypeChange::new(old, new));
         let mut changed: Vec<TypeChange<'a>> = changed.collect();
         changed.sort_by_key(|change| Reverse(change.growth().abs()));
-        let unchanged = pairs.same.len() as u64;
-        Self { changed, added: pairs.added, removed: pairs.removed, unchanged }
+        let (added, removed, unchanged) = (pairs.added, pairs.removed, pairs.kept.len() as u64);
+        let mut diff = Self { changed, added, removed, unchanged, ..Self::default() };
+        diff.has_compared_declarations = diff.compare_declarations(old, new).is_some();
+        diff
+    }
+
+    fn compare_declarations(&mut self, old: &TypeSet<'a>, new: &TypeSet<'a>) -> Option<()> {
+        // All are paired, so that an enum that a type has ceased to mention is not called removed.
+        let pairs = enums::pair_enums(old.all_declarations()?, new.all_declarations()?);
+        let (olds, news) = (old.covered_declarations()?, new.covered_declarations()?);
+        let covered: HashSet<usize> = olds.iter().chain(&news).map(|each| address(*each)).collect();
+        let is_covered = |each: &&Declaration| covered.contains(&address(*each));
+
+        let changed = pairs.changed.into_iter().filter(|(a, b)| is_covered(a) || is_covered(b));
+        self.changed_enums = changed.map(|(old, new)| DeclarationChange { old, new }).collect();
+        self.added_enums = pairs.added.into_iter().filter(is_covered).collect();
+        self.removed_enums = pairs.removed.into_iter().filter(is_covered).collect();
+
+        let mut equivalence = Equivalence::new(old, new);
+        let redefined = |old| Some(DeclarationChange { old, new: equivalence.redefinition(old)? });
+        self.changed_typedefs = olds.into_iter().filter_map(redefined).collect();
+        Some(())
     }
 
     /// The records that differ, with the largest change in size first.
@@ -76,8 +112,39 @@ impl<'a> Diff<'a> {
         self.unchanged
     }
 
+    /// Whether both sets know their build's enums and typedefs. If not, none were compared.
+    pub fn has_compared_declarations(&self) -> bool {
+        self.has_compared_declarations
+    }
+
+    /// The enums whose size or enumerators differ.
+    pub fn changed_enums(&self) -> &[DeclarationChange<'a>] {
+        &self.changed_enums
+    }
+
+    /// The enums that only the new build has.
+    pub fn added_enums(&self) -> &[&'a Declaration] {
+        &self.added_enums
+    }
+
+    /// The enums that only the old build has.
+    pub fn removed_enums(&self) -> &[&'a Declaration] {
+        &self.removed_enums
+    }
+
+    /// The typedefs that stand for another type, such as a callback with a further parameter.
+    pub fn changed_typedefs(&self) -> &[DeclarationChange<'a>] {
+        &self.changed_typedefs
+    }
+
     /// Whether nothing differs.
     pub fn is_empty(&self) -> bool {
-        self.changed.is_empty() && self.added.is_empty() && self.removed.is_empty()
+        self.changed.is_empty()
+            && self.added.is_empty()
+            && self.removed.is_empty()
+            && self.changed_enums.is_empty()
+            && self.added_enums.is_empty()
+            && self.removed_enums.is_empty()
+            && self.changed_typedefs.is_empty()
     }
 }

@@ -1,114 +1,185 @@
-//! Decides which definition in one build is which in the other.
+//! Decides which type in one build is which in the other.
 //!
-//! A name is not enough: a kernel has unrelated structs of one name, and `#ifdef` variants.
+//! A name is not enough: a kernel has unrelated structs of one name, and `#ifdef` variants. Equal
+//! layouts are paired first, by a hash, and the rest by their members. Only types that share a
+//! member are compared, and each with a few, so that many namesakes take no quadratic time.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, VecDeque};
 
-use super::change::align_change;
-use super::leaves::{Leaf, leaves};
-use super::type_set::NamedRecord;
-use crate::model::Record;
+use foldhash::HashMap;
+
+use super::profile::{Likeness, Pairable, Profile};
+
+/// Where many types share a feature, about this many pairs are compared, or a few for each type.
+const PAIRS_PER_FEATURE: usize = 1024;
+const MIN_REACH: usize = 2;
 
 /// Each list is in the order of the names.
-#[derive(Default)]
-pub(crate) struct Pairs<'a> {
-    pub(crate) same: Vec<(NamedRecord<'a>, NamedRecord<'a>)>,
-    pub(crate) changed: Vec<(NamedRecord<'a>, NamedRecord<'a>)>,
-    pub(crate) added: Vec<NamedRecord<'a>>,
-    pub(crate) removed: Vec<NamedRecord<'a>>,
+pub(crate) struct Pairs<T> {
+    /// Every old type that is unchanged, and the new one that it equals.
+    pub(crate) same: Vec<(T, T)>,
+    /// Every new type that is unchanged, and the old one that it equals.
+    pub(crate) kept: Vec<(T, T)>,
+    pub(crate) changed: Vec<(T, T)>,
+    pub(crate) added: Vec<T>,
+    pub(crate) removed: Vec<T>,
 }
 
-struct Flattened<'a> {
-    definition: NamedRecord<'a>,
-    leaves: Vec<Leaf<'a>>,
-}
-
-pub(crate) fn pair<'a>(old: &[NamedRecord<'a>], new: &[NamedRecord<'a>]) -> Pairs<'a> {
-    let mut by_name: BTreeMap<&str, [Vec<NamedRecord>; 2]> = BTreeMap::new();
-    for (side, definitions) in [old, new].into_iter().enumerate() {
-        for &definition in definitions {
-            by_name.entry(definition.name()).or_default()[side].push(definition);
+pub(crate) fn pair<T: Pairable>(old: &[T], new: &[T]) -> Pairs<T> {
+    let mut families: BTreeMap<Cow<str>, [Vec<T>; 2]> = BTreeMap::new();
+    for (side, types) in [old, new].into_iter().enumerate() {
+        for ty in types {
+            families.entry(ty.family()).or_default()[side].push(*ty);
         }
     }
-    let mut pairs = Pairs::default();
-    for namesakes in by_name.into_values() {
-        let [old, new] =
-            namesakes.map(|side| side.into_iter().map(Flattened::new).collect::<Vec<_>>());
-        pairs.add_namesakes(&old, &new);
+    let mut pairs =
+        Pairs { same: vec![], kept: vec![], changed: vec![], added: vec![], removed: vec![] };
+    for [old, new] in families.into_values() {
+        pairs.add_family(old, new);
     }
     pairs
 }
 
-impl<'a> Pairs<'a> {
-    fn add_namesakes(&mut self, old: &[Flattened<'a>], new: &[Flattened<'a>]) {
-        let mut is_old_open = vec![true; old.len()];
-        let mut is_new_open = vec![true; new.len()];
-        let all = || (0..old.len()).flat_map(|from| (0..new.len()).map(move |to| (from, to)));
-        for (from, to) in all().filter(|&(from, to)| old[from].is_same(&new[to])) {
-            if is_new_open[to] {
-                self.same.push((old[from].definition, new[to].definition));
+impl<T: Pairable> Pairs<T> {
+    fn add_family(&mut self, mut old: Vec<T>, mut new: Vec<T>) {
+        if !old.is_empty() && !new.is_empty() {
+            let is_only_name = old.len() == 1 && new.len() == 1 && !old[0].is_anonymous();
+            (old, new) = self.take_same(&old, &new);
+            if is_only_name {
+                self.changed.extend(old.pop().zip(new.pop()));
             }
-            (is_old_open[from], is_new_open[to]) = (false, false);
+            while self.take_alike(&mut old, &mut new) {}
         }
-        let mut pairs: Vec<_> =
-            all().filter(|&(from, to)| is_old_open[from] && is_new_open[to]).collect();
-        pairs.sort_by_cached_key(|&(from, to)| Reverse(old[from].likeness(&new[to])));
-        let is_only_name = old.len() == 1 && new.len() == 1;
-        for (from, to) in pairs {
-            let is_related = || is_only_name || old[from].likeness(&new[to]) > (0, false);
-            if is_old_open[from] && is_new_open[to] && is_related() {
-                self.changed.push((old[from].definition, new[to].definition));
-                (is_old_open[from], is_new_open[to]) = (false, false);
-            }
-        }
-        let left = |side: &[Flattened<'a>], is_open: Vec<bool>| -> Vec<NamedRecord<'a>> {
-            side.iter()
-                .zip(is_open)
-                .filter(|(_, is_open)| *is_open)
-                .map(|(each, _)| each.definition)
-                .collect()
+        self.removed.extend(old);
+        self.added.extend(new);
+    }
+
+    /// Returns those that are left.
+    fn take_same(&mut self, old: &[T], new: &[T]) -> (Vec<T>, Vec<T>) {
+        let has_choice = old.len() > 1 || new.len() > 1;
+        let digested = |ty: &T| Digested {
+            ty: *ty,
+            digest: ty.digest(),
+            deep_digest: if has_choice { ty.deep_digest() } else { 0 },
+            align: ty.known_align(),
         };
-        self.removed.extend(left(old, is_old_open));
-        self.added.extend(left(new, is_new_open));
+        let [old, new] = [old, new].map(|side| side.iter().map(digested).collect::<Vec<_>>());
+        // Under one name, any number of copies are the same as one.
+        let (same, old_left) = find_twins(&old, &new);
+        let (kept, new_left) = find_twins(&new, &old);
+        self.same.extend(same);
+        self.kept.extend(kept);
+
+        // Names that differ in their numbers are different types, so each is used once.
+        let mut waiting: HashMap<u64, VecDeque<usize>> = HashMap::default();
+        for (index, each) in old_left.iter().enumerate() {
+            waiting.entry(each.digest).or_default().push_back(index);
+        }
+        let mut is_taken = vec![false; old_left.len()];
+        let mut unpaired = Vec::new();
+        for each in new_left {
+            let queue = waiting.entry(each.digest).or_default();
+            match queue.front().copied().filter(|&first| old_left[first].is_aligned_as(each)) {
+                Some(first) => {
+                    queue.pop_front();
+                    is_taken[first] = true;
+                    self.same.push((old_left[first].ty, each.ty));
+                    self.kept.push((each.ty, old_left[first].ty));
+                }
+                None => unpaired.push(each.ty),
+            }
+        }
+        (untaken(old_left.iter().map(|each| each.ty), &is_taken), unpaired)
+    }
+
+    /// Whether it found any pair. Those that are left may find theirs in another round.
+    fn take_alike(&mut self, old: &mut Vec<T>, new: &mut Vec<T>) -> bool {
+        let candidates = candidates(old, new);
+        let (mut is_old_taken, mut is_new_taken) = (vec![false; old.len()], vec![false; new.len()]);
+        for &(from, to) in &candidates {
+            if !is_old_taken[from] && !is_new_taken[to] {
+                self.changed.push((old[from], new[to]));
+                (is_old_taken[from], is_new_taken[to]) = (true, true);
+            }
+        }
+        *old = untaken(old.iter().copied(), &is_old_taken);
+        *new = untaken(new.iter().copied(), &is_new_taken);
+        !candidates.is_empty()
     }
 }
 
-/// Of the earlier definitions that have its name, the one that this most likely came from.
-pub(crate) fn forerunner<'a>(
-    definition: NamedRecord,
-    earlier: &[NamedRecord<'a>],
-) -> Option<NamedRecord<'a>> {
-    let ours = Flattened::new(definition);
-    earlier.iter().copied().max_by_key(|other| {
-        let theirs = Flattened::new(*other);
-        (ours.is_same(&theirs), ours.likeness(&theirs), other.record().size())
-    })
+fn untaken<T>(types: impl Iterator<Item = T>, is_taken: &[bool]) -> Vec<T> {
+    types.zip(is_taken).filter(|(_, is_taken)| !**is_taken).map(|(ty, _)| ty).collect()
 }
 
-impl<'a> Flattened<'a> {
-    fn new(definition: NamedRecord<'a>) -> Self {
-        Self { definition, leaves: leaves(definition.record()) }
-    }
+struct Digested<T> {
+    ty: T,
+    digest: u64,
+    deep_digest: u64,
+    align: Option<u64>,
+}
 
-    fn is_same(&self, other: &Self) -> bool {
-        let (ours, theirs) = (self.definition.record(), other.definition.record());
-        (ours.size(), self.leaves.len()) == (theirs.size(), other.leaves.len())
-            && align_change(ours, theirs).is_none()
-            && self.leaves.iter().zip(&other.leaves).all(|(a, b)| a.is_same(b))
-    }
-
-    /// The percentage of member names in common, then whether the files have one name.
-    fn likeness(&self, other: &Self) -> (usize, bool) {
-        let ours: HashSet<&str> = self.leaves.iter().map(|leaf| leaf.path()).collect();
-        let common = other.leaves.iter().filter(|leaf| ours.contains(leaf.path())).count();
-        let percent = (200 * common).div_ceil((self.leaves.len() + other.leaves.len()).max(1));
-        let file = file_name(self.definition.record());
-        (percent, file.is_some() && file == file_name(other.definition.record()))
+impl<T: Pairable> Digested<T> {
+    fn is_aligned_as(&self, other: &Self) -> bool {
+        self.align.zip(other.align).is_none_or(|(ours, theirs)| ours == theirs)
     }
 }
 
-/// Without its folder, which differs from one build tree to the next.
-fn file_name(record: &Record) -> Option<&str> {
-    record.origin()?.file().rsplit(['/', '\\']).next()
+/// Each of `ours` with one of `theirs` that has its exact name and layout, and those that have none.
+fn find_twins<'a, T: Pairable>(
+    ours: &'a [Digested<T>],
+    theirs: &[Digested<T>],
+) -> (Vec<(T, T)>, Vec<&'a Digested<T>>) {
+    // One that is the same inside too comes first.
+    let keys = |each: &Digested<T>| [Some(each.deep_digest), None].map(|deep| (each.digest, deep));
+    let mut index: HashMap<_, Vec<&Digested<T>>> = HashMap::default();
+    for each in theirs {
+        for key in keys(each) {
+            let one_per_align = index.entry((each.ty.name(), key)).or_default();
+            if one_per_align.iter().all(|other| other.align != each.align) {
+                one_per_align.push(each);
+            }
+        }
+    }
+    let (mut twins, mut left) = (Vec::new(), Vec::new());
+    for each in ours {
+        let alike = keys(each).into_iter().filter_map(|key| index.get(&(each.ty.name(), key)));
+        match alike.flatten().find(|other| other.is_aligned_as(each)) {
+            Some(twin) => twins.push((each.ty, twin.ty)),
+            None => left.push(each),
+        }
+    }
+    (twins, left)
+}
+
+/// Indexes of an old and a new type that have something in common, the most alike first.
+pub(crate) fn candidates<T: Pairable>(old: &[T], new: &[T]) -> Vec<(usize, usize)> {
+    if old.is_empty() || new.is_empty() {
+        return Vec::new();
+    }
+    let [old, new] = [old, new].map(|side| side.iter().map(T::profile).collect::<Vec<Profile>>());
+    let mut holders: HashMap<u64, [Vec<usize>; 2]> = HashMap::default();
+    for (side, profiles) in [&old, &new].into_iter().enumerate() {
+        for (index, profile) in profiles.iter().enumerate() {
+            for feature in profile.features() {
+                holders.entry(feature).or_default()[side].push(index);
+            }
+        }
+    }
+    let mut likenesses: HashMap<(usize, usize), Likeness> = HashMap::default();
+    for [olds, news] in holders.values() {
+        for (rank, &to) in news.iter().enumerate() {
+            // Builds list their types in much the same order, so the near ranks are the likeliest.
+            let middle = rank * olds.len() / news.len();
+            let reach = (PAIRS_PER_FEATURE / news.len()).max(MIN_REACH);
+            for &from in &olds[middle.saturating_sub(reach)..olds.len().min(middle + reach + 1)] {
+                likenesses.entry((from, to)).or_insert_with(|| old[from].likeness(&new[to]));
+            }
+        }
+    }
+    let mut ranked: Vec<_> = likenesses.into_iter().collect();
+    ranked.sort_unstable_by_key(|&(pair, likeness)| (Reverse(likeness), pair));
+    ranked.into_iter().map(|(pair, _)| pair).collect()
 }

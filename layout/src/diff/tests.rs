@@ -83,3 +83,37 @@ fn random_changes_add_up_to_the_growth() {
         assert_eq!(explained, 8 * change.growth());
     }
 }
+
+#[test]
+fn thousands_of_namesakes_find_their_own_past() {
+    let build = |extra: &str| -> Vec<Record> {
+        (0..2000).map(|index| record(&format!("next:8 own{index}:4 {extra}"))).collect()
+    };
+    let (old, mut new) = (build(""), build("added:8"));
+    fastrand::Rng::with_seed(11).shuffle(&mut new);
+    let diff = Diff::new(&set(&old), &set(&new));
+    assert_eq!(diff.changed().len(), 2000);
+    assert!(diff.changed().iter().all(|change| change.members().len() == 3));
+}
+
+#[test]
+fn anonymous_enums_are_paired_by_their_enumerators() {
+    let anonymous = |names: &str| {
+        Declaration::enumeration(
+            None,
+            Some(4),
+            names.split(' ').map(str::to_owned).zip(0..).collect(),
+        )
+    };
+    let old = [anonymous("A B"), anonymous("X Y"), anonymous("GONE")];
+    let new = [anonymous("X Y"), anonymous("FIRST A B")];
+    let [old, new] = [&old[..], &new[..]].map(|all| TypeSet::default().with_declarations(all, all));
+    let diff = Diff::new(&old, &new);
+    let changes = diff.changed_enums()[0].enumerators();
+    let values: Vec<_> = changes.iter().map(|it| (it.name(), it.before(), it.after())).collect();
+    assert_eq!(
+        values,
+        [("FIRST", None, Some(0)), ("A", Some(0), Some(1)), ("B", Some(1), Some(2))]
+    );
+    assert_eq!((diff.removed_enums()[0].name(), diff.added_enums().len()), ("{GONE, ...}", 0));
+}

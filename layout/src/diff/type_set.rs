@@ -1,5 +1,6 @@
 //! The types of one build, borrowed from wherever they are kept.
 
+use super::declaration::{Declaration, Mentions};
 use crate::model::Record;
 
 /// A record with the name that it is known by, which may be that of a typedef.
@@ -30,6 +31,8 @@ impl<'a> NamedRecord<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct TypeSet<'a> {
     records: Vec<NamedRecord<'a>>,
+    declarations: Vec<&'a Declaration>,
+    all_declarations: Option<&'a [Declaration]>,
 }
 
 impl<'a> TypeSet<'a> {
@@ -37,10 +40,40 @@ impl<'a> TypeSet<'a> {
     pub fn records(&self) -> &[NamedRecord<'a>] {
         &self.records
     }
+
+    /// Gives `all` the enums and typedefs of the build, without which none can be compared. The set
+    /// covers those of them that are `picked`, and those that its types mention.
+    pub fn with_declarations(
+        mut self,
+        all: &'a [Declaration],
+        picked: impl IntoIterator<Item = &'a Declaration>,
+    ) -> Self {
+        self.all_declarations = Some(all);
+        self.declarations = picked.into_iter().collect();
+        self
+    }
+
+    /// The enums and typedefs that were picked.
+    pub fn declarations(&self) -> &[&'a Declaration] {
+        &self.declarations
+    }
+
+    /// The picked enums and typedefs and all that the set's types mention, in the build's order.
+    /// `None` if the build's are not known.
+    pub fn covered_declarations(&self) -> Option<Vec<&'a Declaration>> {
+        let records = self.records.iter().map(|each| each.record);
+        let mut covered = Mentions::new(self.all_declarations?).follow(records, &self.declarations);
+        covered.sort_unstable_by_key(|each| std::ptr::from_ref(*each));
+        Some(covered)
+    }
+
+    pub(crate) fn all_declarations(&self) -> Option<&'a [Declaration]> {
+        self.all_declarations
+    }
 }
 
 impl<'a, T: Into<NamedRecord<'a>>> FromIterator<T> for TypeSet<'a> {
     fn from_iter<I: IntoIterator<Item = T>>(records: I) -> Self {
-        Self { records: records.into_iter().map(Into::into).collect() }
+        Self { records: records.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 }

@@ -3,7 +3,8 @@
 use super::infer;
 use super::language::Language;
 use super::member::{Member, Role};
-use super::record::{Origin, Record, RecordKind};
+use super::origin::Origin;
+use super::record::{Record, RecordKind};
 use super::target::Target;
 use crate::bits::{BitRange, BitSet, Bits};
 use crate::place;

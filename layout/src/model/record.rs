@@ -5,6 +5,7 @@ use std::fmt;
 use super::builder::{ModelError, RecordBuilder};
 use super::language::Language;
 use super::member::Member;
+use super::origin::Origin;
 use super::target::Target;
 use crate::bits::Bits;
 
@@ -36,39 +37,6 @@ impl RecordKind {
     /// Whether the members are arms over the same bytes.
     pub fn is_overlay(self) -> bool {
         matches!(self, Self::Union | Self::Enum)
-    }
-}
-
-/// Where a record is declared.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Origin {
-    file: String,
-    line: Option<u32>,
-}
-
-impl Origin {
-    /// A place in a source file.
-    pub fn new(file: impl Into<String>, line: Option<u32>) -> Self {
-        Self { file: file.into(), line }
-    }
-
-    /// The path, as the compiler saw it.
-    pub fn file(&self) -> &str {
-        &self.file
-    }
-
-    /// The line, counted from 1.
-    pub fn line(&self) -> Option<u32> {
-        self.line
-    }
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            Some(line) => write!(formatter, "{}:{line}", self.file),
-            None => formatter.write_str(&self.file),
-        }
     }
 }
 

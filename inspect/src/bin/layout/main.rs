@@ -88,6 +88,11 @@ fn main() -> ExitCode {
     }
 }
 
+/// For a gate, whose verdict must stand even if its reader has seen enough.
+fn unless_closed_pipe(printed: anyhow::Result<()>) -> anyhow::Result<()> {
+    printed.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })
+}
+
 /// A reader such as `head` has seen enough, which is no failure.
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)

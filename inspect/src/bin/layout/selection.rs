@@ -1,53 +1,73 @@
-//! The definitions that a type's name or a pattern picks.
+//! The arguments that pick types, by name and by source file.
 
-use slabfit_inspect::{Catalog, Definition};
-use wildmatch::WildMatch;
+use std::path::Path;
+
+use slabfit_inspect::{Catalog, PathFilter, Pattern, Selection};
 
 use crate::input::Wanted;
-use crate::nearest::suggestion;
 
-fn is_pattern(text: &str) -> bool {
-    text.contains(['*', '?'])
+/// Each name is tried on every type that is read, so for more it is quicker to read them all.
+const MAX_NAMES_READ: usize = 16;
+
+#[derive(clap::Args, Default)]
+pub(crate) struct PathArgs {
+    /// Only types declared in these files or folders, as in fs/xfs or '*/utils/*.h' (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    pub(crate) path: Vec<String>,
+    /// No types declared in these (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    pub(crate) exclude_path: Vec<String>,
 }
 
-/// What must be read for [`matching`] to answer for each of `names`. No names means every type.
+impl PathArgs {
+    /// It is an error if a glob to include matches nothing in any of the catalogs.
+    pub(crate) fn filter(&self, catalogs: &[&Catalog]) -> anyhow::Result<PathFilter> {
+        let filter = PathFilter::new(&self.path, &self.exclude_path)?;
+        filter.ensure_used(catalogs)?;
+        Ok(filter)
+    }
+}
+
+/// What must be read to pick `names`. No names means every type.
 pub(crate) fn wanted(names: &[String]) -> Wanted<'_> {
-    let needs_all = names.is_empty() || names.iter().any(|name| is_pattern(name));
-    if needs_all { Wanted::All } else { Wanted::Named(names) }
+    // The number in Rust's `{impl#1}` may be another in the other build.
+    let needs_all = |name: &String| Pattern::new(name).has_wildcards() || name.contains('#');
+    if names.is_empty() || names.len() > MAX_NAMES_READ || names.iter().any(needs_all) {
+        return Wanted::All;
+    }
+    Wanted::Named(names)
 }
 
-/// At least one definition. A pattern must match a whole name, or one less its leading scopes.
-pub(crate) fn matching<'a>(
-    catalog: &'a Catalog,
-    text: &str,
-) -> anyhow::Result<Vec<&'a Definition>> {
-    // A name can have a star of its own, as `Holder<char*>` does.
-    let by_name = catalog.find(text);
-    if by_name.is_ok() || !is_pattern(text) {
-        return Ok(by_name?);
+/// What the names and paths pick in each catalog. A name may be missing from some of them, as that
+/// of a type added or removed is, but not from all.
+pub(crate) fn picked<'a, const N: usize>(
+    catalogs: [&'a Catalog; N],
+    names: &[String],
+) -> anyhow::Result<[Selection<'a>; N]> {
+    if names.is_empty() {
+        return Ok(catalogs.map(Catalog::select_all));
     }
-    let pattern = WildMatch::new(text);
-    let is_match = |name: &str| {
-        let scopes = &name[..name.find('<').unwrap_or(name.len())];
-        let inner = scopes.match_indices("::").map(|(at, _)| &name[at + 2..]);
-        pattern.matches(name) || { inner }.any(|name| pattern.matches(name))
-    };
-    let found = catalog.definitions().iter().filter(|definition| {
-        is_match(definition.name()) || definition.aliases().iter().any(|alias| is_match(alias))
-    });
-    let found: Vec<&Definition> = found.collect();
-    if found.is_empty() {
-        let names = catalog.definitions().iter().map(Definition::name);
-        anyhow::bail!(
-            "no type matches `{text}`.{}",
-            suggestion(&text.replace(['*', '?'], ""), names)
-        );
+    let patterns: Vec<Pattern> = names.iter().map(|name| Pattern::new(name)).collect();
+    let mut picked = catalogs.map(Catalog::select_none);
+    let mut is_found = vec![false; names.len()];
+    for (catalog, picked) in catalogs.iter().zip(&mut picked) {
+        let each = catalog.select(&patterns).into_iter().collect::<Result<Vec<_>, _>>()?;
+        for (is_found, selection) in is_found.iter_mut().zip(&each) {
+            *is_found |= !selection.is_empty();
+        }
+        picked.add(each);
     }
-    Ok(found)
+    match is_found.iter().position(|is_found| !is_found) {
+        Some(missed) => Err(catalogs[N - 1].explain_miss(&patterns[missed]).into()),
+        None => Ok(picked),
+    }
 }
 
-/// Puts definitions of one catalog in its order, once each.
-pub(crate) fn in_catalog_order(definitions: &mut Vec<&Definition>) {
-    definitions.sort_by_key(|definition| std::ptr::from_ref(*definition));
-    definitions.dedup_by_key(|definition| std::ptr::from_ref(*definition));
+pub(crate) const NOTHING_LEFT: &str = "the paths leave no type; include more, or exclude less";
+
+/// Standard input can be read only once.
+pub(crate) fn ensure_one_dash<'a>(files: impl IntoIterator<Item = &'a Path>) -> anyhow::Result<()> {
+    let dashes = files.into_iter().filter(|file| *file == Path::new("-")).count();
+    anyhow::ensure!(dashes < 2, "only one file can be -, which is standard input");
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! Builds the model for the definitions that the scan picked. Compilers' quirks end here.
 
+mod declarations;
 mod records;
 mod types;
 
@@ -17,6 +18,7 @@ use super::navigator::Navigator;
 use super::scan::{Alias, AliasTarget, Sightings};
 use super::units::{EntryId, Units};
 use crate::catalog::Definition;
+pub(super) use declarations::declarations;
 
 /// Each batch shares the types that it builds. The number of batches must not follow the number
 /// of threads, because which copy of a nested type is built decides its reported origin.
@@ -77,13 +79,7 @@ struct Batch {
 }
 
 fn run(units: &Units<'_>, sightings: &Sightings, tasks: &[(EntryId, Task)]) -> Batch {
-    let mut lowerer = Lowerer {
-        navigator: Navigator::new(units),
-        sightings,
-        types: HashMap::default(),
-        depth: 0,
-        lacks_a_class: false,
-    };
+    let mut lowerer = Lowerer::new(units, sightings);
     let mut batch = Batch::default();
     for &(id, task) in tasks {
         if let Err(fault) = lowerer.perform(id, task, &mut batch) {
@@ -103,7 +99,17 @@ struct Lowerer<'a> {
     lacks_a_class: bool,
 }
 
-impl Lowerer<'_> {
+impl<'a> Lowerer<'a> {
+    fn new(units: &'a Units<'a>, sightings: &'a Sightings) -> Self {
+        Self {
+            navigator: Navigator::new(units),
+            sightings,
+            types: HashMap::default(),
+            depth: 0,
+            lacks_a_class: false,
+        }
+    }
+
     fn perform(&mut self, id: EntryId, task: Task, batch: &mut Batch) -> Result<(), Fault> {
         let unit = self.navigator.enter(id.unit)?;
         let Some(name) = self.name_of(id)? else { return Ok(()) };

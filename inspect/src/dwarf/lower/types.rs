@@ -4,7 +4,7 @@ use slabfit_layout::{Form, Language, Qualifier, Type};
 
 use super::Lowerer;
 use crate::dwarf::attributes::{Class, Field};
-use crate::dwarf::entry::{Children, Entry, is_record};
+use crate::dwarf::entry::{Children, Entry, is_record, unsigned};
 use crate::dwarf::fingerprint::Use;
 use crate::dwarf::navigator::Node;
 use crate::dwarf::units::EntryId;
@@ -162,18 +162,8 @@ impl<'a> Lowerer<'a> {
         let (mut values, mut size) = (Vec::new(), None);
         if usage == Use::ByValue {
             size = node.entry.number(Field::ByteSize).or(self.inner(node, usage)?.size());
-            let mut children = Children::of(&node.entry);
-            while name.is_none()
-                && let Some(child) = children.next(&node.unit.entries)?
-            {
-                let value = match child.raw(Field::Value) {
-                    (Class::Signed, bits) => i128::from(bits as i64),
-                    (Class::Unsigned, value) => value.into(),
-                    _ => continue,
-                };
-                values.extend(
-                    node.unit.text(child, Field::Name)?.map(|name| (name.into_owned(), value)),
-                );
+            if name.is_none() {
+                values = enumerators(node)?;
             }
         }
         let align = size.map(|size| node.unit.info.object.abi.target().scalar_align(size));
@@ -228,6 +218,21 @@ impl<'a> Lowerer<'a> {
 }
 
 type Parts = (Form, Option<u64>, Option<u64>);
+
+pub(super) fn enumerators(node: &Node<'_>) -> Result<Vec<(String, i128)>, Fault> {
+    let (entries, mut values) = (&node.unit.entries, Vec::new());
+    let mut children = Children::of(&node.entry);
+    while let Some(child) = children.next(entries)? {
+        let value = match (child.raw(Field::Value), entries.block(child, Field::Value)) {
+            ((Class::Signed, bits), _) => i128::from(bits as i64),
+            ((Class::Unsigned, value), _) => value.into(),
+            (_, Some(wide)) => unsigned(wide, entries.is_big_endian) as i128,
+            _ => continue,
+        };
+        values.extend(node.unit.text(child, Field::Name)?.map(|name| (name.into_owned(), value)));
+    }
+    Ok(values)
+}
 
 fn unsized_named(name: String) -> Type {
     Type::new(Form::Named(name), None, None)

@@ -60,12 +60,23 @@ impl InputArgs {
         input: impl AsRef<Path>,
         wanted: Wanted<'_>,
     ) -> anyhow::Result<Catalog> {
+        self.load_with(Reader::new(), input, wanted)
+    }
+
+    /// As [`load`](Self::load), with a reader that has settings of its own.
+    pub(crate) fn load_with(
+        &self,
+        reader: Reader,
+        input: impl AsRef<Path>,
+        wanted: Wanted<'_>,
+    ) -> anyhow::Result<Catalog> {
         let input = if input.as_ref() == Path::new("-") {
             Input::stream("standard input", standard_input()?)
         } else {
             self.compiler().compile(input)
         };
-        let mut catalog = input.and_then(|input| self.read(&input, wanted)).map_err(with_flags)?;
+        let mut catalog =
+            input.and_then(|input| self.read(reader, &input, wanted)).map_err(with_flags)?;
         catalog.reword_warnings(flag_for);
         let warnings = catalog.warnings();
         warnings.iter().take(MAX_WARNINGS_SHOWN).for_each(|warning| render::warning(warning));
@@ -98,8 +109,8 @@ impl InputArgs {
         }
     }
 
-    fn read(&self, input: &Input, wanted: Wanted<'_>) -> Result<Catalog, Error> {
-        let mut reader = self.debug_dir.iter().fold(Reader::new(), Reader::debug_dir);
+    fn read(&self, reader: Reader, input: &Input, wanted: Wanted<'_>) -> Result<Catalog, Error> {
+        let mut reader = self.debug_dir.iter().fold(reader, Reader::debug_dir);
         if let Some(jobs) = self.jobs {
             reader = reader.jobs(jobs);
         }

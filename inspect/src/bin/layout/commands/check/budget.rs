@@ -7,23 +7,65 @@ use anyhow::bail;
 use slabfit_layout::budget::Limit;
 
 use crate::config::toml_file::{self, Entry, Place, Said};
+use crate::selection::PathArgs;
 
 const LATEST_VERSION: u64 = 1;
 const DEFAULT_CACHE_LINE: NonZeroU64 = NonZeroU64::new(64).unwrap();
-const RULE_KEYS: [&str; 6] =
-    ["max_size", "max_padding", "max_cache_lines", "max_bytes", "no_overlap", "no_growth"];
+const FILE_KEYS: [&str; 7] =
+    ["version", "baseline", "cache_line", "abi", "path", "exclude_path", "types"];
+const TYPE_KEYS: [&str; 10] = [
+    "max_size",
+    "max_padding",
+    "max_cache_lines",
+    "max_bytes",
+    "tail",
+    "no_overlap",
+    "no_growth",
+    "abi",
+    "path",
+    "exclude_path",
+];
 
 pub(super) struct BudgetFile {
+    pub(super) place: Place,
     pub(super) baseline: Option<PathBuf>,
+    /// They narrow every budget.
+    pub(super) paths: PathArgs,
     pub(super) budgets: Vec<Budget>,
 }
 
 /// The rules for the types that one name or pattern matches.
 pub(super) struct Budget {
     pub(super) types: Said,
+    pub(super) paths: PathArgs,
     pub(super) rules: Vec<Rule>,
-    /// If not stated, growth is a breach whenever there is a baseline.
+    /// If not stated, growth is a breach whenever there is a baseline and no ABI to keep.
     pub(super) no_growth: Option<(bool, Place)>,
+    pub(super) abi: Option<(bool, Place)>,
+}
+
+impl Budget {
+    /// For every type, with no rule but the one that a baseline implies.
+    pub(super) fn for_all(place: &Place) -> Self {
+        let (paths, rules) = (PathArgs::default(), Vec::new());
+        Self { types: place.says("*"), paths, rules, no_growth: None, abi: None }
+    }
+
+    /// Holds every type to its ABI, and to nothing else.
+    pub(super) fn abi_for_all(place: &Place) -> Self {
+        let stated = |value| Some((value, place.clone()));
+        Self { abi: stated(true), no_growth: stated(false), ..Self::for_all(place) }
+    }
+
+    pub(super) fn is_abi(&self) -> bool {
+        matches!(self.abi, Some((true, _)))
+    }
+
+    /// As stated. A budget that only lifts the ABI rule sets no other.
+    pub(super) fn no_growth(&self) -> Option<bool> {
+        let only_lifts_abi = self.rules.is_empty() && matches!(self.abi, Some((false, _)));
+        self.no_growth.as_ref().map(|(value, _)| *value).or(only_lifts_abi.then_some(false))
+    }
 }
 
 pub(super) struct Rule {
@@ -35,6 +77,18 @@ pub(super) struct Rule {
 }
 
 impl Rule {
+    /// Whether, in a narrower budget, this takes the place of `other`.
+    pub(super) fn replaces(&self, other: &Self) -> bool {
+        match (&self.limit, &other.limit) {
+            (
+                Limit::MaxChunkBytes { allocator: a, .. },
+                Limit::MaxChunkBytes { allocator: b, .. },
+            ) => a == b,
+            (Limit::NoOverlap(_), _) => false,
+            _ => self.key == other.key,
+        }
+    }
+
     pub(super) fn place_of(&self, member: &str) -> &Place {
         let named = self.members.iter().find(|each| each.text == member);
         named.map_or(&self.place, |each| &each.place)
@@ -42,27 +96,53 @@ impl Rule {
 }
 
 impl BudgetFile {
-    pub(super) fn read(path: &Path) -> anyhow::Result<Self> {
+    /// `tail` is for the budgets that give none.
+    pub(super) fn read(path: &Path, tail: Option<u64>) -> anyhow::Result<Self> {
         let root = toml_file::read(path, "budget", LATEST_VERSION)?;
-        root.allow_only(&["version", "baseline", "cache_line", "types"])?;
+        root.allow_only(&FILE_KEYS)?;
         let line_size = root.optional("cache_line", Entry::positive_number)?;
         let line_size = line_size.and_then(NonZeroU64::new).unwrap_or(DEFAULT_CACHE_LINE);
         let entries = root.get("types").map(Entry::entries).transpose()?.unwrap_or_default();
-        if entries.is_empty() {
-            bail!(root.error("there is no budget here. Start one with `[types.NAME]`"));
+        let budgets = entries.iter().map(|each| budget(each, line_size, tail));
+        let mut budgets = budgets.collect::<Result<Vec<_>, _>>()?;
+        if let Some((true, place)) = root.optional("abi", switch)? {
+            budgets.push(Budget::abi_for_all(&place));
         }
-        let budgets = entries.iter().map(|each| budget(each, line_size));
         let folder = path.parent().unwrap_or(Path::new(""));
         Ok(Self {
             baseline: root.optional("baseline", Entry::text)?.map(|name| folder.join(name.text)),
-            budgets: budgets.collect::<Result<_, _>>()?,
+            place: root.place().clone(),
+            paths: paths(&root)?,
+            budgets,
         })
     }
 }
 
-fn budget(entry: &Entry, line_size: NonZeroU64) -> anyhow::Result<Budget> {
-    entry.allow_only(&RULE_KEYS)?;
-    let mut budget = Budget { types: entry.key(), rules: Vec::new(), no_growth: None };
+fn switch(entry: &Entry) -> anyhow::Result<(bool, Place)> {
+    Ok((entry.flag()?, entry.place().clone()))
+}
+
+fn paths(table: &Entry) -> anyhow::Result<PathArgs> {
+    let globs = |key| -> anyhow::Result<Vec<String>> {
+        let listed = table.optional(key, Entry::texts)?.unwrap_or_default();
+        Ok(listed.into_iter().map(|glob| glob.text).collect())
+    };
+    Ok(PathArgs { path: globs("path")?, exclude_path: globs("exclude_path")? })
+}
+
+fn budget(entry: &Entry, line_size: NonZeroU64, tail: Option<u64>) -> anyhow::Result<Budget> {
+    entry.allow_only(&TYPE_KEYS)?;
+    if let (Some(tail), None) = (entry.get("tail"), entry.get("max_bytes")) {
+        bail!(tail.error("`tail` counts only towards `max_bytes`, which this budget lacks"));
+    }
+    let tail = entry.optional("tail", Entry::number)?.or(tail);
+    let mut budget = Budget {
+        types: entry.key(),
+        paths: paths(entry)?,
+        rules: Vec::new(),
+        no_growth: entry.optional("no_growth", switch)?,
+        abi: entry.optional("abi", switch)?,
+    };
     for value in entry.entries()? {
         let mut add = |key, limit, at: &Entry| {
             budget.rules.push(Rule { key, limit, place: at.place().clone(), members: Vec::new() });
@@ -80,7 +160,7 @@ fn budget(entry: &Entry, line_size: NonZeroU64) -> anyhow::Result<Budget> {
                 }
                 for limit in value.entries()? {
                     let (most, allocator) = (limit.number()?, toml_file::allocator(&limit.key())?);
-                    add("max_bytes", Limit::MaxChunkBytes { most, allocator }, limit);
+                    add("max_bytes", Limit::MaxChunkBytes { most, allocator, tail }, limit);
                 }
             }
             "no_overlap" => {
@@ -89,7 +169,7 @@ fn budget(entry: &Entry, line_size: NonZeroU64) -> anyhow::Result<Budget> {
                     budget.rules.push(apart(group)?);
                 }
             }
-            _ => budget.no_growth = Some((value.flag()?, value.place().clone())),
+            _ => {}
         }
     }
     Ok(budget)

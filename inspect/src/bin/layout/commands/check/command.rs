@@ -4,23 +4,26 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::ensure;
-use slabfit_inspect::Catalog;
+use anyhow::{Context as _, bail, ensure};
+use slabfit_inspect::{Catalog, Reader};
 
-use crate::commands::check::budget::{Budget, BudgetFile};
-use crate::commands::check::judge::{Outcome, judge};
-use crate::commands::check::{report, sarif};
+use super::budget::{Budget, BudgetFile};
+use super::judge::{Outcome, judge};
+use super::{report, sarif};
+use crate::allocators::TailArgs;
 use crate::config::toml_file::Place;
-use crate::input::InputArgs;
+use crate::input::{InputArgs, Wanted};
 use crate::render::{self, Format};
-use crate::selection;
+use crate::selection::{self, PathArgs};
 
 const DEFAULT_BUDGET: &str = "layout.toml";
+const NO_BASELINE: &str = "--abi needs a baseline. Give --baseline SNAPSHOT";
 
 const EXAMPLES: &str = "\
 Examples:
   layout check postgres                                reads ./layout.toml
   layout check postgres --baseline layout.snapshot     with no layout.toml, no type may grow
+  layout check postgres --baseline 18.0.snapshot --abi    nothing may move
   layout check postgres --format sarif > layout.sarif
 
 A budget file:
@@ -40,12 +43,19 @@ Exits with 0 within budget, 1 on a breach, and 2 if a budget matches no type.";
 pub(crate) struct Args {
     /// A binary, object, archive or snapshot; a C or C++ source or header; or pg:HEADER
     input: PathBuf,
-    /// The budget file [default: layout.toml]
+    /// The budget file, or - for standard input [default: layout.toml]
     #[arg(short, long, value_name = "FILE")]
     budget: Option<PathBuf>,
     /// No budgeted type may be larger than it is in this snapshot, or in any other input
     #[arg(long, value_name = "SNAPSHOT")]
     baseline: Option<PathBuf>,
+    /// Nothing in the baseline may move, go or change its type, but there may be additions
+    #[arg(long)]
+    abi: bool,
+    #[command(flatten)]
+    paths: PathArgs,
+    #[command(flatten)]
+    tail: TailArgs,
     /// How to print the result
     #[arg(long, value_enum, default_value = "table")]
     format: CheckFormat,
@@ -63,47 +73,56 @@ enum CheckFormat {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let files = [Some(&args.input), args.budget.as_ref(), args.baseline.as_ref()];
+    selection::ensure_one_dash(files.into_iter().flatten().map(PathBuf::as_path))?;
     let file = budget_file(&args)?;
     let names: Vec<String> = file.budgets.iter().map(|budget| budget.types.text.clone()).collect();
-    let load = |input: &PathBuf| -> anyhow::Result<Catalog> {
-        let catalog = args.reading.load(input, selection::wanted(&names))?;
+    let mut paths = file.budgets.iter().map(|it| &it.paths).chain([&file.paths, &args.paths]);
+    let has_abi = file.budgets.iter().any(|budget| budget.abi.is_some());
+    let needs_all = has_abi || paths.any(|paths| !paths.path.is_empty());
+    let wanted = if needs_all { Wanted::All } else { selection::wanted(&names) };
+    let load = |input: &PathBuf| -> anyhow::Result<&Catalog> {
+        let reader = if has_abi { Reader::new().with_declarations() } else { Reader::new() };
+        let catalog = args.reading.load_with(reader, input, wanted)?;
         ensure!(
             catalog.is_complete(),
             "part of {} could not be read, so a breach could go unseen. Mend what the warnings name",
             input.display()
         );
-        Ok(catalog)
+        // Freeing two kernels' types one by one would take longer than comparing them.
+        Ok(Box::leak(Box::new(catalog)))
     };
-    let baseline = args.baseline.as_ref().or(file.baseline.as_ref()).map(load).transpose()?;
-    let catalog = load(&args.input)?;
-    let outcome = judge(&catalog, &file.budgets, baseline.as_ref())?;
-    outcome.warnings.iter().for_each(|warning| render::warning(warning));
-    let passed = outcome.findings.is_empty();
-    match print(&outcome, args.format) {
-        // A reader that has seen enough must not turn a breach into a pass.
-        Err(error) if !crate::is_closed_pipe(&error) => Err(error),
-        _ => Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
-    }
+    let baseline = args.baseline.as_ref().or(file.baseline.as_ref());
+    let (old, new) = (baseline.map(load).transpose()?, load(&args.input)?);
+    let outcome = judge(new, old, &file, &args.paths)?;
+    let inputs: Vec<&PathBuf> = [&args.input].into_iter().chain(baseline).collect();
+    crate::unless_closed_pipe(print(&outcome, &inputs, args.format))?;
+    Ok(if outcome.findings.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn budget_file(args: &Args) -> anyhow::Result<BudgetFile> {
     let path = args.budget.as_deref().unwrap_or(Path::new(DEFAULT_BUDGET));
-    if args.budget.is_some() || path.exists() {
-        return BudgetFile::read(path);
-    }
-    let Some(baseline) = &args.baseline else {
-        anyhow::bail!(
-            "there is no {DEFAULT_BUDGET} here. Give --budget FILE, or --baseline SNAPSHOT"
-        );
+    let mut file = if args.budget.is_some() || path.exists() {
+        BudgetFile::read(path, args.tail.tail)?
+    } else if let Some(baseline) = &args.baseline {
+        let place = Place::without_line(&baseline.to_string_lossy());
+        let budgets = Vec::from_iter((!args.abi).then(|| Budget::for_all(&place)));
+        BudgetFile { place, baseline: None, paths: PathArgs::default(), budgets }
+    } else {
+        ensure!(!args.abi, NO_BASELINE);
+        bail!("there is no {DEFAULT_BUDGET} here. Give --budget FILE, or --baseline SNAPSHOT");
     };
-    let types = Place::without_line(&baseline.to_string_lossy()).says("*");
-    Ok(BudgetFile {
-        baseline: None,
-        budgets: vec![Budget { types, rules: Vec::new(), no_growth: None }],
-    })
+    if args.abi {
+        let baseline = args.baseline.as_ref().or(file.baseline.as_ref()).context(NO_BASELINE)?;
+        file.budgets.push(Budget::abi_for_all(&Place::without_line(&baseline.to_string_lossy())));
+    }
+    if file.budgets.is_empty() {
+        bail!(file.place.error("there is no budget here. Start one with `[types.NAME]`"));
+    }
+    Ok(file)
 }
 
-fn print(outcome: &Outcome, format: CheckFormat) -> anyhow::Result<()> {
+fn print(outcome: &Outcome, inputs: &[&PathBuf], format: CheckFormat) -> anyhow::Result<()> {
     let format = match format {
         CheckFormat::Table => Format::Table,
         CheckFormat::Json => Format::Json,
@@ -115,5 +134,10 @@ fn print(outcome: &Outcome, format: CheckFormat) -> anyhow::Result<()> {
             return Ok(out.flush()?);
         }
     };
-    format.print(|| Ok(report::document(outcome)), || Ok(report::Json::new(outcome)))
+    // A terminal has shown the warnings, but a page or a review comment is read without it.
+    let has_warnings = format != Format::Table;
+    format.print(
+        || Ok(report::document(outcome, inputs, has_warnings)),
+        || Ok(report::Json::new(outcome)),
+    )
 }

@@ -1,22 +1,27 @@
 //! Gives each rule of a budget file its types, and ties what is found to the rule's line.
 
 use anyhow::bail;
-use slabfit_inspect::{Catalog, Definition};
-use slabfit_layout::budget::{Baseline, Breach, Caveat, Verdict};
+use slabfit_inspect::Catalog;
+use slabfit_layout::budget::{AbiGate, Baseline, Breach, Caveat, Limit, Verdict};
 use slabfit_layout::diff::{NamedRecord, TypeSet};
 
-use super::budget::{Budget, Rule};
+use super::budget::{Budget, BudgetFile, Rule};
+use super::scope::{Scope, Scopes};
 use super::wording;
-use crate::config::toml_file::{Place, Said};
-use crate::selection;
+use crate::allocators;
+use crate::config::toml_file::Place;
+use crate::render;
+use crate::selection::PathArgs;
 
 #[derive(Default)]
 pub(super) struct Outcome<'a> {
     pub(super) findings: Vec<Finding<'a>>,
     /// Each rule counts once for each type that it covers.
     pub(super) checks: u64,
-    pub(super) types: Vec<&'a Definition>,
-    /// What could not be checked in full.
+    pub(super) type_count: usize,
+    /// The baseline's types that may not grow, and that the input no longer has.
+    pub(super) vanished: Vec<NamedRecord<'a>>,
+    /// What could not be checked in full. They have been printed.
     pub(super) warnings: Vec<String>,
 }
 
@@ -30,39 +35,65 @@ pub(super) struct Finding<'a> {
 
 pub(super) fn judge<'a>(
     catalog: &'a Catalog,
-    budgets: &[Budget],
     baseline: Option<&'a Catalog>,
+    file: &BudgetFile,
+    paths: &PathArgs,
 ) -> anyhow::Result<Outcome<'a>> {
-    let baseline = baseline.map(|old| Baseline::new(&old.definitions().iter().collect()));
-    let mut outcome = Outcome::default();
-    for budget in budgets {
-        let Said { text, place } = &budget.types;
-        let matched = selection::matching(catalog, text).map_err(|error| place.error(error))?;
-        let types: TypeSet = matched.iter().copied().collect();
+    let scopes = Scopes::new(catalog, baseline, file, paths)?;
+    let builds = baseline.map(|old| [old, catalog].map(Catalog::types));
+    let growth = builds.as_ref().map(|[old, new]| Baseline::new(old, new));
+    let mut gate = None;
+    let mut outcome = Outcome { type_count: scopes.type_count(), ..Outcome::default() };
+    for scope in scopes.all() {
+        let budget = scope.budget;
+        ensure_meaningful(&scopes, scope, baseline.is_some())?;
         for rule in &budget.rules {
-            outcome.apply(rule, types.records())?;
+            outcome.apply(rule, &scopes.limited_by(scope, rule))?;
         }
-        match (&budget.no_growth, &baseline) {
-            (Some((true, place)), None) => {
-                bail!(place.error("`no_growth` needs a baseline. Give --baseline SNAPSHOT"))
-            }
-            (None, None) | (Some((false, _)), _) if budget.rules.is_empty() => {
-                bail!(
-                    place.error(format!("`{text}` has no limit. Give it one, such as `max_size`"))
-                )
-            }
-            (Some((true, place)), Some(baseline)) => {
-                outcome.compare(types.records(), baseline, place, true)?
-            }
-            (None, Some(baseline)) => {
-                outcome.compare(types.records(), baseline, place, budget.rules.is_empty())?
-            }
-            _ => {}
+        if let Some(growth) = &growth {
+            let [old, new] = scopes.kept_from_growing(scope);
+            outcome.compare(growth, &new, budget)?;
+            outcome.vanished.extend(old.into_iter().filter(|old| growth.has_vanished(*old)));
         }
-        outcome.types.extend(matched);
+        if let (Some((true, place)), Some([old, new])) = (&budget.abi, &builds) {
+            let gate = gate.get_or_insert_with(|| abi_gate(old, new, &scopes));
+            let verdict = gate.judge(&scopes.held_to_abi(scope));
+            outcome.add(&verdict, "abi", place);
+            verdict.caveats().iter().for_each(|caveat| outcome.warn(wording::caveat(caveat)));
+        }
     }
-    selection::in_catalog_order(&mut outcome.types);
+    outcome.warn_of_vanished();
+    let rules = file.budgets.iter().flat_map(|budget| &budget.rules);
+    let priced = rules.filter_map(|rule| match rule.limit {
+        Limit::MaxChunkBytes { allocator, .. } => Some(allocator),
+        _ => None,
+    });
+    outcome.warnings.extend(allocators::warn(catalog, &priced.collect::<Vec<_>>()));
     Ok(outcome)
+}
+
+fn abi_gate<'a>(old: &TypeSet<'a>, new: &TypeSet<'a>, scopes: &Scopes<'a, '_>) -> AbiGate<'a> {
+    let mut gate = AbiGate::new(old, new);
+    scopes.exempt_from_abi().into_iter().for_each(|name| gate.exempt(name));
+    gate
+}
+
+/// A budget that cannot fail is a mistake, unless it is there to lift another.
+fn ensure_meaningful(scopes: &Scopes, scope: &Scope, has_baseline: bool) -> anyhow::Result<()> {
+    let budget = scope.budget;
+    for (key, switch) in [("no_growth", &budget.no_growth), ("abi", &budget.abi)] {
+        if let (Some((true, place)), false) = (switch, has_baseline) {
+            bail!(place.error(format!("`{key}` needs a baseline. Give --baseline SNAPSHOT")));
+        }
+    }
+    let is_compared = has_baseline && (budget.no_growth() != Some(false) || budget.is_abi());
+    let lifts = budget.no_growth.is_some() || budget.abi.is_some();
+    if budget.rules.is_empty() && !is_compared && !(lifts && scopes.is_inside_another(scope)) {
+        let fault =
+            format!("`{}` has no limit. Give it one, such as `max_size`", budget.types.text);
+        bail!(budget.types.place.error(fault));
+    }
+    Ok(())
 }
 
 impl<'a> Outcome<'a> {
@@ -73,6 +104,11 @@ impl<'a> Outcome<'a> {
         }
     }
 
+    fn warn(&mut self, warning: String) {
+        render::warning(&warning);
+        self.warnings.push(warning);
+    }
+
     fn apply(&mut self, rule: &Rule, types: &[NamedRecord<'a>]) -> anyhow::Result<()> {
         let verdict = rule.limit.judge(types);
         let verdict =
@@ -80,7 +116,7 @@ impl<'a> Outcome<'a> {
         self.add(&verdict, rule.key, &rule.place);
         for caveat in verdict.caveats() {
             let text = wording::caveat(caveat);
-            self.warnings.push(match caveat {
+            self.warn(match caveat {
                 Caveat::PassedOver(miss) => format!("{}: {text}", rule.place_of(miss.member())),
                 _ => text,
             });
@@ -88,14 +124,14 @@ impl<'a> Outcome<'a> {
         Ok(())
     }
 
-    /// If the comparison `is_required`, a baseline that has none of the types is a mistake.
+    /// A baseline that has none of the types is a mistake, unless the budget has other business.
     fn compare(
         &mut self,
-        types: &[NamedRecord<'a>],
         baseline: &Baseline<'a>,
-        place: &Place,
-        is_required: bool,
+        types: &[NamedRecord<'a>],
+        budget: &Budget,
     ) -> anyhow::Result<()> {
+        let place = budget.no_growth.as_ref().map_or(&budget.types.place, |(_, place)| place);
         let verdict = baseline.judge_growth(types);
         self.add(&verdict, "no_growth", place);
         if let (0, Some(first)) = (verdict.check_count(), types.first()) {
@@ -103,11 +139,19 @@ impl<'a> Outcome<'a> {
                 "the baseline has no `{}`, so its growth is not checked. Take the snapshot again",
                 first.name()
             );
-            if is_required {
+            if budget.no_growth.is_some() || budget.rules.is_empty() {
                 bail!(place.error(fault));
             }
-            self.warnings.push(format!("{place}: {fault}"));
+            self.warn(format!("{place}: {fault}"));
         }
         Ok(())
+    }
+
+    fn warn_of_vanished(&mut self) {
+        self.vanished.sort_by_key(|old| (old.name(), std::ptr::from_ref(old.record())));
+        self.vanished.dedup_by_key(|old| std::ptr::from_ref(old.record()));
+        if !self.vanished.is_empty() {
+            self.warn(wording::vanished(&self.vanished));
+        }
     }
 }

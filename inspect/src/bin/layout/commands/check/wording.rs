@@ -1,13 +1,14 @@
 //! Breaches, caveats and errors in words.
 
-use slabfit_layout::budget::{Breach, BudgetError, Caveat, Violation};
-use slabfit_layout::diff::ChangeKind;
+use slabfit_layout::Bits;
+use slabfit_layout::budget::{AbiBreak, Breach, BudgetError, Caveat, Violation};
+use slabfit_layout::diff::{ChangeKind, NamedRecord};
 
 use crate::nearest;
-use crate::render::text::{amount, counted, grouped, listed};
+use crate::render::text::{amount, bytes_and_bits, counted, grouped, listed};
 
-/// Of the members behind a type's growth, how many are named.
-const MAX_CULPRITS: usize = 5;
+/// A longer list ends in a count of the rest.
+const MAX_NAMED: usize = 5;
 
 pub(super) fn breach(breach: &Breach) -> String {
     format!("{} {}", breach.type_name(), violation(breach.violation()))
@@ -56,6 +57,7 @@ fn violation(violation: &Violation) -> String {
             let [old, new] = [*old_size, *size].map(grouped);
             format!("grew from {old} to {new} bytes{}", blame(culprits))
         }
+        Violation::Abi(found) => abi_break(found),
         other => format!("{other:?}"),
     }
 }
@@ -65,12 +67,92 @@ fn blame(culprits: &[(String, ChangeKind)]) -> String {
         ChangeKind::Added => format!("{path} is new"),
         _ => format!("{path} grew"),
     });
-    let mut names: Vec<String> = each.collect();
-    if names.len() > MAX_CULPRITS {
-        let rest = names.drain(MAX_CULPRITS - 1..).count();
-        names.push(format!("{rest} more"));
+    if culprits.is_empty() { String::new() } else { format!(": {}", few(each.collect())) }
+}
+
+fn few(mut items: Vec<String>) -> String {
+    if items.len() > MAX_NAMED {
+        let rest = items.drain(MAX_NAMED - 1..).count();
+        items.push(format!("{} more", grouped(rest as u64)));
     }
-    if names.is_empty() { String::new() } else { format!(": {}", listed(&names)) }
+    listed(&items)
+}
+
+pub(super) fn few_names(types: &[NamedRecord]) -> String {
+    few(types.iter().map(|ty| ty.name().to_owned()).collect())
+}
+
+pub(super) fn vanished(types: &[NamedRecord]) -> String {
+    format!(
+        "the input no longer has {}, and growth under a new name would go unseen. Take the \
+         snapshot again",
+        few_names(types)
+    )
+}
+
+fn abi_break(found: &AbiBreak) -> String {
+    let pushing = |followers: &[String]| match followers {
+        [] => String::new(),
+        _ => format!(", and with it {}", few(followers.to_vec())),
+    };
+    match found {
+        AbiBreak::Gone => "is gone".to_owned(),
+        AbiBreak::Resized { old_size, new_size, .. } => {
+            format!("went from {} to {}", grouped(*old_size), counted(*new_size, "byte"))
+        }
+        AbiBreak::Redefined { old_type, new_type, .. } => {
+            format!("was `{old_type}` and is now `{new_type}`")
+        }
+        AbiBreak::MemberRemoved { member, .. } => format!("lost its member {member}"),
+        AbiBreak::MemberMoved { member, from, to, followers, .. } => {
+            let offset = |bits: &Option<Bits>| bits.map_or("?".to_owned(), bytes_and_bits);
+            let (from, to) = (offset(from), offset(to));
+            format!("moved {member} from offset {from} to {to}{}", pushing(followers))
+        }
+        AbiBreak::MemberRetyped { member, old_type, new_type, inside, .. } => match inside {
+            None => format!("changed the type of {member} from `{old_type}` to `{new_type}`"),
+            Some(whole) if old_type == new_type => {
+                format!("changed the type of {member}: in `{whole}`, `{new_type}` has another size")
+            }
+            Some(whole) => format!(
+                "changed the type of {member}: in `{whole}`, `{old_type}` is now `{new_type}`"
+            ),
+        },
+        AbiBreak::MemberResized { member, from, to, .. } => {
+            format!("resized {member} from {} to {}", amount(*from), amount(*to))
+        }
+        AbiBreak::ElementsResized { member, old_size, new_size, .. } => {
+            let (old, new) = (grouped(*old_size), counted(*new_size, "byte"));
+            format!("moved the elements of {member}, which went from {old} to {new} each")
+        }
+        AbiBreak::EnumeratorRemoved { enumerator, .. } => {
+            format!("lost its enumerator {enumerator}")
+        }
+        AbiBreak::Renumbered { enumerator, from, to, followers, .. } => {
+            format!("renumbered {enumerator} from {from} to {to}{}", pushing(followers))
+        }
+        other => format!("{other:?}"),
+    }
+}
+
+/// For JSON: the kind of a break of the ABI, and the member or enumerator that it is about.
+pub(super) fn abi_change_and_member(violation: &Violation) -> (Option<&'static str>, Option<&str>) {
+    let Violation::Abi(found) = violation else { return (None, None) };
+    let (change, member) = match found {
+        AbiBreak::Gone => ("gone", None),
+        AbiBreak::Resized { .. } => ("resized", None),
+        AbiBreak::Redefined { .. } => ("retyped", None),
+        AbiBreak::MemberRemoved { member, .. } => ("removed", Some(member)),
+        AbiBreak::MemberMoved { member, .. } => ("moved", Some(member)),
+        AbiBreak::MemberRetyped { member, .. } => ("retyped", Some(member)),
+        AbiBreak::MemberResized { member, .. } | AbiBreak::ElementsResized { member, .. } => {
+            ("resized", Some(member))
+        }
+        AbiBreak::EnumeratorRemoved { enumerator, .. } => ("removed", Some(enumerator)),
+        AbiBreak::Renumbered { enumerator, .. } => ("renumbered", Some(enumerator)),
+        _ => return (None, None),
+    };
+    (Some(change), member.map(String::as_str))
 }
 
 pub(super) fn caveat(caveat: &Caveat) -> String {
@@ -82,6 +164,14 @@ pub(super) fn caveat(caveat: &Caveat) -> String {
         Caveat::PassedOver(miss) => {
             format!("{} The rule covers only the types that have every member.", error(miss))
         }
+        Caveat::UnknownTail { type_name, .. } => format!(
+            "{type_name} ends in a flexible array, and is within its max_bytes with that empty. Give \
+             its length in bytes as `tail`"
+        ),
+        Caveat::NoDeclarations => "a snapshot in format 1 has no enums or typedefs, so the check cannot \
+            compare enumerators (but for those of a member's enum without a tag), nor a callback or \
+            other type that is named by a typedef behind a pointer. Take the snapshot again"
+            .to_owned(),
         other => format!("{other:?}"),
     }
 }

@@ -1,23 +1,24 @@
 //! `layout diff`: how types changed between two builds.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::bail;
-use slabfit_inspect::{Catalog, Definition, ErrorKind};
-use slabfit_layout::diff::{Diff, TypeSet};
+use anyhow::ensure;
+use slabfit_inspect::{Catalog, Reader, Selection};
+use slabfit_layout::diff::Diff;
 
-use crate::allocators::AllocatorArgs;
-use crate::commands::diff::{json, report};
-use crate::input::InputArgs;
-use crate::render::OutputArgs;
-use crate::selection;
+use super::{Setting, json, report};
+use crate::allocators::{self, AllocatorArgs, TailArgs};
+use crate::input::{InputArgs, Wanted};
+use crate::render::{self, OutputArgs};
+use crate::selection::{self, PathArgs};
 
 const EXAMPLES: &str = "\
 Examples:
   layout diff old/postgres new/postgres RelationData
   layout diff layout.snapshot target/debug/server --format markdown
-  layout diff vmlinux.old vmlinux 'xfs_*' --allocator kmalloc";
+  layout diff vmlinux.old vmlinux 'xfs_*' --allocator kmalloc
+  layout diff vmlinux.old vmlinux --path fs/xfs --exit-code";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -29,11 +30,15 @@ pub(crate) struct Args {
     /// Compare only these types; * and ? make a pattern [default: every type]
     #[arg(value_name = "TYPE")]
     types: Vec<String>,
-    /// Exit with 1 if anything differs
+    /// Exit with 1 if anything differs, and with 2 if part of an input cannot be read
     #[arg(long)]
     exit_code: bool,
     #[command(flatten)]
+    paths: PathArgs,
+    #[command(flatten)]
     allocators: AllocatorArgs,
+    #[command(flatten)]
+    tail: TailArgs,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -41,49 +46,46 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    // Freeing two kernels' types one by one would take longer than comparing them.
-    let load = |input| -> anyhow::Result<&Catalog> {
-        Ok(Box::leak(Box::new(args.reading.load(input, selection::wanted(&args.types))?)))
-    };
-    let (old, new) = (load(&args.old)?, load(&args.new)?);
-    let [old_types, new_types] = picked([old, new], &args.types)?.map(TypeSet::from_iter);
-    let diff = Diff::new(&old_types, &new_types);
-    let is_incomplete = !old.is_complete() || !new.is_complete();
+    selection::ensure_one_dash([&*args.old, &*args.new])?;
+    let (old, new) = (load(&args, &args.old)?, load(&args, &args.new)?);
+    let mut picked = selection::picked([old, new], &args.types)?;
+    let filter = args.paths.filter(&[old, new])?;
+    if !filter.is_empty() {
+        Selection::retain_paths_of_both(&mut picked, &filter);
+        ensure!(!picked.iter().all(Selection::is_empty), selection::NOTHING_LEFT);
+    }
+    let diff = Diff::new(&picked[0].types(), &picked[1].types());
+    if !diff.has_compared_declarations() {
+        render::warning(NO_DECLARATIONS);
+    }
     let allocators = args.allocators.chosen(Some(new))?;
-    let title = format!("From {} to {}", args.old.display(), args.new.display());
-    args.output.format.print(
-        || Ok(report::document(&diff, &title, &allocators, is_incomplete)),
-        || Ok(json::Report::new(&diff, &allocators, is_incomplete)),
-    )?;
+    let setting = Setting {
+        mismatches: allocators::warn(new, &allocators),
+        allocators,
+        tail: args.tail.tail,
+        is_incomplete: !old.is_complete() || !new.is_complete(),
+    };
+    let printed = args.output.format.print(
+        || Ok(report::document(&diff, [&args.old, &args.new], &setting)),
+        || Ok(json::Report::new(&diff, [old, new], &setting)),
+    );
+    crate::unless_closed_pipe(printed)?;
     Ok(if args.exit_code && !diff.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-/// A name may be missing from one input, as that of a type added or removed is, but not from both.
-fn picked<'a>(
-    catalogs: [&'a Catalog; 2],
-    names: &[String],
-) -> anyhow::Result<[Vec<&'a Definition>; 2]> {
-    if names.is_empty() {
-        return Ok(catalogs.map(|catalog| catalog.definitions().iter().collect()));
-    }
-    let mut picked = [Vec::new(), Vec::new()];
-    for name in names {
-        let found = catalogs.map(|catalog| selection::matching(catalog, name));
-        let is_in_neither = found.iter().all(Result::is_err);
-        for (side, found) in found.into_iter().enumerate().rev() {
-            match found {
-                Ok(definitions) => picked[side].extend(definitions),
-                Err(error) if is_in_neither || is_ambiguous(&error) => bail!(error),
-                Err(_) => {}
-            }
-        }
-    }
-    picked.iter_mut().for_each(selection::in_catalog_order);
-    Ok(picked)
-}
+const NO_DECLARATIONS: &str = "enums and typedefs were not compared, because a snapshot in format \
+    1 has none. Take it again to include them";
 
-fn is_ambiguous(error: &anyhow::Error) -> bool {
-    error
-        .downcast_ref::<slabfit_inspect::Error>()
-        .is_some_and(|error| error.kind() == ErrorKind::AmbiguousType)
+fn load(args: &Args, input: &Path) -> anyhow::Result<&'static Catalog> {
+    let wanted =
+        if args.paths.path.is_empty() { selection::wanted(&args.types) } else { Wanted::All };
+    let catalog = args.reading.load_with(Reader::new().with_declarations(), input, wanted)?;
+    ensure!(
+        catalog.is_complete() || !args.exit_code,
+        "part of {} could not be read, so a difference could go unseen. Mend what the warnings \
+         name, or leave out --exit-code to compare the rest",
+        input.display()
+    );
+    // Freeing two kernels' types one by one would take longer than comparing them.
+    Ok(Box::leak(Box::new(catalog)))
 }

@@ -1,10 +1,12 @@
 //! A diff for programs.
 
 use serde::Serialize;
-use slabfit_layout::diff::{ChangeKind, Diff, Leaf, MemberChange, TypeChange};
-use slabfit_layout::{Allocator, Bits};
+use slabfit_inspect::Catalog;
+use slabfit_layout::Bits;
+use slabfit_layout::diff::{ChangeKind, DeclarationChange, Diff, Leaf, MemberChange, TypeChange};
 
-use super::new_overlaps;
+use super::declarations::{change_name, meaning};
+use super::{Setting, new_overlaps};
 
 #[derive(Serialize)]
 pub(super) struct Report<'a> {
@@ -13,6 +15,35 @@ pub(super) struct Report<'a> {
     added: Vec<&'a str>,
     removed: Vec<&'a str>,
     unchanged_count: u64,
+    enums_compared: bool,
+    changed_enums: Vec<ChangedEnum<'a>>,
+    added_enums: Vec<&'a str>,
+    removed_enums: Vec<&'a str>,
+    changed_typedefs: Vec<ChangedTypedef<'a>>,
+    warnings: Vec<&'a String>,
+}
+
+#[derive(Serialize)]
+struct ChangedEnum<'a> {
+    name: &'a str,
+    old_size: Option<u64>,
+    new_size: Option<u64>,
+    enumerators: Vec<Enumerator<'a>>,
+}
+
+#[derive(Serialize)]
+struct Enumerator<'a> {
+    name: &'a str,
+    change: &'static str,
+    old: Option<i128>,
+    new: Option<i128>,
+}
+
+#[derive(Serialize)]
+struct ChangedTypedef<'a> {
+    name: &'a str,
+    old_type: String,
+    new_type: String,
 }
 
 #[derive(Serialize)]
@@ -26,6 +57,7 @@ struct Changed<'a> {
     /// With each member's `growth_bits`, these two add up to the change in size.
     shared_growth_bits: i128,
     padding_growth_bits: i128,
+    flexible_tail: bool,
     crossings: Vec<Crossing>,
     new_overlaps: Vec<Overlap<'a>>,
     new_overlaps_truncated: bool,
@@ -35,6 +67,8 @@ struct Changed<'a> {
 struct Member<'a> {
     name: &'a str,
     change: &'static str,
+    entered_union: bool,
+    left_union: bool,
     old: Option<Side<'a>>,
     new: Option<Side<'a>>,
     growth_bits: i128,
@@ -72,22 +106,51 @@ struct Overlap<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub(super) fn new(diff: &'a Diff<'a>, allocators: &[Allocator], incomplete: bool) -> Self {
+    pub(super) fn new(diff: &'a Diff<'a>, inputs: [&'a Catalog; 2], setting: &'a Setting) -> Self {
+        let typedefs = diff.changed_typedefs().iter().map(|change| ChangedTypedef {
+            name: change.after().name(),
+            old_type: meaning(change.before()),
+            new_type: meaning(change.after()),
+        });
         Self {
-            incomplete,
-            changed: diff.changed().iter().map(|change| changed(change, allocators)).collect(),
+            incomplete: setting.is_incomplete,
+            changed: diff.changed().iter().map(|change| changed(change, setting)).collect(),
             added: diff.added().iter().map(|definition| definition.name()).collect(),
             removed: diff.removed().iter().map(|definition| definition.name()).collect(),
             unchanged_count: diff.unchanged_count(),
+            enums_compared: diff.has_compared_declarations(),
+            changed_enums: diff.changed_enums().iter().map(changed_enum).collect(),
+            added_enums: diff.added_enums().iter().map(|each| each.name()).collect(),
+            removed_enums: diff.removed_enums().iter().map(|each| each.name()).collect(),
+            changed_typedefs: typedefs.collect(),
+            warnings: inputs
+                .into_iter()
+                .flat_map(Catalog::warnings)
+                .chain(&setting.mismatches)
+                .collect(),
         }
     }
 }
 
-fn changed<'a>(change: &'a TypeChange<'a>, allocators: &[Allocator]) -> Changed<'a> {
+fn changed_enum<'a>(change: &DeclarationChange<'a>) -> ChangedEnum<'a> {
+    let enumerators = change.enumerators().into_iter().map(|each| Enumerator {
+        name: each.name(),
+        change: change_name(&each),
+        old: each.before(),
+        new: each.after(),
+    });
+    ChangedEnum {
+        name: change.after().name(),
+        old_size: change.before().size(),
+        new_size: change.after().size(),
+        enumerators: enumerators.collect(),
+    }
+}
+
+fn changed<'a>(change: &'a TypeChange<'a>, setting: &Setting) -> Changed<'a> {
     let (old, new) = (change.before().record(), change.after().record());
     let (overlaps, new_overlaps_truncated) = new_overlaps(change);
-    let crossings = allocators.iter().filter_map(|allocator| change.crossing(*allocator));
-    let crossings = crossings.map(|(old, new)| Crossing {
+    let crossings = setting.crossings(change).into_iter().map(|(old, new)| Crossing {
         allocator: new.allocator().to_string(),
         old_chunk_bytes: old.chunk_bytes(),
         new_chunk_bytes: new.chunk_bytes(),
@@ -104,6 +167,7 @@ fn changed<'a>(change: &'a TypeChange<'a>, allocators: &[Allocator]) -> Changed<
         members: members.filter(|each| each.kind() != ChangeKind::Unchanged).map(member).collect(),
         shared_growth_bits: change.shared_growth_bits(),
         padding_growth_bits: change.padding_growth_bits(),
+        flexible_tail: old.has_flexible_tail() || new.has_flexible_tail(),
         crossings: crossings.collect(),
         new_overlaps: overlaps.into_iter().map(|(a, b)| Overlap { a, b }).collect(),
         new_overlaps_truncated,
@@ -121,6 +185,8 @@ fn member<'a>(change: MemberChange<'a>) -> Member<'a> {
     Member {
         name: change.latest().path(),
         change: change.kind().name(),
+        entered_union: change.entered_union(),
+        left_union: change.left_union(),
         old: change.before().map(side),
         new: change.after().map(side),
         growth_bits: change.own_growth_bits(),

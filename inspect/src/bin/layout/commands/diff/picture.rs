@@ -1,8 +1,9 @@
 //! How types grew and shrank between two builds.
 
-use slabfit_layout::Allocator;
+use slabfit_layout::Record;
 use slabfit_layout::diff::TypeChange;
 
+use super::Setting;
 use crate::render::Figure;
 use crate::render::figures::bars::{self, Bar, Panel};
 use crate::render::figures::byte_map;
@@ -13,11 +14,11 @@ const MAX_MAPPED_TYPES: usize = 10;
 const LINE_BYTES: u64 = 64;
 
 /// `changes` has the largest first.
-pub(super) fn sizes(changes: &[TypeChange], allocators: &[Allocator]) -> Figure {
-    let panel = |title: String, measure: &dyn Fn(u64) -> Option<f64>| {
+pub(super) fn sizes(changes: &[TypeChange], setting: &Setting) -> Figure {
+    let panel = |title: String, measure: &dyn Fn(&Record) -> Option<f64>| {
         let bar = |change: &TypeChange| {
             let [before, after] =
-                [change.before(), change.after()].map(|each| measure(each.record().size()));
+                [change.before(), change.after()].map(|each| measure(each.record()));
             Some(Bar { label: change.after().name().to_owned(), before: before?, after: after? })
         };
         Panel { title, bars: changes.iter().take(MAX_BARS).filter_map(bar).collect() }
@@ -27,9 +28,12 @@ pub(super) fn sizes(changes: &[TypeChange], allocators: &[Allocator]) -> Figure 
     } else {
         String::new()
     };
-    let mut panels = vec![panel(format!("Size{which}"), &|size| Some(size as f64))];
-    for allocator in allocators {
-        let cost = |size| Some(allocator.fit(size).ok()?.cost().per_object());
+    let mut panels = vec![panel(format!("Size{which}"), &|record| Some(record.size() as f64))];
+    for allocator in &setting.allocators {
+        let cost = |record: &Record| {
+            let tail = if record.has_flexible_tail() { setting.tail? } else { 0 };
+            Some(allocator.fit(record.size().checked_add(tail)?).ok()?.cost().per_object())
+        };
         panels.push(panel(format!("Bytes per object under {allocator}"), &cost));
     }
     bars::figure(&panels)

@@ -1,43 +1,51 @@
 //! A diff for a review comment or an email: what changed, and then why, type by type.
 
-use slabfit_layout::diff::{ChangeKind, Diff, Leaf, MemberChange, NamedRecord, TypeChange};
-use slabfit_layout::{Allocator, Bits, Fit};
+use std::path::Path;
 
-use super::new_overlaps;
+use slabfit_layout::diff::{ChangeKind, Diff, Leaf, MemberChange, NamedRecord, TypeChange};
+use slabfit_layout::{Bits, Fit};
+
+use super::{Setting, declarations, new_overlaps};
 use crate::render::text::{bytes_and_bits, counted, grouped, listed, signed};
 use crate::render::{Column, Document, Table, Tone};
 
 /// Neighbours that were only pushed along take one row, once there are this many.
-const SHORTEST_RUN: usize = 3;
+pub(super) const SHORTEST_RUN: usize = 3;
 const MAX_OVERLAP_ROWS: usize = 40;
+const UNKNOWN_COST: &str = "It ends in a flexible array, so its cost under an allocator is not \
+    known. --tail BYTES gives the array's length.";
 
-pub(super) fn document(
-    diff: &Diff,
-    title: &str,
-    allocators: &[Allocator],
-    is_incomplete: bool,
-) -> Document {
-    let mut document = Document::new(title);
-    if is_incomplete {
+pub(super) fn document(diff: &Diff, inputs: [&Path; 2], setting: &Setting) -> Document {
+    let [old, new] = inputs.map(Path::display);
+    let mut document = Document::new(format!("From {old} to {new}"));
+    document.input(old);
+    document.input(new);
+    if setting.is_incomplete {
         document.line("Part of an input could not be read, so types may be missing from one side.");
     }
     if diff.is_empty() {
-        document.line(format!("No differences in {}.", counted(diff.unchanged_count(), "type")));
+        document.summary(vec![match diff.unchanged_count() {
+            0 => "No differences.".to_owned(),
+            count => format!("No differences in {}.", counted(count, "type")),
+        }]);
         return document;
     }
-    document.line(format!(
+    let mut totals = vec![format!(
         "{} changed, {} added, {} removed and {} unchanged.",
         counted(diff.changed().len() as u64, "type"),
         grouped(diff.added().len() as u64),
         grouped(diff.removed().len() as u64),
         grouped(diff.unchanged_count())
-    ));
-    document.figure(super::picture::sizes(diff.changed(), allocators));
+    )];
+    totals.extend(declarations::summary(diff));
+    document.summary(totals);
+    document.lines(setting.mismatches.clone());
+    document.figure(super::picture::sizes(diff.changed(), setting));
     if diff.changed().len() > 1 {
-        document.table(summary(diff.changed(), allocators));
+        document.table(summary(diff.changed(), setting));
     }
     for change in diff.changed() {
-        write_change(&mut document, change, allocators);
+        write_change(&mut document, change, setting);
         document.figure(super::picture::maps(change, diff.changed().len()));
     }
     for (title, definitions) in [("Added", diff.added()), ("Removed", diff.removed())] {
@@ -46,11 +54,8 @@ pub(super) fn document(
             document.table(sizes(definitions));
         }
     }
+    declarations::write(&mut document, diff);
     document
-}
-
-fn crossings(change: &TypeChange, allocators: &[Allocator]) -> Vec<(Fit, Fit)> {
-    allocators.iter().filter_map(|allocator| change.crossing(*allocator)).collect()
 }
 
 fn tone(growth: i128) -> Tone {
@@ -61,19 +66,22 @@ fn tone(growth: i128) -> Tone {
     }
 }
 
-fn summary(changes: &[TypeChange], allocators: &[Allocator]) -> Table {
+fn summary(changes: &[TypeChange], setting: &Setting) -> Table {
     let mut columns = vec![Column::code("Type")];
     columns.extend(["Old", "New", "Change"].map(Column::number));
     columns.push(Column::text("Note"));
     let mut table = Table::new(columns);
     for change in changes {
-        let crossings = crossings(change, allocators);
+        let crossings = setting.crossings(change);
         let names: Vec<String> =
             crossings.iter().map(|(fit, _)| fit.allocator().to_string()).collect();
         let mut notes = Vec::new();
         if let Some((old, new)) = crossings.first() {
             let verb = if new.cost() > old.cost() { "dearer" } else { "cheaper" };
             notes.push(format!("{verb} under {}", listed(&names)));
+        }
+        if change.growth() != 0 && setting.lacks_tail(change) {
+            notes.push("flexible tail".to_owned());
         }
         if !change.new_overlaps(1).is_empty() {
             notes.push("members newly overlap".to_owned());
@@ -100,7 +108,7 @@ fn sizes(definitions: &[NamedRecord]) -> Table {
     table
 }
 
-fn write_change(document: &mut Document, change: &TypeChange, allocators: &[Allocator]) {
+fn write_change(document: &mut Document, change: &TypeChange, setting: &Setting) {
     let (name, old, new) =
         (change.after().name(), change.before().record(), change.after().record());
     document.title(match change.growth() {
@@ -120,7 +128,10 @@ fn write_change(document: &mut Document, change: &TypeChange, allocators: &[Allo
     lines.extend(
         change.align_change().map(|(old, new)| format!("Its alignment goes from {old} to {new}.")),
     );
-    lines.extend(crossings(change, allocators).iter().map(|(old, new)| crossing(old, new)));
+    lines.extend(setting.crossings(change).iter().map(|(old, new)| crossing(old, new)));
+    if change.growth() != 0 && setting.lacks_tail(change) {
+        lines.push(UNKNOWN_COST.to_owned());
+    }
     document.lines(lines);
 
     let (overlaps, has_more) = new_overlaps(change);
@@ -145,7 +156,7 @@ fn member_table(change: &TypeChange, members: &[MemberChange]) -> Table {
     let mut table = Table::new(columns);
     let is_pushed = |member: &MemberChange| {
         let is_same_path = member.before().is_some_and(|old| old.path() == member.latest().path());
-        member.kind() == ChangeKind::Moved && member.own_growth_bits() == 0 && is_same_path
+        label(member) == ChangeKind::Moved.name() && is_same_path
     };
     for run in
         members.chunk_by(|a, b| is_pushed(a) && is_pushed(b) && a.shift_bits() == b.shift_bits())
@@ -163,7 +174,7 @@ fn member_table(change: &TypeChange, members: &[MemberChange]) -> Table {
             let growth = member.own_growth_bits();
             let kind = member.kind();
             let cells = vec![
-                kind.name().to_owned(),
+                label(member).to_owned(),
                 both(member, |leaf| leaf.path().to_owned()),
                 match kind {
                     ChangeKind::Moved => member.latest().member().ty().to_string(),
@@ -194,6 +205,14 @@ fn member_table(change: &TypeChange, members: &[MemberChange]) -> Table {
         }
     }
     table
+}
+
+fn label(member: &MemberChange) -> &'static str {
+    match member.kind() {
+        ChangeKind::Moved if member.entered_union() => "entered union",
+        ChangeKind::Moved if member.left_union() => "left union",
+        kind => kind.name(),
+    }
 }
 
 /// `old -> new`, or one of them if that is all there is to say.

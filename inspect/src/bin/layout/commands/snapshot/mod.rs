@@ -6,14 +6,17 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context as _, ensure};
+use slabfit_inspect::Reader;
 
 use crate::input::{InputArgs, Wanted};
-use crate::{render, selection};
+use crate::render;
+use crate::selection::{self, PathArgs};
 
 const EXAMPLES: &str = "\
 Examples:
   layout snapshot postgres -o postgres.snapshot
   layout snapshot pg:utils/rel.h RelationData 'Pg*' -o layout.snapshot
+  layout snapshot vmlinux --path fs/xfs -o xfs.snapshot
   layout check postgres --baseline layout.snapshot";
 
 #[derive(clap::Args)]
@@ -28,6 +31,8 @@ pub(crate) struct Args {
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     #[command(flatten)]
+    paths: PathArgs,
+    #[command(flatten)]
     reading: InputArgs,
 }
 
@@ -40,15 +45,13 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         args.output.display()
     );
     // A read of named types would miss their other typedef names.
-    let catalog = args.reading.load(&args.input, Wanted::All)?;
-    let mut kept = Vec::new();
-    for name in &args.types {
-        kept.extend(selection::matching(&catalog, name)?.into_iter().map(std::ptr::from_ref));
-    }
-    kept.sort_unstable();
-    let text = catalog.to_snapshot(|each| {
-        args.types.is_empty() || kept.binary_search(&std::ptr::from_ref(each)).is_ok()
-    });
+    let reader = Reader::new().with_declarations();
+    let catalog = args.reading.load_with(reader, &args.input, Wanted::All)?;
+    let [mut kept] = selection::picked([&catalog], &args.types)?;
+    let (filter, was_empty) = (args.paths.filter(&[&catalog])?, kept.is_empty());
+    kept.retain(|it| filter.accepts(it.record().origin()), |it| filter.accepts(it.origin()));
+    ensure!(was_empty || !kept.is_empty(), selection::NOTHING_LEFT);
+    let text = kept.to_snapshot(std::env::current_dir().ok().as_deref());
     if args.output == Path::new("-") {
         let mut out = render::stdout();
         out.write_all(text.as_bytes())?;

@@ -1,0 +1,190 @@
+//! Enums and typedefs, which a record's members only name.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::model::{Form, Origin, Record, Type};
+
+/// An enum without payloads, or a typedef.
+///
+/// A [`Type`] has only the name of an enum, or of a typedef behind a pointer. This is the rest.
+#[derive(Clone, Debug)]
+pub struct Declaration {
+    name: String,
+    origin: Option<Origin>,
+    meaning: Meaning,
+}
+
+#[derive(Clone, Debug)]
+enum Meaning {
+    Enum { size: Option<u64>, enumerators: Vec<(String, i128)>, is_anonymous: bool },
+    Typedef(Type),
+}
+
+impl Declaration {
+    /// An enum of `size` bytes. Its `name` is its tag or else that of its typedef.
+    pub fn enumeration(
+        name: Option<String>,
+        size: Option<u64>,
+        enumerators: Vec<(String, i128)>,
+    ) -> Self {
+        let is_anonymous = name.is_none();
+        let first = enumerators.first().map_or("", |(name, _)| name);
+        let name = name.unwrap_or_else(|| format!("{{{first}, ...}}"));
+        Self { name, origin: None, meaning: Meaning::Enum { size, enumerators, is_anonymous } }
+    }
+
+    /// Another `name` for a type.
+    pub fn typedef(name: impl Into<String>, of: Type) -> Self {
+        Self { name: name.into(), origin: None, meaning: Meaning::Typedef(of) }
+    }
+
+    /// Sets where it is declared.
+    pub fn with_origin(mut self, origin: Option<Origin>) -> Self {
+        self.origin = origin;
+        self
+    }
+
+    /// The qualified name. An anonymous enum goes by its first enumerator, as in `{FIRST, ...}`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether it is an enum with neither a tag nor a typedef.
+    pub fn is_anonymous(&self) -> bool {
+        matches!(self.meaning, Meaning::Enum { is_anonymous: true, .. })
+    }
+
+    /// Where it is declared.
+    pub fn origin(&self) -> Option<&Origin> {
+        self.origin.as_ref()
+    }
+
+    /// The size of an enum, if known.
+    pub fn size(&self) -> Option<u64> {
+        match self.meaning {
+            Meaning::Enum { size, .. } => size,
+            Meaning::Typedef(_) => None,
+        }
+    }
+
+    /// The names and values, if it is an enum.
+    pub fn enumerators(&self) -> Option<&[(String, i128)]> {
+        match &self.meaning {
+            Meaning::Enum { enumerators, .. } => Some(enumerators),
+            Meaning::Typedef(_) => None,
+        }
+    }
+
+    /// What it stands for, if it is a typedef.
+    pub fn aliased(&self) -> Option<&Type> {
+        match &self.meaning {
+            Meaning::Enum { .. } => None,
+            Meaning::Typedef(of) => Some(of),
+        }
+    }
+}
+
+/// The declarations of one build, by the names that types have for them.
+#[derive(Debug, Default)]
+pub(crate) struct Glossary<'a> {
+    by_name: HashMap<&'a str, Vec<&'a Declaration>>,
+    /// Anonymous enums, by their first enumerator less its scopes.
+    by_enumerator: HashMap<&'a str, Vec<&'a Declaration>>,
+}
+
+impl<'a> Glossary<'a> {
+    pub(crate) fn new(declarations: &'a [Declaration]) -> Self {
+        let mut glossary = Self::default();
+        for each in declarations {
+            match each.enumerators().and_then(<[_]>::first) {
+                Some((first, _)) if each.is_anonymous() => {
+                    let unscoped = first.rsplit("::").next().unwrap_or(first);
+                    glossary.by_enumerator.entry(unscoped).or_default().push(each);
+                }
+                _ => glossary.by_name.entry(each.name()).or_default().push(each),
+            }
+        }
+        glossary
+    }
+
+    /// Different source files can give one name different meanings.
+    pub(crate) fn typedefs(&self, name: &str) -> impl Iterator<Item = (&'a Declaration, &'a Type)> {
+        let named = self.by_name.get(name).into_iter().flatten();
+        named.filter_map(|&each| Some((each, each.aliased()?)))
+    }
+}
+
+/// Finds the declarations that types mention, directly or through others. Each is found once.
+#[derive(Debug)]
+pub(crate) struct Mentions<'a> {
+    /// Those that no type has mentioned yet.
+    unmentioned: Glossary<'a>,
+    seen_types: HashSet<usize>,
+    found: HashSet<usize>,
+}
+
+impl<'a> Mentions<'a> {
+    pub(crate) fn new(declarations: &'a [Declaration]) -> Self {
+        let unmentioned = Glossary::new(declarations);
+        Self { unmentioned, seen_types: HashSet::default(), found: HashSet::default() }
+    }
+
+    /// `declarations`, and all that they and `records` mention, but for what was returned before.
+    pub(crate) fn follow(
+        &mut self,
+        records: impl Iterator<Item = &'a Record>,
+        declarations: &[&'a Declaration],
+    ) -> Vec<&'a Declaration> {
+        let mut types: Vec<&Type> = records.flat_map(member_types).collect();
+        let mut mentioned = declarations.to_vec();
+        let mut found = Vec::new();
+        loop {
+            for each in mentioned.drain(..).filter(|each| self.found.insert(address(*each))) {
+                types.extend(each.aliased());
+                found.push(each);
+            }
+            let Some(ty) = types.pop() else { return found };
+            if self.seen_types.insert(address(ty.form())) {
+                mentioned = self.take_named_by(ty).unwrap_or_default();
+                push_parts(ty, &mut types);
+            }
+        }
+    }
+
+    fn take_named_by(&mut self, ty: &Type) -> Option<Vec<&'a Declaration>> {
+        match ty.form() {
+            Form::Named(name)
+            | Form::Typedef { name, .. }
+            | Form::Enum { name: Some(name), .. } => self.unmentioned.by_name.remove(name.as_str()),
+            Form::Enum { values, .. } => {
+                self.unmentioned.by_enumerator.remove(values.first()?.0.as_str())
+            }
+            _ => None,
+        }
+    }
+}
+
+fn member_types(record: &Record) -> impl Iterator<Item = &Type> {
+    record.members().iter().map(|member| member.ty())
+}
+
+fn push_parts<'a>(ty: &'a Type, parts: &mut Vec<&'a Type>) {
+    match ty.form() {
+        Form::Record(record) => parts.extend(member_types(record)),
+        Form::Typedef { of, .. }
+        | Form::Qualified { of, .. }
+        | Form::Array { of, .. }
+        | Form::Vector { of, .. }
+        | Form::Pointer { to: of, .. } => parts.push(of),
+        Form::Function { returns, parameters, .. } => {
+            parts.push(returns);
+            parts.extend(parameters);
+        }
+        Form::Named(_) | Form::Enum { .. } | Form::Declared { .. } => {}
+    }
+}
+
+/// Tells apart equal values that are kept in different places.
+pub(crate) fn address<T>(value: &T) -> usize {
+    std::ptr::from_ref(value).addr()
+}
