@@ -113,4 +113,10 @@ fn patterns_see_past_scopes() {
     let folder = Folder::new();
     folder.write("layout.toml", "[types.'Bi*']\nmax_size = 1");
     assert_eq!(column(&breaches(&folder, "forms.v1.snapshot"), "type"), ["zoo::Bird"]);
+    for pattern in ["'Bi*'", "'zoo::B?rd'"] {
+        let listed = folder.json(&format!("list forms.v1.snapshot {pattern}"));
+        assert_eq!(column(&listed["types"], "name"), ["zoo::Bird"], "{pattern}");
+    }
+    let containing = folder.json("list forms.v1.snapshot o::Bir");
+    assert_eq!(column(&containing["types"], "name"), ["zoo::Bird", "zoo::Cage<zoo::Bird>"]);
 }

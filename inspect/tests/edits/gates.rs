@@ -220,13 +220,14 @@ fn sarif_paths_start_at_the_repository_under_recursive_make() {
 }
 
 #[test]
-fn paths_pick_types_for_snapshots_diffs_and_budgets() {
+fn paths_pick_types_for_lists_snapshots_diffs_and_budgets() {
     let (before, folder) = (built_recursively("", &[]), built_recursively("int more;", &[]));
     folder.write("base", before.run("snapshot app.a -o -").text());
     assert!(!folder.read("base").contains("\"directory\":\"/"));
 
     folder.run("snapshot app.a --path src --exclude-path 'disk/*.c' -o some").text();
     assert_eq!(column(&folder.json("list some")["types"], "name"), ["net"]);
+    assert_eq!(column(&folder.json("list app.a --path ./src '*k'")["types"], "name"), ["disk"]);
     let diff = folder.json("diff base app.a --path src/net --path include");
     assert_eq!(column(&diff["changed"], "name"), ["net", "shared"]);
     assert_eq!(breaks(&folder, "app.a --baseline base --exclude-path src"), ["shared"]);
@@ -234,7 +235,7 @@ fn paths_pick_types_for_snapshots_diffs_and_budgets() {
     folder.write("layout.toml", "path = 'src'\n[types.'*']\nmax_size = 1\nexclude_path = ['net']");
     assert_eq!(breaks(&folder, "app.a"), ["disk"]);
 
-    for command in ["snapshot app.a -o -", "diff base app.a", "check app.a"] {
+    for command in ["list app.a", "snapshot app.a -o -", "diff base app.a", "check app.a"] {
         folder.run(&format!("{command} --path src --path includ")).fails_with("matches `includ`");
         folder.run(&format!("{command} --exclude-path '*'")).fails_with("leave no type");
     }

@@ -105,7 +105,7 @@ const ASSORTMENT: [&str; 6] = ["pg18-aset", "pg18-slab", "glibc", "jemalloc", "k
 pub(crate) struct TailArgs {
     /// For a type that ends in a flexible array, the bytes allocated beyond its size
     #[arg(long, value_name = "BYTES", value_parser = bytes_or_zero)]
-    pub(crate) tail: Option<u64>,
+    tail: Option<u64>,
 }
 
 /// Goes beside any price of a type for which [`TailArgs::of`] has no answer.

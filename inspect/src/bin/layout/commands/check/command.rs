@@ -103,7 +103,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn budget_file(args: &Args) -> anyhow::Result<BudgetFile> {
     let path = args.budget.as_deref().unwrap_or(Path::new(DEFAULT_BUDGET));
     let mut file = if args.budget.is_some() || path.exists() {
-        BudgetFile::read(path, args.tail.tail)?
+        BudgetFile::read(path, args.tail.given())?
     } else if let Some(baseline) = &args.baseline {
         let place = Place::without_line(&baseline.to_string_lossy());
         let budgets = Vec::from_iter((!args.abi).then(|| Budget::for_all(&place)));

@@ -62,7 +62,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let setting = Setting {
         mismatches: allocators::warn(new, &allocators),
         allocators,
-        tail: args.tail.tail,
+        tail: args.tail.given(),
         is_incomplete: !old.is_complete() || !new.is_complete(),
     };
     let printed = args.output.format.print(

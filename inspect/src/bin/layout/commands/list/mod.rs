@@ -7,8 +7,7 @@ mod report;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use slabfit_inspect::{Assumptions, Catalog, Definition, Ranking};
-use wildmatch::WildMatch;
+use slabfit_inspect::{Assumptions, Catalog, Definition, Pattern, Ranking};
 
 use crate::allocators::{self, AllocatorArgs, TailArgs};
 use crate::input::{InputArgs, Wanted};
@@ -16,18 +15,20 @@ use crate::json::Types;
 use crate::render::text::counted;
 use crate::render::{Document, OutputArgs};
 use crate::report::mark_if_incomplete;
+use crate::selection::{NOTHING_LEFT, PathArgs};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   layout list vmlinux --sort padding --top 20
   layout list postgres '*State' --sort reorder --files
   layout list postgres --allocator pg18-aset --top 10
+  layout list vmlinux --path fs/xfs --exclude-path '*_trace.h'
   layout list target/debug/server --sort boxing
   layout list /sys/kernel/btf/vmlinux --slabinfo /proc/slabinfo --top 20")]
 pub(crate) struct Args {
     /// A binary, object, archive or snapshot; a C or C++ source or header; or pg:HEADER
     input: PathBuf,
-    /// Only names that contain this or, with * or ?, match it as a whole
+    /// Only names that contain this or, with * or ?, match it whole or less their scopes
     pattern: Option<String>,
     /// What to rank by [default: size, or allocator if one is named]
     #[arg(short, long, value_enum, value_name = "KEY")]
@@ -47,6 +48,8 @@ pub(crate) struct Args {
     /// The type that a cache holds, where its name does not tell (repeatable)
     #[arg(long, value_name = "CACHE=TYPE", requires = "slabinfo", value_parser = cache_and_type)]
     cache: Vec<(String, String)>,
+    #[command(flatten)]
+    paths: PathArgs,
     #[command(flatten)]
     allocators: AllocatorArgs,
     #[command(flatten)]
@@ -83,21 +86,18 @@ enum SortKey {
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     // Freeing a kernel's types one by one would take longer than printing them.
     let catalog: &Catalog = Box::leak(Box::new(args.reading.load(&args.input, Wanted::All)?));
-    let pattern = args.pattern.as_deref().map(|text| match text.contains(['*', '?']) {
-        true => WildMatch::new(text),
-        false => WildMatch::new(&format!("*{text}*")),
-    });
-    let is_wanted = |definition: &Definition| {
-        let mut names = definition.aliases().iter().map(String::as_str).chain([definition.name()]);
-        pattern.as_ref().is_none_or(|pattern| names.any(|name| pattern.matches(name)))
-    };
+    let pattern = args.pattern.as_deref().map(Pattern::searching);
+    let is_named = |definition: &Definition| pattern.as_ref().is_none_or(|it| it.picks(definition));
+    let paths = args.paths.filter(&[catalog])?;
+    let is_wanted = |it: &Definition| is_named(it) && paths.accepts(it.record().origin());
     if let Some(pattern) = &args.pattern {
         anyhow::ensure!(
-            catalog.definitions().iter().any(is_wanted),
+            catalog.definitions().iter().any(is_named),
             "none of the {} matches `{pattern}`; case matters, and * stands for any text",
             counted(catalog.definitions().len() as u64, "type")
         );
     }
+    anyhow::ensure!(paths.is_empty() || catalog.definitions().iter().any(is_wanted), NOTHING_LEFT);
     match &args.slabinfo {
         Some(slabinfo) => caches::print(&args, catalog, slabinfo, &is_wanted)?,
         None => print_types(&args, catalog, &is_wanted)?,
