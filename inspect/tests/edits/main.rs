@@ -4,7 +4,6 @@ mod abi;
 mod abidiff;
 mod check;
 mod diff;
-mod patch;
 mod gates;
 mod plan;
 mod plan_errors;
