@@ -63,6 +63,8 @@ impl Catalog {
             named(&[&format!("pg{nearest}-aset"), &format!("pg{nearest}-slab")])
         } else if self.is_kernel() {
             named(&["kmalloc", "kmem_cache"])
+        } else if has(Language::Go) {
+            named(&["go"])
         } else if has(Language::Rust) {
             named(&["glibc", "jemalloc", "slabfit"])
         } else {

@@ -181,7 +181,7 @@ impl Ranking {
     pub fn sort(self, types: &mut [Appraisal<'_>]) {
         let weigh = |each: &Appraisal<'_>| match self {
             Self::Size => (each.size(), 0),
-            Self::Padding => (each.coverage.padding().get(), 0),
+            Self::Padding => (each.coverage.total_padding().get(), 0),
             Self::Reorder => (each.reorder_saving(), each.greatest_saving()),
             Self::Allocator(allocator) => {
                 let saving = each.advised_size().and_then(|to| each.saving_under(allocator, to));

@@ -1,7 +1,7 @@
 //! Lays members out as a C compiler does.
 
 use crate::bits::Bits;
-use crate::model::{Member, Record, Role};
+use crate::model::{Member, Record, Role, Target};
 
 /// What placement needs to know of a member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,12 +28,15 @@ impl Slot {
         let align = Bits::from_bytes(member.align.unwrap_or(1));
         let unit = Bits::from_bytes(member.ty.size().unwrap_or(0));
         let (rule, align) = match member.role() {
-            Role::Bitfield if record.target().has_microsoft_bitfields() => {
+            Role::Bitfield if record.has_microsoft_bitfields() => {
                 (Rule::MicrosoftBitfield(unit), align)
             }
             Role::Bitfield if member.stated_align().is_some() => (Rule::Aligned, align),
             // Under any packing at all, bitfields run on across units.
             Role::Bitfield if record.packing().is_some() => (Rule::Aligned, Bits::new(1)),
+            Role::Bitfield if record.target().has_unaligned_bitfields() => {
+                (Rule::Aligned, Bits::new(1))
+            }
             Role::Bitfield => (Rule::Bitfield(unit), align),
             _ => (Rule::Aligned, align),
         };
@@ -78,7 +81,9 @@ impl Cursor {
 }
 
 /// The alignment of a member in a record with the given packing.
-pub(crate) fn member_align(member: &Member, packing: Option<u64>) -> Option<u64> {
+pub(crate) fn member_align(member: &Member, packing: Option<u64>, target: Target) -> Option<u64> {
+    let is_unaligned = member.role() == Role::Bitfield && target.has_unaligned_bitfields();
+    let packing = if is_unaligned { Some(1) } else { packing };
     let natural = member.ty.align().map(|align| align.min(packing.unwrap_or(align)));
     member.stated_align().or(natural)
 }
@@ -92,14 +97,24 @@ pub(crate) fn is_fixed(member: &Member) -> bool {
 
 pub(crate) struct Placed {
     pub(crate) offsets: Vec<Bits>,
+    /// Where the members end, before any tail padding.
+    pub(crate) end: Bits,
     pub(crate) size: u64,
     pub(crate) align: u64,
 }
 
 /// Places the members in the order that they have, ignoring the offsets of all but fixed ones.
 pub(crate) fn in_order(record: &Record) -> Placed {
-    let mut cursor = Cursor::at(record.first_free);
-    let mut end = least_end(record);
+    place_from(record, record.first_free, least_end(record))
+}
+
+/// As [`in_order`], if the bases ended at `start`.
+pub(crate) fn starting_at(record: &Record, start: Bits) -> Placed {
+    place_from(record, start, start)
+}
+
+fn place_from(record: &Record, start: Bits, mut end: Bits) -> Placed {
+    let mut cursor = Cursor::at(start);
     let mut offsets = Vec::with_capacity(record.members.len());
     for member in &record.members {
         if is_fixed(member) {
@@ -113,8 +128,16 @@ pub(crate) fn in_order(record: &Record) -> Placed {
             cursor = after;
         }
     }
+    if end > Bits::ZERO && record.members.last().is_some_and(|last| is_padded_if_last(last, record))
+    {
+        end = end + Bits::from_bytes(1);
+    }
     let align = record_align(record);
-    Placed { offsets, size: end.aligned_to(Bits::from_bytes(align)).bytes(), align }
+    Placed { offsets, end, size: end.aligned_to(Bits::from_bytes(align)).bytes(), align }
+}
+
+pub(crate) fn is_padded_if_last(member: &Member, record: &Record) -> bool {
+    record.language().pads_empty_last_member() && member.size == Some(Bits::ZERO)
 }
 
 pub(crate) fn record_align(record: &Record) -> u64 {

@@ -198,3 +198,31 @@ fn every_bit_gets_one_label() {
         assert_eq!(coverage.padding(), count((false, false)));
     }
 }
+
+#[test]
+fn the_best_order_never_saves_more_than_the_padding() {
+    let mut random = Rng::with_seed(4);
+    let mut needed_arms = 0;
+    for _ in 0..1000 {
+        let arm = |number: usize| {
+            let scalar = |index: usize| {
+                let size = 1 << random.u32(..4);
+                Member::new(format!("m{index}"), Type::scalar("scalar", size, size))
+            };
+            let builder = Record::builder(RecordKind::Struct, Target::X86_64);
+            let inner = builder.members((0..5).map(scalar)).place().unwrap();
+            Member::new(format!("arm{number}"), inner.into())
+        };
+        let union = Record::builder(RecordKind::Union, Target::X86_64).members((0..3).map(arm));
+        let outer = Record::builder(RecordKind::Struct, Target::X86_64)
+            .member(Member::new("named", union.place().unwrap().into()))
+            .place()
+            .unwrap();
+        let saving = Bits::from_bytes(outer.size() - outer.best_size().unwrap().size());
+        let coverage = outer.coverage();
+        assert!(saving <= coverage.total_padding(), "{outer:#?}");
+        assert!(coverage.arm_padding() <= coverage.sometimes_used());
+        needed_arms += usize::from(saving > coverage.padding());
+    }
+    assert!(needed_arms > 100, "{needed_arms}");
+}

@@ -166,6 +166,6 @@ fn guess_abi(table: &Table<'_>, sections: &Sections<'_>) -> Abi {
         .types
         .iter()
         .any(|raw| raw.kind == Kind::Struct && is_named(raw.name, &["cpuinfo_x86"]));
-    let family = if is_x86 { Family::X86 } else { Family::Other };
+    let family = if is_x86 { Family::X86 } else { Family::SomeLinux };
     Abi { family, pointer_size, endian: sections.endian(), is_windows: false }
 }

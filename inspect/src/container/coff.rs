@@ -23,8 +23,8 @@ fn machine(code: u16) -> Option<(Family, u8, u16)> {
     match code {
         COFF_MACHINE_X86 => Some((Family::X86, 4, kinds::IMAGE_REL_I386_SECREL)),
         COFF_MACHINE_X86_64 => Some((Family::X86, 8, kinds::IMAGE_REL_AMD64_SECREL)),
-        COFF_MACHINE_ARMNT => Some((Family::Arm, 4, 0x0f)),
-        COFF_MACHINE_ARM64 => Some((Family::Arm, 8, 0x08)),
+        COFF_MACHINE_ARMNT => Some((Family::Arm32, 4, 0x0f)),
+        COFF_MACHINE_ARM64 => Some((Family::Arm64, 8, 0x08)),
         _ => None,
     }
 }

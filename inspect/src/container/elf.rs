@@ -18,12 +18,11 @@ use super::compress::{Allowance, Method, decompressed};
 use super::crel::{self, SHT_CREL};
 use super::notes;
 use super::object::{Binary, BtfSections, Object, Purpose, SectionKind};
-use super::reloc::ElfRelocations;
+use super::reloc::{EM_LOONGARCH, ElfRelocations};
 use crate::abi::{Abi, Family};
 use crate::error::Error;
 
 const ELFCOMPRESS_ZSTD: u32 = 2;
-const EF_MIPS_ABI2: u32 = 0x20;
 /// Longer than any name that is looked for.
 const MAX_SECTION_NAME: usize = 64;
 
@@ -82,22 +81,47 @@ impl<'a> File<'a> {
     }
 
     fn abi(&self) -> Abi {
-        let family = match self.header.e_machine {
-            header::EM_386 => Family::X86,
-            header::EM_ARM | header::EM_AARCH64 => Family::Arm,
-            header::EM_MIPS if !self.ctx.is_big() && self.header.e_flags & EF_MIPS_ABI2 == 0 => {
-                Family::Arm
-            }
-            header::EM_S390 => Family::S390,
-            _ => Family::Other,
+        let family = self.family();
+        let pointer_size = match family {
+            Family::Avr | Family::Msp430 => 2,
+            _ if self.ctx.is_big() => 8,
+            _ => 4,
         };
-        let endian =
-            if self.ctx.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
-        Abi {
-            family,
-            pointer_size: if self.ctx.is_big() { 8 } else { 4 },
-            endian,
-            is_windows: false,
+        Abi { family, pointer_size, endian: self.endian(), is_windows: false }
+    }
+
+    fn endian(&self) -> RunTimeEndian {
+        if self.ctx.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big }
+    }
+
+    fn family(&self) -> Family {
+        const ARM_EABI_VERSION: u32 = 0xff00_0000;
+        const MIPS_N32: u32 = 0x20;
+        /// The attribute for the architecture's profile, with the value for microcontrollers.
+        const ARM_M_PROFILE: &[u8] = b"\x07M";
+        let (flags, is_64_bit) = (self.header.e_flags, self.ctx.is_big());
+        let is_cortex_m = || {
+            let attributes = self.find(".ARM.attributes").and_then(|index| self.stored(index).ok());
+            attributes.is_some_and(|bytes| memchr::memmem::find(&bytes, ARM_M_PROFILE).is_some())
+        };
+        match self.header.e_machine {
+            header::EM_X86_64 if !is_64_bit => Family::X32,
+            header::EM_386 | header::EM_X86_64 => Family::X86,
+            header::EM_ARM if flags & ARM_EABI_VERSION == 0 => Family::Unknown,
+            header::EM_ARM if is_cortex_m() => Family::CortexM,
+            header::EM_ARM => Family::Arm32,
+            header::EM_AARCH64 => Family::Arm64,
+            header::EM_MIPS if is_64_bit || flags & MIPS_N32 != 0 => Family::Mips64,
+            header::EM_MIPS => Family::MipsO32,
+            header::EM_PPC | header::EM_PPC64 => Family::PowerPc,
+            header::EM_RISCV => Family::RiscV,
+            EM_LOONGARCH => Family::LoongArch,
+            header::EM_SPARC | header::EM_SPARC32PLUS | header::EM_SPARCV9 => Family::Sparc,
+            header::EM_S390 => Family::S390,
+            header::EM_BPF => Family::Bpf,
+            header::EM_AVR => Family::Avr,
+            header::EM_MSP430 => Family::Msp430,
+            _ => Family::Unknown,
         }
     }
 
@@ -166,12 +190,16 @@ impl<'a> File<'a> {
             kind => {
                 let table =
                     RelocSection::parse(&entries, 0, entries.len(), kind == SHT_RELA, self.ctx);
-                table.map_err(text)?.to_vec()
+                table
+                    .map_err(text)?
+                    .iter()
+                    .map(|entry| kinds.normalised(entry, self.endian()))
+                    .collect()
             }
         };
 
         let mut patched = content.to_vec();
-        let endian = self.abi().endian;
+        let endian = self.endian();
         for entry in &entries {
             let Some(patch) = kinds.patch(entry.r_type, entry.r_addend.is_some()) else { continue };
             let symbol = (entry.r_sym < symbol_count).then(|| symbols.get(entry.r_sym)).flatten();
@@ -258,12 +286,12 @@ impl<'a> File<'a> {
             places.extend(notes.map(|it| (it.p_offset, it.p_filesz, it.p_align)));
         }
         places.into_iter().take(MAX_PLACES).find_map(|(offset, size, align)| {
-            notes::build_id(&self.bytes.part(offset, size)?, align, self.abi().endian)
+            notes::build_id(&self.bytes.part(offset, size)?, align, self.endian())
         })
     }
 
     fn read_links(&self, binary: &mut Binary) -> gimli::Result<()> {
-        let endian = self.abi().endian;
+        let endian = self.endian();
         let section = |name| self.named(name).ok().flatten();
         let path = |name: EndianSlice<'_, _>| PathBuf::from(name.to_string_lossy().into_owned());
         if let Some(link) = section(".gnu_debuglink") {

@@ -1,7 +1,11 @@
 //! Mach-O. Offsets between its debug sections are final even in an object, so nothing is relocated.
 
 use gimli::RunTimeEndian;
-use goblin::mach::cputype::{CPU_ARCH_MASK, CPU_TYPE_ARM, CPU_TYPE_X86, get_arch_name_from_types};
+use goblin::mach::cputype::{
+    CPU_SUBTYPE_ARM_V6M, CPU_SUBTYPE_ARM_V7EM, CPU_SUBTYPE_ARM_V7K, CPU_SUBTYPE_ARM_V7M,
+    CPU_TYPE_ARM, CPU_TYPE_ARM64, CPU_TYPE_ARM64_32, CPU_TYPE_X86, CPU_TYPE_X86_64,
+    get_arch_name_from_types,
+};
 use goblin::mach::load_command::CommandVariant;
 use goblin::mach::{MachO, MultiArch};
 
@@ -13,12 +17,14 @@ use crate::error::Error;
 pub(super) fn parse(label: &str, bytes: &Bytes) -> Result<Binary, Error> {
     let damaged = |cause: goblin::error::Error| Error::damaged(label, cause);
     let file = MachO::parse(bytes, 0).map_err(damaged)?;
-    let family = match file.header.cputype & !CPU_ARCH_MASK {
-        // Apple's 32-bit Arm aligns eight-byte scalars to four, as i386 does.
-        CPU_TYPE_ARM if file.header.cputype == CPU_TYPE_ARM => Family::X86,
-        CPU_TYPE_ARM => Family::Arm,
-        CPU_TYPE_X86 => Family::X86,
-        _ => Family::Other,
+    let family = match file.header.cputype {
+        CPU_TYPE_ARM if file.header.cpusubtype() == CPU_SUBTYPE_ARM_V7K => Family::AppleWatch32,
+        CPU_TYPE_ARM if is_microcontroller(file.header.cpusubtype()) => Family::CortexM,
+        CPU_TYPE_ARM => Family::AppleArm32,
+        CPU_TYPE_ARM64 => Family::AppleArm64,
+        CPU_TYPE_ARM64_32 => Family::AppleWatch64,
+        CPU_TYPE_X86 | CPU_TYPE_X86_64 => Family::AppleX86,
+        _ => Family::Unknown,
     };
     let endian = if file.little_endian { RunTimeEndian::Little } else { RunTimeEndian::Big };
     let abi =
@@ -47,6 +53,10 @@ pub(super) fn parse(label: &str, bytes: &Bytes) -> Result<Binary, Error> {
         _ => None,
     });
     Ok(binary)
+}
+
+fn is_microcontroller(subtype: u32) -> bool {
+    matches!(subtype, CPU_SUBTYPE_ARM_V6M | CPU_SUBTYPE_ARM_V7M | CPU_SUBTYPE_ARM_V7EM)
 }
 
 /// The name and the bytes of each architecture in a universal binary.

@@ -1,7 +1,7 @@
 //! Fills in the section offsets that an unlinked object leaves to the linker.
 
 use gimli::{Endianity, RunTimeEndian};
-use goblin::elf::header as elf;
+use goblin::elf::{Reloc, header as elf};
 
 /// What a relocation does, and to a field of how many bytes.
 #[derive(Clone, Copy)]
@@ -35,12 +35,13 @@ impl Patch {
     }
 }
 
-const EM_LOONGARCH: u16 = 258;
+pub(super) const EM_LOONGARCH: u16 = 258;
 
 /// The relocations of one ELF machine that can affect types. Others only give addresses.
 #[derive(Clone, Copy)]
 pub(super) struct ElfRelocations {
     machine: u16,
+    is_64: bool,
     absolute_32: &'static [u32],
     absolute_64: &'static [u32],
 }
@@ -49,18 +50,31 @@ impl ElfRelocations {
     pub(super) fn of(machine: u16, is_64: bool) -> Option<Self> {
         let (absolute_32, absolute_64): (&[u32], &[u32]) = match machine {
             elf::EM_X86_64 => (&[10, 11], &[1]),
-            elf::EM_386 | elf::EM_PPC => (&[1], &[]),
+            elf::EM_386 | elf::EM_PPC | elf::EM_68K | elf::EM_AVR | elf::EM_MSP430 => (&[1], &[]),
             elf::EM_ARM => (&[2, 38], &[]),
             elf::EM_AARCH64 => (&[258], &[257]),
             elf::EM_PPC64 => (&[1], &[38]),
             elf::EM_RISCV | EM_LOONGARCH => (&[1], &[2]),
             elf::EM_S390 => (&[4], &[22]),
-            elf::EM_SPARC | elf::EM_SPARCV9 => (&[3, 23], &[32, 54]),
+            elf::EM_SPARC | elf::EM_SPARC32PLUS | elf::EM_SPARCV9 => (&[3, 23], &[32, 54]),
             elf::EM_BPF => (&[3, 10], &[2]),
-            elf::EM_MIPS if !is_64 => (&[2], &[]),
+            elf::EM_MIPS => (&[2], &[18]),
             _ => return None,
         };
-        Some(Self { machine, absolute_32, absolute_64 })
+        Some(Self { machine, is_64, absolute_32, absolute_64 })
+    }
+
+    /// 64-bit MIPS has a symbol and then four single bytes, where others have one number. The last
+    /// byte is the kind.
+    pub(super) fn normalised(self, entry: Reloc, endian: RunTimeEndian) -> Reloc {
+        if self.machine == elf::EM_MIPS && self.is_64 && endian.is_little_endian() {
+            return Reloc {
+                r_sym: entry.r_type as usize,
+                r_type: (entry.r_sym >> 24) as u32,
+                ..entry
+            };
+        }
+        entry
     }
 
     /// Without `has_addend`, the field itself holds the addend.

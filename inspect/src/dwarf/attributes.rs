@@ -27,10 +27,14 @@ pub(super) enum Field {
     Virtuality,
     /// Marks a C function type as having a list of parameters.
     Prototyped,
-    /// Of an enumerator.
+    /// Of an enumerator or a template's argument.
     Value,
     /// The tag value that selects a variant.
     Discriminant,
+    /// Whether a member is public.
+    Accessibility,
+    /// Marks a method as `= default` or `= delete`.
+    Unwritten,
     /// The class of a member pointer.
     Class,
     /// The entry that this one completes or stands in for.
@@ -97,8 +101,10 @@ impl Field {
             gimli::DW_AT_GNU_vector => Self::Vector,
             gimli::DW_AT_virtuality => Self::Virtuality,
             gimli::DW_AT_prototyped => Self::Prototyped,
-            gimli::DW_AT_const_value => Self::Value,
+            gimli::DW_AT_const_value | gimli::DW_AT_GNU_template_name => Self::Value,
             gimli::DW_AT_discr_value => Self::Discriminant,
+            gimli::DW_AT_accessibility => Self::Accessibility,
+            gimli::DW_AT_defaulted | gimli::DW_AT_deleted => Self::Unwritten,
             gimli::DW_AT_containing_type => Self::Class,
             gimli::DW_AT_specification | gimli::DW_AT_abstract_origin => Self::Counterpart,
             gimli::DW_AT_signature => Self::Signature,

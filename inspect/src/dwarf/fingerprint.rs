@@ -9,7 +9,6 @@ use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
-use slabfit_layout::Language;
 
 use super::attributes::{Class, Field};
 use super::entry::{Children, Entry, is_record};
@@ -148,6 +147,9 @@ impl<'a> Navigator<'a> {
             entry.tag
         };
         let mut hash = Hash(u64::from(tag.0) << 1 | usage as u64);
+        if let (Use::ByValue, Some(dialect)) = (usage, unit.dialect()) {
+            hash.add(dialect);
+        }
         let mut inner_usage = usage;
         match tag {
             gimli::DW_TAG_namespace | gimli::DW_TAG_subprogram => {
@@ -166,9 +168,9 @@ impl<'a> Navigator<'a> {
                     hash.add_fields(unit, entry, &[Field::Line]);
                 }
             }
-            // Rust names its pointer types in full.
-            gimli::DW_TAG_pointer_type
-                if unit.language == Language::Rust && entry.has(Field::Name) =>
+            // Rust and Go name these in full.
+            gimli::DW_TAG_pointer_type | gimli::DW_TAG_subroutine_type
+                if unit.names_derived_types() && entry.has(Field::Name) =>
             {
                 hash.add_name(unit, entry)?;
                 return Ok(hash);
@@ -207,7 +209,10 @@ impl<'a> Navigator<'a> {
         let declaration = self.declaration(node)?;
         let declared = declaration.as_ref().unwrap_or(node);
         let named = if node.entry.has(Field::Name) { node } else { declared };
-        hash.add_name(&named.unit, &named.entry)?;
+        match self.name_with_arguments(named, node)? {
+            Some(name) => hash.add(Hash::of_text(name.as_bytes())),
+            None => hash.add_name(&named.unit, &named.entry)?,
+        }
         if let Some(scope) = declared.scope() {
             hash.add(self.remembered(scope, Use::ByName, depth)?);
         }

@@ -21,11 +21,12 @@ mod outline;
 mod quick;
 mod scan;
 mod shapes;
+mod templates;
 mod unit;
 mod units;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -57,6 +58,10 @@ impl Fault {
 
     fn too_deep() -> Self {
         Self::new(format!("types or scopes nest more than {MAX_DEPTH} deep"))
+    }
+
+    fn name_too_long() -> Self {
+        Self::new("a name with its scopes is longer than the limit of 1 MiB")
     }
 
     fn in_type(self, name: &str) -> Self {
@@ -118,6 +123,7 @@ pub(crate) fn read(
     }
     losses.into_iter().for_each(|loss| catalog.report_loss(loss));
     missing.into_iter().for_each(|error| catalog.report_failure(error));
+    catalog.warnings.extend(left_out_warning(&found.left_out_by_clang));
     catalog.definitions = distinct::merged(found.definitions);
 
     let is_unknown =
@@ -157,6 +163,19 @@ struct Found {
     definitions: Vec<Definition>,
     faults: BTreeMap<u32, Fault>,
     has_types: bool,
+    left_out_by_clang: BTreeSet<String>,
+}
+
+fn left_out_warning(classes: &BTreeSet<String>) -> Option<String> {
+    let first = classes.first()?;
+    let what = match classes.len() - 1 {
+        0 => format!("the class `{first}`"),
+        others => format!("the class `{first}` and {others} more"),
+    };
+    Some(format!(
+        "clang left {what} out of the debug info, so some members have no known size; build with \
+         -fstandalone-debug"
+    ))
 }
 
 fn find(units: &Units<'_>, request: &Request<'_>) -> Found {
@@ -192,6 +211,7 @@ fn find(units: &Units<'_>, request: &Request<'_>) -> Found {
         definitions: lowered.definitions,
         faults: sightings.faults,
         has_types: sightings.has_types,
+        left_out_by_clang: lowered.left_out_by_clang,
     }
 }
 

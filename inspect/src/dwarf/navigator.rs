@@ -7,12 +7,13 @@ use foldhash::HashMap;
 use super::attributes::Field;
 use super::entry::{Entry, is_record};
 use super::fingerprint::Memo;
+use super::templates::TemplateNames;
 use super::unit::Unit;
 use super::units::{EntryId, Units};
 use super::{Fault, MAX_DEPTH};
 
 /// Scopes can repeat one long name many times over.
-const MAX_QUALIFIED_LENGTH: usize = 1 << 20;
+pub(super) const MAX_QUALIFIED_LENGTH: usize = 1 << 20;
 
 /// A decoded entry, with its unit.
 pub(super) struct Node<'a> {
@@ -55,11 +56,18 @@ pub(super) struct Navigator<'a> {
     home: Option<Rc<Unit<'a>>>,
     others: HashMap<u32, Result<Rc<Unit<'a>>, Fault>>,
     pub(super) memo: Memo,
+    pub(super) template_names: TemplateNames,
 }
 
 impl<'a> Navigator<'a> {
     pub(super) fn new(units: &'a Units<'a>) -> Self {
-        Self { units, home: None, others: HashMap::default(), memo: Memo::default() }
+        Self {
+            units,
+            home: None,
+            others: HashMap::default(),
+            memo: Memo::default(),
+            template_names: TemplateNames::default(),
+        }
     }
 
     /// Makes this the home unit.
@@ -73,6 +81,7 @@ impl<'a> Navigator<'a> {
             None => Rc::new(Unit::open(self.units, index)?),
         };
         self.memo.move_home(index);
+        self.template_names = TemplateNames::default();
         Ok(Rc::clone(self.home.insert(unit)))
     }
 
@@ -132,7 +141,7 @@ impl<'a> Navigator<'a> {
                 if is_record(outer.entry.tag) { "(anonymous)" } else { "(anonymous namespace)" };
             name = format!("{}::{name}", outer_name.as_deref().unwrap_or(unnamed));
             if name.len() > MAX_QUALIFIED_LENGTH {
-                return Err(Fault::new("a name with its scopes is longer than the limit of 1 MiB"));
+                return Err(Fault::name_too_long());
             }
         }
         Err(Fault::too_deep())
@@ -145,7 +154,11 @@ impl<'a> Navigator<'a> {
         let declaration = self.declaration(node)?;
         let declared = declaration.as_ref().unwrap_or(node);
         let named = if node.entry.has(Field::Name) { node } else { declared };
-        Ok((named.unit.text(&named.entry, Field::Name)?.map(Into::into), declared.scope()))
+        let name = match self.name_with_arguments(named, node)? {
+            Some(name) => Some(name.to_string()),
+            None => named.unit.text(&named.entry, Field::Name)?.map(Into::into),
+        };
+        Ok((name, declared.scope()))
     }
 
     /// `None` if it leads to `void`.

@@ -52,6 +52,12 @@ pub(super) fn may_declare_c_types(tag: DwTag) -> bool {
     matches!(tag, gimli::DW_TAG_subprogram | gimli::DW_TAG_lexical_block)
 }
 
+/// Other languages that are read without scopes also have modules.
+#[inline]
+fn may_declare_types(tag: DwTag) -> bool {
+    may_declare_c_types(tag) || matches!(tag, gimli::DW_TAG_module | gimli::DW_TAG_namespace)
+}
+
 fn walk_flat(entries: &Entries<'_>, mut at: usize, items: &mut Vec<Item>) -> Result<(), Fault> {
     let mut depth = 1_usize;
     while at < entries.data.len() {
@@ -69,7 +75,7 @@ fn walk_flat(entries: &Entries<'_>, mut at: usize, items: &mut Vec<Item>) -> Res
         }
         if shape.has_children {
             match entries.stated_sibling(shape, end) {
-                Some(sibling) if !may_declare_c_types(shape.tag) => at = sibling,
+                Some(sibling) if !may_declare_types(shape.tag) => at = sibling,
                 _ => depth += 1,
             }
         }

@@ -22,7 +22,7 @@ const UNKNOWN: u64 = 0;
 const UNFINISHED: u64 = 1;
 
 pub(super) fn suits(unit: &Unit<'_>) -> bool {
-    unit.language == Language::C && !unit.entries.is_big_endian
+    unit.language == Language::C && !unit.entries.is_big_endian && unit.dialect().is_none()
 }
 
 /// A named record or a typedef of a record.

@@ -2,9 +2,12 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::hash::BuildHasher;
 
+use foldhash::HashSet;
+use foldhash::quality::FixedState;
 use gimli::UnitType;
-use slabfit_layout::Language;
+use slabfit_layout::{Language, Target};
 
 use super::Fault;
 use super::attributes::{Class, Field};
@@ -12,10 +15,18 @@ use super::entry::{Entries, Entry, unsigned};
 use super::files::FileTable;
 use super::outline::Outline;
 use super::units::{EntryId, UnitInfo, Units};
+use crate::abi::{Build, Compiler, Rules};
 use crate::container::{Purpose, SectionKind};
 
 /// Far more than the longest template instance. Each use of a name copies it.
 const MAX_NAME_LENGTH: usize = 1 << 18;
+
+/// How C++ names are written for the linker, which tells the two ABIs on Windows apart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mangling {
+    Itanium,
+    Microsoft,
+}
 
 pub(super) struct Unit<'a> {
     pub(super) index: u32,
@@ -27,6 +38,9 @@ pub(super) struct Unit<'a> {
     strings: &'a [u8],
     string_base: u64,
     outline: OnceCell<Outline>,
+    build: OnceCell<Build>,
+    dialect: OnceCell<Option<u64>>,
+    defined_methods: OnceCell<HashSet<EntryId>>,
     pub(super) files: OnceCell<Option<FileTable<'a>>>,
 }
 
@@ -54,6 +68,9 @@ impl<'a> Unit<'a> {
             entries,
             root,
             outline: OnceCell::new(),
+            build: OnceCell::new(),
+            dialect: OnceCell::new(),
+            defined_methods: OnceCell::new(),
             files: OnceCell::new(),
         })
     }
@@ -65,6 +82,98 @@ impl<'a> Unit<'a> {
 
     pub(super) fn outline(&self) -> &Outline {
         self.outline.get_or_init(|| Outline::walk(&self.entries, &self.root, self.language))
+    }
+
+    #[inline]
+    pub(super) fn rules(&self) -> Rules {
+        let build =
+            self.build.get_or_init(|| self.own_build().unwrap_or_else(|| self.file_build()));
+        Rules { abi: self.info.object.abi, build: *build }
+    }
+
+    pub(super) fn target(&self) -> Target {
+        let rules = self.rules();
+        match self.language {
+            // Go aligns nothing to more than a word, whatever the machine's C does.
+            Language::Go if rules.build.compiler == Compiler::Other => {
+                Target::new(rules.abi.pointer_size, rules.abi.pointer_size)
+            }
+            Language::Cpp if self.mangling() == Some(Mangling::Microsoft) => {
+                rules.target().with_microsoft_classes()
+            }
+            _ => rules.target(),
+        }
+    }
+
+    pub(super) fn pointer_size(&self) -> u64 {
+        self.rules().pointer_size(self.info.encoding.address_size)
+    }
+
+    /// A number for the rules under which the same entries would mean other types than in plain C,
+    /// C++ or Rust.
+    #[inline]
+    pub(super) fn dialect(&self) -> Option<u64> {
+        *self.dialect.get_or_init(|| {
+            let flags = self.rules().build.flags;
+            let is_usual = matches!(self.language, Language::C | Language::Cpp | Language::Rust);
+            let key = (flags, Some(self.language).filter(|_| !is_usual));
+            (key != Default::default()).then(|| FixedState::default().hash_one(key))
+        })
+    }
+
+    fn own_build(&self) -> Option<Build> {
+        self.root_text(Field::PRODUCER).map(|producer| Build::of_producer(&producer))
+    }
+
+    /// That of the first unit which has one, in this object or else in any.
+    fn file_build(&self) -> Build {
+        let (units, file) = (self.units, &self.info.file);
+        *file.build.get_or_init(|| {
+            let indexes = (file.first_unit..units.list.len()).chain(0..file.first_unit);
+            let mut builds =
+                indexes.filter_map(|index| Self::open(units, index as u32).ok()?.own_build());
+            builds.next().unwrap_or_default()
+        })
+    }
+
+    /// `None` for a file from clang for Windows that has no C++ symbol to tell by.
+    pub(super) fn mangling(&self) -> Option<Mangling> {
+        if !self.info.object.abi.is_windows || !self.rules().build.is_clang() {
+            return Some(Mangling::Itanium);
+        }
+        *self.info.file.mangling.get_or_init(|| {
+            self.strings.split(|&byte| byte == 0).find_map(|name| match name {
+                [b'?', _, ..] => Some(Mangling::Microsoft),
+                [b'_', b'Z', b'N' | b'T' | b'L' | b'S' | b'0'..=b'9', ..] => {
+                    Some(Mangling::Itanium)
+                }
+                _ => None,
+            })
+        })
+    }
+
+    /// Whether the unit has code for the method that is declared at `id`.
+    pub(super) fn defines_method(&self, id: EntryId) -> bool {
+        let declarations = || {
+            let items = self.outline().items.iter();
+            let functions = items.filter(|item| item.tag == gimli::DW_TAG_subprogram);
+            let entries = functions.filter_map(|item| self.entries.read(item.offset as usize).ok());
+            entries.filter_map(|entry| self.reference(&entry, Field::Counterpart).ok()?).collect()
+        };
+        self.defined_methods.get_or_init(declarations).contains(&id)
+    }
+
+    /// Whether pointer types have names of their own, in the language's syntax.
+    #[inline]
+    pub(super) fn names_derived_types(&self) -> bool {
+        matches!(self.language, Language::Rust | Language::Go)
+    }
+
+    /// Where an array starts if it does not say.
+    pub(super) fn default_lower_bound(&self) -> u64 {
+        let code = gimli::DwLang(self.root.number(Field::LANGUAGE).unwrap_or(0) as u16);
+        let is_fortran = self.language == Language::Fortran;
+        if is_fortran { 1 } else { code.default_lower_bound().unwrap_or(0) as u64 }
     }
 
     /// The id that ties a skeleton unit to its split unit.
@@ -152,6 +261,9 @@ pub(super) fn terminated(rest: &[u8]) -> Option<&[u8]> {
 
 fn language_of(code: u64) -> Language {
     const C_PLUS_PLUS_23: gimli::DwLang = gimli::DwLang(0x3a);
+    const C23: gimli::DwLang = gimli::DwLang(0x3e);
+    const FORTRAN_23: gimli::DwLang = gimli::DwLang(0x3f);
+    const HIP: gimli::DwLang = gimli::DwLang(0x30);
     match gimli::DwLang(code as u16) {
         gimli::DW_LANG_Rust => Language::Rust,
         gimli::DW_LANG_C_plus_plus
@@ -161,7 +273,24 @@ fn language_of(code: u64) -> Language {
         | gimli::DW_LANG_C_plus_plus_17
         | gimli::DW_LANG_C_plus_plus_20
         | C_PLUS_PLUS_23
+        | HIP
         | gimli::DW_LANG_ObjC_plus_plus => Language::Cpp,
-        _ => Language::C,
+        gimli::DW_LANG_C
+        | gimli::DW_LANG_C89
+        | gimli::DW_LANG_C99
+        | gimli::DW_LANG_C11
+        | gimli::DW_LANG_C17
+        | C23
+        | gimli::DW_LANG_ObjC
+        | gimli::DW_LANG_Mips_Assembler => Language::C,
+        gimli::DW_LANG_Go => Language::Go,
+        gimli::DW_LANG_Fortran77
+        | gimli::DW_LANG_Fortran90
+        | gimli::DW_LANG_Fortran95
+        | gimli::DW_LANG_Fortran03
+        | gimli::DW_LANG_Fortran08
+        | gimli::DW_LANG_Fortran18
+        | FORTRAN_23 => Language::Fortran,
+        _ => Language::Other,
     }
 }

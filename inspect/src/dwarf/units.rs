@@ -8,6 +8,8 @@ use slabfit_layout::Language;
 
 use super::Fault;
 use super::shapes::Shapes;
+use super::unit::Mangling;
+use crate::abi::Build;
 use crate::container::{Object, Purpose, SectionKind};
 
 pub(super) type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
@@ -39,6 +41,16 @@ pub(super) struct UnitInfo<'a> {
     pub(super) line_tables: &'a [u8],
     /// A partial unit has no language but that of the units that import it.
     pub(super) inherited_language: Option<Language>,
+    pub(super) file: Arc<FileFacts>,
+}
+
+/// What is found out once for all the units of an object, and only if it is needed.
+#[derive(Default)]
+pub(super) struct FileFacts {
+    pub(super) first_unit: usize,
+    /// For type units and partial units, which do not name their compiler.
+    pub(super) build: OnceLock<Build>,
+    pub(super) mangling: OnceLock<Option<Mangling>>,
 }
 
 impl UnitInfo<'_> {
@@ -64,6 +76,7 @@ pub(super) struct Units<'a> {
     pub(super) supplement_strings: &'a [u8],
     supplement_section: Option<usize>,
     section_count: usize,
+    current_file: Arc<FileFacts>,
     /// List no more units than this.
     pub(super) limit: Option<usize>,
     /// Why parts of the input could not be listed.
@@ -73,6 +86,7 @@ pub(super) struct Units<'a> {
 impl<'a> Units<'a> {
     pub(super) fn add(&mut self, object: &'a Object) {
         let first_unit = self.list.len();
+        self.current_file = Arc::new(FileFacts { first_unit, ..FileFacts::default() });
         let info_index = object.sections.iter().position(|(kind, _)| *kind == SectionKind::Info);
         let info_section = self.section_count + info_index.unwrap_or(0);
         if object.purpose == Purpose::Supplement {
@@ -149,6 +163,7 @@ impl<'a> Units<'a> {
                 string_offsets,
                 line_tables,
                 inherited_language: None,
+                file: Arc::clone(&self.current_file),
             });
         }
         Ok(())

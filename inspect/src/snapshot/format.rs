@@ -64,6 +64,14 @@ pub(super) struct TargetEntry {
     scalar_align_limit: u8,
     #[serde(default, skip_serializing_if = "is_default")]
     microsoft_bitfields: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    unaligned_bitfields: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    microsoft_classes: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    cpp11_plain_data: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    unknown_rules: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -92,6 +100,8 @@ pub(super) struct RecordEntry {
     pub(super) align: Option<u64>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) guess_alignment: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) reusable_tail: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) target: Option<TargetEntry>,
     // The writer gives these lines of their own.
@@ -203,14 +213,33 @@ impl From<Target> for TargetEntry {
             pointer_size: target.pointer_size() as u8,
             scalar_align_limit: target.scalar_align_limit() as u8,
             microsoft_bitfields: target.has_microsoft_bitfields(),
+            unaligned_bitfields: target.has_unaligned_bitfields(),
+            microsoft_classes: target.has_microsoft_classes(),
+            cpp11_plain_data: target.has_cpp11_plain_data(),
+            unknown_rules: target.has_unknown_rules(),
         }
     }
 }
 
 impl From<TargetEntry> for Target {
     fn from(entry: TargetEntry) -> Self {
-        let target = Self::new(entry.pointer_size, entry.scalar_align_limit);
-        if entry.microsoft_bitfields { target.with_microsoft_bitfields() } else { target }
+        let mut target = Self::new(entry.pointer_size, entry.scalar_align_limit);
+        if entry.microsoft_bitfields {
+            target = target.with_microsoft_bitfields();
+        }
+        if entry.unaligned_bitfields {
+            target = target.with_unaligned_bitfields();
+        }
+        if entry.microsoft_classes {
+            target = target.with_microsoft_classes();
+        }
+        if entry.cpp11_plain_data {
+            target = target.with_cpp11_plain_data();
+        }
+        if entry.unknown_rules {
+            target = target.with_unknown_rules();
+        }
+        target
     }
 }
 
@@ -238,13 +267,16 @@ impl Word for Qualifier {
 }
 
 impl Word for Language {
-    const ALL: &[Self] = &[Self::C, Self::Cpp, Self::Rust];
+    const ALL: &[Self] = &[Self::C, Self::Cpp, Self::Rust, Self::Go, Self::Fortran, Self::Other];
 
     fn word(self) -> &'static str {
         match self {
             Self::Cpp => "c++",
             Self::Rust => "rust",
-            _ => "c",
+            Self::Go => "go",
+            Self::Fortran => "fortran",
+            Self::C => "c",
+            _ => "other",
         }
     }
 }

@@ -251,6 +251,9 @@ impl<'a> Builder<'a> {
         if entry.guess_alignment {
             record = record.guess_alignment();
         }
+        if entry.reusable_tail {
+            record = record.reusable_tail();
+        }
         for (index, member) in entry.members.iter().enumerate() {
             let member = self.member(id, member, depth)?;
             record = record.member(match source.member_lines.get(index) {

@@ -178,6 +178,7 @@ impl Writer<'_> {
             language: language(record.language()),
             size: record.size(),
             align: record.stated_align(),
+            reusable_tail: record.has_reusable_tail(),
             guess_alignment: has_guessed_alignment(record),
             target: (record.target() != self.target).then(|| record.target().into()),
             source: Source { member_lines, ..self.source(record.origin()) },

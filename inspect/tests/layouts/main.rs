@@ -17,4 +17,6 @@ mod reports;
 #[cfg(target_os = "linux")]
 mod signals;
 mod support;
+mod sweep;
+mod targets;
 mod unusual;

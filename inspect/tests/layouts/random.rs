@@ -203,6 +203,8 @@ fn check_with(compiler: &str, seed: u64) {
         let best = &entry["best_order"];
         writeln!(statements, "SAME(sizeof({ty}), {})", entry["size"]).unwrap();
         checks(&ty, "", &record.members, &entry["members"], &mut statements);
+        let saving = entry["size"].as_u64().unwrap() - best["size"].as_u64().unwrap();
+        assert!(Some(8 * saving) <= entry["padding_bits"].as_u64(), "{ty} saves {saving}");
         // Packing is not recorded, and several packings can give the same offsets.
         if record.pack.is_some() || record.attribute.contains("packed") {
             continue;

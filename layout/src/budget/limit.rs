@@ -70,7 +70,7 @@ fn excess_padding<'a>(
 ) -> Option<Violation> {
     let (record, limit) = (ty.record(), Bits::from_bytes(most));
     let coverage = record.coverage();
-    let padding = coverage.padding();
+    let padding = coverage.total_padding();
     if padding > limit {
         let best = record.best_size().map_or(record.size(), |best| best.size());
         let reclaimable = record.size().saturating_sub(best);

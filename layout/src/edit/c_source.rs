@@ -7,7 +7,6 @@ use super::draft::Draft;
 use super::order::Order;
 use super::outcome::Outcome;
 use super::types::{as_identifier, as_word, integer_name, is_identifier};
-use crate::bits::Bits;
 use crate::model::{Doubt, Form, Member, ModelError, Record, Role, Type};
 use crate::names::canonical_name;
 
@@ -121,7 +120,9 @@ fn record_attributes(record: &Record) -> String {
     let counted =
         record.members().iter().filter(|member| !is_packed || member.role() != Role::Bitfield);
     let implied = counted.filter_map(Member::align).max().unwrap_or(1);
-    attributes(is_packed, record.align().filter(|&align| align > implied))
+    let text = attributes(is_packed, record.align().filter(|&align| align > implied));
+    let needs_rule = record.has_microsoft_bitfields() && !record.target().has_microsoft_bitfields();
+    if needs_rule { text + " __attribute__((ms_struct))" } else { text }
 }
 
 fn member_attributes(member: &Member, record: &Record) -> String {
@@ -157,7 +158,7 @@ fn declaration(member: &Member, record: &Record, depth: usize) -> Result<String,
     }
     match member.size() {
         Some(width) if member.role() == Role::Bitfield => text += &format!(" : {}", width.get()),
-        Some(Bits::ZERO) if member.ty().size() > Some(0) => {
+        Some(size) if member.role() == Role::Data && Some(size.bytes()) < member.ty().size() => {
             text.insert_str(0, "[[no_unique_address]] ")
         }
         _ => {}

@@ -1,11 +1,11 @@
 //! Checks a record's parts and works out what follows from them.
 
-use super::infer;
 use super::language::Language;
 use super::member::{Member, Role};
 use super::origin::Origin;
-use super::record::{Record, RecordKind};
+use super::record::{Doubt, Record, RecordKind};
 use super::target::Target;
+use super::{bases, infer};
 use crate::bits::{BitRange, BitSet, Bits};
 use crate::place;
 
@@ -59,14 +59,19 @@ impl RecordBuilder {
             stated_align: None,
             packing: None,
             doubt: None,
+            doubt_if_changed: None,
+            has_guessed_microsoft_bitfields: false,
+            has_reusable_tail: false,
             own_align: 1,
             first_free: Bits::ZERO,
-            base_tail_in_doubt: Bits::ZERO,
             depth: 0,
             inline_members: 0,
             holds_pointer: false,
             holds_union: false,
             has_virtual_base: false,
+            has_vtable: false,
+            is_never_plain: false,
+            holds_empty_class: false,
             has_flexible_tail: false,
             is_hollow: false,
             is_planned: false,
@@ -123,6 +128,13 @@ impl RecordBuilder {
         self
     }
 
+    /// Says that a C++ class is not plain old data, for a reason that its members do not show, such
+    /// as a constructor. A derived class may then use its tail padding.
+    pub fn reusable_tail(mut self) -> Self {
+        self.record.has_reusable_tail = true;
+        self
+    }
+
     /// Adds the next member.
     pub fn member(mut self, member: Member) -> Self {
         self.record.members.push(member);
@@ -142,6 +154,7 @@ impl RecordBuilder {
         record.size = size;
         summarise(&mut record)?;
         trim_members(&mut record);
+        bases::trim_shared_tails(&mut record);
         let is_outside = |member: &&Member| {
             let end = member.offset.map(|offset| offset + member.size.unwrap_or_default());
             end.is_some_and(|end| end > Bits::from_bytes(size))
@@ -158,7 +171,8 @@ impl RecordBuilder {
         let mut record = self.record;
         summarise(&mut record)?;
         for member in &mut record.members {
-            member.align = member.align.or(place::member_align(member, record.packing));
+            member.align =
+                member.align.or(place::member_align(member, record.packing, record.target));
             let is_fixed_but_unplaced = place::is_fixed(member) && member.offset.is_none();
             if member.align.is_none() || member.size.is_none() || is_fixed_but_unplaced {
                 return Err(ModelError::Unplaceable(label(member)));
@@ -171,7 +185,13 @@ impl RecordBuilder {
         if record.has_virtual_base {
             return Err(ModelError::Unplaceable("a virtual base".to_owned()));
         }
+        record.first_free = bases::first_free(&record);
         let placed = place::in_order(&record);
+        let earliest_start = bases::earliest_start(&record);
+        let depends_on_tail = earliest_start < record.first_free
+            && place::starting_at(&record, earliest_start).size < placed.size;
+        let tail = depends_on_tail.then_some(Doubt::BaseTail);
+        record.doubt = record.doubt.or(infer::unknown_rules(&record)).or(tail);
         for (member, offset) in record.members.iter_mut().zip(placed.offsets) {
             member.offset = Some(offset);
         }
@@ -199,13 +219,19 @@ fn summarise(record: &mut Record) -> Result<(), ModelError> {
         record.kind == RecordKind::Union || nested().any(|(_, inner)| inner.holds_union);
     record.has_virtual_base = members.iter().any(|member| member.role() == Role::VirtualBase)
         || nested().any(|(member, inner)| member.role() == Role::Base && inner.has_virtual_base);
+    record.has_vtable = members.iter().any(|member| member.role() == Role::Vtable)
+        || nested().any(|(member, inner)| member.role() == Role::Base && inner.has_vtable);
+    record.is_never_plain = bases::is_never_plain(record);
     record.has_flexible_tail = match record.kind {
+        _ if !record.language.has_open_ended_arrays() => false,
         RecordKind::Union => members.iter().any(Member::is_open_ended),
         _ => members.last().is_some_and(Member::is_open_ended),
     };
     record.is_hollow = record.language.has_empty_classes()
         && members.iter().all(is_hollow)
         && record.size <= record.stated_align.unwrap_or(members.len().max(1) as u64);
+    let mut elements = members.iter().filter_map(|member| member.ty.element().record());
+    record.holds_empty_class = record.is_hollow || elements.any(|inner| inner.holds_empty_class);
 
     let aligns = members.iter().flat_map(|member| [member.stated_align(), member.ty.align()]);
     if record.size > MAX_SIZE || aligns.chain([record.stated_align]).max() > Some(Some(MAX_ALIGN)) {
@@ -229,8 +255,8 @@ fn trim_members(record: &mut Record) {
     for member in &mut record.members {
         match (member.role(), member.ty.record()) {
             (Role::Base | Role::Variant, Some(inner)) => {
-                let is_sized =
-                    |each: &Member| each.size.is_some() || each.role() == Role::VirtualBase;
+                // What has no place either is left to `coverage`, as bits of unknown use.
+                let is_sized = |each: &Member| each.size.is_some() || each.offset.is_none();
                 let is_known = inner.members.iter().all(is_sized);
                 let end = Bits::from_bytes(inner.data_end().bytes_rounded_up());
                 member.size = is_known.then_some(end);

@@ -30,7 +30,9 @@ impl<'a> StructGroup<'a> {
 
     /// The union with the members and the layout of `record` in both twins.
     pub fn with_record(&self, record: &Record) -> Result<Record, ModelError> {
-        self.union.with_members(self.twins_like(record))
+        let mut twins = self.twins_like(record);
+        twins.iter_mut().for_each(|twin| twin.align = None);
+        self.union.with_members(twins)
     }
 
     pub(crate) fn twins_like(&self, record: &Record) -> Vec<Member> {
@@ -40,7 +42,6 @@ impl<'a> StructGroup<'a> {
             let new =
                 Record { name: old.name.clone(), origin: old.origin.clone(), ..record.clone() };
             twin.size = Some(Bits::from_bytes(new.size));
-            twin.align = None;
             twin.ty = twin.ty.with_inline_record(Arc::new(new));
         }
         twins

@@ -3,6 +3,8 @@
 //! Debug info never records packing, and seldom alignment. Each explanation is tried in turn, the
 //! plainest first, and kept only if laying the members out again gives the same record.
 
+use super::bases;
+use super::language::Language;
 use super::member::{Member, Role};
 use super::record::{Doubt, Record};
 use crate::bits::Bits;
@@ -21,8 +23,12 @@ pub(super) fn rules(record: &mut Record, guesses_alignment: bool) {
     } else if !record.members.iter().all(is_described) {
         Some(Doubt::IncompleteMember)
     } else {
-        find_first_free(record);
-        explain(record, guesses_alignment)
+        bases::observe_extents(record);
+        record.first_free = bases::first_free(record);
+        if record.holds_empty_class && bases::repeats_empty_class(record) {
+            record.doubt_if_changed = Some(Doubt::RepeatedEmptyClass);
+        }
+        explain(record, guesses_alignment).or(unknown_rules(record))
     };
     let aligns: Option<Vec<u64>> = record.members.iter().map(Member::align).collect();
     let needed = aligns.map(|aligns| aligns.into_iter().max().unwrap_or(1));
@@ -33,6 +39,16 @@ pub(super) fn rules(record: &mut Record, guesses_alignment: bool) {
     };
     if record.members.iter().any(is_inherited) {
         record.own_align = 1;
+    }
+}
+
+pub(super) fn unknown_rules(record: &Record) -> Option<Doubt> {
+    if record.language == Language::Other {
+        Some(Doubt::UnknownLanguage)
+    } else if record.target.has_unknown_rules() && !record.language.is_fully_described() {
+        Some(Doubt::UnknownTarget)
+    } else {
+        None
     }
 }
 
@@ -53,13 +69,26 @@ fn explain(record: &mut Record, guesses_alignment: bool) -> Option<Doubt> {
     for limit in [1].into_iter().chain(limits()) {
         apply_packing(record, Some(limit));
         if is_reproduced(record) {
+            if limits().any(|other| is_rival_packing(record, other)) {
+                record.doubt_if_changed = Some(Doubt::AmbiguousPacking);
+            }
             return None;
         }
     }
     apply_packing(record, None);
     lower_misaligned_members(record);
     if is_reproduced(record) {
+        record.doubt_if_changed = Some(Doubt::AmbiguousPacking);
         return None;
+    }
+    // The `ms_struct` attribute is not recorded. In BTF, a gap is more often an aligned member.
+    if !record.has_microsoft_bitfields() && !guesses_alignment {
+        apply_packing(record, None);
+        record.has_guessed_microsoft_bitfields = true;
+        if is_reproduced(record) {
+            return Some(Doubt::GuessedBitfieldRule);
+        }
+        record.has_guessed_microsoft_bitfields = false;
     }
 
     // Nothing explains the gaps, so settle for the least packing that the offsets allow.
@@ -82,10 +111,18 @@ fn explain(record: &mut Record, guesses_alignment: bool) -> Option<Doubt> {
     Some(Doubt::Unexplained)
 }
 
+/// Whether this limit gives the same offsets as the record's own, with other alignments.
+fn is_rival_packing(record: &Record, limit: u64) -> bool {
+    let mut rival = record.clone();
+    apply_packing(&mut rival, Some(limit));
+    !rival.members.iter().map(Member::align).eq(record.members.iter().map(Member::align))
+        && is_reproduced(&rival)
+}
+
 fn apply_packing(record: &mut Record, packing: Option<u64>) {
     record.packing = packing;
     for member in &mut record.members {
-        let mut align = place::member_align(member, packing);
+        let mut align = place::member_align(member, packing, record.target);
         // `packed` spares a member's stated alignment, but `#pragma pack` does not.
         if let Some(limit) = packing
             && !is_aligned(member, align)
@@ -148,36 +185,4 @@ fn is_reproduced(record: &Record) -> bool {
     placed.size == record.size
         && record.stated_align.is_none_or(|stated| stated == placed.align)
         && record.members.iter().map(Member::offset).eq(placed.offsets.into_iter().map(Some))
-}
-
-/// A class may use the tail padding of a base unless the base is plain old data, which is not
-/// recorded. Members go there only on evidence: one already does, or the base cannot be plain.
-fn find_first_free(record: &mut Record) {
-    let fixed = record.members.iter().filter(|member| place::is_fixed(member));
-    let solid = fixed.filter(|member| member.size > Some(Bits::ZERO));
-    let Some((last, range)) =
-        solid.filter_map(|member| Some((member, member.range()?))).max_by_key(|(_, range)| *range)
-    else {
-        return;
-    };
-    let padded_end = range.start() + Bits::from_bytes(last.ty.size().unwrap_or(0));
-    let is_never_plain =
-        last.ty.record().is_some_and(|base| base.members.iter().any(is_class_machinery));
-    let first = record.members.iter().find(|member| !place::is_fixed(member));
-    let starts_inside = first.is_some_and(|member| member.offset < Some(padded_end));
-    let would_fit = first.is_some_and(|member| {
-        Cursor::at(range.end()).place(Slot::of(member, record)).0 < padded_end
-    });
-    if starts_inside || (is_never_plain && !would_fit) {
-        record.first_free = range.end();
-    } else {
-        record.first_free = padded_end;
-        if !would_fit {
-            record.base_tail_in_doubt = padded_end - range.end();
-        }
-    }
-}
-
-fn is_class_machinery(member: &Member) -> bool {
-    matches!(member.role(), Role::Base | Role::Vtable)
 }

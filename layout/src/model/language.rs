@@ -8,6 +8,10 @@ pub enum Language {
     C,
     Cpp,
     Rust,
+    Go,
+    Fortran,
+    /// One whose rules are not known. C's stand in for them, and advice is an estimate.
+    Other,
 }
 
 impl Language {
@@ -44,6 +48,27 @@ impl Language {
     /// Whether its keywords are spelled `_Bool`, `_Alignas` and `_Static_assert`.
     pub(crate) fn has_underscored_keywords(self) -> bool {
         self == Self::C
+    }
+
+    /// Whether members are constructed in the order of their declaration and destroyed in reverse,
+    /// so that a new order can change what the program does.
+    pub fn initialises_in_order(self) -> bool {
+        self == Self::Cpp
+    }
+
+    /// Whether a member may lie in the tail padding of a base or of another member.
+    pub(crate) fn reuses_tails(self) -> bool {
+        self == Self::Cpp
+    }
+
+    /// Whether a last member of size zero gets a byte, so that its address is still inside.
+    pub(crate) fn pads_empty_last_member(self) -> bool {
+        self == Self::Go
+    }
+
+    /// Whether code can reach past the end of a last member that is an array of no elements.
+    pub(crate) fn has_open_ended_arrays(self) -> bool {
+        !matches!(self, Self::Go | Self::Fortran)
     }
 
     /// Whether a record with no data still takes a byte, which it may share with another member.

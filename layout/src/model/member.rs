@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::record::Record;
+use super::bases::Extent;
+use super::record::{Record, RecordKind};
 use super::ty::{Form, Type};
 use crate::bits::{BitRange, Bits};
 
@@ -55,6 +56,8 @@ pub struct Member {
     stated_align: Option<u64>,
     /// The alignment in force, once the member is part of a record.
     pub(crate) align: Option<u64>,
+    /// The room that a base takes, once what follows it has been seen.
+    pub(crate) extent: Option<Extent>,
     line: Option<u32>,
     discriminant: Option<u128>,
     /// Lets a plan recognise its members in any order. It is 0 outside a plan.
@@ -77,6 +80,7 @@ impl Member {
             size: ty.size().map(Bits::from_bytes),
             stated_align: None,
             align: None,
+            extent: None,
             line: None,
             discriminant: None,
             node_id: 0,
@@ -191,6 +195,16 @@ impl Member {
     /// [transparent](Self::transparent_record) one, or one defined right where it is used.
     pub fn record_in_place(&self) -> Option<&Arc<Record>> {
         self.transparent_record().or(self.ty.inline_record())
+    }
+
+    /// The record inside, if its order is part of the declaration of `parent`.
+    pub(crate) fn rearrangeable_in(&self, parent: &Record) -> Option<&Arc<Record>> {
+        self.ty.inline_record().filter(|inner| {
+            let involves_union = [inner.kind(), parent.kind()].contains(&RecordKind::Union);
+            // `_Atomic` can pad a type, and then its size no longer follows its members.
+            let is_own_size = self.size == Some(Bits::from_bytes(inner.size));
+            self.role == Role::Data && is_own_size && (self.name.is_none() || involves_union)
+        })
     }
 
     /// Whether more may be stored after it than its size says, if it comes last.

@@ -4,6 +4,7 @@
 //! anonymous struct or union is a member with no name. Types share their parts, so a model is no
 //! larger than the debug info that it came from.
 
+pub(crate) mod bases;
 mod builder;
 mod group;
 mod infer;

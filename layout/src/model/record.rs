@@ -52,6 +52,18 @@ pub enum Doubt {
     Unexplained,
     /// The rules hold only with alignments that were guessed from the gaps.
     GuessedAlignment,
+    /// The rules of the machine or the compiler are not known, at least for one of the members.
+    UnknownTarget,
+    /// The rules of the language are not known.
+    UnknownLanguage,
+    /// The offsets fit only Microsoft's rule for bitfields, which nothing says is in force.
+    GuessedBitfieldRule,
+    /// Several kinds of packing give the same offsets, and may differ in another order.
+    AmbiguousPacking,
+    /// The size depends on whether a base's tail padding may be used, which is not recorded.
+    BaseTail,
+    /// Two objects of one empty class could meet at an address, which C++ prevents with padding.
+    RepeatedEmptyClass,
 }
 
 impl fmt::Display for Doubt {
@@ -64,6 +76,21 @@ impl fmt::Display for Doubt {
                  bitfields or attributes that debug info leaves out"
             }
             Self::GuessedAlignment => "alignments are not recorded, and were guessed from the gaps",
+            Self::UnknownTarget => {
+                "this target's alignments are not known, or depend on the compiler's options"
+            }
+            Self::UnknownLanguage => "this language's rules are not known, so C's were used",
+            Self::GuessedBitfieldRule => {
+                "the offsets fit Microsoft's rule for bitfields (ms_struct), which was assumed, but \
+                 unnamed bitfields would give them too"
+            }
+            Self::AmbiguousPacking => "packing is not recorded, and more than one kind fits",
+            Self::BaseTail => {
+                "the debug info does not show whether a base's tail padding may be used"
+            }
+            Self::RepeatedEmptyClass => {
+                "an empty class occurs twice, and the two may not share an address"
+            }
         })
     }
 }
@@ -82,18 +109,24 @@ pub struct Record {
     pub(super) stated_align: Option<u64>,
     pub(super) packing: Option<u64>,
     pub(super) doubt: Option<Doubt>,
+    /// A doubt that leaves this layout as it is, and applies to any other of the same members.
+    pub(crate) doubt_if_changed: Option<Doubt>,
+    pub(super) has_guessed_microsoft_bitfields: bool,
+    pub(super) has_reusable_tail: bool,
     /// An alignment that the record asks for itself, beyond what its members need.
     pub(crate) own_align: u64,
     /// Where members may start, after the bases and the vtable pointer.
     pub(crate) first_free: Bits,
-    /// A base has tail padding before `first_free` that a member might yet be allowed to use.
-    pub(crate) base_tail_in_doubt: Bits,
     // Summaries of what is nested inside, so that no question needs a walk over all of it.
     pub(super) depth: u32,
     pub(crate) inline_members: u64,
     pub(super) holds_pointer: bool,
     pub(crate) holds_union: bool,
     pub(crate) has_virtual_base: bool,
+    pub(crate) has_vtable: bool,
+    /// Known not to be plain old data, as stated or by its members.
+    pub(super) is_never_plain: bool,
+    pub(crate) holds_empty_class: bool,
     pub(crate) has_flexible_tail: bool,
     /// Nothing inside but empty classes.
     pub(crate) is_hollow: bool,
@@ -167,6 +200,16 @@ impl Record {
     /// Why laying the members out again does not give the compiler's offsets, if it does not.
     pub fn doubt(&self) -> Option<Doubt> {
         self.doubt
+    }
+
+    /// Whether its bitfields follow Microsoft's rule: the target's, or one that the offsets show.
+    pub fn has_microsoft_bitfields(&self) -> bool {
+        self.target.has_microsoft_bitfields() || self.has_guessed_microsoft_bitfields
+    }
+
+    /// Whether it was built with a [reusable tail](RecordBuilder::reusable_tail).
+    pub fn has_reusable_tail(&self) -> bool {
+        self.has_reusable_tail
     }
 
     /// Whether it has a size but no members to explain it, as a transparent union or a struct of

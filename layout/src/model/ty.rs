@@ -164,7 +164,7 @@ impl Type {
     }
 
     /// The underlying type with every array dimension removed.
-    fn element(&self) -> &Self {
+    pub(super) fn element(&self) -> &Self {
         let mut ty = self.underlying();
         while let Form::Array { of, .. } = ty.form() {
             ty = of.underlying();

@@ -81,9 +81,12 @@ impl<'a> Care<'a> {
     /// The same care, for the record inside the member at `index`.
     pub(super) fn inside(&self, record: &Record, index: usize) -> Self {
         let Self::Intent { pins, fences } = self else { return Self::SizeOnly };
+        let within = |name: &str, pin: &'a str| pin.strip_prefix(name)?.strip_prefix('.');
+        let group = record.struct_group().map(|group| group.name());
         let relative = |pin: &&'a str| match record.members[index].name() {
-            Some(name) => pin.strip_prefix(name)?.strip_prefix('.'),
-            None => Some(*pin),
+            Some(name) => within(name, pin),
+            // A group's members also go by the name of their twin.
+            None => group.and_then(|name| within(name, pin)).or(Some(*pin)),
         };
         Self::Intent {
             pins: pins.iter().filter_map(relative).collect(),
@@ -132,7 +135,7 @@ impl<'a> Care<'a> {
                 }
             }
             let is_twin = member.name().is_some() && record.struct_group().is_some();
-            if let Some(inner) = super::reorderable(member, record).filter(|_| !is_twin) {
+            if let Some(inner) = member.rearrangeable_in(record).filter(|_| !is_twin) {
                 let name = member.name().map(|name| format!("{name}.")).unwrap_or_default();
                 self.inside(record, index).collect(inner, &[prefix, &name].concat(), holds);
             }

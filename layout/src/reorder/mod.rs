@@ -5,6 +5,7 @@
 //!
 //! The careful order is the best of those that move nothing across a member that is held in place.
 
+mod base_order;
 mod holds;
 mod moves;
 mod search;
@@ -14,8 +15,9 @@ mod sequence;
 use std::sync::Arc;
 
 use crate::bits::Bits;
-use crate::model::{Doubt, Member, Record, RecordKind, Role};
-use crate::place;
+use crate::model::{Doubt, Record, RecordKind};
+use crate::place::{self, Cursor, Slot};
+use base_order::BaseOrder;
 use holds::Care;
 pub use holds::{Hold, HoldReason};
 use sections::Sections;
@@ -159,14 +161,10 @@ impl Record {
     }
 }
 
-/// The record inside `member`, if its order is part of the parent's declaration.
-fn reorderable<'a>(member: &'a Member, parent: &Record) -> Option<&'a Arc<Record>> {
-    member.ty.inline_record().filter(|inner| {
-        let involves_union = [inner.kind(), parent.kind()].contains(&RecordKind::Union);
-        // `_Atomic` can pad a type, and then its size no longer follows its members.
-        let is_own_size = member.size == Some(Bits::from_bytes(inner.size));
-        member.role() == Role::Data && is_own_size && (member.name().is_none() || involves_union)
-    })
+/// The record inside a member, if it is ordered. A group's named twin only follows the other.
+fn reorderable(record: &Record, index: usize) -> Option<&Arc<Record>> {
+    let is_named_twin = index == 1 && record.struct_group().is_some();
+    record.members[index].rearrangeable_in(record).filter(|_| !is_named_twin)
 }
 
 fn smallest(record: &Record, care: &Care<'_>) -> BestSize {
@@ -177,27 +175,60 @@ fn smallest(record: &Record, care: &Care<'_>) -> BestSize {
     }
     let mut best = BestSize { size: record.size, is_proved: true, doubt };
     let mut sizes = Vec::with_capacity(record.members.len());
-    for (index, member) in record.members.iter().enumerate() {
+    for index in 0..record.members.len() {
         let inner =
-            reorderable(member, record).map(|inner| smallest(inner, &care.inside(record, index)));
+            reorderable(record, index).map(|inner| smallest(inner, &care.inside(record, index)));
         best.is_proved &= inner.is_none_or(|inner| inner.is_proved);
         best.doubt = best.doubt.or(inner.and_then(|inner| inner.doubt));
         sizes.push(inner.map(|inner| inner.size));
     }
-    let size = if record.kind() == RecordKind::Union {
-        union_size(record, &sizes)
+    let found = if record.kind() == RecordKind::Union {
+        if record.struct_group().is_some() {
+            sizes[1] = sizes[0];
+        }
+        BestSize { size: union_size(record, &sizes), is_proved: true, doubt: None }
     } else {
-        let found = Sections::new(record, &sizes, care).smallest();
-        best.is_proved &= found.is_proved;
-        found.size
+        struct_size(record, &sizes, care)
     };
-    best.size = record.size.min(size.saturating_add(unexplained_bytes(record)));
+    best.size = record.size.min(found.size.saturating_add(unexplained_bytes(record)));
+    best.is_proved &= found.is_proved;
+    if best.size < record.size {
+        best.doubt = best.doubt.or(found.doubt).or(record.doubt_if_changed);
+    }
     best
+}
+
+fn struct_size(record: &Record, sizes: &[Option<u64>], care: &Care<'_>) -> BestSize {
+    let members = || Sections::new(record, sizes, care);
+    let bases = base_order(record, care);
+    let mut found = members().smallest();
+    if bases.end < record.first_free {
+        let after_bases = members().starting_at(bases.end).smallest();
+        found.size = found.size.min(after_bases.size);
+        found.is_proved = after_bases.is_proved;
+    }
+    let depends_on_tail = bases.earliest_end < bases.end
+        && members().starting_at(bases.earliest_end).smallest().size < found.size;
+    BestSize {
+        size: found.size,
+        is_proved: found.is_proved && bases.is_proved && !depends_on_tail,
+        doubt: depends_on_tail.then_some(Doubt::BaseTail),
+    }
+}
+
+/// A careful order leaves the bases alone, because one may depend on those built before it.
+fn base_order(record: &Record, care: &Care<'_>) -> BaseOrder {
+    match care {
+        Care::SizeOnly => BaseOrder::shortest(record),
+        Care::Intent { .. } => BaseOrder::declared(record),
+    }
 }
 
 fn union_size(record: &Record, sizes: &[Option<u64>]) -> u64 {
     let arms = record.members.iter().zip(sizes);
-    let ends = arms.filter_map(|(member, size)| size.map(Bits::from_bytes).or(member.size));
+    let declared_end = |member| Cursor::at(Bits::ZERO).place(Slot::of(member, record)).1.end();
+    let ends =
+        arms.map(|(member, size)| size.map_or_else(|| declared_end(member), Bits::from_bytes));
     let end = ends.fold(place::least_end(record), Bits::max);
     end.aligned_to(Bits::from_bytes(place::record_align(record))).bytes()
 }
@@ -215,27 +246,27 @@ fn arranged(record: &Record, size: u64, care: &Care<'_>, changes: &mut Changes) 
     let unexplained = unexplained_bytes(record);
     let size = size - unexplained;
     let inner_size = |index: usize| {
-        let inner = reorderable(&record.members[index], record)?;
+        let inner = reorderable(record, index)?;
         Some(smallest(inner, &care.inside(record, index)).size)
     };
     let mut sizes: Vec<Option<u64>> = (0..record.members.len()).map(inner_size).collect();
+    let mut result = record.clone();
     let order = if record.kind() == RecordKind::Union {
         sizes.iter_mut().flatten().for_each(|arm| *arm = size);
         (0..sizes.len()).collect()
     } else {
-        spare_needless_changes(record, size, care, &mut sizes);
-        Sections::new(record, &sizes, care).gentlest_order(size, sizes.len())
+        struct_order(&mut result, size, care, &mut sizes)
     };
 
     let mut moved_here = moves::moved(&order);
     moved_here.sort_unstable();
     let mut members = Vec::with_capacity(order.len());
     for (position, &index) in order.iter().enumerate() {
-        let mut member = record.members[index].clone();
+        let mut member = result.members[index].clone();
         if moved_here.binary_search(&index).is_ok() {
             changes.moved.push(vec![position]);
         }
-        if let (Some(inner), Some(size)) = (reorderable(&member, record), sizes[index]) {
+        if let (Some(inner), Some(size)) = (reorderable(record, index), sizes[index]) {
             let mut inside = Changes::default();
             let inner = arranged(inner, size, &care.inside(record, index), &mut inside);
             changes.moved.extend(inside.moved.iter().map(|path| [&[position], &path[..]].concat()));
@@ -248,12 +279,39 @@ fn arranged(record: &Record, size: u64, care: &Care<'_>, changes: &mut Changes) 
         members.push(member);
     }
     changes.orders.push((Vec::new(), order));
-    let mut result = record.clone();
-    result.members = members;
+    result.members = match (record.struct_group(), members.first()) {
+        (Some(group), Some(first)) => group.twins_like(first.ty.record().unwrap_or(group.record())),
+        _ => members,
+    };
     let placed = place::in_order(&result);
     result.members.iter_mut().zip(placed.offsets).for_each(|(member, at)| member.offset = Some(at));
     result.size = placed.size + unexplained;
     result
+}
+
+/// An order of all the members that reaches `size`. Moves the bases of `record` if it needs that.
+fn struct_order(
+    record: &mut Record,
+    size: u64,
+    care: &Care<'_>,
+    sizes: &mut [Option<u64>],
+) -> Vec<usize> {
+    let bases = base_order(record, care);
+    let moves_bases =
+        bases.end < record.first_free && Sections::new(record, sizes, care).smallest().size > size;
+    if moves_bases {
+        *record = bases.applied_to(record);
+    }
+    spare_needless_changes(record, size, care, sizes);
+    let mut order = Sections::new(record, sizes, care).gentlest_order(size, sizes.len());
+    if moves_bases {
+        bases.permute(&mut order);
+    }
+    // What would be padded at the end costs nothing at the start.
+    let is_padded = |index: &&usize| place::is_padded_if_last(&record.members[**index], record);
+    let padded_count = order.iter().rev().take_while(is_padded).count();
+    order.rotate_right(padded_count);
+    order
 }
 
 /// Leaves the inside of a member alone where the struct reaches `size` without changing it.

@@ -39,6 +39,11 @@ impl Sections {
         Self { whole, sections }
     }
 
+    /// The same problem, if the bases ended at `start`.
+    pub(super) fn starting_at(self, start: Bits) -> Self {
+        Self { whole: self.whole.starting_at(start), ..self }
+    }
+
     pub(super) fn smallest(&self) -> Smallest {
         if self.sections.len() == 1 {
             return self.whole.smallest();

@@ -22,7 +22,6 @@ pub(super) struct Sequence {
     /// An open-ended member, which must stay last.
     last: Option<Slot>,
     start: Bits,
-    earliest_conceivable_start: Bits,
     least_end: Bits,
     align: Bits,
 }
@@ -49,14 +48,18 @@ impl Sequence {
             movable,
             last,
             start: record.first_free,
-            earliest_conceivable_start: record.first_free - record.base_tail_in_doubt,
             least_end: place::least_end(record),
             align: Bits::from_bytes(place::record_align(record)),
         }
     }
 
+    /// The same problem, if the bases ended at `start`.
+    pub(super) fn starting_at(self, start: Bits) -> Self {
+        Self { start, least_end: start, ..self }
+    }
+
     pub(super) fn smallest(&self) -> Smallest {
-        let bound = self.lower_bound(self.start);
+        let bound = self.lower_bound();
         let mut order: Vec<usize> = (0..self.slots.len()).collect();
         let mut size = self.size_of(&order);
         if size > bound {
@@ -79,9 +82,6 @@ impl Sequence {
                     break;
                 }
             }
-        }
-        if self.earliest_conceivable_start < self.start {
-            is_proved &= size <= self.lower_bound(self.earliest_conceivable_start);
         }
         Smallest { size, is_proved, order }
     }
@@ -112,14 +112,11 @@ impl Sequence {
         let step =
             |slot: &Slot| if slot.rule == Rule::Aligned { slot.align.max(byte) } else { byte };
         let next_step = next.and_then(|next| self.slots[next.clone()].iter().map(step).min());
-        // A later section could only gain from a base's tail through those before it.
-        let in_doubt = self.start - self.earliest_conceivable_start;
         Self {
             movable: self.movable[range.clone()].to_vec(),
             slots: self.slots[range.clone()].to_vec(),
             last: self.last.filter(|_| next.is_none()),
             start,
-            earliest_conceivable_start: if range.start == 0 { start - in_doubt } else { start },
             least_end: if next.is_none() { self.least_end } else { Bits::ZERO },
             align: next_step.unwrap_or(self.align),
         }
@@ -163,7 +160,8 @@ impl Sequence {
 
     /// No order is smaller: the bits must fit, and members of one alignment cannot share a unit
     /// of that alignment.
-    fn lower_bound(&self, start: Bits) -> u64 {
+    fn lower_bound(&self) -> u64 {
+        let start = self.start;
         let slots = || self.slots.iter().chain(&self.last);
         let mut end = start + slots().map(|slot| slot.size).sum();
         let mut unit = Bits::from_bytes(2);

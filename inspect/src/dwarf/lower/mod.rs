@@ -1,12 +1,15 @@
 //! Builds the model for the definitions that the scan picked. Compilers' quirks end here.
 
+mod classes;
 mod declarations;
 mod records;
+mod states;
 mod types;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use slabfit_layout::Type;
 
@@ -34,6 +37,8 @@ pub(super) struct Lowered {
     pub(super) faults: Vec<(u32, Fault)>,
     /// Whether a class held by value was declared, and its definition not seen.
     pub(super) lacks_a_class: bool,
+    /// The names of those, where a flag of clang's would have described them.
+    pub(super) left_out_by_clang: BTreeSet<String>,
 }
 
 pub(super) fn lower(units: &Units<'_>, sightings: &Sightings) -> Lowered {
@@ -54,6 +59,7 @@ pub(super) fn lower(units: &Units<'_>, sightings: &Sightings) -> Lowered {
         all.loose_aliases.extend(batch.lowered.loose_aliases);
         all.faults.extend(batch.lowered.faults);
         all.lacks_a_class |= batch.lowered.lacks_a_class;
+        all.left_out_by_clang.extend(batch.lowered.left_out_by_clang);
     }
     for (name, key) in aliases {
         if let Some(&position) = positions.get(&key) {
@@ -87,6 +93,7 @@ fn run(units: &Units<'_>, sightings: &Sightings, tasks: &[(EntryId, Task)]) -> B
         }
     }
     batch.lowered.lacks_a_class = lowerer.lacks_a_class;
+    batch.lowered.left_out_by_clang = lowerer.left_out_by_clang;
     batch
 }
 
@@ -95,8 +102,13 @@ struct Lowerer<'a> {
     sightings: &'a Sightings,
     /// By fingerprint.
     types: HashMap<u64, Result<Type, Fault>>,
+    /// The fingerprints of the types whose alignment is only assumed, and of those that hold one.
+    assumed: HashSet<u64>,
+    /// Whether the type being built is such a type.
+    is_assumed: bool,
     depth: usize,
     lacks_a_class: bool,
+    left_out_by_clang: BTreeSet<String>,
 }
 
 impl<'a> Lowerer<'a> {
@@ -105,8 +117,11 @@ impl<'a> Lowerer<'a> {
             navigator: Navigator::new(units),
             sightings,
             types: HashMap::default(),
+            assumed: HashSet::default(),
+            is_assumed: false,
             depth: 0,
             lacks_a_class: false,
+            left_out_by_clang: BTreeSet::new(),
         }
     }
 

@@ -3,7 +3,7 @@
 use gimli::{EndianSlice, LittleEndian, Reader as _};
 use slabfit_layout::{Bits, Form, Language, Member, Record, RecordKind, Role, Type};
 
-use super::Lowerer;
+use super::{Lowerer, states};
 use crate::dwarf::Fault;
 use crate::dwarf::attributes::Field;
 use crate::dwarf::entry::{Children, Entry, unsigned};
@@ -32,6 +32,9 @@ impl<'a> Lowerer<'a> {
                     return self.lower(Some(definition), usage);
                 }
                 self.lacks_a_class = true;
+                if unit.language == Language::Cpp && unit.rules().build.is_clang() {
+                    self.left_out_by_clang.extend(name.clone());
+                }
             }
             return Ok(Type::new(
                 Form::Declared { kind, name, language: unit.language },
@@ -47,11 +50,12 @@ impl<'a> Lowerer<'a> {
                 // DWARF 4 lists static members here too.
                 gimli::DW_TAG_member if child.flag(Field::Declaration) => {}
                 gimli::DW_TAG_member | gimli::DW_TAG_inheritance => {
-                    members.push(self.member(unit, child)?)
+                    members.push(self.member(unit, child, kind)?)
                 }
                 gimli::DW_TAG_variant_part if unit.language == Language::Rust => {
                     kind = RecordKind::Enum;
                     self.add_variants(unit, child, &mut members)?;
+                    states::separate_namesakes(&mut members)?;
                 }
                 gimli::DW_TAG_variant_part => {
                     members.push(Member::unnamed(Type::new(
@@ -71,8 +75,26 @@ impl<'a> Lowerer<'a> {
             members.push(unsized_tail(&tail));
         }
 
-        let target = unit.info.object.abi.target();
+        // An extended Fortran type starts with a component that is named after its parent.
+        if let (Language::Fortran, Some(first)) = (unit.language, members.first_mut())
+            && first.ty().record().is_some_and(|parent| parent.name() == first.name())
+        {
+            *first = first.clone().with_role(Role::Base);
+        }
+
+        let mut target = unit.target();
+        let is_class_part = |member: &Member| matches!(member.role(), Role::Base | Role::Vtable);
+        self.is_assumed |= members.iter().any(is_class_part) && unit.mangling().is_none();
+        if self.is_assumed {
+            target = target.with_unknown_rules();
+        }
         let mut builder = Record::builder(kind, target).language(unit.language).members(members);
+        if unit.language == Language::Cpp && self.is_never_plain(node)? {
+            builder = builder.reusable_tail();
+        }
+        if name.as_deref().is_some_and(is_go_align64) && unit.language == Language::Go {
+            builder = builder.stated_align(8);
+        }
         if let Some(name) = name {
             builder = builder.name(name);
         }
@@ -85,12 +107,25 @@ impl<'a> Lowerer<'a> {
         Ok(builder.build(size).map_err(|error| Fault::new(error.to_string()))?.into())
     }
 
-    fn member(&mut self, unit: &Unit<'a>, entry: &Entry) -> Result<Member, Fault> {
+    fn member(
+        &mut self,
+        unit: &Unit<'a>,
+        entry: &Entry,
+        parent: RecordKind,
+    ) -> Result<Member, Fault> {
         let mut ty = self.lower(unit.reference(entry, Field::Type)?, Use::ByValue)?;
         // rustc describes a function item, which has no size, as a pointer. Its alignment tells.
         let is_unaligned = entry.number(Field::Alignment) == Some(1) && ty.align() > Some(1);
         if unit.language == Language::Rust && is_unaligned && ty.is_pointer() {
             ty = Type::scalar(format!("{ty} {{item}}"), 0, 1);
+        }
+        // Under Microsoft's rule, clang does not align a union for its bitfields.
+        if parent == RecordKind::Union
+            && entry.has(Field::BitSize)
+            && unit.target().has_microsoft_bitfields()
+            && unit.rules().build.is_clang()
+        {
+            ty = Type::new(ty.form().clone(), ty.size(), Some(1));
         }
         let name = unit.text(entry, Field::Name)?.filter(|_| entry.tag == gimli::DW_TAG_member);
         let is_vtable = entry.flag(Field::Artificial)
@@ -163,6 +198,16 @@ impl<'a> Lowerer<'a> {
             || is_trait_object(last.ty())
             || (self.sightings.unsized_types.contains(owner) && is_element())
     }
+}
+
+/// The Go compiler aligns this empty struct by its name, and so the atomics that hold it.
+fn is_go_align64(name: &str) -> bool {
+    matches!(
+        name,
+        "sync/atomic.align64"
+            | "runtime/internal/atomic.align64"
+            | "internal/runtime/atomic.align64"
+    )
 }
 
 fn is_trait_object(ty: &Type) -> bool {

@@ -3,6 +3,7 @@
 use slabfit_layout::{Form, Language, Qualifier, Type};
 
 use super::Lowerer;
+use crate::abi::Alignment;
 use crate::dwarf::attributes::{Class, Field};
 use crate::dwarf::entry::{Children, Entry, is_record, unsigned};
 use crate::dwarf::fingerprint::Use;
@@ -27,6 +28,7 @@ impl<'a> Lowerer<'a> {
         let Some(id) = id else { return Ok(unsized_named("void".to_owned())) };
         let key = self.navigator.fingerprint(id, usage)?;
         if let Some(known) = self.types.get(&key) {
+            self.is_assumed |= usage == Use::ByValue && self.assumed.contains(&key);
             return known.clone();
         }
         if self.depth > MAX_DEPTH {
@@ -34,14 +36,22 @@ impl<'a> Lowerer<'a> {
         }
         // Resolving a declaration by name can close a cycle that the fingerprints did not have.
         self.types.insert(key, Err(Fault::new("a type contains itself")));
+        let is_outer_assumed = std::mem::take(&mut self.is_assumed);
         self.depth += 1;
         let built = self.navigator.node(id).and_then(|node| self.build(&node, usage));
         self.depth -= 1;
+        self.assumed.extend(self.is_assumed.then_some(key));
+        self.is_assumed = is_outer_assumed || (self.is_assumed && usage == Use::ByValue);
         let built = built.and_then(|ty| {
             if ty.depth() as usize > MAX_DEPTH { Err(Fault::too_deep()) } else { Ok(ty) }
         });
         self.types.insert(key, built.clone());
         built
+    }
+
+    fn noted(&mut self, align: Alignment) -> u64 {
+        self.is_assumed |= align.is_assumed;
+        align.bytes
     }
 
     pub(super) fn inner(&mut self, node: &Node<'a>, usage: Use) -> Result<Type, Fault> {
@@ -53,6 +63,11 @@ impl<'a> Lowerer<'a> {
         let (form, size, align) = match entry.tag {
             tag if is_record(tag) => return self.record(node, usage),
             gimli::DW_TAG_array_type => return self.array(node, usage),
+            // Go's function values are pointers.
+            gimli::DW_TAG_subroutine_type if node.unit.language == Language::Go => {
+                self.pointer(node, "*")?
+            }
+            gimli::DW_TAG_string_type => string(node),
             gimli::DW_TAG_subroutine_type => (self.function(node)?, None, None),
             gimli::DW_TAG_enumeration_type => self.enumeration(node, usage)?,
             gimli::DW_TAG_typedef => {
@@ -76,7 +91,7 @@ impl<'a> Lowerer<'a> {
             _ if entry.has(Field::Type) && !entry.has(Field::ByteSize) => {
                 return self.inner(node, usage);
             }
-            _ => scalar(node)?,
+            _ => self.scalar(node)?,
         };
         Ok(Type::new(
             form,
@@ -94,33 +109,25 @@ impl<'a> Lowerer<'a> {
         let of = self.inner(node, usage)?;
         let (mut size, mut align) = (of.size(), of.align());
         if let (Qualifier::Atomic, Some(plain_size)) = (qualifier, size) {
-            let is_clang =
-                node.unit.root_text(Field::PRODUCER).is_some_and(|name| name.contains("clang"));
-            let (atomic_size, least_align) = node.unit.info.object.abi.atomic(plain_size, is_clang);
+            let (atomic_size, least_align) = node.unit.rules().atomic(plain_size);
+            let least_align = self.noted(least_align);
             (size, align) = (Some(atomic_size), align.map(|align| align.max(least_align)));
         }
         Ok((Form::Qualified { qualifier, of }, size, align))
     }
 
     fn pointer(&mut self, node: &Node<'a>, sigil: &str) -> Result<Parts, Fault> {
-        let target = node.unit.info.object.abi.target();
-        let size = node
-            .entry
-            .number(Field::ByteSize)
-            .unwrap_or(node.unit.info.encoding.address_size.into());
-        let (size, align) = (Some(size), Some(target.scalar_align(size)));
-        let rust_name = node
-            .unit
-            .text(&node.entry, Field::Name)?
-            .filter(|_| node.unit.language == Language::Rust);
-        let to = if rust_name.is_some() {
-            self.lower(None, Use::ByName)?
-        } else {
-            self.inner(node, Use::ByName)?
+        let size = node.entry.number(Field::ByteSize).unwrap_or(node.unit.pointer_size());
+        let (size, align) = (Some(size), Some(node.unit.target().scalar_align(size)));
+        let mut name = node.unit.text(&node.entry, Field::Name)?.map(String::from);
+        name = name.filter(|_| node.unit.names_derived_types());
+        let to = match name {
+            Some(_) => self.lower(None, Use::ByName)?,
+            None => self.inner(node, Use::ByName)?,
         };
-        let name = rust_name
-            .map(Into::into)
-            .or((node.unit.language == Language::Rust).then(|| format!("*const {to}")));
+        if name.is_none() && node.unit.language == Language::Rust {
+            name = Some(format!("*const {to}"));
+        }
         let pointer = Form::Pointer { sigil: sigil.to_owned(), to };
         Ok(match name {
             Some(name) => {
@@ -130,19 +137,33 @@ impl<'a> Lowerer<'a> {
         })
     }
 
-    /// DWARF gives no size. A pointer to a method also holds an adjustment to `this`.
-    fn member_pointer(&mut self, node: &Node<'a>) -> Result<Parts, Fault> {
-        let class = self.lower(node.reference(Field::Class)?, Use::ByName)?;
-        let pointee =
-            node.reference(Field::Type)?.map(|id| self.navigator.resolve(id)).transpose()?;
-        let is_method = pointee
-            .flatten()
-            .is_some_and(|to| to.target.entry.tag == gimli::DW_TAG_subroutine_type);
-        let word = u64::from(node.unit.info.encoding.address_size);
-        let size =
-            node.entry.number(Field::ByteSize).unwrap_or(if is_method { 2 * word } else { word });
-        let to = self.inner(node, Use::ByName)?;
-        Ok((Form::Pointer { sigil: format!("{class}::*"), to }, Some(size), Some(word)))
+    fn scalar(&mut self, node: &Node<'a>) -> Result<Parts, Fault> {
+        const COMPLEX_INTEGER: gimli::DwAte = gimli::DW_ATE_lo_user;
+        let unit = &node.unit;
+        let mut name = unit.text(&node.entry, Field::Name)?.unwrap_or("?".into()).into_owned();
+        let is_null_pointer =
+            node.entry.tag == gimli::DW_TAG_unspecified_type && name.contains("nullptr");
+        let null_size = is_null_pointer.then(|| unit.pointer_size());
+        let Some(size) = node.entry.number(Field::ByteSize).or(null_size) else {
+            return Ok((Form::Named(name), None, None));
+        };
+        let encoding = gimli::DwAte(node.entry.number(Field::Encoding).unwrap_or(0) as u8);
+        if encoding == gimli::DW_ATE_complex_float && unit.language.has_c_declarations() {
+            // gcc says `complex float` and clang only `complex`. Neither compiles without a header.
+            let by_size = ["float", "double"].get((size / 16) as usize).filter(|_| size <= 16);
+            let half = name.strip_prefix("complex ").or(by_size.copied()).unwrap_or("long double");
+            name = format!("_Complex {half}");
+        }
+        let is_complex = matches!(encoding, gimli::DW_ATE_complex_float | COMPLEX_INTEGER);
+        let part = if is_complex { size / 2 } else { size };
+        let align = if encoding == gimli::DW_ATE_decimal_float {
+            size.min(unit.rules().largest_plain_align())
+        } else if unit.language == Language::Go {
+            unit.target().scalar_align(part)
+        } else {
+            self.noted(unit.rules().scalar(&name, part))
+        };
+        Ok((Form::Named(name), Some(size), Some(align)))
     }
 
     fn function(&mut self, node: &Node<'a>) -> Result<Form, Fault> {
@@ -166,7 +187,7 @@ impl<'a> Lowerer<'a> {
                 values = enumerators(node)?;
             }
         }
-        let align = size.map(|size| node.unit.info.object.abi.target().scalar_align(size));
+        let align = size.map(|size| node.unit.target().scalar_align(size));
         Ok((Form::Enum { name, language: node.unit.language, values }, size, align))
     }
 
@@ -186,13 +207,22 @@ impl<'a> Lowerer<'a> {
             (node.entry.flag(Field::Vector), extents.as_slice())
         {
             let size = stated_size.or(ty.size().map(|size| size.saturating_mul(count)));
-            let align = size.map(|size| node.unit.info.object.abi.vector_align(size));
+            // clang states no size for a vector of three, but gives it the room of four.
+            let size = size.and_then(u64::checked_next_power_of_two);
+            let align = size
+                .filter(|_| stated_align.is_none())
+                .map(|size| self.noted(node.unit.rules().vector(size)));
             return Ok(Type::new(Form::Vector { of: ty, count }, size, stated_align.or(align)));
         }
         if extents.is_empty() {
             extents.push(Extent::Flexible);
         }
-        for extent in extents.into_iter().rev() {
+        // Fortran's first index runs fastest.
+        if node.unit.language != Language::Fortran {
+            extents.reverse();
+        }
+        let scalar_element = ty.clone();
+        for &extent in &extents {
             let element = ty.clone();
             ty = match extent {
                 Extent::Fixed(count) => ty.array(Some(count)),
@@ -200,13 +230,13 @@ impl<'a> Lowerer<'a> {
                 Extent::Variable => Type::new(Form::Named(format!("{ty}[*]")), None, ty.align()),
             };
             if let (Language::Rust, Extent::Fixed(count)) = (node.unit.language, extent) {
-                let (size, align) = (ty.size(), ty.align());
-                ty = Type::new(
-                    Form::Typedef { name: format!("[{element}; {count}]"), of: ty },
-                    size,
-                    align,
-                );
+                ty = spelled_as(format!("[{element}; {count}]"), ty);
             }
+        }
+        match (node.unit.language, node.unit.text(&node.entry, Field::Name)?) {
+            (Language::Fortran, _) => ty = spelled_as(fortran_array(&scalar_element, &extents), ty),
+            (Language::Go, Some(name)) => ty = spelled_as(name.into_owned(), ty),
+            _ => {}
         }
         Ok(match (stated_size, stated_align) {
             (None, None) => ty,
@@ -217,7 +247,7 @@ impl<'a> Lowerer<'a> {
     }
 }
 
-type Parts = (Form, Option<u64>, Option<u64>);
+pub(super) type Parts = (Form, Option<u64>, Option<u64>);
 
 pub(super) fn enumerators(node: &Node<'_>) -> Result<Vec<(String, i128)>, Fault> {
     let (entries, mut values) = (&node.unit.entries, Vec::new());
@@ -238,45 +268,45 @@ fn unsized_named(name: String) -> Type {
     Type::new(Form::Named(name), None, None)
 }
 
-fn scalar(node: &Node<'_>) -> Result<Parts, Fault> {
-    const COMPLEX_INTEGER: gimli::DwAte = gimli::DW_ATE_lo_user;
-    let target = node.unit.info.object.abi.target();
-    let mut name = node.unit.text(&node.entry, Field::Name)?.unwrap_or("?".into()).into_owned();
-    let is_null_pointer =
-        node.entry.tag == gimli::DW_TAG_unspecified_type && name.contains("nullptr");
-    let word = u64::from(node.unit.info.encoding.address_size);
-    let Some(size) = node.entry.number(Field::ByteSize).or(is_null_pointer.then_some(word)) else {
-        return Ok((Form::Named(name), None, None));
-    };
-    let align = match gimli::DwAte(node.entry.number(Field::Encoding).unwrap_or(0) as u8) {
-        gimli::DW_ATE_complex_float => {
-            // gcc says `complex float` and clang only `complex`. Neither compiles without a header.
-            let by_size = ["float", "double"].get((size / 16) as usize).filter(|_| size <= 16);
-            let half = name.strip_prefix("complex ").or(by_size.copied()).unwrap_or("long double");
-            name = format!("_Complex {half}");
-            target.scalar_align(size / 2)
-        }
-        COMPLEX_INTEGER => target.scalar_align(size / 2),
-        gimli::DW_ATE_decimal_float => size,
-        _ if name.contains("_BitInt") => node.unit.info.object.abi.bit_int_align(size),
-        _ => target.scalar_align(size),
-    };
-    Ok((Form::Named(name), Some(size), Some(align)))
+/// The type, under the name that its language has for it.
+fn spelled_as(name: String, of: Type) -> Type {
+    let (size, align) = (of.size(), of.align());
+    Type::new(Form::Typedef { name, of }, size, align)
+}
+
+fn fortran_array(element: &Type, extents: &[Extent]) -> String {
+    let spelled = extents.iter().map(|extent| match extent {
+        Extent::Fixed(count) => count.to_string(),
+        Extent::Flexible => "*".to_owned(),
+        Extent::Variable => ":".to_owned(),
+    });
+    format!("{element}, dimension({})", spelled.collect::<Vec<_>>().join(","))
+}
+
+/// Fortran's `character`. gfortran gives its bytes and not its kind, which is nearly always 1.
+fn string(node: &Node<'_>) -> Parts {
+    let size = node.entry.number(Field::ByteSize);
+    let length = size.map_or(":".to_owned(), |size| size.to_string());
+    (Form::Named(format!("character(len={length})")), size, Some(1))
 }
 
 fn extent(subrange: &Entry, array: &Node<'_>) -> Extent {
     if let Some(count) = subrange.number(Field::Count) {
         return if count == u64::MAX { Extent::Flexible } else { Extent::Fixed(count) };
     }
-    let Some(upper) = subrange.number(Field::UpperBound) else {
-        let is_computed = subrange.has(Field::Count) || subrange.has(Field::UpperBound);
-        return if is_computed { Extent::Variable } else { Extent::Flexible };
-    };
+    let is_computed = |field: Field| subrange.has(field) && subrange.number(field).is_none();
+    if [Field::Count, Field::LowerBound, Field::UpperBound].into_iter().any(is_computed) {
+        return Extent::Variable;
+    }
+    let Some(upper) = subrange.number(Field::UpperBound) else { return Extent::Flexible };
     // An array of no elements ends at -1, which g++ writes at the width of a pointer.
-    if array.unit.info.encoding.address_size == 4 && upper == u64::from(u32::MAX) {
+    let pointer_bits = 8 * array.unit.pointer_size();
+    if pointer_bits < 64 && upper == (1 << pointer_bits) - 1 {
         return Extent::Fixed(0);
     }
-    Extent::Fixed(
-        upper.wrapping_add(1).wrapping_sub(subrange.number(Field::LowerBound).unwrap_or(0)),
-    )
+    let lower = subrange.number(Field::LowerBound).unwrap_or(array.unit.default_lower_bound());
+    let count = upper.wrapping_add(1).wrapping_sub(lower);
+    // Fortran's bounds may cross, which leaves no elements.
+    let is_crossed = array.unit.language == Language::Fortran && (count as i64) < 0;
+    Extent::Fixed(if is_crossed { 0 } else { count })
 }

@@ -38,6 +38,9 @@ fn held(arm: &Arm<'_>) -> String {
             "__awaitee" => format!("the awaited {} ({bytes})", field.ty()),
             // A temporary has only a number.
             name if name.starts_with("__") => format!("a {} ({bytes})", field.ty()),
+            name if fields.iter().filter(|other| other.path() == field.path()).count() > 1 => {
+                format!("{name} ({bytes}, stored twice)")
+            }
             name => format!("{name} ({bytes})"),
         }
     };

@@ -81,6 +81,19 @@ impl Gaps {
         Self { pending: pending.into(), tone }
     }
 
+    /// Drops what lies before `end`, which a member has shown as its own.
+    fn skip_to(&mut self, end: Bits) {
+        while let Some((range, _)) = self.pending.front_mut()
+            && range.start() < end
+        {
+            if range.end() > end {
+                *range = BitRange::new(end, range.end() - end);
+            } else {
+                self.pending.pop_front();
+            }
+        }
+    }
+
     fn none() -> Self {
         Self { pending: VecDeque::new(), tone: Tone::Quiet }
     }
@@ -125,7 +138,7 @@ impl Rows<'_> {
                 self.add_record(inner, inside, gaps);
                 continue;
             }
-            // These gaps are the nested type's own, and no part of the padding in the verdict.
+            // These gaps are the nested type's own, and need be no part of the verdict's padding.
             let has_own_gaps = member.role() != Role::Variant && !inner.members().is_empty();
             let mut own = if has_own_gaps {
                 Gaps::of(inner, &inner.coverage(), start, Tone::Quiet)
@@ -134,6 +147,9 @@ impl Rows<'_> {
             };
             self.add_record(inner, inside, &mut own);
             self.add_gaps(&mut own, None, inside);
+            if has_own_gaps && record.seen_through(member).is_some() {
+                gaps.skip_to(start + member.size().unwrap_or_default());
+            }
         }
     }
 
@@ -224,8 +240,7 @@ impl Rows<'_> {
 
 fn role_note(subject: &Subject<'_>, member: &Member, parent: &Record) -> Option<String> {
     let padding_inside = || {
-        let inner = member.ty().record().filter(|_| member.size() > Some(Bits::ZERO))?;
-        let padding = subject.padding_of(inner);
+        let padding = subject.padding_in(member);
         (padding > Bits::ZERO && member.name().is_some())
             .then(|| format!("{} of padding inside", amount(padding)))
     };
@@ -242,9 +257,18 @@ fn role_note(subject: &Subject<'_>, member: &Member, parent: &Record) -> Option<
             format!("held across the await at line {}", member.line()?)
         }
         Role::Variant => return None,
+        _ if member.offset().is_none() => "its place is not recorded".to_owned(),
         _ if member.size().is_none() => "only declared here".to_owned(),
+        _ if is_stored_twice(member, parent) => "an argument, stored twice".to_owned(),
         _ => return padding_inside(),
     })
+}
+
+/// A future keeps an argument where it was passed, and again as a local if an await holds it.
+fn is_stored_twice(member: &Member, parent: &Record) -> bool {
+    let is_state = parent.name().is_some_and(|name| name.contains("::Suspend"));
+    let is_namesake = |other: &&Member| other.name() == member.name() && other.offset().is_some();
+    is_state && parent.members().iter().filter(is_namesake).count() > 1
 }
 
 fn indented(text: &str, nesting: Nesting) -> String {

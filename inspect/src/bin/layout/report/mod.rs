@@ -108,13 +108,21 @@ impl<'a> Subject<'a> {
         self.definition.record()
     }
 
+    /// What is left of the padding of a member's type, if its neighbours use its tail.
+    fn padding_in(&self, member: &Member) -> Bits {
+        let (Some(inner), Some(size)) = (member.ty().record(), member.size()) else {
+            return Bits::ZERO;
+        };
+        self.padding_of(inner) - (Bits::from_bytes(inner.size()) - size)
+    }
+
     /// Remembered, because any number of members can have one large type.
     fn padding_of(&self, nested: &Record) -> Bits {
         *self
             .nested_padding
             .borrow_mut()
             .entry(nested)
-            .or_insert_with(|| nested.coverage().padding())
+            .or_insert_with(|| nested.coverage().total_padding())
     }
 
     fn advised(&self) -> Option<&BestOrder> {
@@ -141,7 +149,10 @@ impl<'a> Subject<'a> {
         let (name, size) = (self.definition.name(), counted(self.record().size(), "byte"));
         let smaller = self.improvement().map(|order| grouped(order.best_size().size()));
         let smaller = smaller.map(|size| format!("; {size} in another order")).unwrap_or_default();
-        format!("{name}: {size}, with {} of padding{smaller}.", amount(self.coverage.padding()))
+        format!(
+            "{name}: {size}, with {} of padding{smaller}.",
+            amount(self.coverage.total_padding())
+        )
     }
 
     /// `among` is this definition's number and the total, where several share the name.

@@ -9,8 +9,8 @@ use crate::render::{Column, Document, Table};
 pub(crate) struct Move {
     /// With the names of the members that it is inside.
     pub(crate) name: String,
-    /// The member that it now follows.
-    after: Option<String>,
+    /// What it now follows.
+    after: String,
     offset: Bits,
 }
 
@@ -30,8 +30,11 @@ fn describe(record: &Record, indexes: &[usize]) -> Option<Move> {
     }
     let name = |each: &Located<'_>| format!("{prefix}{}", distinct_label(each.member()));
     let moved = siblings.get(index)?;
-    let previous = siblings[..index].last().filter(|each| is_declared_in_body(each.member()));
-    Some(Move { name: name(moved), after: previous.map(name), offset: moved.offset()? })
+    let is_base = !is_declared_in_body(moved.member());
+    let is_in_same_list = |each: &&Located<'_>| is_declared_in_body(each.member()) != is_base;
+    let start = if is_base { "(the colon)" } else { "(the opening brace)" };
+    let after = siblings[..index].last().filter(is_in_same_list).map_or(start.to_owned(), name);
+    Some(Move { name: name(moved), after, offset: moved.offset()? })
 }
 
 fn is_declared_in_body(member: &Member) -> bool {
@@ -61,13 +64,9 @@ pub(super) fn write(subject: &Subject<'_>, document: &mut Document) {
         Column::number("New offset"),
     ]);
     for Move { name, after, offset } in moves(order) {
-        table.row(vec![
-            name,
-            after.unwrap_or_else(|| "(the opening brace)".to_owned()),
-            bytes_and_bits(offset),
-        ]);
+        table.row(vec![name, after, bytes_and_bits(offset)]);
     }
-    let left = order.record().coverage().padding();
+    let left = order.record().coverage().total_padding();
     let padding = if left == Bits::ZERO { "no".to_owned() } else { format!("{} of", amount(left)) };
     let is_best =
         subject.best.as_ref().is_some_and(|best| best.record().size() == order.record().size());

@@ -1,12 +1,14 @@
 //! The opening lines, which can be pasted into an email by themselves.
 
-use slabfit_layout::{Bits, FitError, Hold, HoldReason, Record, RecordKind};
+use slabfit_layout::{Bits, FitError, Hold, HoldReason, Record, RecordKind, Role};
 
 use super::{Subject, fit, total, unions};
 use crate::allocators::UNKNOWN_TAIL;
 use crate::render::text::{amount, counted, grouped, listed, percent};
 
 const MAX_HOLDS_NAMED: usize = 4;
+const INITIALISATION_ORDER: &str = "Reordering also changes the order of initialisation and \
+    destruction, so check the constructors and any braced initialisers.";
 
 pub(super) fn lines(subject: &Subject<'_>) -> Result<Vec<String>, FitError> {
     let mut lines = vec![size(subject), padding(subject)];
@@ -16,6 +18,10 @@ pub(super) fn lines(subject: &Subject<'_>) -> Result<Vec<String>, FitError> {
             lines.extend(boxing(subject.record()));
         }
         _ => lines.extend(order(subject)),
+    }
+    let has_new_order = subject.best.as_ref().is_some_and(|best| !best.moved().is_empty());
+    if has_new_order && subject.record().language().initialises_in_order() {
+        lines.push(INITIALISATION_ORDER.to_owned());
     }
     if subject.definition.is_uapi() {
         lines.push("It is declared under uapi/, so user space relies on this layout.".to_owned());
@@ -70,18 +76,23 @@ fn size(subject: &Subject<'_>) -> String {
 
 fn padding(subject: &Subject<'_>) -> String {
     let coverage = &subject.coverage;
-    let (holes, tail) = (counted(coverage.holes().len() as u64, "hole"), coverage.tail_padding());
-    let share = percent(coverage.padding().get(), Bits::from_bytes(subject.record().size()).get());
-    let all = format!("{} ({share})", amount(coverage.padding()));
-    let mut line = match (coverage.holes().is_empty(), tail == Bits::ZERO) {
-        (true, true) => "Padding: none.".to_owned(),
-        (true, false) => format!("Padding: {all}, all at the end."),
-        (false, true) => format!("Padding: {all} in {holes}."),
-        (false, false) => format!(
-            "Padding: {all}: {} in {holes} and {} at the end.",
-            amount(total(coverage.holes())),
-            amount(tail)
-        ),
+    let padding = coverage.total_padding();
+    let share = percent(padding.get(), Bits::from_bytes(subject.record().size()).get());
+    let all = format!("{} ({share})", amount(padding));
+    let mut parts = vec![
+        (total(coverage.holes()), format!("in {}", counted(coverage.holes().len() as u64, "hole"))),
+        (coverage.arm_padding(), "within union arms".to_owned()),
+        (coverage.tail_padding(), "at the end".to_owned()),
+    ];
+    parts.retain(|(bits, _)| *bits > Bits::ZERO);
+    let mut line = match parts.as_slice() {
+        [] => "Padding: none.".to_owned(),
+        [_] if padding == coverage.tail_padding() => format!("Padding: {all}, all at the end."),
+        [(_, place)] => format!("Padding: {all} {place}."),
+        _ => {
+            let part = |(bits, place): &(Bits, String)| format!("{} {place}", amount(*bits));
+            format!("Padding: {all}: {}.", listed(&parts.iter().map(part).collect::<Vec<_>>()))
+        }
     };
     let inside = padding_inside(subject, subject.record());
     if inside > Bits::ZERO {
@@ -96,10 +107,11 @@ fn padding(subject: &Subject<'_>) -> String {
 /// The padding one level down, in named members that are sure to be live.
 fn padding_inside(subject: &Subject<'_>, record: &Record) -> Bits {
     let members = record.members().iter().filter(|_| !record.kind().is_overlay());
-    let inside = members.map(|member| match (member.transparent_record(), member.ty().record()) {
-        (Some(inner), _) => padding_inside(subject, inner),
-        (None, Some(inner)) if member.size() > Some(Bits::ZERO) => subject.padding_of(inner),
-        _ => Bits::ZERO,
+    let inside = members.map(|member| match record.seen_through(member) {
+        Some(inner) => {
+            padding_inside(subject, inner.struct_group().map_or(inner, |group| group.record()))
+        }
+        None => subject.padding_in(member),
     });
     inside.sum()
 }
@@ -137,9 +149,15 @@ fn order(subject: &Subject<'_>) -> Vec<String> {
     let mut held: Vec<String> = holds.iter().take(MAX_HOLDS_NAMED).map(hold).collect();
     held.extend((holds.len() > held.len()).then(|| format!("{} more", holds.len() - held.len())));
     let least = smallest.best_size().size();
+    let mut limits = Vec::new();
+    limits.extend((!held.is_empty()).then(|| format!("moves nothing across {}", listed(&held))));
+    let is_base = |path: &Vec<usize>| smallest.record().members()[path[0]].role() == Role::Base;
+    limits.extend(
+        smallest.moved().iter().any(is_base).then(|| "keeps the bases in order".to_owned()),
+    );
     vec![
         format!("Careful order{rules}: {finding}."),
-        format!("It moves nothing across {}.", listed(&held)),
+        format!("It {}.", limits.join(", and ")),
         format!(
             "Ignoring that (--ignore-intent), the best order has {}, {} fewer than now.",
             counted(least, "byte"),

@@ -14,7 +14,7 @@ const IS_BOXABLE: Test = |each| each.boxing().is_some();
 
 /// Each explains a mark, and is printed if a type on show has it.
 const LEGEND: [(Test, &str); 5] = [
-    (|each| each.coverage().padding().spare_bits() > 0, "4:3 means 4 bytes and 3 bits."),
+    (|each| each.coverage().total_padding().spare_bits() > 0, "4:3 means 4 bytes and 3 bits."),
     (
         |each| {
             each.best_size().is_some_and(|best| best.doubt().is_some())
@@ -46,7 +46,7 @@ pub(super) fn write(
     let mut totals = format!(
         "{}: {} with padding, {} smaller in another order",
         counted(types.len() as u64, "type"),
-        count(|each| each.coverage().padding() > Bits::ZERO),
+        count(|each| each.coverage().total_padding() > Bits::ZERO),
         count(|each| each.reorder_saving() > 0),
     );
     if types.iter().any(IS_BOXABLE) {
@@ -94,7 +94,7 @@ fn table(types: &[Appraisal<'_>], allocators: &[Allocator], shows_files: bool) -
         let mut cells = Vec::with_capacity(table.column_count());
         let counts = [record.size(), record.members().len() as u64, coverage.holes().len() as u64];
         cells.extend(counts.map(grouped));
-        cells.push(bytes_and_bits(coverage.padding()));
+        cells.push(bytes_and_bits(coverage.total_padding()));
         cells.extend([record.size() - each.reorder_saving(), each.reorder_saving()].map(advice));
         cells.extend(any_held_back.then(|| advice(each.greatest_saving())));
         cells.extend(any_boxable.then(|| match each.boxing() {
