@@ -8,6 +8,7 @@ mod gates;
 mod plan;
 mod plan_errors;
 mod random;
+mod random_enums;
 mod relation;
 #[path = "../common/run.rs"]
 mod run;

@@ -325,3 +325,16 @@ fn no_table_needs_more_than_72_columns() {
     let words = |text: &str| text.replace('-', "").split_whitespace().collect::<Vec<_>>().join(" ");
     assert_eq!(words(&report), words(&unwrapped));
 }
+
+#[test]
+fn a_class_is_found_as_people_write_its_name() {
+    let folder = Folder::new();
+    let source = "#include <map>\n#include <string>\nstruct s { long a; };
+        struct other { std::map<int, int> m; std::string t; } other;";
+    folder.write("s.cpp", source);
+    for ty in ["std::map<int,int>", "std::string[2]"] {
+        let size = &folder.json(&format!("plan s.cpp s --retype a={ty}"))["steps"][1]["size"];
+        let proof = format!("{source}\nstatic_assert(sizeof({ty}) == {size}, \"\");");
+        folder.compile("proof.o", &proof, &["-xc++"]);
+    }
+}

@@ -139,5 +139,5 @@ fn a_dash_reads_the_plan_from_standard_input() {
     let expected = folder.run("plan entry.h entry.v1.plan.toml").text();
     assert_eq!(piped("entry.v1.plan.toml").text(), expected);
     piped("entry.h").fails_with("standard input, line 4: this is not valid TOML");
-    folder.run("plan - -").fails_with("cannot be both");
+    folder.run("plan - - --type entry").fails_with("can be read only once");
 }

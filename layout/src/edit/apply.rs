@@ -22,6 +22,9 @@ impl Draft {
         let mut cautions = Vec::new();
         for (number, edit) in edits.iter().enumerate() {
             let result = match edit {
+                _ if !self.allows(edit) => {
+                    Err(Fault::NotForEnums(self.parts[0].name.clone()).into())
+                }
                 Edit::Remove(members) => self.remove(members, step),
                 Edit::Add { name, declaration } => self.add(name.as_deref(), declaration, types),
                 Edit::Retype { member, declaration } => self.retype(member, declaration, types),
@@ -30,6 +33,7 @@ impl Draft {
                 Edit::Union(arms) => self.overlay(arms),
                 Edit::Move { arm, members } => self.move_into(arm, members),
                 Edit::Outline(outline) => self.outline(outline),
+                Edit::Box { member, populated } => self.put_in_box(member, *populated),
             };
             result.map_err(|error| error.in_edit(number))?;
         }
@@ -37,6 +41,14 @@ impl Draft {
             check_scope(&self.parts[part].body, &mut HashSet::default())?;
         }
         Ok(cautions)
+    }
+
+    fn allows(&self, edit: &Edit) -> bool {
+        match edit {
+            Edit::Remove(_) | Edit::Retype { .. } | Edit::Box { .. } => true,
+            Edit::Add { .. } if self.variant().is_some() => true,
+            _ => !self.parts[0].body.is_enum(),
+        }
     }
 
     fn remove(&mut self, names: &[String], step: usize) -> Result<(), PlanError> {
@@ -71,7 +83,7 @@ impl Draft {
         let member = with_width(member, declared.width, name).map_err(|fault| fault.at(word))?;
         let mut node = self.node(member);
         node.history.written_type = Some(declaration.text().into());
-        let body = &mut self.parts[0].body;
+        let body = self.group_mut(&self.variant().unwrap_or_else(|| vec![0]));
         let at = if node.is_open_ended() { body.nodes.len() } else { body.end() };
         body.nodes.insert(at, node);
         self.index.take();
@@ -85,20 +97,26 @@ impl Draft {
         types: &Types,
     ) -> Result<(), PlanError> {
         let path = self.find(name)?;
+        if self.group_around(&path).is_enum() {
+            return Err(Fault::RetypedVariant(name.to_owned()).at(name));
+        }
         let declared = types.declared(declaration)?;
+        // A box stands for its content. A C pointer may get another type and still lead there.
+        let is_box = self.language.has_boxes();
         let node = self.at_mut(&path);
         if declared.name.as_deref().is_some_and(|given| Some(given) != node.name()) {
             return Err(Fault::NotATypeAlone(declaration.text().to_owned()).at(name));
         }
+        let has_side = node.side.is_some();
         let member = match node.group_name() {
             Some(name) => Member::new(name, declared.ty),
             None => retyped(&node.member, declared.ty),
         };
-        node.twins = None;
+        (node.twins, node.side) = (None, node.side.filter(|_| !is_box));
         node.member = with_width(member, declared.width, name).map_err(|fault| fault.at(name))?;
         node.history.written_type = Some(declaration.text().into());
         node.history.is_changed = true;
-        if node.inner.take().is_some() {
+        if node.inner.take().is_some() || has_side {
             self.index.take();
         }
         Ok(())
@@ -262,7 +280,7 @@ impl Draft {
     }
 
     /// Checks that these are distinct members of one allocation, none of which has to be last.
-    fn check_movable(&self, members: &[Found]) -> Result<(), PlanError> {
+    pub(super) fn check_movable(&self, members: &[Found]) -> Result<(), PlanError> {
         check_distinct(members)?;
         for Found { path, name, word } in members {
             let member = || name.to_string();
@@ -284,7 +302,7 @@ impl Draft {
     }
 
     /// The nodes in the order of their declaration. They leave at the next sweep.
-    fn take(&mut self, members: &[Found]) -> Vec<Node> {
+    pub(super) fn take(&mut self, members: &[Found]) -> Vec<Node> {
         let mut paths: Vec<&Path> = members.iter().map(|member| &member.path).collect();
         paths.sort();
         let take = |path: &Path| {
@@ -303,7 +321,7 @@ impl Draft {
         paths.into_iter().map(take).collect()
     }
 
-    fn insert_before(&mut self, path: &[usize], nodes: Vec<Node>) {
+    pub(super) fn insert_before(&mut self, path: &[usize], nodes: Vec<Node>) {
         let at = path[path.len() - 1];
         self.group_mut(&path[..path.len() - 1]).nodes.splice(at..at, nodes);
     }

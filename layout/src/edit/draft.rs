@@ -3,7 +3,10 @@
 use std::sync::{Arc, OnceLock};
 
 use super::lookup::Index;
-use crate::model::{Doubt, Form, Member, ModelError, Qualifier, Record, RecordKind, Role, Type};
+use super::rust::EnumRules;
+use crate::model::{
+    Doubt, Form, Language, Member, ModelError, Qualifier, Record, RecordKind, Role, Type,
+};
 
 /// Stands in for bytes that the debug info does not explain, so that no step takes credit for them.
 const FILLER: &str = "unexplained_";
@@ -19,6 +22,9 @@ pub(super) struct Draft {
     pub(super) removed: Vec<(String, usize)>,
     /// Built when a name is looked up, and dropped when members come, go or move.
     pub(super) index: OnceLock<Arc<Index>>,
+    pub(super) language: Language,
+    /// The node of the variant that names are looked for in first, and that members are added to.
+    pub(super) focus: Option<u32>,
     last_id: u32,
 }
 
@@ -36,6 +42,8 @@ pub(super) struct Part {
 pub(super) struct Group {
     /// Lends its kind, packing, alignment and bases.
     shell: Arc<Record>,
+    /// For a Rust enum, whose nodes are its variants.
+    pub(super) enum_rules: Option<EnumRules>,
     pub(super) nodes: Vec<Node>,
 }
 
@@ -68,14 +76,23 @@ pub(super) struct History {
 
 impl Draft {
     pub(super) fn new(name: &str, record: &Arc<Record>) -> Result<Self, ModelError> {
-        let mut draft =
-            Self { parts: Vec::new(), removed: Vec::new(), index: OnceLock::new(), last_id: 0 };
+        let mut draft = Self {
+            parts: Vec::new(),
+            removed: Vec::new(),
+            index: OnceLock::new(),
+            language: record.language(),
+            focus: None,
+            last_id: 0,
+        };
         let body = draft.open(record, &[])?;
         draft.parts.push(Part { name: name.to_owned(), body, populated: 1.0 });
         Ok(draft)
     }
 
     fn open(&mut self, record: &Arc<Record>, above: &[usize]) -> Result<Group, ModelError> {
+        if record.kind() == RecordKind::Enum {
+            return self.open_enum(record);
+        }
         let mut nodes = Vec::with_capacity(record.members().len());
         for (index, member) in record.members().iter().enumerate() {
             let source = [above, &[index]].concat();
@@ -94,7 +111,7 @@ impl Draft {
             for node in &mut nodes {
                 node.member = retyped(&node.member, node.member.ty().clone());
             }
-            return Ok(Group { shell: Arc::new(rust_shell(record)?), nodes });
+            return Ok(Group { shell: Arc::new(rust_shell(record)?), enum_rules: None, nodes });
         }
         let explained = record.with_members(record.members().to_vec())?.size();
         if record.doubt() == Some(Doubt::Unexplained) && explained < record.size() {
@@ -106,7 +123,28 @@ impl Draft {
             let history = History { is_filler: true, ..History::default() };
             nodes.insert(front, Node { history, ..self.node(Member::new(name, bytes)) });
         }
-        Ok(Group { shell: record.clone(), nodes })
+        Ok(Group { shell: record.clone(), enum_rules: None, nodes })
+    }
+
+    fn open_enum(&mut self, record: &Arc<Record>) -> Result<Group, ModelError> {
+        // A variant's own record has the size and the alignment of the whole enum.
+        let shell = Arc::new(Record::builder(RecordKind::Struct, record.target()).place()?);
+        let mut nodes = Vec::new();
+        for (index, member) in record.members().iter().enumerate() {
+            let Some(fields) = member.ty().record().filter(|_| member.role() != Role::Tag) else {
+                continue;
+            };
+            let inner = Some(Group { shell: shell.clone(), ..self.open(fields, &[index])? });
+            let history = History { source: Some([index].into()), ..History::default() };
+            nodes.push(Node { inner, history, ..self.node(member.clone()) });
+        }
+        Ok(Group { shell: record.clone(), enum_rules: Some(EnumRules::of(record)), nodes })
+    }
+
+    /// The variant in [`focus`](Self::focus), unless it has been removed.
+    pub(super) fn variant(&self) -> Option<Path> {
+        let focus = self.focus?;
+        Some(vec![0, self.parts[0].body.nodes.iter().position(|node| node.id == focus)?])
     }
 
     pub(super) fn node(&mut self, member: Member) -> Node {
@@ -207,7 +245,7 @@ impl Group {
         };
         let mut shell = shell.place().expect("no members, so no faults");
         shell.is_planned = true;
-        Self { shell: Arc::new(shell), nodes }
+        Self { shell: Arc::new(shell), enum_rules: None, nodes }
     }
 
     pub(super) fn shell(&self) -> &Record {
@@ -218,6 +256,10 @@ impl Group {
         self.shell.kind().is_overlay()
     }
 
+    pub(super) fn is_enum(&self) -> bool {
+        self.enum_rules.is_some()
+    }
+
     /// Where a member goes to be the last, short of a tail of variable length.
     pub(super) fn end(&self) -> usize {
         self.nodes.len() - usize::from(self.nodes.last().is_some_and(Node::is_open_ended))
@@ -225,14 +267,20 @@ impl Group {
 
     /// The record that a compiler would make of this, in the order declared.
     pub(super) fn lay_out(&self) -> Result<Record, ModelError> {
-        self.shell.with_members(self.nodes.iter().map(Node::lay_out).collect::<Result<_, _>>()?)
+        let members: Vec<Member> =
+            self.nodes.iter().map(Node::lay_out).collect::<Result<_, _>>()?;
+        match &self.enum_rules {
+            Some(rules) => rules.lay_out(&members),
+            None => self.shell.with_members(members),
+        }
     }
 
     /// `record`, which this was opened from, with its members marked as these nodes.
     pub(super) fn marking(&self, record: &Record) -> Record {
         let mut record = record.clone();
         let nodes = self.nodes.iter().filter(|node| !node.history.is_filler);
-        for (member, node) in record.members.iter_mut().zip(nodes) {
+        let members = record.members.iter_mut().filter(|member| member.role() != Role::Tag);
+        for (member, node) in members.zip(nodes) {
             member.node_id = node.id;
             if let (Some(group), Some(inner)) = (&node.inner, node.opened_record(member)) {
                 let mut marked = group.marking(inner);
@@ -248,12 +296,14 @@ impl Group {
     }
 
     fn sweep(&mut self) {
+        // A variant is still one without any fields.
+        let keeps_empty = self.is_enum();
         self.nodes.retain_mut(|node| {
             let Some(inner) = node.inner.as_mut().filter(|inner| !inner.nodes.is_empty()) else {
                 return !node.is_taken;
             };
             inner.sweep();
-            !node.is_taken && !inner.nodes.is_empty()
+            !node.is_taken && (keeps_empty || !inner.nodes.is_empty())
         });
     }
 }
@@ -340,7 +390,8 @@ fn inline_record(member: &Member) -> Option<&Arc<Record>> {
     while let Form::Qualified { qualifier, of } = ty.form() {
         ty = Some(of).filter(|_| *qualifier != Qualifier::Atomic)?;
     }
-    ty.inline_record().filter(|_| member.role() == Role::Data)
+    ty.inline_record()
+        .filter(|inner| member.role() == Role::Data && inner.kind() != RecordKind::Enum)
 }
 
 /// A Rust struct is planned by the rules of C, whose best order is the one that rustc picks.

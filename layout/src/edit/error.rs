@@ -58,8 +58,18 @@ impl From<Fault> for PlanError {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message describes its variant and fields")]
 pub enum Fault {
-    #[error("{0} is a Rust enum, whose layout depends on niches that a plan cannot predict")]
-    Enum(String),
+    #[error("{0} is a future, whose states share fields in ways that a plan cannot predict")]
+    Future(String),
+    #[error("{0} is a Rust enum, which this edit does not apply to")]
+    NotForEnums(String),
+    #[error("{owner} has no variant `{variant}`")]
+    UnknownVariant { owner: String, variant: String, nearest: Option<Suggestion> },
+    #[error("`{0}` is a variant, which has fields and no type")]
+    RetypedVariant(String),
+    #[error("only Rust has boxes")]
+    NoBoxes,
+    #[error("`{0}` holds nothing to box")]
+    NothingToBox(String),
     #[error("cannot plan {owner}: {cause}")]
     Unplannable { owner: String, cause: ModelError },
     #[error("cannot lay out {owner}: {cause}")]

@@ -97,8 +97,11 @@ pub(super) fn between(
             let setter = untouched.map(|(arm, _)| arm).find(|(_, size)| Some(*size) == largest);
             findings.largest_arms.extend(setter.map(|(name, _)| name.clone()));
         }
+        // rustc checks which variant is in use, so what they share is no risk.
+        let overlaps =
+            if union.group.is_enum() { Vec::new() } else { new_overlaps(after, &union, earlier)? };
         findings.unions.push(UnionChange {
-            overlaps: new_overlaps(after, &union, earlier)?,
+            overlaps,
             tag: earlier.is_none().then(|| tag(after, &union, order)).transpose()?.flatten(),
             arms,
         });

@@ -59,7 +59,7 @@ impl Draft {
         is_preferred: impl Fn(&Candidate) -> bool,
     ) -> Result<Path, PlanError> {
         let index = self.index();
-        let wanted = name.replace("->", ".");
+        let wanted = self.as_path(name);
         let suffix = format!(".{wanted}");
         let is_exact = |each: &Candidate| each.in_source == wanted || each.in_full == wanted;
         let namesakes = index.by_last_name.get(last_name(&wanted)).into_iter().flatten();
@@ -72,6 +72,9 @@ impl Draft {
                 found.retain(|each| test(each));
             }
         };
+        if let Some(variant) = self.variant() {
+            narrow(&|each| each.path.starts_with(&variant));
+        }
         narrow(&is_preferred);
         narrow(&is_exact);
         match found[..] {
@@ -82,6 +85,20 @@ impl Draft {
                 Err(Fault::AmbiguousMember { member: wanted, paths }.at(name))
             }
         }
+    }
+
+    /// Rust writes a variant after `::` and a tuple's field as a number, which debug info has as `__0`.
+    fn as_path(&self, name: &str) -> String {
+        let path = name.replace("->", ".");
+        if self.language.has_c_declarations() {
+            return path;
+        }
+        let path = path.rsplit("::").next().unwrap_or(&path);
+        let segment = |name: &str| match name.parse::<u32>() {
+            Ok(number) => format!("__{number}"),
+            Err(_) => name.to_owned(),
+        };
+        path.split('.').map(segment).collect::<Vec<_>>().join(".")
     }
 
     fn why_missing(&self, member: String) -> Fault {

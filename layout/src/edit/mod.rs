@@ -29,6 +29,7 @@
 //! ```
 
 mod apply;
+mod boxing;
 mod c_source;
 mod draft;
 mod error;
@@ -40,6 +41,7 @@ mod outcome;
 mod plan;
 mod planned;
 mod price;
+mod rust;
 mod sharing;
 mod step;
 #[cfg(test)]

@@ -29,6 +29,7 @@ pub struct Stage {
     pub(super) pins: Vec<String>,
     /// What is allocated beyond the size, if that is known.
     pub(super) tail: Option<u64>,
+    pub(super) is_enum_estimate: bool,
     pub(super) sides: Vec<Side>,
     pub(super) findings: Findings,
 }
@@ -50,6 +51,8 @@ pub struct Side {
 pub enum Caveat {
     /// The sizes are estimates.
     Estimate(Doubt),
+    /// The sizes of an enum are estimates, because they depend on a niche or on its attributes.
+    EnumEstimate,
     /// The search for a best order gave up.
     NotProvedMinimal,
     /// The compiler is taken to pick the order.
@@ -94,10 +97,13 @@ impl Outcome {
         let mut caveats = Vec::new();
         if let Some(doubt) = self.stages.iter().find_map(|stage| stage.best?.doubt()) {
             caveats.push(Caveat::Estimate(doubt));
+        } else if self.stages.iter().any(|stage| stage.is_enum_estimate) {
+            caveats.push(Caveat::EnumEstimate);
         } else if !self.stages.iter().all(Stage::is_proved_minimal) {
             caveats.push(Caveat::NotProvedMinimal);
         }
-        if self.is_ordered_by_compiler {
+        let enum_rules = self.draft.parts[0].body.enum_rules.as_ref();
+        if self.is_ordered_by_compiler && enum_rules.is_none_or(|rules| rules.is_plain()) {
             caveats.push(Caveat::OrderedByCompiler);
         }
         if self.stages.iter().any(|stage| stage.tail.is_none()) {
@@ -136,7 +142,12 @@ impl Stage {
 
     /// Whether no order is smaller than [`best_size`](Self::best_size).
     pub fn is_proved_minimal(&self) -> bool {
-        self.best.is_none_or(BestSize::is_proved_minimal)
+        !self.is_enum_estimate && self.best.is_none_or(BestSize::is_proved_minimal)
+    }
+
+    /// Whether the compiler may give other sizes. The [caveats](Outcome::caveats) say why.
+    pub fn is_estimate(&self) -> bool {
+        self.is_enum_estimate || self.best.is_some_and(|best| best.doubt().is_some())
     }
 
     /// The size in the plan's [order](super::Plan::order), which is what gets priced.

@@ -7,9 +7,11 @@ use super::error::{Fault, PlanError};
 use super::findings::{self, Caution, Findings};
 use super::order::{Order, Pins};
 use super::outcome::{Outcome, Side, Stage};
+use super::rust;
 use super::step::Edit;
 use super::types::{KnownTypes, Types};
-use crate::model::{ModelError, Record, RecordKind, Type};
+use crate::model::{ModelError, Record, Type};
+use crate::names::nearest;
 
 /// A type, and the steps to try on it.
 #[derive(Clone, Debug)]
@@ -21,6 +23,7 @@ pub struct Plan {
     pins: Vec<String>,
     order: Order,
     tail: Option<u64>,
+    variant: Option<String>,
 }
 
 impl Plan {
@@ -34,6 +37,7 @@ impl Plan {
             pins: Vec::new(),
             order: Order::Careful,
             tail: None,
+            variant: None,
         }
     }
 
@@ -69,21 +73,34 @@ impl Plan {
         self
     }
 
+    /// For a Rust enum, the variant that fields are added to, and whose fields a name means first.
+    pub fn variant(mut self, name: impl Into<String>) -> Self {
+        self.variant = Some(name.into());
+        self
+    }
+
     /// Applies the steps.
     pub fn run(&self) -> Result<Outcome, PlanError> {
+        self.run_finding(|_| None)
+    }
+
+    /// As [`run`](Self::run). In C++ and Rust, a type that is not known by the very name that a
+    /// declaration has is asked of `find`, which may allow for scopes and default arguments.
+    pub fn run_finding(&self, find: impl Fn(&str) -> Option<Type>) -> Result<Outcome, PlanError> {
         let owner = || self.name.clone();
-        if self.record.kind() == RecordKind::Enum {
-            return Err(Fault::Enum(owner()).into());
+        if rust::is_future(&self.record) {
+            return Err(Fault::Future(owner()).into());
         }
         let mut draft = Draft::new(&self.name, &self.record)
             .map_err(|cause| Fault::Unplannable { owner: owner(), cause })?;
+        draft.focus = self.variant.as_ref().map(|name| variant_id(&draft, name)).transpose()?;
         let original = draft.clone();
         let is_ordered_by_compiler = self.record.best_size().is_none();
         let order = if is_ordered_by_compiler { Order::Best } else { self.order };
         let mut gauge = Gauge { order, tail: self.tail, pins: Pins::new(&self.pins) };
         gauge.pins.look_in(&draft);
         let mut stages = vec![gauge.stage(draft.parts[0].body.marking(&self.record), &draft)];
-        let types = Types::new(&self.record, &self.other_types);
+        let types = Types::new(&self.record, &self.other_types, &find);
         for (step, edits) in self.steps.iter().enumerate() {
             let before = draft.clone();
             let cautions = draft.apply(edits, step, &types).map_err(|error| error.in_step(step))?;
@@ -99,6 +116,17 @@ impl Plan {
         gauge.pins.check_all_found()?;
         Ok(Outcome { stages, original, draft, order, is_ordered_by_compiler })
     }
+}
+
+fn variant_id(draft: &Draft, name: &str) -> Result<u32, Fault> {
+    let whole = &draft.parts[0];
+    let variants = || whole.body.nodes.iter().filter(|_| whole.body.is_enum());
+    let found = variants().find(|node| node.name() == Some(name));
+    found.map(|node| node.id).ok_or_else(|| Fault::UnknownVariant {
+        owner: whole.name.clone(),
+        variant: name.to_owned(),
+        nearest: nearest(name, variants().filter_map(|node| node.name())),
+    })
 }
 
 /// What it takes to measure a draft.
@@ -119,7 +147,7 @@ impl Gauge<'_> {
         };
         let tail = if declared.has_flexible_tail { self.tail } else { Some(0) };
         let (sides, findings) = (Vec::new(), Findings::default());
-        Stage { declared, best, priced_size, pins, tail, sides, findings }
+        Stage { declared, best, priced_size, pins, tail, is_enum_estimate: false, sides, findings }
     }
 
     fn after_step(
@@ -129,6 +157,9 @@ impl Gauge<'_> {
         cautions: Vec<Caution>,
     ) -> Result<Stage, ModelError> {
         let mut stage = self.stage(after.parts[0].body.lay_out()?, after);
+        if let Some(rules) = &after.parts[0].body.enum_rules {
+            stage.is_enum_estimate = rules.is_estimate(&stage.declared);
+        }
         for (part, share) in after.live_parts().into_iter().skip(1) {
             let (name, pins) = (after.parts[part].name.clone(), self.pins.paths_in(after, part));
             let declared = after.parts[part].body.lay_out()?;

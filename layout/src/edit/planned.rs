@@ -45,15 +45,16 @@ impl Outcome {
 
 fn members(record: &Record, draft: &Draft, nodes: &HashMap<u32, &Node>) -> Vec<PlannedMember> {
     let planned = |member: &Member| {
-        let node = nodes[&member.node_id];
-        let inner = node.opened_record(member);
+        // The tag of an enum has no node.
+        let node = nodes.get(&member.node_id);
+        let inner = node.and_then(|node| node.opened_record(member));
         PlannedMember {
             member: member.clone(),
-            history: node.history.clone(),
+            history: node.map(|node| node.history.clone()).unwrap_or_default(),
             inner: inner.map(|inner| members(inner, draft, nodes)),
-            is_label: node.is_label() && member.name().is_some(),
-            group_name: node.group_name().map(str::to_owned),
-            side: node.side.map(|side| draft.parts[side].name.clone()),
+            is_label: node.is_some_and(|node| node.is_label()) && member.name().is_some(),
+            group_name: node.and_then(|node| node.group_name()).map(str::to_owned),
+            side: node.and_then(|node| node.side).map(|side| draft.parts[side].name.clone()),
         }
     };
     record.members().iter().map(planned).collect()

@@ -39,7 +39,8 @@ impl Outcome {
                 self.draft.at(path).history.is_changed || around.any(|node| node.history.is_moved)
             };
             if !node.history.is_filler && path.is_none_or(is_edited) {
-                let shares_bytes = path.is_some_and(|path| self.draft.arm_around(path).is_some());
+                let arm = path.and_then(|path| self.draft.arm_around(path));
+                let shares_bytes = arm.is_some_and(|arm| !self.draft.group_around(arm).is_enum());
                 touched.push(Touched { path: each.in_source.clone(), shares_bytes });
             }
         }

@@ -26,6 +26,9 @@ pub enum Edit {
     Move { arm: String, members: Vec<String> },
     /// Moves members to a side struct, behind one pointer.
     Outline(Outline),
+    /// Puts a Rust field, or the fields of a variant, in a `Box`. `populated` is the fraction of
+    /// objects that then have one: for a variant, those that are this variant.
+    Box { member: String, populated: f64 },
 }
 
 /// A type in the source's own syntax, such as `int (*hook)(void *)` or `[u8; 4]`.

@@ -45,6 +45,11 @@ impl Language {
         self == Self::Cpp
     }
 
+    /// Whether a member can be moved behind a `Box`.
+    pub(crate) fn has_boxes(self) -> bool {
+        self == Self::Rust
+    }
+
     /// Whether its keywords are spelled `_Bool`, `_Alignas` and `_Static_assert`.
     pub(crate) fn has_underscored_keywords(self) -> bool {
         self == Self::C

@@ -3,24 +3,30 @@
 mod builtin;
 mod syntax;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
 use super::error::{Fault, PlanError, TypeFault};
+use super::rust::Spelling;
 use super::step::Declaration;
 use crate::model::{Form, Language, Qualifier, Record, RecordKind, Target, Type};
 use crate::names::{Suggestion, canonical_name, nearest};
 pub(super) use builtin::integer_name;
 pub(super) use syntax::{Declared, is_identifier};
 
+type Find<'a> = &'a dyn Fn(&str) -> Option<Type>;
+
 /// What one plan's declarations are read against.
 pub(super) struct Types<'a> {
     /// What the planned type itself uses hides other types of the same name.
     own: KnownTypes,
     others: &'a KnownTypes,
+    find: Find<'a>,
+    /// What `find` has answered, because it may look through every type of the input.
+    found: RefCell<HashMap<String, Option<Type>>>,
     /// The full names that each Rust name without its paths can stand for.
     by_short_name: OnceCell<HashMap<String, Vec<String>>>,
     target: Target,
@@ -28,10 +34,12 @@ pub(super) struct Types<'a> {
 }
 
 impl<'a> Types<'a> {
-    pub(super) fn new(planned: &Arc<Record>, others: &'a KnownTypes) -> Self {
+    pub(super) fn new(planned: &Arc<Record>, others: &'a KnownTypes, find: Find<'a>) -> Self {
         Self {
             own: KnownTypes::collect([planned.clone().into()]),
             others,
+            find,
+            found: RefCell::default(),
             by_short_name: OnceCell::new(),
             target: planned.target(),
             language: planned.language(),
@@ -55,6 +63,14 @@ impl<'a> Types<'a> {
         self.own.0.get(name).or(self.others.0.get(name)).map(Vec::as_slice)
     }
 
+    fn found(&self, name: &str) -> Option<Type> {
+        if !self.language.has_scopes() {
+            return None;
+        }
+        let mut found = self.found.borrow_mut();
+        found.entry(name.to_owned()).or_insert_with(|| (self.find)(name)).clone()
+    }
+
     fn known_names(&self) -> impl Iterator<Item = &str> {
         let others = self.others.0.keys().filter(|name| !self.own.0.contains_key(*name));
         self.own.0.keys().chain(others).map(String::as_str)
@@ -73,6 +89,9 @@ impl<'a> Types<'a> {
         }
         if !is_by_value {
             return Ok(Type::new(Form::Named(name.to_owned()), None, None));
+        }
+        if let Some(ty) = self.found(name) {
+            return Ok(ty);
         }
         let as_tag = ["struct", "union", "enum"].map(|keyword| format!("{keyword} {name}"));
         let nearest = match as_tag.into_iter().find(|tagged| self.known(tagged).is_some()) {
@@ -99,12 +118,6 @@ impl<'a> Types<'a> {
         if depth >= syntax::MAX_DEPTH {
             return Err(TypeFault::TooDeep);
         }
-        let inside = spelling.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
-        if let Some((element, count)) = inside.and_then(|inside| inside.rsplit_once(';'))
-            && let Ok(count) = count.trim().parse()
-        {
-            return Ok(self.rust_type(element.trim(), depth + 1)?.array(Some(count)));
-        }
         let by_short_name = self.by_short_name.get_or_init(|| {
             let mut names: HashMap<String, Vec<String>> = HashMap::default();
             for name in self.known_names() {
@@ -112,10 +125,24 @@ impl<'a> Types<'a> {
             }
             names
         });
-        match by_short_name.get(&without_paths(spelling)).map(Vec::as_slice) {
-            Some([only]) => self.named(only, true),
-            _ => self.named(spelling, true),
+        if let Some([only]) = by_short_name.get(&without_paths(spelling)).map(Vec::as_slice) {
+            return self.named(only, true);
         }
+        if let Some([only]) = self.known(spelling) {
+            return Ok(only.clone());
+        }
+        let part = |part: &str| self.rust_type(part, depth + 1);
+        let built = match Spelling::of(spelling, self.target) {
+            Spelling::Array { element, count } => Some(part(element)?.array(Some(count))),
+            Spelling::Option(inner) => Spelling::option(spelling, part(inner)?, self.target),
+            Spelling::Tuple(fields) => {
+                let fields = fields.into_iter().map(part).collect::<Result<_, _>>()?;
+                Spelling::structure(spelling, fields, self.target)
+            }
+            Spelling::Fixed(ty) => Some(ty),
+            Spelling::Other => None,
+        };
+        built.map_or_else(|| self.named(spelling, true), Ok)
     }
 }
 

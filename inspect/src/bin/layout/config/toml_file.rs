@@ -9,6 +9,7 @@ use anyhow::{Context as _, anyhow, bail};
 use slabfit_layout::{Allocator, FitError};
 use toml::de::{DeTable, DeValue};
 
+use crate::input::standard_input;
 use crate::nearest::suggestion;
 use crate::render::text::listed;
 
@@ -71,7 +72,7 @@ enum Value {
 pub(crate) fn read(path: &Path, what: &str, latest: u64) -> anyhow::Result<Entry> {
     let (name, bytes) = if path == Path::new("-") {
         let mut bytes = Vec::new();
-        ("standard input".to_owned(), std::io::stdin().read_to_end(&mut bytes).map(|_| bytes))
+        ("standard input".to_owned(), standard_input()?.read_to_end(&mut bytes).map(|_| bytes))
     } else {
         (path.display().to_string(), std::fs::read(path))
     };

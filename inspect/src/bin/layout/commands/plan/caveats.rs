@@ -14,12 +14,17 @@ const MAX_HOLDS_NAMED: usize = 6;
 pub(super) fn worded(outcome: &Outcome, allocators: &[Allocator], is_priced: bool) -> Vec<String> {
     let word = |caveat| match caveat {
         Caveat::Estimate(doubt) => Some(format!("These sizes are estimates: {doubt}.")),
+        Caveat::EnumEstimate => Some(
+            "These sizes are estimates: they depend on whether the tag fits in a niche, or on \
+             attributes, and debug info describes neither."
+                .to_owned(),
+        ),
         Caveat::NotProvedMinimal => {
             Some("A best size is the smallest found, and is not proved minimal.".to_owned())
         }
-        Caveat::OrderedByCompiler => {
-            Some("These sizes assume that rustc picks the order, with no repr(C).".to_owned())
-        }
+        Caveat::OrderedByCompiler => Some(
+            "These sizes assume that rustc picks the order, with no repr attribute.".to_owned(),
+        ),
         Caveat::InitialisationOrder => Some(
             "Reordering changes the order in which members are initialised and destroyed. Check \
              the constructors and the destructor."

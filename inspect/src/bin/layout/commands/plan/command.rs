@@ -12,7 +12,7 @@ use super::flags::{EditArgs, names};
 use super::priced::{Priced, Scale};
 use super::{caveats, json, report};
 use crate::allocators::{self, AllocatorArgs, TailArgs};
-use crate::config::plan::{PlanFile, is_plan, subject};
+use crate::config::plan::{PlanFile, is_plan, names_to_read, subject};
 use crate::config::toml_file::{Place, Said};
 use crate::input::{InputArgs, Wanted};
 use crate::numbers;
@@ -24,6 +24,7 @@ Examples:
   layout plan pg:utils/rel.h shrink.toml --emit c
   layout plan pg:utils/rel.h RelationData --remove rd_lockInfo --count 8731
   layout plan cache.o entry --retype refs=uint16_t --bitfields valid,dirty,kind:3
+  layout plan target/debug/app Message --box Large --populated 0.01
 
 A plan file:
   type = \"RelationData\"
@@ -34,7 +35,7 @@ A plan file:
   union.table = [\"rd_rules\", \"trigdesc\"]
   union.index = [\"rd_index..rd_opcoptions\"]
 
-A step can also have remove, add, retype, bitfields, move, move_out and outline.
+A step can also have remove, add, retype, bitfields, move, move_out, outline and box.
 A list of members can have ranges, as in first..last, and patterns, as in 'rd_part*'.";
 
 #[derive(clap::Args)]
@@ -104,11 +105,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         scale.processes == 1 || scale.count.is_some(),
         "a number of processes needs the number of objects in each. Give --count"
     );
-    let wanted = if plan.names_types() {
-        Wanted::All
-    } else {
-        Wanted::Named(std::slice::from_ref(&name.text))
-    };
+    let names = names_to_read(&name);
+    let wanted = if plan.names_types() { Wanted::All } else { Wanted::Named(&names) };
     let catalog = args.reading.load(&args.input, wanted)?;
     let definition = definition(&args, &catalog, &name)?;
     let allocators = args.allocators.or_named(&plan.allocators).chosen(Some(&catalog))?;
@@ -146,13 +144,7 @@ fn plan(args: &Args) -> anyhow::Result<(PlanFile, Said)> {
             let type_name = Some(Place::without_line("TYPE").says(&word.to_string_lossy()));
             PlanFile { type_name, ..PlanFile::default() }
         }
-        Some(path) => {
-            ensure!(
-                path != Path::new("-") || args.input != *path,
-                "standard input cannot be both the input and the plan"
-            );
-            PlanFile::read(path)?
-        }
+        Some(path) => PlanFile::read(path)?,
         None => PlanFile::default(),
     };
     plan.steps.extend(from_flags);
@@ -170,6 +162,7 @@ fn plan(args: &Args) -> anyhow::Result<(PlanFile, Said)> {
     let name = from_flag.or(plan.type_name.take());
     let name =
         name.context("the plan does not say which type to edit. Start it with `type = \"NAME\"`")?;
+    plan.type_name = Some(name.clone());
     Ok((plan, name))
 }
 

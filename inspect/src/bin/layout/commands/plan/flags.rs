@@ -25,10 +25,13 @@ pub(crate) struct EditArgs {
     #[arg(long, value_name = "ARM=MEMBER,...")]
     union: Vec<String>,
     /// Move these members into a side struct, behind one pointer
-    #[arg(long, value_name = "[POINTER=]MEMBER,...")]
+    #[arg(long, value_name = "[POINTER=]MEMBER,...", group = "side")]
     outline: Option<String>,
-    /// The fraction of objects that need the side struct [default: 1]
-    #[arg(long, value_name = "FRACTION", requires = "outline", allow_negative_numbers = true)]
+    /// Put these Rust variants or fields in a Box
+    #[arg(long = "box", value_name = "MEMBER,...", group = "side")]
+    boxed: Option<String>,
+    /// The fraction of objects that need the side struct, or each box [default: 1]
+    #[arg(long, value_name = "FRACTION", requires = "side", allow_negative_numbers = true)]
     populated: Option<f64>,
 }
 
@@ -65,13 +68,22 @@ impl EditArgs {
             Ok(vec![WrittenEdit::union(arms.collect::<anyhow::Result<_>>()?)])
         })?;
         each("--outline", self.outline.as_slice(), &|value| {
-            let populated = self.populated.unwrap_or(1.0);
-            ensure!((0.0..=1.0).contains(&populated), "--populated must be a fraction from 0 to 1");
+            let populated = self.populated()?;
             let (pointer, members) =
                 split(&value, '=').unwrap_or((value.place.says("extra"), value));
             Ok(vec![WrittenEdit::outline(pointer, names(&members)?, populated, None)])
         })?;
+        each("--box", self.boxed.as_slice(), &|value| {
+            let populated = self.populated()?;
+            Ok(names(&value)?.into_iter().map(|name| WrittenEdit::boxed(name, populated)).collect())
+        })?;
         Ok(steps)
+    }
+
+    fn populated(&self) -> anyhow::Result<f64> {
+        let populated = self.populated.unwrap_or(1.0);
+        ensure!((0.0..=1.0).contains(&populated), "--populated must be a fraction from 0 to 1");
+        Ok(populated)
     }
 }
 

@@ -30,6 +30,7 @@ struct Step<'a> {
     size: u64,
     best_size: u64,
     proved_minimal: bool,
+    estimate: bool,
     priced_size: u64,
     /// Of `priced_size` alone, in one process.
     fit: Vec<FitEntry>,
@@ -131,6 +132,7 @@ fn step<'a>(priced: &Priced<'a>, number: usize) -> Result<Step<'a>, FitError> {
         size: stage.declared().size(),
         best_size: stage.best_size(),
         proved_minimal: stage.is_proved_minimal(),
+        estimate: stage.is_estimate(),
         priced_size: stage.priced_size(),
         fit: fits.collect::<Result<_, _>>()?,
         cost: costs.collect(),

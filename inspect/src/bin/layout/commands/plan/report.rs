@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use foldhash::HashMap;
+use slabfit_layout::RecordKind;
 use slabfit_layout::edit::{Order, Price, Side, Stage, TagCost, UnionChange};
 
 use super::caveats::{OVERLAP_WARNING, cautions};
@@ -167,8 +168,17 @@ fn write_step(document: &mut Document, heading: String, before: &Stage, stage: &
             ));
         }
     }
+    let is_always_there = |side: &Side| side.share() == 1.0;
+    if stage.declared().kind() == RecordKind::Enum
+        && !lines.is_empty()
+        && stage.sides().iter().any(is_always_there)
+    {
+        lines.push(
+            "Give the fraction of values that are this variant, as in --populated 0.01.".to_owned(),
+        );
+    }
     for union in stage.unions() {
-        lines.push(arm_sizes(union));
+        lines.push(arm_sizes(union, stage.declared().kind()));
         lines.extend(union.tag().map(tag_advice));
     }
     lines.extend(cautions(stage));
@@ -179,9 +189,10 @@ fn write_step(document: &mut Document, heading: String, before: &Stage, stage: &
     document.lines(lines);
 }
 
-fn arm_sizes(union: &UnionChange) -> String {
+fn arm_sizes(union: &UnionChange, kind: RecordKind) -> String {
     let arms = union.arms().iter().map(|(name, size)| format!("{name} {}", grouped(*size)));
-    format!("Arms, in bytes: {}.", listed(&arms.collect::<Vec<_>>()))
+    let what = if kind == RecordKind::Enum { "Variants without the tag" } else { "Arms" };
+    format!("{what}, in bytes: {}.", listed(&arms.collect::<Vec<_>>()))
 }
 
 fn overlap_table(pairs: &[(String, String)]) -> Table {

@@ -1,7 +1,7 @@
 //! Says in a few words why a step saves what it does, or why it saves nothing.
 
-use slabfit_layout::Fit;
 use slabfit_layout::edit::{Price, Side, Stage};
+use slabfit_layout::{Fit, RecordKind};
 
 use super::priced::Prices;
 use crate::render::text::{counted, grouped};
@@ -64,8 +64,9 @@ fn why_alike(stages: &[Stage], number: usize, before: &Price, after: &Price) -> 
         return if is_held { "no member moves" } else { "no order is smaller" }.to_owned();
     };
     let stage = &stages[number];
+    let noun = if stage.declared().kind() == RecordKind::Enum { "variant" } else { "arm" };
     let arms =
-        stage.unchanged_largest_arms().iter().map(|arm| format!("the {arm} arm sets the size"));
+        stage.unchanged_largest_arms().iter().map(|arm| format!("the {arm} {noun} sets the size"));
     let mut reasons: Vec<String> = arms.collect();
     let amount = bits_or_bytes(stage.data_bits_change().unsigned_abs() as u64);
     match stage.data_bits_change().signum() {

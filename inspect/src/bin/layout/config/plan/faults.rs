@@ -39,7 +39,9 @@ fn place<'a>(error: &PlanError, plan: &'a PlanFile) -> Option<&'a Place> {
 /// What follows the library's own words.
 fn remedy(fault: &Fault) -> String {
     let remedy = match fault {
-        Fault::UnknownMember { nearest, .. } => return format!(".{}", worded(nearest.as_ref())),
+        Fault::UnknownMember { nearest, .. } | Fault::UnknownVariant { nearest, .. } => {
+            return format!(".{}", worded(nearest.as_ref()));
+        }
         Fault::AmbiguousMember { paths, .. } => {
             let paths: Vec<String> = paths.iter().map(|path| format!("`{path}`")).collect();
             return format!(
@@ -55,7 +57,10 @@ fn remedy(fault: &Fault) -> String {
         }
         Fault::Type(TypeFault::Ambiguous(_)) => STATE_IT,
         Fault::Type(TypeFault::Unsized(_)) => "Point to it",
-        Fault::Enum(_) => "Plan the struct in its largest variant",
+        Fault::Future(_) => "Plan the types that it holds across an await",
+        Fault::NotForEnums(_) => "Use box, remove or retype, or plan ENUM::VARIANT to add a field",
+        Fault::RetypedVariant(_) => "Name one of them, as in `Variant.0`",
+        Fault::NoBoxes => "Use outline",
         Fault::DeclaredElsewhere { .. } => "Plan that type",
         Fault::NamedTwice(_) | Fault::Nested { .. } => "Keep one",
         Fault::BackwardRange { .. } => "Swap the ends of the range",

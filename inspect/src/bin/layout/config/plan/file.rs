@@ -12,8 +12,8 @@ use crate::config::toml_file::{self, Entry, Said};
 const LATEST_VERSION: u64 = 1;
 
 /// TOML gives a table's keys no order, so the edits of one step apply in this one.
-const EDIT_KEYS: [&str; 8] =
-    ["remove", "add", "retype", "bitfields", "move_out", "union", "move", "outline"];
+const EDIT_KEYS: [&str; 9] =
+    ["remove", "add", "retype", "bitfields", "move_out", "union", "move", "outline", "box"];
 
 impl PlanFile {
     pub(crate) fn read(path: &Path) -> anyhow::Result<Self> {
@@ -115,6 +115,12 @@ fn edits_under(key: &str, value: &Entry) -> anyhow::Result<Vec<WrittenEdit>> {
         "move_out" => Ok(vec![WrittenEdit::move_out(value.texts()?)]),
         "union" => each_item(union),
         "move" => each_entry(|each| Ok(WrittenEdit::move_into(each.key(), each.texts()?))),
+        "box" if value.is_table() => {
+            each_entry(|each| Ok(WrittenEdit::boxed(each.key(), each.fraction()?)))
+        }
+        "box" => {
+            Ok(value.texts()?.into_iter().map(|member| WrittenEdit::boxed(member, 1.0)).collect())
+        }
         _ => each_item(outline),
     }
 }

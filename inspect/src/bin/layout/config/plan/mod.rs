@@ -7,7 +7,7 @@ mod written;
 use anyhow::bail;
 use slabfit_inspect::{Catalog, Definition};
 use slabfit_layout::edit::{Edit, Order, Outcome, Plan};
-use slabfit_layout::{Allocator, Form, Type};
+use slabfit_layout::{Allocator, Form, RecordKind, Type};
 
 use crate::config::toml_file::{Place, Said};
 pub(crate) use file::is_plan;
@@ -49,13 +49,24 @@ impl PlanFile {
         if let Some(bytes) = self.tail {
             plan = plan.tail(bytes);
         }
+        if let Some((_, variant)) =
+            self.type_name.as_ref().and_then(|name| as_variant(catalog, &name.text))
+        {
+            plan = plan.variant(variant);
+        }
         for pin in &self.pins {
             plan = plan.pin(&pin.text);
         }
         for step in &self.steps {
             plan = plan.step(step.edits.iter().map(|written| written.edit.clone()).collect());
         }
-        plan.run().map_err(|error| faults::located(&error, self))
+        let find = |name: &str| {
+            let found = catalog.find(name).ok()?;
+            let layout = |each: &Definition| (each.record().size(), each.record().align());
+            let is_clear = found.iter().all(|each| layout(each) == layout(found[0]));
+            is_clear.then(|| found[0].record().clone().into())
+        };
+        plan.run_finding(find).map_err(|error| faults::located(&error, self))
     }
 }
 
@@ -70,13 +81,26 @@ fn under_each_name(definition: &Definition) -> Vec<Type> {
     [ty.clone()].into_iter().chain(names.map(typedef)).collect()
 }
 
+/// The names to read from the input, to find a type that may be written as `Enum::Variant`.
+pub(crate) fn names_to_read(name: &Said) -> Vec<String> {
+    let whole = name.text.rsplit_once("::").map(|(whole, _)| whole).filter(|it| !it.is_empty());
+    [&*name.text].into_iter().chain(whole).map(str::to_owned).collect()
+}
+
+/// The enum and its variant, if the name is that of a variant and not of a type.
+fn as_variant<'a>(catalog: &Catalog, name: &'a str) -> Option<(&'a str, &'a str)> {
+    let (whole, variant) = name.rsplit_once("::").filter(|_| catalog.find(name).is_err())?;
+    (catalog.find(whole).ok()?[0].record().kind() == RecordKind::Enum).then_some((whole, variant))
+}
+
 /// The type with this name, or the one with this number, counted from 1, among its namesakes.
 pub(crate) fn subject<'a>(
     catalog: &'a Catalog,
     name: &Said,
     number: Option<usize>,
 ) -> anyhow::Result<&'a Definition> {
-    let found = catalog.find(&name.text).map_err(|error| match name.place.line {
+    let whole = as_variant(catalog, &name.text).map_or(&*name.text, |(whole, _)| whole);
+    let found = catalog.find(whole).map_err(|error| match name.place.line {
         Some(_) => name.place.error(error),
         None => error.into(),
     })?;

@@ -39,6 +39,12 @@ impl WrittenEdit {
         Self { edit, summary, words: vec![member] }
     }
 
+    pub(crate) fn boxed(member: Said, populated: f64) -> Self {
+        let summary = format!("Box {}", member.text);
+        let edit = Edit::Box { member: member.text.clone(), populated };
+        Self { edit, summary, words: vec![member] }
+    }
+
     pub(crate) fn move_out(members: Vec<Said>) -> Self {
         let summary = format!("Move {} out", few(&members));
         Self { edit: Edit::MoveOut(texts(&members)), summary, words: members }
