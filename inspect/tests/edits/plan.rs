@@ -233,7 +233,7 @@ fn the_careful_order_is_priced_and_says_what_it_forgoes() {
         [step["best_size"].clone(), step["priced_size"].clone()]
     };
     assert_eq!(sizes("s"), [24, 32]);
-    assert_eq!(sizes("s --order smallest"), [24, 24]);
+    assert_eq!(sizes("s --ignore-intent"), [24, 24]);
     assert_eq!(sizes("t"), [16, 16]);
     assert_eq!(sizes("t --order declared"), [16, 24]);
     assert_eq!(sizes("t --pin x"), [16, 24]);
@@ -242,7 +242,7 @@ fn the_careful_order_is_priced_and_says_what_it_forgoes() {
     assert!(emitted(&folder, "s.h", "t --pin x").contains("== 24"));
 
     let report = folder.json("plan s.h s");
-    assert_eq!(report["holds"], json!([{"member": "start", "reason": "marker"}]));
+    assert_eq!(report["held"], json!([{"member": "start", "reason": "marker"}]));
     assert!(report["caveats"][0].as_str().unwrap().contains("would save 8 bytes more"));
     let pinned_later = folder.json("plan s.h t --outline p=x --pin p");
     assert_eq!(column(&pinned_later["steps"], "priced_size"), [16, 24]);

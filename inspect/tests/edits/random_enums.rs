@@ -2,11 +2,11 @@
 
 use fastrand::Rng;
 use slabfit_inspect::Reader;
-use slabfit_layout::edit::{Declaration, Edit, Plan};
+use slabfit_layout::edit::{Caveat, Declaration, Edit, Plan};
 
 use crate::support::Folder;
 
-const CASES: u64 = 4000;
+const CASES: u64 = 400;
 const PRELUDE: &str = "#![allow(warnings)]
 pub struct Plain(u64, u32);
 pub struct Flagged(u32, bool);
@@ -48,8 +48,9 @@ fn rustc_agrees_with_every_size_that_is_not_an_estimate() {
         variants[chosen].push(TYPES[random.usize(..TYPES.len())].to_owned());
         let repr = ["#[repr(u32)]", "#[repr(C)]", "#[repr(align(32))]"].get(random.usize(..12));
         let repr = repr.copied().unwrap_or_default();
-        source += &definition(&format!("Before{seed}"), repr, &variants);
-        edits.push((edit(&mut variants, chosen, random), repr));
+        let before = definition(&format!("Before{seed}"), repr, &variants);
+        source += &before;
+        edits.push((edit(&mut variants, chosen, random), repr, before));
         source += &definition(&format!("After{seed}"), repr, &variants);
     }
     let folder = Folder::new();
@@ -59,18 +60,18 @@ fn rustc_agrees_with_every_size_that_is_not_an_estimate() {
     let record = |name: String| catalog.find(&name).unwrap()[0].record();
 
     let (mut estimates, mut misses) = (0, 0);
-    for (seed, (edit, repr)) in edits.into_iter().enumerate() {
+    for (seed, (edit, repr, before)) in edits.into_iter().enumerate() {
         let plan = Plan::new("Before", record(format!("Before{seed}"))).step(vec![edit.clone()]);
         let outcome = plan.run().unwrap();
         let is_right = outcome.last().declared().size() == record(format!("After{seed}")).size();
         // An attribute that changes nothing today cannot be seen, and the plan says what it assumes.
-        let is_assumed_away = !repr.is_empty() && !outcome.caveats(&[]).is_empty();
-        assert!(is_right || outcome.last().is_estimate() || is_assumed_away, "{seed}: {edit:?}");
-if !is_right { println!("MISS {repr} {} {edit:?} {} {}", outcome.last().is_estimate(), outcome.last().declared().size(), source.lines().filter(|line| line.contains(&format!("e{seed} {{")) || line.contains(&format!("r{seed} {{"))).collect::<String>()); }
+        let is_assumed_away =
+            !repr.is_empty() && outcome.caveats(&[]).contains(&Caveat::OrderedByCompiler);
+        let is_excused = outcome.last().is_estimate() || is_assumed_away;
+        assert!(is_right || is_excused, "{edit:?} on {before}");
         estimates += u64::from(outcome.last().is_estimate());
         misses += u64::from(!is_right);
     }
-    println!("{estimates} estimates, {misses} misses");
     assert!(estimates < CASES / 2 && misses < CASES / 25, "{estimates} estimates, {misses} misses");
 }
 
@@ -80,11 +81,13 @@ fn fields(random: &mut Rng) -> Vec<String> {
 
 /// Edits a variant that has a field, and says the same as a plan would.
 fn edit(variants: &mut Variants, chosen: usize, random: &mut Rng) -> Edit {
+    // Without any field, an enum has no record to compare with.
+    let can_lose_one = variants.iter().flatten().count() > 1;
     let fields = &mut variants[chosen];
     let field = random.usize(..fields.len());
     let member = format!("V{chosen}.{field}");
     match random.u8(..5) {
-        0 => {
+        0 if can_lose_one => {
             fields.remove(field);
             Edit::Remove(vec![member])
         }

@@ -48,7 +48,7 @@ fn a_plan_predicts_rustc() {
     assert_eq!(size("Fixed --retype large=u32"), size_of::<Fixed>());
     assert_eq!(size("Fixed --retype 'small=Option<&u8>'"), 24);
     folder.run("plan forms.o Shape --bitfields sides").fails_with("is a Rust enum");
-    folder.run("plan forms.o Loose --emit c").fails_with("is a Rust type");
+    folder.run("plan forms.o Loose --emit c").fails_with("is not a C or C++ type");
 }
 
 #[test]

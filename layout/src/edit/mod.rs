@@ -41,7 +41,7 @@ mod outcome;
 mod plan;
 mod planned;
 mod price;
-mod rust;
+pub(crate) mod rust;
 mod sharing;
 mod step;
 #[cfg(test)]

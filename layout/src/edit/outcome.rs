@@ -110,7 +110,7 @@ impl Outcome {
             caveats.push(Caveat::UnknownTail);
         }
         let is_reordered = self.last().priced_size < self.last().declared.size();
-        if is_reordered && self.language().initialises_in_declared_order() {
+        if is_reordered && self.language().initialises_in_order() {
             caveats.push(Caveat::InitialisationOrder);
         }
         let align = self.stages.iter().filter_map(|stage| stage.declared.align()).max();

@@ -7,7 +7,6 @@ use super::error::{Fault, PlanError};
 use super::findings::{self, Caution, Findings};
 use super::order::{Order, Pins};
 use super::outcome::{Outcome, Side, Stage};
-use super::rust;
 use super::step::Edit;
 use super::types::{KnownTypes, Types};
 use crate::model::{ModelError, Record, Type};
@@ -88,7 +87,7 @@ impl Plan {
     /// declaration has is asked of `find`, which may allow for scopes and default arguments.
     pub fn run_finding(&self, find: impl Fn(&str) -> Option<Type>) -> Result<Outcome, PlanError> {
         let owner = || self.name.clone();
-        if rust::is_future(&self.record) {
+        if self.record.is_future() {
             return Err(Fault::Future(owner()).into());
         }
         let mut draft = Draft::new(&self.name, &self.record)

@@ -40,11 +40,6 @@ impl Language {
         matches!(self, Self::C | Self::Cpp)
     }
 
-    /// Whether members are constructed in their declared order, and destroyed in the reverse.
-    pub fn initialises_in_declared_order(self) -> bool {
-        self == Self::Cpp
-    }
-
     /// Whether a member can be moved behind a `Box`.
     pub(crate) fn has_boxes(self) -> bool {
         self == Self::Rust

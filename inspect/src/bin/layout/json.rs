@@ -96,9 +96,15 @@ pub(crate) struct Summary<'a> {
 }
 
 #[derive(Serialize)]
-struct Held {
+pub(crate) struct Held {
     member: String,
     reason: &'static str,
+}
+
+impl Held {
+    pub(crate) fn new(hold: &Hold) -> Self {
+        Self { member: hold.path().to_owned(), reason: hold.reason().name() }
+    }
 }
 
 #[derive(Serialize)]
@@ -142,8 +148,6 @@ impl<'a> Summary<'a> {
             estimate_reason: best.doubt().map(|doubt| doubt.to_string()),
             order: None,
         };
-        let held =
-            |hold: &Hold| Held { member: hold.path().to_owned(), reason: hold.reason().name() };
         Self {
             name: definition.name(),
             kind: record.kind().keyword(),
@@ -161,7 +165,7 @@ impl<'a> Summary<'a> {
             unknown_bits: report::total(coverage.unknown()).get(),
             best_order: best.map(sized),
             careful_order: careful.map(sized),
-            held: careful.map(|_| record.holds(pins)).iter().flatten().map(held).collect(),
+            held: careful.map(|_| record.holds(pins)).iter().flatten().map(Held::new).collect(),
             uapi: definition.is_uapi(),
             flexible_tail: record.has_flexible_tail(),
             boxing: record.largest_variant_boxed().map(|boxing| Boxed {

@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 
 use super::niche::{Niche, Niches};
 use crate::bits::Bits;
-use crate::model::{Language, Member, ModelError, Record, RecordKind, Role, Target, Type};
+use crate::model::{Form, Language, Member, ModelError, Record, RecordKind, Role, Target, Type};
 
 /// What an enum's present layout shows of its attributes.
 #[derive(Clone, Debug)]
-pub(in crate::edit) struct EnumRules {
+pub(crate) struct EnumRules {
     name: Option<String>,
     target: Target,
     repr: Repr,
@@ -42,13 +42,6 @@ struct Layout {
     align: u64,
 }
 
-/// The states of a future share fields, by rules of their own.
-pub(in crate::edit) fn is_future(record: &Record) -> bool {
-    let name = record.name().unwrap_or_default();
-    let path = name.split('<').next().unwrap_or(name);
-    record.kind() == RecordKind::Enum && path.ends_with('}')
-}
-
 impl EnumRules {
     /// For an enum with no attributes.
     pub(super) fn plain(name: &str, target: Target) -> Self {
@@ -56,7 +49,7 @@ impl EnumRules {
         Self { name, target, repr: Repr::Rust, other_repr: None, own_align: 1, is_reproduced: true }
     }
 
-    pub(in crate::edit) fn of(record: &Record) -> Self {
+    pub(crate) fn of(record: &Record) -> Self {
         let variants: Vec<&[Member]> = fields_of(record.members());
         let tag = record.members().iter().find(|member| member.role() == Role::Tag);
         let tag_size = tag.and_then(|tag| tag.ty().size()).unwrap_or(1);
@@ -66,7 +59,8 @@ impl EnumRules {
         let mut rules = Self {
             name,
             target: record.target(),
-            repr: Repr::Rust, other_repr: None,
+            repr: Repr::Rust,
+            other_repr: None,
             own_align,
             is_reproduced: true,
         };
@@ -79,8 +73,8 @@ impl EnumRules {
             return rules;
         }
         // rustc widens the tag into any padding before the first fields, and no further.
-        let sized = variants.iter().copied().flatten().filter(|field| size_of(field) > 0);
-        let widened = sized.map(align_of).min().unwrap_or(1).max(least_tag(variants.len()));
+        let firsts = variants.iter().filter_map(|fields| in_memory_order(fields).first().copied());
+        let widened = firsts.map(align_of).min().unwrap_or(1).max(least_tag(variants.len()));
         let is_plain = tag_size == widened
             && variants.iter().all(|fields| could_be_sorted(fields))
             && rules.lay_out_plain(&variants).0.size == record.size();
@@ -101,22 +95,23 @@ impl EnumRules {
     }
 
     /// Whether it is taken to have no `repr` attribute.
-    pub(in crate::edit) fn is_plain(&self) -> bool {
+    pub(crate) fn is_plain(&self) -> bool {
         self.repr == Repr::Rust
     }
 
     /// Whether the size of an edited enum depends on a niche or an attribute, of which debug info
     /// describes neither.
-    pub(in crate::edit) fn is_estimate(&self, edited: &Record) -> bool {
+    pub(crate) fn is_estimate(&self, edited: &Record) -> bool {
         let variants = fields_of(edited.members());
-        let differs = |repr| Self { repr, ..self.clone() }.with_tag(&variants).size != edited.size();
+        let differs =
+            |repr| Self { repr, ..self.clone() }.with_tag(&variants).size != edited.size();
         !self.is_reproduced
             || self.other_repr.is_some_and(differs)
             || (self.is_plain() && self.lay_out_plain(&variants).1)
     }
 
     /// `variants` are named members, each of a struct with the variant's fields.
-    pub(in crate::edit) fn lay_out(&self, variants: &[Member]) -> Result<Record, ModelError> {
+    pub(crate) fn lay_out(&self, variants: &[Member]) -> Result<Record, ModelError> {
         let fields = fields_of(variants);
         let layout =
             if self.is_plain() { self.lay_out_plain(&fields).0 } else { self.with_tag(&fields) };
@@ -254,17 +249,22 @@ fn fields_of(members: &[Member]) -> Vec<&[Member]> {
 
 /// After a tag, rustc puts fields in ascending order of alignment, or of one that their size allows.
 fn could_be_sorted(fields: &[Member]) -> bool {
+    let placed = in_memory_order(fields);
+    placed.windows(2).all(|pair| size_of(pair[1]).is_multiple_of(align_of(pair[0])))
+}
+
+/// Without those that have no size.
+fn in_memory_order(fields: &[Member]) -> Vec<&Member> {
     let mut placed: Vec<&Member> = fields.iter().filter(|field| size_of(field) > 0).collect();
     placed.sort_by_key(|field| field.offset());
-    placed.windows(2).all(|pair| size_of(pair[1]).is_multiple_of(align_of(pair[0])))
+    placed
 }
 
 /// Whether every value of its bytes is valid, so that it surely has no niche.
 fn is_numeric(ty: &Type) -> bool {
-    use crate::model::Form::{Array, Named};
     match ty.underlying().form() {
-        Array { of, .. } => is_numeric(of),
-        Named(name) => {
+        Form::Array { of, .. } => is_numeric(of),
+        Form::Named(name) => {
             let width = name.strip_prefix(['u', 'i', 'f']).unwrap_or_default();
             ["8", "16", "32", "64", "128", "size"].contains(&width)
         }

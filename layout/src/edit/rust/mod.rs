@@ -5,5 +5,6 @@ mod enums;
 mod niche;
 mod well_known;
 
-pub(super) use enums::{EnumRules, is_future};
-pub(super) use well_known::{Spelling, boxed};
+pub(crate) use enums::EnumRules;
+pub(super) use well_known::Spelling;
+pub(crate) use well_known::boxed;

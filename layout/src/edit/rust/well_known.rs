@@ -90,7 +90,7 @@ impl<'a> Spelling<'a> {
 }
 
 /// A box of a sized type with this name.
-pub(in crate::edit) fn boxed(pointee: &str, target: Target) -> Type {
+pub(crate) fn boxed(pointee: &str, target: Target) -> Type {
     pointer(&format!("Box<{pointee}>"), "", target)
 }
 

@@ -5,7 +5,7 @@ pub(crate) mod fit;
 mod members;
 pub(crate) mod order;
 mod unions;
-mod verdict;
+pub(crate) mod verdict;
 
 use std::borrow::Cow;
 use std::cell::RefCell;

@@ -146,11 +146,9 @@ fn order(subject: &Subject<'_>) -> Vec<String> {
         return vec![format!("Best order{rules}: {finding}.")];
     }
     let holds = subject.record().holds(&subject.options.pins());
-    let mut held: Vec<String> = holds.iter().take(MAX_HOLDS_NAMED).map(hold).collect();
-    held.extend((holds.len() > held.len()).then(|| format!("{} more", holds.len() - held.len())));
     let least = smallest.best_size().size();
     let mut limits = Vec::new();
-    limits.extend((!held.is_empty()).then(|| format!("moves nothing across {}", listed(&held))));
+    limits.extend((!holds.is_empty()).then(|| format!("moves nothing across {}", held(&holds))));
     let is_base = |path: &Vec<usize>| smallest.record().members()[path[0]].role() == Role::Base;
     limits.extend(
         smallest.moved().iter().any(is_base).then(|| "keeps the bases in order".to_owned()),
@@ -164,6 +162,13 @@ fn order(subject: &Subject<'_>) -> Vec<String> {
             grouped(now - least)
         ),
     ]
+}
+
+/// The first few, each with its reason.
+pub(crate) fn held(holds: &[Hold]) -> String {
+    let mut held: Vec<String> = holds.iter().take(MAX_HOLDS_NAMED).map(hold).collect();
+    held.extend((holds.len() > held.len()).then(|| format!("{} more", holds.len() - held.len())));
+    listed(&held)
 }
 
 fn hold(hold: &Hold) -> String {

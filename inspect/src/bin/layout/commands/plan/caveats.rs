@@ -1,14 +1,14 @@
 //! Words for what a plan's figures assume, and for what its steps risk.
 
+use slabfit_layout::Allocator;
 use slabfit_layout::edit::{Caution, Caveat, Order, Outcome, Stage};
-use slabfit_layout::{Allocator, Hold, HoldReason};
 
 use crate::allocators::UNKNOWN_TAIL;
-use crate::render::text::{counted, listed};
+use crate::render::text::counted;
+use crate::report::verdict::held;
 
 pub(super) const OVERLAP_WARNING: &str = "It is unsafe to test one of these members to learn the \
     variant: another arm may have written its bytes.";
-const MAX_HOLDS_NAMED: usize = 6;
 
 /// Those about prices are left out unless `is_priced`.
 pub(super) fn worded(outcome: &Outcome, allocators: &[Allocator], is_priced: bool) -> Vec<String> {
@@ -37,36 +37,23 @@ pub(super) fn worded(outcome: &Outcome, allocators: &[Allocator], is_priced: boo
         )),
         _ => None,
     };
-    outcome.caveats(allocators).into_iter().filter_map(word).chain(held(outcome)).collect()
+    outcome.caveats(allocators).into_iter().filter_map(word).chain(forgone(outcome)).collect()
 }
 
 /// What the careful order forgoes, if anything.
-fn held(outcome: &Outcome) -> Option<String> {
+fn forgone(outcome: &Outcome) -> Option<String> {
     let last = outcome.last();
     if outcome.order() != Order::Careful || last.priced_size() <= last.best_size() {
         return None;
     }
-    let holds = last.holds();
-    let mut names: Vec<String> = holds.iter().take(MAX_HOLDS_NAMED).map(hold).collect();
-    if holds.len() > names.len() {
-        names.push(format!("{} more", holds.len() - names.len()));
-    }
+    let kept = match &last.holds()[..] {
+        [] => "The bases keep their order".to_owned(),
+        holds => format!("No member moves across {}", held(holds)),
+    };
     Some(format!(
-        "No member moves across {}. Ignoring that would save {} more: --order smallest.",
-        listed(&names),
+        "{kept}. Ignoring that (--ignore-intent) would save {} more.",
         counted(last.priced_size() - last.best_size(), "byte")
     ))
-}
-
-fn hold(hold: &Hold) -> String {
-    let reason = match hold.reason() {
-        HoldReason::Aligned(bytes) => format!("aligned to {bytes}"),
-        HoldReason::Group => "a struct_group".to_owned(),
-        HoldReason::Marker => "a marker".to_owned(),
-        HoldReason::CastTarget => "first, and may be cast to".to_owned(),
-        other => other.name().replace('_', " "),
-    };
-    format!("{} ({reason})", hold.path())
 }
 
 pub(super) fn cautions(stage: &Stage) -> impl Iterator<Item = String> {

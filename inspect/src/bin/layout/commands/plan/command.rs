@@ -1,16 +1,15 @@
 //! `layout plan`: what each of a series of edits would save.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context as _, anyhow, ensure};
+use anyhow::{Context as _, ensure};
 use slabfit_inspect::{Catalog, Definition};
-use slabfit_layout::edit::{EmitError, Order, Outcome};
+use slabfit_layout::edit::Order;
 
 use super::flags::{EditArgs, names};
 use super::priced::{Priced, Scale};
-use super::{caveats, json, report};
+use super::{caveats, emit, json, report};
 use crate::allocators::{self, AllocatorArgs, TailArgs};
 use crate::config::plan::{PlanFile, is_plan, names_to_read, subject};
 use crate::config::toml_file::{Place, Said};
@@ -22,6 +21,7 @@ const EXAMPLES: &str = "\
 Examples:
   layout plan pg:utils/rel.h shrink.toml --processes 200
   layout plan pg:utils/rel.h shrink.toml --emit c
+  layout plan build/postgres ExprContext --emit patch --source-root . | patch -p1
   layout plan pg:utils/rel.h RelationData --remove rd_lockInfo --count 8731
   layout plan cache.o entry --retype refs=uint16_t --bitfields valid,dirty,kind:3
   layout plan target/debug/app Message --box Large --populated 0.01
@@ -59,7 +59,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", value_parser = numbers::count)]
     processes: Option<u64>,
     /// Print the final struct as source, instead of the report
-    #[arg(long, value_enum, value_name = "LANGUAGE", conflicts_with = "format")]
+    #[arg(long, value_enum, value_name = "WHAT", conflicts_with = "format")]
     emit: Option<Emit>,
     /// The order of members to price and to emit
     #[arg(long, value_enum, default_value = "best")]
@@ -67,6 +67,12 @@ pub(crate) struct Args {
     /// Move no member across these when reordering (repeatable)
     #[arg(long, value_name = "MEMBER,...")]
     pin: Vec<String>,
+    /// Use the smallest order, even if it moves members across deliberate alignments and the like
+    #[arg(long, conflicts_with_all = ["pin", "order"])]
+    ignore_intent: bool,
+    /// For --emit patch, the folder that holds the source and that the patch applies in
+    #[arg(long, value_name = "DIR", requires = "emit")]
+    source_root: Option<PathBuf>,
     #[command(flatten)]
     tail: TailArgs,
     #[command(flatten)]
@@ -81,7 +87,10 @@ pub(crate) struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Emit {
+    /// A new declaration that asserts its size
     C,
+    /// A unified diff of the real declaration
+    Patch,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -90,8 +99,6 @@ enum OrderName {
     Best,
     /// Members stay where they are
     Declared,
-    /// The smallest of all, whatever it moves
-    Smallest,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -105,6 +112,16 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         scale.processes == 1 || scale.count.is_some(),
         "a number of processes needs the number of objects in each. Give --count"
     );
+    if let Some(Emit::Patch) = args.emit {
+        ensure!(
+            !args.ignore_intent,
+            "a patch always respects intent. Use --emit c with --ignore-intent"
+        );
+        ensure!(
+            !plan.has_boxes(),
+            "no patch is written for a box. Retype the field, as in x=Box<T>"
+        );
+    }
     let names = names_to_read(&name);
     let wanted = if plan.names_types() { Wanted::All } else { Wanted::Named(&names) };
     let catalog = args.reading.load(&args.input, wanted)?;
@@ -118,12 +135,12 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         );
     }
 
-    if let Some(Emit::C) = args.emit {
-        let source = c_source(&outcome)?;
+    if let Some(what) = args.emit {
+        match what {
+            Emit::C => emit::c_source(&outcome)?,
+            Emit::Patch => emit::patch(&outcome, definition.record(), args.source_root.as_deref())?,
+        }
         caveats.iter().for_each(|caveat| render::warning(caveat));
-        let mut out = render::stdout();
-        writeln!(out, "{}", render::text::printable_lines(&source))?;
-        out.flush()?;
     } else {
         let warnings = allocators::warn(&catalog, &allocators);
         let priced = Priced::new(&outcome, &plan.steps, &allocators, scale)?;
@@ -154,9 +171,9 @@ fn plan(args: &Args) -> anyhow::Result<(PlanFile, Said)> {
     }
     plan.tail = args.tail.given().or(plan.tail);
     plan.order = Some(match args.order {
+        OrderName::Best if args.ignore_intent => Order::Best,
         OrderName::Best => Order::Careful,
         OrderName::Declared => Order::Declared,
-        OrderName::Smallest => Order::Best,
     });
     let from_flag = args.type_name.as_ref().map(|name| Place::without_line("--type").says(name));
     let name = from_flag.or(plan.type_name.take());
@@ -178,13 +195,4 @@ fn definition<'a>(
         return found.with_context(|| format!("cannot read the plan {}: no such file", name.text));
     }
     found
-}
-
-fn c_source(outcome: &Outcome) -> anyhow::Result<String> {
-    let name = outcome.name();
-    outcome.c_source(outcome.order()).map_err(|error| match error {
-        EmitError::Language => anyhow!("{name} is a Rust type, and --emit c needs C"),
-        EmitError::TooLong => anyhow!("a member of {name} has a type too long to write"),
-        _ => error.into(),
-    })
 }

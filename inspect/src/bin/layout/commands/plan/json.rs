@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 use slabfit_layout::edit::{Order, Side, TagCost, UnionChange};
-use slabfit_layout::{Allocator, FitError, Hold};
+use slabfit_layout::{Allocator, FitError};
 
 use super::caveats::{OVERLAP_WARNING, cautions};
 use super::priced::{Priced, Prices, Quote, Scale, comparable};
 use super::verdict::verdict;
-use crate::json::FitEntry;
+use crate::json::{FitEntry, Held};
 
 #[derive(Serialize)]
 pub(crate) struct Report<'a> {
@@ -20,7 +20,7 @@ pub(crate) struct Report<'a> {
     /// In the declared order, which the first step's saving is measured from.
     current: Vec<Cost>,
     steps: Vec<Step<'a>>,
-    holds: Vec<Held>,
+    held: Vec<Held>,
     overlaps: Vec<Overlap>,
 }
 
@@ -80,19 +80,11 @@ struct Overlap {
     b: String,
 }
 
-#[derive(Serialize)]
-struct Held {
-    member: String,
-    reason: &'static str,
-}
-
 impl<'a> Report<'a> {
     pub(super) fn new(priced: &'a Priced) -> Result<Self, FitError> {
         let scale = priced.scale;
         let current = |prices: &Prices| cost(prices.allocator, scale, &prices.quotes[0], None);
         let steps = (0..priced.stages().len()).map(|number| step(priced, number));
-        let held =
-            |hold: &Hold| Held { member: hold.path().to_owned(), reason: hold.reason().name() };
         Ok(Self {
             r#type: priced.outcome.name(),
             count: scale.count,
@@ -106,7 +98,7 @@ impl<'a> Report<'a> {
             warnings: &priced.warnings,
             current: priced.prices.iter().map(current).collect(),
             steps: steps.collect::<Result<_, _>>()?,
-            holds: priced.outcome.last().holds().iter().map(held).collect(),
+            held: priced.outcome.last().holds().iter().map(Held::new).collect(),
             overlaps: priced
                 .outcome
                 .overlaps()

@@ -2,6 +2,7 @@
 
 mod caveats;
 mod command;
+mod emit;
 mod flags;
 mod json;
 mod picture;

@@ -41,6 +41,11 @@ impl PlanFile {
         edits.any(|written| matches!(written.edit, Edit::Add { .. } | Edit::Retype { .. }))
     }
 
+    pub(crate) fn has_boxes(&self) -> bool {
+        let mut edits = self.steps.iter().flat_map(|step| &step.edits);
+        edits.any(|written| matches!(written.edit, Edit::Box { .. }))
+    }
+
     /// Applies the steps to one of the catalog's definitions.
     pub(crate) fn run(&self, catalog: &Catalog, subject: &Definition) -> anyhow::Result<Outcome> {
         let mut plan = Plan::new(subject.name(), subject.record());

@@ -1,0 +1,50 @@
+//! Prints a planned type as C, or as a patch to its own declaration.
+
+use std::io::Write as _;
+use std::path::Path;
+
+use anyhow::{anyhow, ensure};
+use slabfit_inspect::source::{Patcher, Refusal};
+use slabfit_layout::Record;
+use slabfit_layout::edit::{EmitError, Order, Outcome};
+
+use crate::render;
+
+pub(super) fn c_source(outcome: &Outcome) -> anyhow::Result<()> {
+    let name = outcome.name();
+    let source = outcome.c_source(outcome.order()).map_err(|error| match error {
+        EmitError::Language => anyhow!("{name} is not a C or C++ type, which --emit c needs"),
+        EmitError::TooLong => anyhow!("a member of {name} has a type too long to write"),
+        _ => error.into(),
+    })?;
+    let mut out = render::stdout();
+    writeln!(out, "{}", render::text::printable_lines(&source))?;
+    Ok(out.flush()?)
+}
+
+pub(super) fn patch(
+    outcome: &Outcome,
+    original: &Record,
+    root: Option<&Path>,
+) -> anyhow::Result<()> {
+    let structs = outcome.structs(Order::Declared);
+    let pins: Vec<&str> = structs.iter().flat_map(|each| each.pins()).map(String::as_str).collect();
+    let mut patcher =
+        Patcher::new(original).pins(&pins).keep_order(outcome.order() == Order::Declared);
+    if let Some(root) = root {
+        ensure!(root.is_dir(), "--source-root: there is no folder {}", root.display());
+        patcher = patcher.source_root(root);
+    }
+    let patch = patcher.patch(&structs).map_err(|error| match error.refusal() {
+        Refusal::NotFound => anyhow!("{error}. Name the folder of the source with --source-root"),
+        _ => error.into(),
+    })?;
+    patch.cautions().iter().for_each(|caution| render::warning(caution));
+    if patch.diff().is_empty() {
+        render::warning(&format!("the patch is empty: nothing about {} changes", outcome.name()));
+    }
+    // `patch` needs the file's own bytes, so they do not pass through the renderer.
+    let mut out = std::io::stdout().lock();
+    out.write_all(patch.diff())?;
+    Ok(out.flush()?)
+}
