@@ -6,6 +6,7 @@
 
 use std::borrow::Cow;
 use std::io;
+use std::ops::Range;
 
 use unicode_width::UnicodeWidthStr;
 
@@ -140,7 +141,7 @@ fn row_lines(cells: &[String], slots: &[Slot], limit: usize, is_heading: bool) -
     let mut lines = vec![String::new()];
     // No cell starts above the one before it.
     let mut top = 0;
-    for slot in slots {
+    for (position, slot) in slots.iter().enumerate() {
         let cell = printable(&cells[slot.column]);
         let text = cell.trim_start_matches(' ');
         // Leading spaces show nesting.
@@ -148,7 +149,18 @@ fn row_lines(cells: &[String], slots: &[Slot], limit: usize, is_heading: bool) -
         if text.is_empty() {
             continue;
         }
-        let (start, pieces) = pieces(text, indent, slot, limit, is_heading);
+        // Words may run on over empty cells.
+        let next = slots[position + 1..].iter().find(|next| !cells[next.column].is_empty());
+        let end = next.map_or(limit, |next| next.start - GAP);
+        let end = if slot.is_number { slot.start + slot.width } else { end };
+        let most_lines = match next {
+            _ if is_heading => usize::MAX,
+            // The end of a wrapped name at the margin would look like the start of the next row.
+            Some(_) if position == 0 => 1,
+            _ if end.saturating_sub(slot.start) < CRAMPED_BELOW => MOST_CRAMPED_LINES,
+            _ => usize::MAX,
+        };
+        let (start, pieces) = pieces(text, slot.start + indent..end, limit, most_lines);
         let mut number = top;
         for (index, piece) in pieces.iter().enumerate() {
             let width = width_of(piece);
@@ -172,23 +184,21 @@ fn row_lines(cells: &[String], slots: &[Slot], limit: usize, is_heading: bool) -
     lines
 }
 
-/// A cell's lines, and where they start.
+/// A cell's lines, and where they start: within its space if they fit there, or else jutting out.
 fn pieces<'a>(
     text: &'a str,
-    indent: usize,
-    slot: &Slot,
+    space: Range<usize>,
     limit: usize,
-    is_heading: bool,
+    most_lines: usize,
 ) -> (usize, Vec<Cow<'a, str>>) {
-    let (start, room) = (slot.start + indent, slot.width.saturating_sub(indent));
+    let (start, room) = (space.start, space.len());
     if limit == usize::MAX || (width_of(text) <= room && start + width_of(text) <= limit) {
         return (start, vec![text.into()]);
     }
     let widest = limit - CONTINUATION_INDENT;
     let room = room.min(limit.saturating_sub(start));
     let within = wrapped(text, room, widest);
-    let is_cramped = room < CRAMPED_BELOW && within.len() > MOST_CRAMPED_LINES && !is_heading;
-    if !is_cramped && within.iter().all(|piece| width_of(piece) <= room) {
+    if within.len() <= most_lines && within.iter().all(|piece| width_of(piece) <= room) {
         return (start, within);
     }
     let jutting = wrapped(text, widest, widest);
