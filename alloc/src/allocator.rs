@@ -1,4 +1,4 @@
-//! What the two implementations of `Allocator` have in common.
+//! What the implementations of `Allocator` have in common.
 
 use std::alloc::Layout;
 use std::num::NonZero;
@@ -22,4 +22,14 @@ pub(crate) fn exactly(
 pub(crate) fn dangling(layout: Layout) -> NonNull<u8> {
     let address = NonZero::new(layout.align()).unwrap_or(NonZero::<usize>::MIN);
     NonNull::dangling().with_addr(address)
+}
+
+/// The same address, with the right to all of the block or region that it was cut from.
+///
+/// A caller may hand back a pointer that it made from a reference, which has the right to that value
+/// alone. The allocator must have exposed the provenance of its own pointer beforehand.
+#[inline(always)]
+pub(crate) fn with_own_provenance(memory: NonNull<u8>) -> NonNull<u8> {
+    // SAFETY: the address is that of a pointer that is not null.
+    unsafe { NonNull::new_unchecked(std::ptr::with_exposed_provenance_mut(memory.addr().get())) }
 }

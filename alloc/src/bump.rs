@@ -1,9 +1,10 @@
-//! Scratch memory: bumpalo, with accounting and limits.
+//! Scratch memory, with accounting and limits.
 //!
-//! bumpalo's own limit is kept at what it already holds, so it never grows by itself. When it runs
-//! out, the next block is charged to the context first and the limit is lifted by that much.
+//! Memory is handed out upwards from the newest block, so its last allocation can grow and shrink
+//! where it is. Blocks double in size. Near a limit they are cut down, to a single request if need
+//! be, so that all of the limit can be used.
 
-use std::alloc::Layout;
+use std::alloc::{self, Layout};
 use std::cell::Cell;
 use std::fmt;
 use std::ptr::NonNull;
@@ -11,21 +12,19 @@ use std::sync::{Arc, Weak};
 
 use allocator_api2::alloc::{AllocError as Refused, Allocator};
 
-use crate::allocator::{dangling, exactly};
+use crate::allocator::{dangling, exactly, with_own_provenance};
 use crate::context::Meter;
 use crate::error::or_panic;
 use crate::gauge::Gauge;
 use crate::{AllocError, Context, ContextKind, Usage};
 
-/// bumpalo rounds a block and its footer up to a page.
-const PAGE: usize = 4096;
-/// More than bumpalo's footer, which its limit leaves out.
-const FOOTER_ALLOWANCE: usize = 64;
+const FIRST_BLOCK: usize = 512;
 
 /// Scratch memory that is handed out in order and taken back all at once.
 ///
 /// `&Bump` implements [`Allocator`], so the collections of `allocator_api2` and `hashbrown` can
-/// live in it.
+/// live in it. At a [limit](Context::set_limit), `Vec::push` and its like abort the process, as they
+/// do when any allocator refuses. `try_reserve` returns an error instead. Shrinking never fails.
 ///
 /// ```
 /// use slabfit_alloc::{Bump, allocator_api2::vec::Vec};
@@ -40,11 +39,26 @@ const FOOTER_ALLOWANCE: usize = 64;
 /// assert_eq!(scratch.context().usage().blocks(), 1);
 /// ```
 pub struct Bump {
-    arena: bumpalo::Bump,
+    /// The end of the newest block. What is left of it, `free_bytes`, lies just before.
+    end: Cell<NonNull<u8>>,
+    newest_block: Cell<Option<Block>>,
     gauges: Arc<Gauges>,
-    newest_block_bytes: Cell<usize>,
     context: Context,
 }
+
+// SAFETY: a `Bump` owns its blocks, and all that it has handed out borrows it.
+unsafe impl Send for Bump {}
+
+type Block = NonNull<BlockHeader>;
+
+#[derive(Clone, Copy)]
+struct BlockHeader {
+    older: Option<Block>,
+    /// Of the whole block.
+    layout: Layout,
+}
+
+const HEADER_BYTES: usize = size_of::<BlockHeader>();
 
 #[derive(Default)]
 struct Gauges {
@@ -55,6 +69,9 @@ struct Gauges {
     blocks: Gauge,
     total_bytes: Gauge,
 }
+
+// SAFETY: a `Bump` is on one thread at a time. Others reach this only as a `Meter`, which peeks.
+unsafe impl Sync for Gauges {}
 
 impl Meter for Gauges {
     fn usage(&self) -> Usage {
@@ -85,10 +102,8 @@ impl Bump {
     fn attach(parent: Option<&Context>, name: &str) -> Self {
         let gauges = Arc::<Gauges>::default();
         let meter: Weak<Gauges> = Arc::downgrade(&gauges);
-        let arena = bumpalo::Bump::new();
-        arena.set_allocation_limit(Some(0));
         let context = Context::attach(parent, name, ContextKind::Bump, Some(meter));
-        Self { arena, gauges, newest_block_bytes: Cell::new(0), context }
+        Self { end: Cell::new(NonNull::dangling()), newest_block: Cell::new(None), gauges, context }
     }
 
     /// Moves `value` into scratch memory. Its destructor never runs; for one that must, use a `Box`
@@ -140,15 +155,19 @@ impl Bump {
         }
     }
 
-    /// Takes back everything. The newest block is kept for the next batch and the others are freed.
+    /// Takes back everything. The largest block is kept for the next batch and the others are freed.
     pub fn reset(&mut self) {
-        self.arena.reset();
         self.gauges.live_objects.set(0);
         self.gauges.requested_bytes.set(0);
-        self.publish_free_bytes();
-        if self.gauges.blocks.get() > 1 {
-            self.gauges.blocks.set(1);
-            self.settle(self.gauges.total_bytes.get());
+        let largest = self.blocks().max_by_key(|(_, header)| header.layout.size());
+        if let Some((kept, header)) = largest {
+            // SAFETY: the exclusive borrow shows that nothing is in use.
+            unsafe {
+                for (block, _) in self.blocks().filter(|&(block, _)| block != kept) {
+                    self.release(block);
+                }
+                self.start_block(kept, BlockHeader { older: None, ..header });
+            }
         }
     }
 
@@ -162,63 +181,168 @@ impl Bump {
         if layout.size() == 0 {
             return Ok(dangling(layout));
         }
-        let memory = match self.arena.try_alloc_layout(layout) {
-            Ok(memory) => memory,
-            Err(_) => self.take_from_new_block(layout)?,
+        let memory = match self.cut(layout) {
+            Some(memory) => memory,
+            None => self.cut_from_new_block(layout)?,
         };
         self.gauges.live_objects.add(1);
         self.gauges.requested_bytes.add(layout.size());
-        self.publish_free_bytes();
         Ok(memory)
     }
 
-    /// Allows a block of twice the last, or less if that is refused.
+    /// Takes memory, which is not empty, from the newest block.
+    #[inline(always)]
+    fn cut(&self, layout: Layout) -> Option<NonNull<u8>> {
+        let (end, free) = (self.end.get(), self.gauges.free_bytes.get());
+        let padding = (end.addr().get() - free).wrapping_neg() & (layout.align() - 1);
+        // A layout's size plus its alignment cannot overflow.
+        let left = free.checked_sub(padding + layout.size())?;
+        self.gauges.free_bytes.set(left);
+        // SAFETY: this is no further back than the block's free part goes.
+        Some(unsafe { end.sub(free - padding) })
+    }
+
     #[cold]
     #[inline(never)]
-    fn take_from_new_block(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
-        let needed = layout.pad_to_align().size();
-        let least = needed.saturating_add(needed.clamp(PAGE / 4, 2 * PAGE));
-        let mut room =
-            self.newest_block_bytes.get().saturating_mul(2).saturating_add(PAGE).max(least);
-        loop {
-            let charge = room.saturating_add(FOOTER_ALLOWANCE);
-            let held = self.arena.allocated_bytes();
-            let attempt = self.context.charge_for(charge, || {
-                self.arena.set_allocation_limit(Some(held.saturating_add(room)));
-                let memory = self.arena.try_alloc_layout(layout).ok();
-                self.arena.set_allocation_limit(Some(self.arena.allocated_bytes()));
-                memory
-            });
-            match attempt {
-                Ok(memory) => {
-                    self.newest_block_bytes.set(self.arena.allocated_bytes() - held);
-                    self.gauges.blocks.add(1);
-                    self.settle(self.gauges.total_bytes.get() + charge);
-                    return Ok(memory);
+    fn cut_from_new_block(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
+        let (least, _) =
+            Layout::new::<BlockHeader>().extend(layout).or(Err(AllocError::TooLarge))?;
+        self.context.retry_with_room(|| self.add_block(least))?;
+        Ok(self.cut(layout).expect("the new block has room"))
+    }
+
+    /// Adds a block of twice the last or, if that is refused, as little as `least`.
+    fn add_block(&self, least: Layout) -> Result<(), AllocError> {
+        let newest = self.blocks().next();
+        let last_bytes = newest.map_or(0, |(_, header)| header.layout.size());
+        // A block that is too small and has nothing in it makes way, and its charge is taken over.
+        let unused = newest.filter(|_| self.gauges.free_bytes.get() + HEADER_BYTES == last_bytes);
+        let credit = if unused.is_some() { last_bytes } else { 0 };
+        let mut bytes = last_bytes.saturating_mul(2).max(FIRST_BLOCK).max(least.size());
+        let (block, layout) = loop {
+            let obtain = || {
+                let layout = Layout::from_size_align(bytes, least.align()).ok()?;
+                // SAFETY: the layout is not empty.
+                Some((NonNull::new(unsafe { alloc::alloc(layout) })?, layout))
+            };
+            match self.context.charge_for(bytes.saturating_sub(credit), obtain) {
+                Ok(obtained) => break obtained,
+                Err(error) if bytes == least.size() => return Err(error),
+                Err(_) => bytes = (bytes / 2).max(least.size()),
+            }
+        };
+        // For `with_own_provenance`.
+        block.as_ptr().expose_provenance();
+        let mut older = self.newest_block.get();
+        if let Some((unused, header)) = unused {
+            older = header.older;
+            // SAFETY: the block has nothing in it, and leaves the list below.
+            unsafe { self.free_block(unused) };
+            self.context.refund(credit.saturating_sub(bytes));
+        }
+        self.gauges.blocks.add(1);
+        self.gauges.total_bytes.add(bytes);
+        // SAFETY: the block is new, and has this layout.
+        unsafe { self.start_block(block.cast(), BlockHeader { older, layout }) };
+        Ok(())
+    }
+
+    /// Makes a block the newest, with all of it free.
+    ///
+    /// # Safety
+    /// The block must be ours and out of use, and have the layout in `header`.
+    unsafe fn start_block(&self, block: Block, header: BlockHeader) {
+        // SAFETY: every block is large and aligned enough for a header.
+        unsafe {
+            block.write(header);
+            self.end.set(block.cast::<u8>().add(header.layout.size()));
+        }
+        self.newest_block.set(Some(block));
+        self.gauges.free_bytes.set(header.layout.size() - HEADER_BYTES);
+    }
+
+    /// Newest first. A block may be freed as soon as it has been yielded.
+    fn blocks(&self) -> impl Iterator<Item = (Block, BlockHeader)> + use<> {
+        let mut next = self.newest_block.get();
+        std::iter::from_fn(move || {
+            let block = next?;
+            // SAFETY: `start_block` wrote the header of every block on the list.
+            let header = unsafe { block.read() };
+            next = header.older;
+            Some((block, header))
+        })
+    }
+
+    /// Frees a block and refunds it.
+    ///
+    /// # Safety
+    /// As for [`Self::free_block`].
+    unsafe fn release(&self, block: Block) {
+        // SAFETY: the caller's promise.
+        self.context.refund(unsafe { self.free_block(block) });
+    }
+
+    /// Returns the block's size.
+    ///
+    /// # Safety
+    /// The block must be ours and out of use, and the caller must take it off the list.
+    unsafe fn free_block(&self, block: Block) -> usize {
+        // SAFETY: the header has the layout that the block was allocated with.
+        let layout = unsafe {
+            let layout = block.read().layout;
+            alloc::dealloc(block.as_ptr().cast(), layout);
+            layout
+        };
+        self.gauges.blocks.sub(1);
+        self.gauges.total_bytes.sub(layout.size());
+        layout.size()
+    }
+
+    /// Whether nothing has been handed out after this allocation, which is not empty.
+    #[inline]
+    fn is_last(&self, memory: NonNull<u8>, bytes: usize) -> bool {
+        // No older block's allocation can end here, because a header comes first.
+        memory.addr().get() + bytes == self.end.get().addr().get() - self.gauges.free_bytes.get()
+    }
+
+    /// # Safety
+    /// `memory` must come from `take(old)`. On success it is no longer valid.
+    #[inline]
+    unsafe fn resize(
+        &self,
+        memory: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Result<NonNull<u8>, AllocError> {
+        let kept = old.size().min(new.size());
+        if kept > 0 && memory.addr().get().is_multiple_of(new.align()) {
+            let is_last = self.is_last(memory, old.size());
+            let room = old.size() + if is_last { self.gauges.free_bytes.get() } else { 0 };
+            if new.size() <= room {
+                if is_last {
+                    self.gauges.free_bytes.set(room - new.size());
                 }
-                Err(error) if room == least => return Err(error),
-                Err(_) => room = (room / 2).max(least),
+                let requested = &self.gauges.requested_bytes;
+                requested.set(requested.get() - old.size() + new.size());
+                return Ok(with_own_provenance(memory));
             }
         }
-    }
-
-    /// Refunds whatever of `charged` the arena does not hold.
-    fn settle(&self, charged: usize) {
-        let held = self.arena.allocated_bytes_including_metadata().min(charged);
-        self.arena.set_allocation_limit(Some(self.arena.allocated_bytes()));
-        self.gauges.total_bytes.set(held);
-        self.context.refund(charged - held);
-    }
-
-    #[inline(always)]
-    fn publish_free_bytes(&self) {
-        self.gauges.free_bytes.set(self.arena.chunk_capacity());
+        let moved = self.take(new)?;
+        // SAFETY: the two are distinct allocations of at least `kept` bytes.
+        unsafe {
+            moved.copy_from_nonoverlapping(memory, kept);
+            self.deallocate(memory, old);
+        }
+        Ok(moved)
     }
 }
 
 impl Drop for Bump {
     fn drop(&mut self) {
-        self.context.refund(self.gauges.total_bytes.get());
+        for (block, _) in self.blocks() {
+            // SAFETY: nothing is borrowed any more, and the list is not used again.
+            unsafe { self.release(block) };
+        }
     }
 }
 
@@ -248,11 +372,11 @@ unsafe impl Allocator for &Bump {
     #[inline]
     unsafe fn deallocate(&self, memory: NonNull<u8>, layout: Layout) {
         if layout.size() > 0 {
-            // SAFETY: the caller's promise, and all that is not empty comes from the arena.
-            unsafe { (&self.arena).deallocate(memory, layout) };
+            if self.is_last(memory, layout.size()) {
+                self.gauges.free_bytes.add(layout.size());
+            }
             self.gauges.live_objects.sub(1);
             self.gauges.requested_bytes.sub(layout.size());
-            self.publish_free_bytes();
         }
     }
 
@@ -263,21 +387,18 @@ unsafe impl Allocator for &Bump {
         old: Layout,
         new: Layout,
     ) -> Result<NonNull<[u8]>, Refused> {
-        if old.size() > 0
-            // SAFETY: as in `deallocate`. The arena extends its newest allocation if it can, and
-            // leaves the old one as it was if it fails.
-            && let Ok(grown) = unsafe { (&self.arena).grow(memory, old, new) }
-        {
-            self.gauges.requested_bytes.add(new.size() - old.size());
-            self.publish_free_bytes();
-            return exactly(Ok(grown.cast()), new);
-        }
-        let moved = self.allocate(new)?;
-        // SAFETY: the two are distinct allocations, and the new one is at least as large.
-        unsafe {
-            moved.cast().copy_from_nonoverlapping(memory, old.size());
-            self.deallocate(memory, old);
-        }
-        Ok(moved)
+        // SAFETY: the caller's promise.
+        exactly(unsafe { self.resize(memory, old, new) }, new)
+    }
+
+    #[inline]
+    unsafe fn shrink(
+        &self,
+        memory: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Result<NonNull<[u8]>, Refused> {
+        // SAFETY: the caller's promise.
+        exactly(unsafe { self.resize(memory, old, new) }, new)
     }
 }

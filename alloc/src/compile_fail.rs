@@ -24,8 +24,10 @@ case!(
     "",
     "send::<(SyncSlab<Rc<u8>>, ArcSlab<Rc<u8>>, SyncSlabBox<Cell<u8>>, SlabArc<u8>, Bump)>();
      sync::<(SyncSlab<Rc<u8>>, ArcSlab<Rc<u8>>, SyncSlabBox<MutexGuard<u8>>, SlabArc<u8>)>();
-     send::<(Context, Snapshot, AllocError)>();
-     sync::<(Context, Snapshot, AllocError)>();
+     send::<(Context, Snapshot, AllocError, Charge, CountingAllocator, SyncSlabWeak<u8>)>();
+     sync::<(Context, Snapshot, AllocError, Charge, CountingAllocator, SyncSlabWeak<u8>)>();
+     let mut loose = Slab::new().alloc(0); SlabBox::compact(&mut loose);
+     let byte = 0; let held: SlabBox<dyn Send> = unsize!(Slab::new().alloc(&byte) => dyn Send);
      fn shorten<'a>(long: (SlabBox<&'static u8>, SlabRc<&'static u8>))
          -> (SlabBox<&'a u8>, SlabRc<&'a u8>) { long }
      let byte = 0; let held; held = Slab::new().alloc(Reads(&byte));
@@ -48,6 +50,14 @@ rejected! {
     arc_needs_a_sync_value_to_be_send: "send::<SlabArc<Cell<u8>>>();",
     arc_needs_a_send_value_to_be_send: "send::<SlabArc<MutexGuard<u8>>>();",
     arc_needs_a_send_value_to_be_sync: "sync::<SlabArc<MutexGuard<u8>>>();",
+    slab_weak_is_not_send: "send::<SlabWeak<u8>>();",
+    sync_weak_needs_a_sync_value_to_be_send: "send::<SyncSlabWeak<Cell<u8>>>();",
+    sync_weak_needs_a_send_value_to_be_sync: "sync::<SyncSlabWeak<MutexGuard<u8>>>();",
+    a_pinned_value_cannot_be_compacted: "let mut pinned = Slab::new().pin(0); SlabBox::compact(&mut pinned);",
+    unsize_is_not_a_cast: "unsize!(Slab::new().alloc(0u8) => u64);",
+    unsize_does_not_follow_deref: "unsize!(Slab::new().alloc(String::new()) => str);",
+    unsize_keeps_a_borrow: "let byte = 0; let held: SlabBox<dyn Send + 'static> = unsize!(Slab::new().alloc(&byte) => dyn Send);",
+    unsize_lends_no_unsafe: "unsize!(Slab::new().alloc(*std::ptr::null::<u8>()) => dyn Send);",
     pow2_is_not_send: "send::<Pow2>();",
     pow2_rc_is_not_send: "send::<Pow2Rc<u8>>();",
     bump_is_not_sync: "sync::<Bump>();",

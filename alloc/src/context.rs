@@ -9,11 +9,16 @@ use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
+use crate::block::pool;
 use crate::{AllocError, ContextKind, ContextRow, Snapshot, Usage};
 
 /// An allocator, as the tree sees it.
 pub(crate) trait Meter: Send + Sync {
     fn usage(&self) -> Usage;
+
+    /// Releases what blocks it can that hold no object. This may be called on any thread, but never
+    /// from within an allocator's own work, so it may take the allocator's locks.
+    fn release_unused(&self) {}
 }
 
 /// A named node in a tree that accounts for memory and can limit it.
@@ -45,6 +50,8 @@ struct Node {
     birth: u64,
     /// Bytes held by this node and all below it.
     charged: AtomicUsize,
+    /// Of those, the bytes charged to this node for memory that is held elsewhere.
+    external_bytes: AtomicUsize,
     limit: AtomicUsize,
     details: Mutex<Details>,
 }
@@ -88,10 +95,18 @@ impl Context {
 
     /// Limits the [total bytes](Usage::total_bytes) of this context and all below it.
     ///
-    /// An allocation that needs a block past the limit fails with [`AllocError::LimitReached`].
-    /// Blocks already held stay, and their free space can still be used.
+    /// An allocation that needs a block past the limit first takes back the empty blocks that other
+    /// allocators under the limit are keeping, and then fails with [`AllocError::LimitReached`].
+    /// Blocks in use stay, and their free space can still be used.
     pub fn set_limit(&self, bytes: Option<usize>) {
         self.0.limit.store(bytes.unwrap_or(NO_LIMIT), Relaxed);
+    }
+
+    /// The figure that the limit applies to: the [total bytes](Usage::total_bytes) of this context
+    /// and all below it. Unlike [`usage`](Self::usage), this is one load.
+    #[inline]
+    pub fn total_bytes(&self) -> usize {
+        self.0.charged.load(Relaxed)
     }
 
     /// Sums the usage of this context and all below it.
@@ -129,6 +144,7 @@ impl Context {
                 parent: parent.map(|parent| parent.0.clone()),
                 birth,
                 charged: AtomicUsize::new(0),
+                external_bytes: AtomicUsize::new(0),
                 limit: AtomicUsize::new(NO_LIMIT),
                 details: Mutex::default(),
             })
@@ -141,8 +157,11 @@ impl Context {
         Self(child)
     }
 
-    /// Charges this context and all above it, or none of them.
+    /// Charges this context and all above it, or none of them. Zero bytes fit under any limit.
     pub(crate) fn charge(&self, bytes: usize) -> Result<(), AllocError> {
+        if bytes == 0 {
+            return Ok(());
+        }
         for (depth, node) in self.lineage().enumerate() {
             let limit = node.limit.load(Relaxed);
             let add = |held: usize| held.checked_add(bytes).filter(|&total| total <= limit);
@@ -178,6 +197,58 @@ impl Context {
         })
     }
 
+    /// Charges for memory that no allocator of the tree holds.
+    pub(crate) fn charge_external(&self, bytes: usize) -> Result<(), AllocError> {
+        self.charge(bytes).or_else(|error| {
+            if self.make_room(&error, None) { self.charge(bytes) } else { Err(error) }
+        })?;
+        self.0.external_bytes.fetch_add(bytes, Relaxed);
+        Ok(())
+    }
+
+    pub(crate) fn refund_external(&self, bytes: usize) {
+        self.0.external_bytes.fetch_sub(bytes, Relaxed);
+        self.refund(bytes);
+    }
+
+    /// Runs a step of this context's allocator, and once more if it fails and others can make room.
+    /// The caller must hold no lock, and be in a state that `attempt` alone changes.
+    #[inline]
+    pub(crate) fn retry_with_room<T>(
+        &self,
+        mut attempt: impl FnMut() -> Result<T, AllocError>,
+    ) -> Result<T, AllocError> {
+        match attempt() {
+            Err(error) if self.make_room(&error, Some(&self.0)) => attempt(),
+            result => result,
+        }
+    }
+
+    /// Whether this context or one above it has a limit.
+    pub(crate) fn is_limited(&self) -> bool {
+        self.lineage().any(|node| node.limit.load(Relaxed) != NO_LIMIT)
+    }
+
+    /// Has allocators other than `asking` release what they keep unused. Returns whether the request
+    /// that met `error` is worth making again.
+    #[cold]
+    fn make_room(&self, error: &AllocError, asking: Option<&Node>) -> bool {
+        let mut lineage = std::iter::successors(Some(&self.0), |node| node.parent.as_ref());
+        match *error {
+            AllocError::LimitReached { bytes, .. } => lineage.all(|node| {
+                let limit = node.limit.load(Relaxed);
+                let Some(most) = limit.checked_sub(bytes) else { return false };
+                release_unused(node, asking, || node.charged.load(Relaxed) <= most)
+            }),
+            AllocError::OutOfMemory { .. } => {
+                release_unused(lineage.last().unwrap_or(&self.0), asking, || false);
+                pool::trim_all();
+                true
+            }
+            AllocError::TooLarge => false,
+        }
+    }
+
     fn lineage(&self) -> impl Iterator<Item = &Node> {
         std::iter::successors(Some(&*self.0), |node| node.parent.as_deref())
     }
@@ -194,11 +265,36 @@ impl Context {
     }
 }
 
+/// Visits the allocators under `top` until `is_enough`, and returns whether it came to that.
+///
+/// Memory is short, so this keeps no stack: it finds its way by parents and births.
+fn release_unused(top: &Arc<Node>, asking: Option<&Node>, is_enough: impl Fn() -> bool) -> bool {
+    let mut node = top.clone();
+    while !is_enough() {
+        if !asking.is_some_and(|asking| std::ptr::eq(asking, &*node))
+            && let Some(meter) = node.meter()
+        {
+            meter.release_unused();
+        }
+        let mut next = node.newest_child_before(u64::MAX);
+        while next.is_none() && !Arc::ptr_eq(&node, top) {
+            let parent = node.parent.clone().expect("a node below the top has a parent");
+            next = parent.newest_child_before(node.birth);
+            node = parent;
+        }
+        match next {
+            Some(next) => node = next,
+            None => return is_enough(),
+        }
+    }
+    true
+}
+
 impl fmt::Debug for Context {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Context")
             .field("name", &self.name())
-            .field("total_bytes", &self.0.charged.load(Relaxed))
+            .field("total_bytes", &self.total_bytes())
             .field("limit", &self.limit())
             .finish()
     }
@@ -213,8 +309,18 @@ impl Node {
         self.details.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn meter(&self) -> Option<Arc<dyn Meter>> {
+        self.meter.as_ref()?.upgrade()
+    }
+
     fn usage(&self) -> Usage {
-        self.meter.as_ref().and_then(Weak::upgrade).map(|meter| meter.usage()).unwrap_or_default()
+        let bytes = self.external_bytes.load(Relaxed);
+        let external = Usage { total_bytes: bytes, requested_bytes: bytes, ..Usage::default() };
+        external.plus(self.meter().map(|meter| meter.usage()).unwrap_or_default())
+    }
+
+    fn newest_child_before(&self, birth: u64) -> Option<Arc<Node>> {
+        self.details().children.range(..birth).rev().find_map(|(_, child)| child.upgrade())
     }
 
     fn detach(&mut self) -> Option<Arc<Node>> {

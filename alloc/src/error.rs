@@ -7,7 +7,7 @@ use std::sync::Arc;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum AllocError {
-    /// A new block would take a context past its [limit](crate::Context::set_limit).
+    /// A new block or a charge would take a context past its [limit](crate::Context::set_limit).
     #[non_exhaustive]
     LimitReached {
         /// The name of the context that has the limit.
@@ -34,7 +34,7 @@ impl fmt::Display for AllocError {
             Self::LimitReached { context, limit, bytes } => write!(
                 f,
                 "{bytes} more bytes would take memory context {context:?} past its limit of \
-                 {limit} bytes; free some objects, trim its slabs or raise the limit"
+                 {limit} bytes; free some objects, compact its slabs or raise the limit"
             ),
             Self::OutOfMemory { bytes } => {
                 write!(f, "out of memory: the system refused {bytes} bytes")

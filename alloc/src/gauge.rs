@@ -1,17 +1,19 @@
-//! Words that cost the allocating thread no more than a `Cell`, and that any thread can read.
+//! A word that costs the allocating thread no more than a `Cell`, and that any thread can read.
 //!
 //! Relaxed atomics would compile to the same instructions, but LLVM moves no memory operation across
 //! one. `slab.alloc(value)` would then build the value on the stack and copy it.
 
-use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
+use std::cell::Cell;
+use std::marker::PhantomData;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// A number with one owner at a time: a thread, or the holder of a lock.
 ///
-/// Only the owner may call anything but [`Gauge::peek`]. The `Sync` types that contain gauges keep
-/// to that, as they do for their `Cell`s.
+/// Like a `Cell` it is not `Sync`, which is what makes [`Gauge::get`] safe. A type that shares one
+/// needs an `unsafe impl Sync`, and must let other threads call only [`Gauge::peek`].
 #[derive(Default)]
-pub(crate) struct Gauge(AtomicUsize);
+#[repr(transparent)]
+pub(crate) struct Gauge(AtomicUsize, PhantomData<Cell<usize>>);
 
 impl Gauge {
     /// Reads from any thread.
@@ -26,9 +28,24 @@ impl Gauge {
         unsafe { self.0.as_ptr().read() }
     }
 
+    #[cfg(all(target_arch = "x86_64", target_pointer_width = "64", not(miri)))]
     #[inline(always)]
     pub(crate) fn set(&self, value: usize) {
-        store_relaxed!(self.0, value);
+        // SAFETY: an aligned `mov` is what a relaxed store is on x86-64.
+        unsafe {
+            std::arch::asm!(
+                "mov [{}], {}",
+                in(reg) self.0.as_ptr(),
+                in(reg) value,
+                options(nostack, preserves_flags),
+            );
+        }
+    }
+
+    #[cfg(not(all(target_arch = "x86_64", target_pointer_width = "64", not(miri))))]
+    #[inline(always)]
+    pub(crate) fn set(&self, value: usize) {
+        self.0.store(value, Relaxed);
     }
 
     #[inline(always)]
@@ -42,44 +59,20 @@ impl Gauge {
     }
 }
 
-/// A [`Gauge`] that holds a pointer.
-#[derive(Default)]
-pub(crate) struct PointerGauge(AtomicPtr<u8>);
-
-impl PointerGauge {
-    #[inline(always)]
-    pub(crate) fn peek(&self) -> Option<NonNull<u8>> {
-        NonNull::new(self.0.load(Relaxed))
+#[cfg(test)]
+mod tests {
+    /// An inherent constant hides the trait's, but exists only where its bound holds.
+    struct Probe<T>(T);
+    trait Fallback {
+        const IS_SYNC: bool = false;
+    }
+    impl<T> Fallback for Probe<T> {}
+    impl<T: Sync> Probe<T> {
+        const IS_SYNC: bool = true;
     }
 
-    #[inline(always)]
-    pub(crate) fn get(&self) -> Option<NonNull<u8>> {
-        // SAFETY: only the owner writes, and two reads never race.
-        NonNull::new(unsafe { self.0.as_ptr().read() })
-    }
-
-    #[inline(always)]
-    pub(crate) fn set(&self, value: Option<NonNull<u8>>) {
-        store_relaxed!(self.0, value.map_or(ptr::null_mut(), NonNull::as_ptr));
+    #[test]
+    fn safe_code_cannot_share_a_gauge() {
+        assert_eq!([Probe::<usize>::IS_SYNC, Probe::<super::Gauge>::IS_SYNC], [true, false]);
     }
 }
-
-#[cfg(all(target_arch = "x86_64", target_pointer_width = "64", not(miri)))]
-macro_rules! store_relaxed {
-    ($atomic:expr, $value:expr) => {{
-        let (place, value) = ($atomic.as_ptr(), $value);
-        // SAFETY: an aligned `mov` is what a relaxed store is on x86-64.
-        unsafe {
-            std::arch::asm!("mov [{}], {}", in(reg) place, in(reg) value, options(nostack, preserves_flags))
-        }
-    }};
-}
-
-#[cfg(not(all(target_arch = "x86_64", target_pointer_width = "64", not(miri))))]
-macro_rules! store_relaxed {
-    ($atomic:expr, $value:expr) => {
-        $atomic.store($value, Relaxed)
-    };
-}
-
-use store_relaxed;

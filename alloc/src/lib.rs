@@ -41,9 +41,12 @@
 //! | arrays of a size chosen at run time | [`ByteSlab`], [`SlabBytes`] | |
 //! | collections, and values of any size | [`Pow2`], [`Pow2Rc`] | |
 //! | scratch memory, reset per batch | [`Bump`] | |
+//! | collections on the global heap, counted against a limit | | [`CountingAllocator`] |
 //!
 //! Each allocator has a [`Context`] in a tree that reports [`Usage`] and enforces byte limits. A
-//! call that may need memory has a `try_` twin, which returns an [`AllocError`] and changes nothing.
+//! call that may need memory has a `try_` twin, which returns an [`AllocError`] and harms nothing.
+//! [`Context::try_charge`] counts memory that is held elsewhere, and [`SlabBox::compact`] moves
+//! objects out of sparse blocks after a cache has shrunk.
 //!
 //! # Features
 //!
@@ -54,10 +57,14 @@
 mod allocator;
 mod block;
 mod bump;
+mod charge;
+mod clock;
 #[cfg(doctest)]
 mod compile_fail;
 mod context;
 mod counted;
+mod counting;
+mod counts;
 mod error;
 mod gauge;
 mod handle;
@@ -65,15 +72,26 @@ mod poison;
 mod pow2;
 mod slab;
 mod sync;
+mod thread_id;
 mod usage;
 
-/// The version of `allocator_api2` whose `Allocator` trait [`Pow2`] and [`Bump`] implement.
+/// The version of `allocator_api2` whose `Allocator` trait this crate implements.
 pub use allocator_api2;
 pub use bump::Bump;
+pub use charge::Charge;
 pub use context::Context;
+pub use counting::CountingAllocator;
 pub use error::AllocError;
 pub use pow2::{Pow2, Pow2Rc};
+#[doc(hidden)]
+pub use slab::Unsize as __Unsize;
 pub use slab::{
-    ArcSlab, ByteSlab, RcSlab, Slab, SlabArc, SlabBox, SlabBytes, SlabRc, SyncSlab, SyncSlabBox,
+    ArcSlab, ByteSlab, RcSlab, Slab, SlabArc, SlabBox, SlabBytes, SlabRc, SlabWeak, SyncSlab,
+    SyncSlabBox, SyncSlabWeak,
 };
 pub use usage::{ContextKind, ContextRow, Snapshot, Usage};
+
+/// Runs the manual's samples.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/allocator.md")]
+mod manual {}

@@ -19,7 +19,8 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// The bytes of all blocks held, with their headers. This is what a limit applies to.
+    /// The bytes of all blocks held, with their headers, and of all [charges](crate::Charge). This
+    /// is what a limit applies to.
     pub fn total_bytes(&self) -> usize {
         self.total_bytes
     }
@@ -54,7 +55,7 @@ impl Usage {
         self.live_objects
     }
 
-    /// The sum of the live objects' own sizes.
+    /// The sum of the live objects' own sizes, and of all charges.
     pub fn requested_bytes(&self) -> usize {
         self.requested_bytes
     }
@@ -84,6 +85,8 @@ pub enum ContextKind {
     Pow2,
     /// A [`Bump`](crate::Bump).
     Bump,
+    /// A [`CountingAllocator`](crate::CountingAllocator).
+    Counting,
 }
 
 /// One context in a [`Snapshot`].
@@ -246,6 +249,7 @@ mod serialize {
                 ContextKind::Slab => "Slab",
                 ContextKind::Pow2 => "Pow2",
                 ContextKind::Bump => "Bump",
+                ContextKind::Counting => "Counting",
             };
             let mut columns = serializer.serialize_struct("ContextRow", 12)?;
             columns.serialize_field("name", self.row.name())?;

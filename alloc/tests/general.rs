@@ -1,4 +1,4 @@
-//! `Pow2` and `Bump`, through the `Allocator` trait and their own methods.
+//! `Pow2`, `Bump` and `CountingAllocator`, through the `Allocator` trait and their own methods.
 
 mod support;
 
@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use slabfit_alloc::allocator_api2::alloc::Allocator;
 use slabfit_alloc::allocator_api2::{boxed::Box, vec::Vec};
-use slabfit_alloc::{AllocError, Bump, Context, Pow2};
+use slabfit_alloc::{AllocError, Bump, Context, CountingAllocator, Pow2};
 use support::{Tracked, reconciled};
 
 /// Allocates, resizes and frees at random under a changing limit, and checks every byte.
@@ -52,6 +52,8 @@ fn exercise(allocator: impl Allocator, context: &Context, seed: u64) {
             held.push((start, new, tag));
         } else {
             assert!(context.limit().is_some() && context.usage() == before);
+            let is_shrink = |old: Layout| new.size() <= old.size() && new.align() == old.align();
+            assert!(!old.is_some_and(|(_, old, _)| is_shrink(old)), "{old:?} to {new:?}");
             refusals += 1;
             held.extend(old);
         }
@@ -76,17 +78,20 @@ fn exercise(allocator: impl Allocator, context: &Context, seed: u64) {
 }
 
 #[test]
-fn both_allocators_match_the_model() {
+fn the_allocators_match_the_model() {
     for seed in 0..3 {
         let root = Context::new("root");
         exercise(Pow2::new_in(&root, "pow2"), &root, seed);
+        assert_eq!(reconciled(&root).total_bytes(), 0);
+
+        exercise(CountingAllocator::new_in(&root, "counting"), &root, seed);
         assert_eq!(reconciled(&root).total_bytes(), 0);
 
         let mut bump = Bump::new_in(&root, "bump");
         exercise(&bump, &root, seed);
         bump.reset();
         assert_eq!(reconciled(&root).blocks(), 1);
-        assert!(root.usage().used_bytes() <= 64, "only bumpalo's footer");
+        assert!(root.usage().used_bytes() <= 64, "only the block's header");
         drop(bump);
         assert_eq!(reconciled(&root).total_bytes(), 0);
     }
@@ -166,4 +171,121 @@ fn requests_beyond_the_address_space_are_refused() {
         assert!(std::hint::black_box((&bump).allocate(layout)).is_err());
     }
     assert_eq!([reconciled(pow2.context()), reconciled(bump.context())], [Default::default(); 2]);
+}
+
+/// What a block of a `Bump` needs beside its contents.
+const BUMP_HEADER: usize = 3 * size_of::<usize>();
+
+#[test]
+fn bump_grants_every_size_when_it_has_no_limit() {
+    for size in (1..9000).chain((14..21).flat_map(|bits| (1 << bits) - 80..(1 << bits) + 20)) {
+        let bump = Bump::new();
+        for align in [1, 64] {
+            let layout = Layout::from_size_align(size, align).unwrap();
+            assert!((&bump).allocate(layout).is_ok(), "{layout:?}");
+        }
+        reconciled(bump.context());
+    }
+}
+
+#[test]
+fn bump_refuses_only_for_its_limit_and_only_when_there_is_no_room() {
+    let zeros = [0u8; 20_000];
+    for limit in (0..600).step_by(7).chain((600..50_000).step_by(1013)) {
+        for size in [8, 100, 488, 1000, 4040, 4096, 8150, 20_000] {
+            let bump = Bump::new();
+            bump.context().set_limit(Some(limit));
+            let error = std::iter::repeat_with(|| bump.try_alloc_slice_copy(&zeros[..size]))
+                .find_map(Result::err);
+            assert!(matches!(error, Some(AllocError::LimitReached { .. })), "{size} in {limit}");
+            let total = reconciled(bump.context()).total_bytes();
+            assert!(total <= limit && limit - total < size + BUMP_HEADER, "{size} in {limit}");
+        }
+    }
+}
+
+#[test]
+fn the_block_that_a_bump_keeps_does_not_stand_in_its_way() {
+    let mut bump = Bump::new();
+    bump.context().set_limit(Some(10_000));
+    for size in [6000, 7000, 10_000 - BUMP_HEADER, 10] {
+        assert!(bump.try_alloc_slice_copy(&vec![0u8; size]).is_ok(), "{size}");
+        bump.reset();
+        assert_eq!(reconciled(bump.context()).blocks(), 1);
+    }
+}
+
+#[test]
+fn shrinking_never_fails_over_a_limit() {
+    fn check(allocator: impl Allocator + Copy, context: &Context, from: usize, to: usize) {
+        let mut bytes = Vec::with_capacity_in(from, allocator);
+        bytes.extend((0..to).map(|index| index as u8));
+        context.set_limit(Some(0));
+        // Uses up the free space, so that a copy would need a new block.
+        let mut rest = std::vec::Vec::new();
+        for size in [4096, 512, 64, 8] {
+            let layout = Layout::from_size_align(size, 1).unwrap();
+            rest.extend(std::iter::from_fn(|| Some((allocator.allocate(layout).ok()?, layout))));
+        }
+        let before = context.total_bytes();
+        bytes.shrink_to_fit();
+        assert!(bytes.iter().copied().eq((0..to).map(|index| index as u8)));
+        assert!(reconciled(context).total_bytes() <= before, "{from} to {to}");
+
+        // What was cut off can be used without harm to what was kept.
+        let reused: std::vec::Vec<_> =
+            std::iter::from_fn(|| Box::try_new_in(u64::MAX, allocator).ok()).collect();
+        assert!(bytes.iter().copied().eq((0..to).map(|index| index as u8)));
+        drop((bytes, reused));
+        for (memory, layout) in rest {
+            // SAFETY: it was allocated with this layout.
+            unsafe { allocator.deallocate(memory.cast(), layout) };
+        }
+        assert_eq!(reconciled(context).live_objects(), 0);
+    }
+    let sizes = [0, 1, 8, 9, 100, 128, 4097, 8192, 8193, 9000, 30_000];
+    for (index, &from) in sizes.iter().enumerate() {
+        for &to in &sizes[..index] {
+            let root = Context::new("root");
+            let (pow2, bump) = (Pow2::new_in(&root, "pow2"), Bump::new_in(&root, "bump"));
+            let counting = CountingAllocator::new_in(&root, "counting");
+            check(&pow2, pow2.context(), from, to);
+            check(&bump, bump.context(), from, to);
+            check(&counting, counting.context(), from, to);
+            drop((pow2, bump, counting));
+            assert_eq!(reconciled(&root).total_bytes(), 0);
+        }
+    }
+}
+
+#[test]
+fn bump_resizes_in_place() {
+    let bump = Bump::new();
+    let mut first = Vec::<u8, _>::with_capacity_in(200, &bump);
+    let mut last = Vec::<u8, _>::with_capacity_in(100, &bump);
+    let addresses = [first.as_ptr(), last.as_ptr()];
+    first.shrink_to(150);
+    last.reserve_exact(250);
+    last.shrink_to(10);
+    assert_eq!([first.as_ptr(), last.as_ptr()], addresses);
+    assert_eq!(reconciled(bump.context()).used_bytes(), BUMP_HEADER + 200 + 10);
+}
+
+/// A pointer made from `&mut u8` has the right to one byte, and an allocator's bookkeeping needs
+/// more. Every run checks that the memory is reused whole; Miri also checks the rights.
+#[test]
+fn memory_can_be_freed_through_a_pointer_to_less_than_its_chunk() {
+    fn check(allocator: impl Allocator) {
+        let byte = allocator.allocate(Layout::new::<u8>()).unwrap().cast::<u8>();
+        // SAFETY: the byte is ours until it is freed, with its own layout.
+        unsafe {
+            byte.write(1);
+            allocator.deallocate(NonNull::from(&mut *byte.as_ptr()), Layout::new::<u8>());
+        }
+        let word = Box::new_in([7u8; 8], allocator);
+        assert_eq!((word.as_ptr(), *word), (byte.as_ptr().cast_const(), [7; 8]));
+    }
+    check(Pow2::new());
+    check(&Bump::new());
+    check(slabfit_alloc::Slab::<u64>::new());
 }

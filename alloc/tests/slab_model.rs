@@ -55,7 +55,7 @@ macro_rules! model {
                     let before = root.usage();
                     // Phases of growth and of shrinking, so that blocks fill and drain.
                     let frees = if step / 250 % 2 == 0 { 4 } else { 14 };
-                    match random.usize(..12 + frees) {
+                    match random.usize(..14 + frees) {
                         0..=3 => match slab.try_alloc(make(tag)) {
                             Ok(handle) => held.push(entry(handle, tag)),
                             Err(error) => {
@@ -108,6 +108,24 @@ macro_rules! model {
                         11 => root.set_limit(
                             (tag < 64).then(|| random.usize(..=2 * before.total_bytes())),
                         ),
+                        12 => {
+                            let share = random.u8(..);
+                            for (handle, _, address) in &mut held {
+                                if random.u8(..) < share && $Handle::compact(handle) {
+                                    assert_ne!(*address, &raw const **handle);
+                                    *address = &raw const **handle;
+                                }
+                            }
+                            assert!(root.usage().total_bytes() <= before.total_bytes());
+                        }
+                        13 => {
+                            // At a limit this takes back the slab's empty blocks.
+                            let (bytes, live) = (random.usize(..50_000), before.live_objects());
+                            let charge = root.try_charge(bytes + 1);
+                            let fits = root.limit().is_none_or(|limit| root.total_bytes() <= limit);
+                            assert!(fits || charge.is_err());
+                            assert_eq!(reconciled(&root).live_objects(), live);
+                        }
                         _ => {
                             for _ in 0..random.usize(..burst / 2).min(held.len()) {
                                 let (handle, tag, address) =
@@ -119,6 +137,7 @@ macro_rules! model {
                     let usage = reconciled(&root);
                     assert_eq!(usage.live_objects(), made.get() - drops.get());
                     assert_eq!(usage.requested_bytes(), slab.len() * size_of::<Tracked<N>>());
+                    assert_eq!(usage.requested_bytes(), slab.live_bytes());
                     if usage.total_bytes() > before.total_bytes() {
                         assert!(root.limit().is_none_or(|limit| usage.total_bytes() <= limit));
                     }
@@ -136,6 +155,8 @@ macro_rules! model {
                     if random.u8(..) < 64 {
                         duplicate(&mut held, index);
                     }
+                    let other = random.usize(..held.len());
+                    $Handle::compact(&mut held[other].0);
                     held.swap_remove(index).0.check();
                     assert_eq!(root.usage().live_objects(), made.get() - drops.get());
                 }

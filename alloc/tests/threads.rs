@@ -13,7 +13,7 @@ use support::reconciled;
 const THREADS: u64 = 4;
 
 #[test]
-fn threads_swap_objects_while_the_slab_is_trimmed_and_dropped() {
+fn threads_swap_and_compact_objects_while_the_slab_is_trimmed_and_dropped() {
     let root = Context::new("root");
     let slab = SyncSlab::<[u64; 34]>::new_in(&root, "shared");
     let table: Vec<Mutex<Option<SyncSlabBox<[u64; 34]>>>> =
@@ -31,6 +31,9 @@ fn threads_swap_objects_while_the_slab_is_trimmed_and_dropped() {
                     let old =
                         std::mem::replace(&mut *table[random.usize(..2000)].lock().unwrap(), new);
                     old.inspect(|item| check(item));
+                    if let Some(item) = &mut *table[random.usize(..2000)].lock().unwrap() {
+                        SyncSlabBox::compact(item);
+                    }
                     if step % 1000 == 0 {
                         slab.trim();
                     }
@@ -120,5 +123,28 @@ fn threads_share_a_limit_that_another_watches() {
         done.store(true, Relaxed);
         assert!(results.iter().all(Result::is_ok));
     });
+    assert_eq!(reconciled(&root).total_bytes(), 0);
+}
+
+#[test]
+fn threads_take_back_each_other_s_blocks_without_deadlock() {
+    const LIMIT: usize = 300_000;
+    let root = Context::new("root");
+    root.set_limit(Some(LIMIT));
+    let work = |seed: u64| {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (local, shared) = (Slab::new_in(&root, "local"), SyncSlab::new_in(&root, "shared"));
+        for _ in 0..150 {
+            let tag = [random.u64(..); 34];
+            let own = std::iter::from_fn(|| local.try_alloc(tag).ok());
+            let own: Vec<_> = own.take(random.usize(..400)).collect();
+            let other = std::iter::from_fn(|| shared.try_alloc(tag).ok());
+            let other: Vec<_> = other.take(random.usize(..400)).collect();
+            drop(root.try_charge(random.usize(..LIMIT)));
+            assert!(root.total_bytes() <= LIMIT);
+            assert!(own.iter().all(|item| **item == tag) && other.iter().all(|item| **item == tag));
+        }
+    };
+    thread::scope(|scope| (0..THREADS).for_each(|seed| _ = scope.spawn(move || work(seed))));
     assert_eq!(reconciled(&root).total_bytes(), 0);
 }

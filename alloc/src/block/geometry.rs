@@ -24,6 +24,27 @@ impl BlockSize {
     /// One more than the largest [`shift`](Self::shift).
     pub(super) const COUNT: usize = MAX_STRIDE.ilog2() as usize + 1;
 
+    /// The block for objects of this layout. For a sized type the optimiser makes it a constant.
+    #[inline(always)]
+    pub(crate) const fn for_layout(layout: Layout) -> Self {
+        let stride = stride_for(layout);
+        if stride > MAX_STRIDE {
+            return Self(PREFERRED_BLOCK.ilog2() as u8);
+        }
+        let mut block = max(PREFERRED_BLOCK, stride.next_power_of_two());
+        while block >= stride.saturating_mul(MAX_SLOTS + 1) {
+            block /= 2;
+        }
+        while block < LARGE_BLOCK && block % stride > tolerated_tail(block) {
+            block *= 2;
+        }
+        Self(block.ilog2() as u8)
+    }
+
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        (0..Self::COUNT as u8).map(Self)
+    }
+
     #[inline(always)]
     pub(super) const fn shift(self) -> usize {
         self.0 as usize
@@ -34,7 +55,8 @@ impl BlockSize {
         1 << self.0
     }
 
-    /// The size and alignment of a region: at least a block for the table and one for objects.
+    /// The alignment of a region, and its largest size: at least a block for the table and one for
+    /// objects.
     #[inline(always)]
     pub(super) const fn region_bytes(self) -> usize {
         max(REGION_BYTES, 2 * self.bytes())
@@ -60,24 +82,10 @@ impl Geometry {
     }
 
     pub(crate) const fn new(layout: Layout) -> Self {
-        let stride = max(max(layout.pad_to_align().size(), layout.align()), MIN_STRIDE);
-        if stride > MAX_STRIDE {
-            return Self { slots: 0, ..Self::new(Layout::new::<u8>()) };
-        }
-        let mut block = max(PREFERRED_BLOCK, stride.next_power_of_two());
-        while block / stride > MAX_SLOTS {
-            block /= 2;
-        }
-        while block % stride > tolerated_tail(block) && block < LARGE_BLOCK {
-            block *= 2;
-        }
-        assert!(block / stride <= MAX_SLOTS, "128 slots always fill a block well");
-        Self {
-            block_size: BlockSize(block.ilog2() as u8),
-            stride,
-            slots: block / stride,
-            reciprocal: (1u64 << 32).div_ceil(stride as u64),
-        }
+        let (block_size, stride) = (BlockSize::for_layout(layout), stride_for(layout));
+        let slots = block_size.bytes() / stride;
+        assert!(slots <= MAX_SLOTS, "128 slots always fill a block well");
+        Self { block_size, stride, slots, reciprocal: (1u64 << 32).div_ceil(stride as u64) }
     }
 
     /// What one block is accounted as. Whole pages of a large block's tail are never touched.
@@ -98,21 +106,26 @@ impl Geometry {
     /// The word of its block's bitmap, and the bit in it, for the slot at `address`.
     #[inline(always)]
     pub(crate) const fn bitmap_position(self, address: usize) -> (usize, usize) {
-        let index = self.slot_index(address);
-        let word = if self.slots <= WORD_BITS { 0 } else { index / WORD_BITS % BITMAP_WORDS };
-        (word, 1 << (index % WORD_BITS))
+        let index = self.slots_in(address & (self.block_size.bytes() - 1));
+        (index / WORD_BITS % BITMAP_WORDS, 1 << (index % WORD_BITS))
     }
 
+    /// Divides the distance between two slots of a block by the stride.
     #[inline(always)]
-    const fn slot_index(self, address: usize) -> usize {
-        // Exact: the offset is a multiple of the stride, and the error is below offset / 2^32.
-        let offset = address & (self.block_size.bytes() - 1);
-        ((offset as u64 * self.reciprocal) >> 32) as usize
+    pub(crate) const fn slots_in(self, bytes: usize) -> usize {
+        // Exact: `bytes` is a multiple of the stride, and the error is below bytes / 2^32.
+        ((bytes as u64 * self.reciprocal) >> 32) as usize
     }
+}
+
+#[inline(always)]
+const fn stride_for(layout: Layout) -> usize {
+    max(max(layout.pad_to_align().size(), layout.align()), MIN_STRIDE)
 }
 
 /// The most that may be left over in a block that is filled well. Doubling a larger block costs more
 /// in compaction, so it is held to less.
+#[inline(always)]
 const fn tolerated_tail(block: usize) -> usize {
     if block < 64 << 10 { block / 128 } else { block / 64 }
 }
@@ -138,7 +151,8 @@ mod tests {
             assert!(geometry.slots * geometry.stride <= geometry.block_size.bytes());
             for index in 0..geometry.slots {
                 let address = geometry.block_size.bytes() + index * geometry.stride;
-                assert_eq!(geometry.slot_index(address), index, "size {size}");
+                let position = (index / WORD_BITS, 1 << (index % WORD_BITS));
+                assert_eq!(geometry.bitmap_position(address), position, "size {size}");
             }
         }
     }

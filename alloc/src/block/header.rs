@@ -16,17 +16,17 @@ pub(crate) const BITMAP_WORDS: usize = MAX_SLOTS / WORD_BITS;
 pub(super) const MAX_SLOTS: usize = 256;
 pub(super) const HEADER_BYTES: usize = size_of::<BlockHeader>();
 
-/// One cache line. `owner` is constant while the block has objects and `bitmap` is of gauges, so
-/// any thread with an object may read those two. The rest belongs to whoever may use the heap.
+/// One cache line. `owner` is constant while the block has objects, so any thread with an object
+/// may read it, and may peek at the gauges. The rest belongs to whoever may use the heap.
 #[repr(C, align(64))]
 pub(crate) struct BlockHeader {
     owner: NonNull<()>,
+    /// One more than the index of the list of partly used blocks that this one is on, or zero.
+    list: Gauge,
     /// A bit for each free slot. There is no count beside it, which would cost every free a store.
     pub(crate) bitmap: [Gauge; BITMAP_WORDS],
     pub(crate) previous: Cell<Option<Block>>,
     pub(crate) next: Cell<Option<Block>>,
-    /// Which of the heap's lists of partly used blocks this one is on.
-    pub(crate) list: Cell<Option<u8>>,
 }
 
 impl BlockHeader {
@@ -37,14 +37,25 @@ impl BlockHeader {
     }
 
     #[inline(always)]
-    pub(crate) fn is_full(&self, geometry: Geometry) -> bool {
-        self.words(geometry).iter().fold(0, |free, word| free | word.get()) == 0
+    pub(crate) fn list(&self) -> Option<usize> {
+        self.list.get().checked_sub(1)
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_list(&self, list: Option<usize>) {
+        self.list.set(list.map_or(0, |index| index + 1));
+    }
+
+    /// For a block with an object: it is on a list exactly when its bitmap has a free slot.
+    #[inline(always)]
+    pub(crate) fn is_full(&self) -> bool {
+        self.list.get() == 0
     }
 
     /// Like [`Self::is_full`], for a thread that may not use the heap.
     #[inline(always)]
-    pub(crate) fn looks_full(&self, geometry: Geometry) -> bool {
-        self.words(geometry).iter().fold(0, |free, word| free | word.peek()) == 0
+    pub(crate) fn looks_full(&self) -> bool {
+        self.list.peek() == 0
     }
 
     /// Marks slots free, and returns their word.
@@ -56,9 +67,10 @@ impl BlockHeader {
         before | bits
     }
 
-    #[inline]
+    /// Any thread with an object in the block may ask.
+    #[inline(always)]
     pub(crate) fn free_slots(&self, geometry: Geometry) -> usize {
-        self.words(geometry).iter().map(|word| word.get().count_ones() as usize).sum()
+        self.words(geometry).iter().map(|word| word.peek().count_ones() as usize).sum()
     }
 
     #[inline(always)]
@@ -82,7 +94,7 @@ impl Block {
     pub(crate) unsafe fn adopt(start: NonNull<u8>, size: BlockSize, owner: NonNull<()>) -> Self {
         let header = BlockHeader {
             owner,
-            list: Cell::new(None),
+            list: Gauge::default(),
             previous: Cell::new(None),
             next: Cell::new(None),
             bitmap: Default::default(),
@@ -104,6 +116,12 @@ impl Block {
         let table = slot.as_ptr().map_addr(|address| address & !in_region).cast::<BlockHeader>();
         // SAFETY: the table has an entry for every block of the region, which is not at null.
         Self(unsafe { NonNull::new_unchecked(table.add(index)) })
+    }
+
+    /// Tells this block from every other.
+    #[inline(always)]
+    pub(crate) fn id(self) -> usize {
+        self.0.addr().get()
     }
 
     /// The block's first slot.

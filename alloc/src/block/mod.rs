@@ -10,6 +10,8 @@
 //! block:   | slot | slot | slot | ... | tail |
 //! ```
 
+#[cfg(all(unix, not(any(miri, target_os = "emscripten"))))]
+mod fork;
 mod geometry;
 mod header;
 mod os;
@@ -20,4 +22,4 @@ mod retention;
 pub(crate) use geometry::{BlockSize, Geometry};
 pub(crate) use header::{BITMAP_WORDS, Block, WORD_BITS};
 pub(crate) use os::could_map;
-pub(crate) use retention::Retention;
+pub(crate) use retention::{EPOCH, Retention};

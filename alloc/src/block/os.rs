@@ -17,42 +17,76 @@ mod imp {
         unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
     }
 
-    fn map_anywhere(bytes: usize) -> Option<NonNull<u8>> {
+    /// How many aligned addresses to ask for, when there is no room to map with padding.
+    const HINTS: usize = 1024;
+
+    /// Maps at `hint` if that is free and not zero, and elsewhere if not.
+    fn map_near(hint: usize, bytes: usize) -> Option<NonNull<u8>> {
+        let hint = ptr::without_provenance_mut(hint);
         let protection = libc::PROT_READ | libc::PROT_WRITE;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-        // SAFETY: a new anonymous mapping at an address of the kernel's choice disturbs nothing.
-        let start = unsafe { libc::mmap(ptr::null_mut(), bytes, protection, flags, -1, 0) };
+        // SAFETY: without `MAP_FIXED`, a new anonymous mapping disturbs nothing.
+        let start = unsafe { libc::mmap(hint, bytes, protection, flags, -1, 0) };
         if start == libc::MAP_FAILED { None } else { NonNull::new(start.cast()) }
     }
 
     /// Whether the system would grant this much in one piece.
     pub(crate) fn could_map(bytes: usize) -> bool {
         // SAFETY: the mapping was made just now and is not used.
-        map_anywhere(bytes).map(|start| unsafe { unmap(start, bytes) }).is_some()
+        map_near(0, bytes).map(|start| unsafe { unmap_pages(start, bytes) }).is_some()
     }
 
-    /// Maps `bytes`, a power of two, aligned to itself.
-    pub(crate) fn map(bytes: usize) -> Option<NonNull<u8>> {
-        let padded = map_anywhere(bytes.checked_mul(2)?)?;
+    /// Maps `bytes` at a multiple of `align`. Both are powers of two, and whole pages.
+    pub(crate) fn map(bytes: usize, align: usize) -> Option<NonNull<u8>> {
+        let start = map_with_padding(bytes, align).or_else(|| map_by_hints(bytes, align))?;
+        // With huge pages a single object would cost 2 MiB, and khugepaged would fill in the blocks
+        // that were given back.
+        // SAFETY: the range was mapped just now.
+        unsafe { libc::madvise(start.as_ptr().cast(), bytes, libc::MADV_NOHUGEPAGE) };
+        Some(start)
+    }
+
+    fn map_with_padding(bytes: usize, align: usize) -> Option<NonNull<u8>> {
+        let padded = map_near(0, bytes.checked_add(align)?)?;
         // The highest aligned place, so that the kernel can merge it with the region mapped before.
-        let lead = bytes - padded.addr().get() % bytes;
+        let lead = align - padded.addr().get() % align;
         // SAFETY: all three ranges are whole pages of the mapping just made.
         unsafe {
             let start = padded.add(lead);
-            unmap(padded, lead);
-            if lead < bytes {
-                unmap(start.add(bytes), bytes - lead);
+            unmap_pages(padded, lead);
+            if lead < align {
+                unmap_pages(start.add(bytes), align - lead);
             }
-            // With huge pages a single object would cost 2 MiB, and khugepaged would fill in the
-            // blocks that were given back.
-            libc::madvise(start.as_ptr().cast(), bytes, libc::MADV_NOHUGEPAGE);
             Some(start)
         }
     }
 
+    /// Slower, but needs no more address space than it keeps.
+    fn map_by_hints(bytes: usize, align: usize) -> Option<NonNull<u8>> {
+        let mut hint = 0;
+        for _ in 0..HINTS {
+            let start = map_near(hint, bytes)?;
+            let address = start.addr().get();
+            if address.is_multiple_of(align) {
+                return Some(start);
+            }
+            // SAFETY: the mapping was made just now and is not used.
+            unsafe { unmap_pages(start, bytes) };
+            hint = if hint == 0 { address - address % align } else { hint - align };
+        }
+        None
+    }
+
+    /// # Safety
+    /// The range must be one that `map` returned and that nothing uses.
+    pub(crate) unsafe fn unmap(start: NonNull<u8>, bytes: usize, _align: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { unmap_pages(start, bytes) }
+    }
+
     /// # Safety
     /// The range must be whole mapped pages that nothing uses.
-    pub(crate) unsafe fn unmap(start: NonNull<u8>, bytes: usize) {
+    unsafe fn unmap_pages(start: NonNull<u8>, bytes: usize) {
         // SAFETY: the caller's promise.
         unsafe {
             // This fails only at the kernel's limit on mappings. Then lose the addresses alone.
@@ -65,7 +99,7 @@ mod imp {
     /// Gives pages back to the system and keeps their addresses.
     ///
     /// # Safety
-    /// As for [`unmap`].
+    /// As for [`unmap_pages`].
     pub(crate) unsafe fn discard(start: NonNull<u8>, bytes: usize) {
         // SAFETY: the caller's promise. On failure, as with locked pages, they just stay resident.
         unsafe { libc::madvise(start.as_ptr().cast(), bytes, libc::MADV_DONTNEED) };
@@ -92,16 +126,16 @@ mod imp {
         granted
     }
 
-    pub(crate) fn map(bytes: usize) -> Option<NonNull<u8>> {
+    pub(crate) fn map(bytes: usize, align: usize) -> Option<NonNull<u8>> {
         // SAFETY: a region is never empty.
-        NonNull::new(unsafe { alloc::alloc(Layout::from_size_align(bytes, bytes).ok()?) })
+        NonNull::new(unsafe { alloc::alloc(Layout::from_size_align(bytes, align).ok()?) })
     }
 
     /// # Safety
     /// The range must be one that `map` returned and that nothing uses.
-    pub(crate) unsafe fn unmap(start: NonNull<u8>, bytes: usize) {
+    pub(crate) unsafe fn unmap(start: NonNull<u8>, bytes: usize, align: usize) {
         // SAFETY: `map` allocated it with this layout.
-        unsafe { alloc::dealloc(start.as_ptr(), Layout::from_size_align_unchecked(bytes, bytes)) }
+        unsafe { alloc::dealloc(start.as_ptr(), Layout::from_size_align_unchecked(bytes, align)) }
     }
 
     /// # Safety

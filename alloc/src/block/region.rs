@@ -1,42 +1,53 @@
 //! One mapped region, and which of its blocks are vacant.
 
+use std::alloc::System;
 use std::ops::Range;
 use std::ptr::NonNull;
 
+use allocator_api2::vec::Vec;
+
 use super::header::HEADER_BYTES;
 use super::{BlockSize, os};
-use crate::{AllocError, poison};
+use crate::poison;
 
 pub(super) struct Region {
     start: NonNull<u8>,
+    bytes: usize,
     size: BlockSize,
     /// One bit per block. A vacant block is held by nobody and, page size allowing, not resident.
-    vacant: Vec<u64>,
+    vacant: Vec<u64, System>,
     vacancies: usize,
+    /// The blocks that slabs hold. Those that are neither lent nor vacant are warm in the pool.
+    pub(super) lent: usize,
 }
 
 impl Region {
-    pub(super) fn map(size: BlockSize) -> Result<Self, AllocError> {
-        let bytes = size.region_bytes();
-        let refused = || AllocError::OutOfMemory { bytes };
-        let usable = usable_blocks(size);
+    /// `bytes` is a power of two, from two blocks up to `size.region_bytes()`.
+    pub(super) fn map(size: BlockSize, bytes: usize) -> Option<Self> {
+        let usable = usable_blocks(size, bytes);
         let words = usable.end.div_ceil(64);
-        let mut vacant = Vec::new();
-        vacant.try_reserve_exact(words).map_err(|_| refused())?;
+        let mut vacant = Vec::new_in(System);
+        vacant.try_reserve_exact(words).ok()?;
         vacant.resize(words, 0);
-        let start = os::map(bytes).ok_or_else(refused)?;
-        let mut region = Self { start, size, vacant, vacancies: 0 };
+        let start = os::map(bytes, size.region_bytes())?;
+        // For `allocator::with_own_provenance`.
+        start.as_ptr().expose_provenance();
+        let mut region = Self { start, bytes, size, vacant, vacancies: 0, lent: 0 };
         poison::forbid(region.block(usable.start), usable.len() << size.shift());
         region.mark_vacant(usable);
-        Ok(region)
+        Some(region)
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
     }
 
     pub(super) fn addresses(&self) -> Range<usize> {
-        self.start.addr().get()..self.start.addr().get() + self.size.region_bytes()
+        self.start.addr().get()..self.start.addr().get() + self.bytes
     }
 
     pub(super) fn is_unused(&self) -> bool {
-        self.vacancies == usable_blocks(self.size).len()
+        self.vacancies == usable_blocks(self.size, self.bytes).len()
     }
 
     /// Takes the lowest vacant block.
@@ -100,9 +111,9 @@ impl Region {
 
 impl Drop for Region {
     fn drop(&mut self) {
-        debug_assert!(self.is_unused());
-        // SAFETY: the pool, which lives for ever, drops a region only when all of it is vacant.
-        unsafe { os::unmap(self.start, self.size.region_bytes()) }
+        debug_assert_eq!(self.lent, 0);
+        // SAFETY: the pool, which lives for ever, drops a region only when no slab has a block of it.
+        unsafe { os::unmap(self.start, self.bytes, self.size.region_bytes()) }
     }
 }
 
@@ -110,7 +121,8 @@ impl Drop for Region {
 ///
 /// Where they are plentiful, the first 16 are skipped in any case. Their headers have the same
 /// offsets in a page as a block's first object, and x86 delays a load that so matches a store.
-fn usable_blocks(size: BlockSize) -> Range<usize> {
-    let blocks = size.region_bytes() >> size.shift();
-    (blocks * HEADER_BYTES).div_ceil(size.bytes()).max((blocks / 32).min(16))..blocks
+fn usable_blocks(size: BlockSize, region_bytes: usize) -> Range<usize> {
+    let blocks = region_bytes >> size.shift();
+    let skipped = ((size.region_bytes() >> size.shift()) / 32).min(16).min(blocks / 4);
+    (blocks * HEADER_BYTES).div_ceil(size.bytes()).max(skipped)..blocks
 }

@@ -4,20 +4,20 @@
 //! allowance starts small, grows by a block whenever one that was shed is wanted again, and loses
 //! half of its unused part every second.
 
-use std::time::{Duration, Instant};
+use crate::clock::Millis;
 
-const EPOCH: Duration = Duration::from_secs(1);
+pub(crate) const EPOCH: Millis = 1000;
 
-#[derive(Clone, Copy)]
 pub(crate) struct Retention {
-    /// Blocks allowed on top of the holder's fixed minimum.
+    /// Blocks allowed on top of the holder's fixed minimum. A block is *shed* when it is given up for
+    /// want of allowance, and one more is *earned* each time that such a block is wanted again.
     earned: usize,
     /// Blocks shed lately and not yet wanted again.
     shed: usize,
     /// The fewest and the most empty blocks that the holder had use for in this epoch.
     low: usize,
     high: usize,
-    epoch_start: Option<Instant>,
+    epoch_start: Option<Millis>,
 }
 
 impl Retention {
@@ -39,14 +39,17 @@ impl Retention {
         self.high = self.high.max(held);
     }
 
-    pub(crate) fn note_shed(&mut self, blocks: usize) {
-        self.shed += blocks;
-        self.epoch_start.get_or_insert_with(Instant::now);
+    /// Without a clock this earns nothing, because an allowance could never run out.
+    pub(crate) fn note_shed(&mut self, blocks: usize, now: Option<Millis>) {
+        if let Some(now) = now {
+            self.shed += blocks;
+            self.epoch_start.get_or_insert(now);
+        }
     }
 
     /// Records that a block was wanted when none was held.
-    pub(crate) fn note_miss(&mut self) {
-        self.decay(0);
+    pub(crate) fn note_miss(&mut self, now: Option<Millis>) {
+        self.decay(0, now);
         if self.shed > 0 {
             self.shed -= 1;
             self.earned += 1;
@@ -59,20 +62,14 @@ impl Retention {
         self.earned = 0;
     }
 
-    /// Lets time pass. The clock is read only while there is something to forget.
-    pub(crate) fn decay(&mut self, held: usize) {
-        if self.epoch_start.is_some() {
-            self.decay_until(Instant::now(), held);
-        }
-    }
-
-    fn decay_until(&mut self, now: Instant, held: usize) {
-        let Some(start) = self.epoch_start else { return };
-        let epochs = now.duration_since(start).as_millis() / EPOCH.as_millis();
+    /// Lets time pass.
+    pub(crate) fn decay(&mut self, held: usize, now: Option<Millis>) {
+        let (Some(start), Some(now)) = (self.epoch_start, now) else { return };
+        let epochs = now.saturating_sub(start) / EPOCH;
         if epochs == 0 {
             return;
         }
-        let halve = |blocks: usize, times: u128| blocks >> times.min((usize::BITS - 1).into());
+        let halve = |blocks: usize, times: u64| blocks >> times.min((usize::BITS - 1).into());
         // Only the first of these epochs saw any use, or this would have been called sooner.
         let used = (self.high - self.low).min(self.earned);
         self.earned = halve(used + (self.earned - used) / 2, epochs - 1);
@@ -88,23 +85,21 @@ mod tests {
 
     fn after_bursts_of(blocks: usize) -> Retention {
         let mut retention = Retention::NEW;
-        // An epoch that starts in the future keeps the real clock out of the test.
-        retention.epoch_start = Some(Instant::now() + 3600 * EPOCH);
-        retention.note_shed(blocks);
-        (0..2 * blocks).for_each(|_| retention.note_miss());
+        retention.note_shed(blocks, Some(0));
+        (0..2 * blocks).for_each(|_| retention.note_miss(Some(0)));
         retention.note_held(blocks);
         retention
     }
 
-    fn pass(retention: &mut Retention, epochs: u32, held: usize) -> usize {
-        retention.decay_until(retention.epoch_start.unwrap() + epochs * EPOCH, held);
+    fn pass(retention: &mut Retention, epochs: u64, held: usize) -> usize {
+        retention.decay(held, retention.epoch_start.map(|start| start + epochs * EPOCH));
         retention.earned()
     }
 
     #[test]
     fn only_a_block_that_was_shed_earns_allowance() {
         let mut fresh = Retention::NEW;
-        fresh.note_miss();
+        fresh.note_miss(Some(0));
         assert_eq!(fresh.earned(), 0);
         assert_eq!(after_bursts_of(64).earned(), 64);
     }
@@ -131,9 +126,16 @@ mod tests {
     #[test]
     fn blocks_shed_long_ago_earn_nothing() {
         let mut retention = Retention::NEW;
-        retention.note_shed(1000);
-        pass(&mut retention, 60, 0);
-        retention.note_miss();
+        retention.note_shed(1000, Some(0));
+        retention.note_miss(Some(60 * EPOCH));
+        assert_eq!(retention.earned(), 0);
+    }
+
+    #[test]
+    fn nothing_is_earned_without_a_clock() {
+        let mut retention = Retention::NEW;
+        retention.note_shed(1000, None);
+        retention.note_miss(None);
         assert_eq!(retention.earned(), 0);
     }
 }

@@ -1,6 +1,7 @@
 //! The handles that own their value alone.
 
 use std::borrow::BorrowMut;
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -11,6 +12,7 @@ use std::task::{self, Poll};
 use super::local::Local;
 use super::raw::Owned;
 use super::shared::Shared;
+use super::unsize::Unsize;
 use crate::AllocError;
 use crate::error::or_panic;
 use crate::handle::forward_to_value;
@@ -19,7 +21,7 @@ macro_rules! box_handle {
     ($(#[$doc:meta])* $Handle:ident, $Owner:ty) => {
         $(#[$doc])*
         #[repr(transparent)]
-        pub struct $Handle<T>(pub(super) Owned<T, $Owner>);
+        pub struct $Handle<T: ?Sized>(pub(super) Owned<T, $Owner>);
 
         impl<T> $Handle<T> {
             /// Moves the value out and frees its slot.
@@ -27,9 +29,34 @@ macro_rules! box_handle {
                 this.0.into_inner()
             }
 
+            /// Moves the value into a fuller block of its slab, if that helps its own block to
+            /// drain, and returns whether it moved. This needs no memory and cannot fail.
+            ///
+            /// After a cache shrinks, call it once on each handle, in any order, and then
+            /// [`trim`](crate::Slab::trim). Raw pointers to a value that moved are no longer valid.
+            /// A pinned handle cannot be passed here, so its value never moves.
+            #[inline]
+            pub fn compact(this: &mut Self) -> bool {
+                this.0.compact()
+            }
+
+            /// Clones the value into the same slab.
+            ///
+            /// # Errors
+            /// If a new block is needed and cannot be had.
+            pub fn try_clone(this: &Self) -> Result<Self, AllocError>
+            where
+                T: Clone,
+            {
+                Ok(Self(this.0.vacant_sibling()?.fill(|| T::clone(this))))
+            }
+        }
+
+        impl<T: ?Sized> $Handle<T> {
             /// Pins the value where it is.
             pub fn into_pin(this: Self) -> Pin<Self> {
-                // SAFETY: a slot never moves, and is reused only after its value is dropped.
+                // SAFETY: moving a value takes the handle unpinned, and a slot is reused only after
+                // its value is dropped.
                 unsafe { Pin::new_unchecked(this) }
             }
 
@@ -49,17 +76,6 @@ macro_rules! box_handle {
             pub unsafe fn from_raw(value: NonNull<T>) -> Self {
                 // SAFETY: the caller's promise.
                 Self(unsafe { Owned::from_raw(value) })
-            }
-
-            /// Clones the value into the same slab.
-            ///
-            /// # Errors
-            /// If a new block is needed and cannot be had.
-            pub fn try_clone(this: &Self) -> Result<Self, AllocError>
-            where
-                T: Clone,
-            {
-                Ok(Self(this.0.vacant_sibling()?.fill(|| T::clone(this))))
             }
         }
 
@@ -93,7 +109,7 @@ macro_rules! box_handle {
             }
         }
 
-        impl<T> Deref for $Handle<T> {
+        impl<T: ?Sized> Deref for $Handle<T> {
             type Target = T;
 
             #[inline]
@@ -103,7 +119,7 @@ macro_rules! box_handle {
             }
         }
 
-        impl<T> DerefMut for $Handle<T> {
+        impl<T: ?Sized> DerefMut for $Handle<T> {
             #[inline]
             fn deref_mut(&mut self) -> &mut T {
                 // SAFETY: the handle is the only owner of a valid value.
@@ -111,19 +127,19 @@ macro_rules! box_handle {
             }
         }
 
-        impl<T> AsMut<T> for $Handle<T> {
+        impl<T: ?Sized> AsMut<T> for $Handle<T> {
             fn as_mut(&mut self) -> &mut T {
                 self
             }
         }
 
-        impl<T> BorrowMut<T> for $Handle<T> {
+        impl<T: ?Sized> BorrowMut<T> for $Handle<T> {
             fn borrow_mut(&mut self) -> &mut T {
                 self
             }
         }
 
-        impl<T: Iterator> Iterator for $Handle<T> {
+        impl<T: Iterator + ?Sized> Iterator for $Handle<T> {
             type Item = T::Item;
 
             fn next(&mut self) -> Option<T::Item> {
@@ -135,7 +151,7 @@ macro_rules! box_handle {
             }
         }
 
-        impl<T: Future + Unpin> Future for $Handle<T> {
+        impl<T: Future + Unpin + ?Sized> Future for $Handle<T> {
             type Output = T::Output;
 
             fn poll(self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<T::Output> {
@@ -143,8 +159,23 @@ macro_rules! box_handle {
             }
         }
 
-        impl<T: UnwindSafe> UnwindSafe for $Handle<T> {}
-        impl<T: RefUnwindSafe> RefUnwindSafe for $Handle<T> {}
+        impl<T: UnwindSafe + ?Sized> UnwindSafe for $Handle<T> {}
+        impl<T: RefUnwindSafe + ?Sized> RefUnwindSafe for $Handle<T> {}
+
+        impl<T: ?Sized> Unsize for $Handle<T> {
+            type Value = T;
+            type Of<U: ?Sized> = $Handle<U>;
+
+            unsafe fn unsize<U: ?Sized>(
+                self,
+                _target: PhantomData<U>,
+                coerce: fn(*const T) -> *const U,
+            ) -> $Handle<U> {
+                let value = coerce(Self::into_raw(self).as_ptr());
+                // SAFETY: the caller's promise.
+                unsafe { $Handle::from_raw(NonNull::new_unchecked(value.cast_mut())) }
+            }
+        }
 
         forward_to_value!($Handle);
     };
@@ -153,7 +184,8 @@ macro_rules! box_handle {
 box_handle! {
     /// Owns a value in a [`Slab`](crate::Slab), as a `Box` owns one on the heap.
     ///
-    /// It is one word, as is an `Option` of it. It has no lifetime and may outlive its slab. It
+    /// For a sized value it is one word, as is an `Option` of it; [`unsize!`](crate::unsize) makes
+    /// a `dyn Trait` handle of it. It has no lifetime and may outlive its slab. It
     /// stays on its thread; [`SyncSlabBox`] does not have to.
     SlabBox, Local
 }
@@ -165,6 +197,6 @@ box_handle! {
 }
 
 // SAFETY: the handle owns its value alone, and `Shared` takes slots back on any thread.
-unsafe impl<T: Send> Send for SyncSlabBox<T> {}
+unsafe impl<T: Send + ?Sized> Send for SyncSlabBox<T> {}
 // SAFETY: a shared handle gives out only `&T`, and clones through the thread-safe `Shared`.
-unsafe impl<T: Sync> Sync for SyncSlabBox<T> {}
+unsafe impl<T: Sync + ?Sized> Sync for SyncSlabBox<T> {}

@@ -24,8 +24,11 @@ use crate::{AllocError, Context};
 /// assert_eq!(row.len(), 272);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// Clones share the slab.
+#[derive(Clone)]
 pub struct ByteSlab {
-    raw: RawSlab<Local>,
+    pub(super) raw: RawSlab<Local>,
     layout: Layout,
 }
 
@@ -72,7 +75,7 @@ impl ByteSlab {
     #[inline]
     pub fn try_alloc_zeroed(&self) -> Result<SlabBytes, AllocError> {
         let owner = self.raw.owner();
-        let (geometry, len) = (owner.heap.geometry, self.layout.size());
+        let (geometry, len) = (owner.supply().geometry, self.layout.size());
         // SAFETY: the geometry is the heap's own, and its slots have at least `len` bytes.
         let start = unsafe {
             let start = raw::allocate(owner, geometry, len)?;
@@ -93,7 +96,7 @@ impl ByteSlab {
     /// # Errors
     /// If not all the blocks can be had.
     pub fn try_reserve(&self, additional: usize) -> Result<(), AllocError> {
-        self.raw.owner().reserve(additional, true)
+        self.raw.reserve(additional, true)
     }
 
     /// See [`Slab::trim`](crate::Slab::trim).
@@ -104,6 +107,12 @@ impl ByteSlab {
     /// The number of live arrays.
     pub fn len(&self) -> usize {
         self.raw.owner().usage().live_objects
+    }
+
+    /// See [`Slab::live_bytes`](crate::Slab::live_bytes).
+    #[inline]
+    pub fn live_bytes(&self) -> usize {
+        self.raw.owner().live() * self.layout.size()
     }
 
     /// Whether there are no live arrays.
@@ -136,6 +145,21 @@ pub struct SlabBytes {
     start: NonNull<u8>,
     len: u32,
     block_size: BlockSize,
+}
+
+impl SlabBytes {
+    /// See [`SlabBox::compact`](crate::SlabBox::compact).
+    #[inline]
+    pub fn compact(this: &mut Self) -> bool {
+        // SAFETY: the slot is ours, and keeps alive the `Local` that it was taken from. The borrow
+        // rules out references into it.
+        let moved = unsafe {
+            let owner = Block::containing(this.start, this.block_size).owner::<Local>();
+            Local::relocate(this.start, owner.as_ref().supply().geometry, this.len as usize)
+        };
+        this.start = moved.unwrap_or(this.start);
+        moved.is_some()
+    }
 }
 
 impl Deref for SlabBytes {
@@ -177,11 +201,7 @@ impl fmt::Debug for SlabBytes {
 impl Drop for SlabBytes {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: the slot is ours, and keeps alive the `Local` that it was taken from.
-        unsafe {
-            let owner = Block::containing(self.start, self.block_size).owner::<Local>();
-            let geometry = owner.as_ref().heap.geometry;
-            raw::deallocate::<Local>(self.start, geometry, self.len as usize);
-        }
+        // SAFETY: the slot is ours, and was taken from a `Local` for this many bytes.
+        unsafe { raw::deallocate::<Local>(self.start, self.block_size, self.len as usize) }
     }
 }

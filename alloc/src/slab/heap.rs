@@ -1,35 +1,33 @@
-//! The blocks of one slab, and the choice of where the next object goes.
+//! The blocks of one slab, and the choice of where an object goes.
 //!
 //! A block is in one of three states:
 //!
 //! - *Full*, and on no list. The block being allocated from also looks full, because the heap's
 //!   cursor takes all its free slots at once.
-//! - *Partial*, and on a list by its number of free slots. The cursor moves to the fullest block, so
-//!   that the emptiest can drain. A free does not move a block between lists: the search refiles
-//!   those that have become emptier than their list says.
-//! - *Empty*, and kept for reuse for as long as [`Retention`] allows.
+//! - *Partial*, and among the [`PartialBlocks`]. The cursor moves to the fullest, so that the
+//!   emptiest can drain.
+//! - *Empty*, and with the [`Supply`].
 //!
-//! So a free leaves its short path only when it is the first in its block, or the last in a word of
-//! the block's bitmap.
+//! Compaction fills one block at a time, the *target*, from any sparse block that is no fuller. It
+//! takes nothing out of a dense block. A source that is fuller than the target becomes the target,
+//! and the old one is set aside to be filled next. So after one pass over the objects, in any order,
+//! each is in a dense block or in one of the last few targets.
 
 use std::cell::Cell;
 use std::ptr::NonNull;
 
 use super::cursor::Cursor;
-use super::prefetch;
-use crate::block::{self, BITMAP_WORDS, Block, Geometry, Retention, WORD_BITS, pool};
+use super::pace::Pace;
+use super::partial::PartialBlocks;
+use super::supply::Supply;
+use crate::block::{BITMAP_WORDS, Block, Geometry, WORD_BITS};
 use crate::gauge::Gauge;
-use crate::{AllocError, Context, Usage};
+use crate::{AllocError, Usage, poison};
 
-const LISTS: usize = 8;
-/// Empty blocks that are kept without being earned.
-const MINIMUM_EMPTY: usize = 1;
-/// Moves of the cursor between looks at the clock.
-const CLAIMS_PER_DECAY: u8 = 64;
-/// Reservations from this size up are put to the system whole before any block is taken.
-const PROBED_BYTES: usize = 64 << 20;
+/// A block is sparse if more than one slot in this many is free.
+pub(super) const SPARSE: usize = 16;
 
-/// For one thread at a time, except that any may call [`Heap::usage`], which reads only gauges and
+/// For one thread at a time, except for the methods that say otherwise, which read only gauges and
 /// constants. Nothing here runs a caller's code, so nothing is re-entered.
 #[repr(C)]
 pub(crate) struct Heap {
@@ -39,135 +37,101 @@ pub(crate) struct Heap {
     /// The words of the current block's bitmap that the cursor has yet to reach.
     claimed: [Cell<usize>; BITMAP_WORDS],
     claimed_start: Cell<NonNull<u8>>,
-    claims: Cell<u8>,
-    /// A bit for each of the `partial` lists that has blocks.
-    filled_lists: Cell<u8>,
-    /// The list for a block is its free slots, less one, shifted down by this.
-    list_shift: u8,
+    /// The id of the current block, until its slots are handed back.
+    claimed_id: Gauge,
+    partial: PartialBlocks,
+    /// A partial block, and its id for other threads.
+    target: Cell<Option<Block>>,
+    target_id: Gauge,
+    pace: Pace,
     closed: Cell<bool>,
-    partial: [Cell<Option<Block>>; LISTS],
-    empty: Cell<Option<Block>>,
-    empty_blocks: Gauge,
-    blocks: Gauge,
-    /// Blocks that `reserve` promised to keep.
-    reserved_blocks: Cell<usize>,
-    retention: Cell<Retention>,
-    pub(super) geometry: Geometry,
     object_bytes: usize,
-    /// What the headers point to.
-    owner: NonNull<()>,
-    context: Context,
+    pub(super) supply: Supply,
 }
 
-// SAFETY: a heap owns its blocks, which belong to no thread, and it never touches their objects.
+const NO_BLOCK: usize = 0;
+
+// SAFETY: a heap owns its blocks, which belong to no thread, and it keeps no hold on their objects.
 unsafe impl Send for Heap {}
 
 impl Heap {
-    pub(super) fn new(
-        geometry: Geometry,
-        object_bytes: usize,
-        owner: NonNull<()>,
-        context: Context,
-    ) -> Self {
+    pub(super) fn new(supply: Supply, object_bytes: usize) -> Self {
         Self {
             cursor: Cursor::new(),
             taken: Gauge::default(),
             claimed: Default::default(),
             claimed_start: Cell::new(NonNull::dangling()),
-            claims: Cell::new(0),
-            filled_lists: Cell::new(0),
-            list_shift: geometry.slots.div_ceil(LISTS).next_power_of_two().ilog2() as u8,
+            claimed_id: Gauge::default(),
+            partial: PartialBlocks::new(supply.geometry),
+            target: Cell::new(None),
+            target_id: Gauge::default(),
+            pace: Pace::new(),
             closed: Cell::new(false),
-            partial: Default::default(),
-            empty: Cell::new(None),
-            empty_blocks: Gauge::default(),
-            blocks: Gauge::default(),
-            reserved_blocks: Cell::new(0),
-            retention: Cell::new(Retention::NEW),
-            geometry,
             object_bytes,
-            owner,
-            context,
+            supply,
         }
     }
 
+    #[inline(always)]
+    pub(super) fn geometry(&self) -> Geometry {
+        self.supply.geometry
+    }
+
     /// Takes a slot, loading the cursor if it is empty.
-    #[cold]
-    #[inline(never)]
     pub(super) fn take(&self) -> Result<NonNull<u8>, AllocError> {
         loop {
-            if let Some(slot) = self.cursor.take(self.geometry) {
+            if let Some(slot) = self.cursor.take(self.geometry()) {
                 if self.closed.get() {
                     // A handle is being cloned. Nobody would be left to empty the cursor.
                     self.return_cursor();
                 }
                 return Ok(slot);
             }
-            if self.advance_cursor() {
-                continue;
-            }
-            if let Some(block) = self.pop_fullest().or_else(|| self.pop_empty()) {
-                self.claim(block);
-            } else {
-                self.grow()?;
-                self.update_retention(Retention::note_miss);
+            if !self.advance_cursor() {
+                match self.partial.pop_fullest(self.geometry()) {
+                    Some(block) => self.claim(block),
+                    None => self.claim(self.supply.take()?),
+                }
             }
         }
     }
 
-    /// The slots that are in a cursor, parked with the owner or in use.
-    #[inline(always)]
-    pub(super) fn taken(&self) -> usize {
-        self.taken.get()
-    }
-
-    /// Frees a slot. Returns whether that completed a word of the block's bitmap, and the new count
-    /// of taken slots. If it did, or if the block was full, the caller must [`refile`](Self::refile)
-    /// it. `geometry` is this heap's own, passed so that it can be a constant.
+    /// Frees a slot, and returns whether that emptied its block.
     ///
     /// # Safety
     /// `slot` must have been taken from this heap, lie in `block` and be out of use.
     #[inline(always)]
-    #[must_use]
-    pub(super) unsafe fn mark_free(
-        &self,
-        block: Block,
-        slot: NonNull<u8>,
-        geometry: Geometry,
-    ) -> (bool, usize) {
-        let (word, bit) = geometry.bitmap_position(slot.addr().get());
-        let taken = self.taken.get() - 1;
-        let is_word_free = block.set_free(word, bit) == geometry.all_free(word);
-        self.taken.set(taken);
-        (is_word_free, taken)
+    pub(super) unsafe fn put_one(&self, block: Block, slot: NonNull<u8>) -> bool {
+        let (word, bit) = self.geometry().bitmap_position(slot.addr().get());
+        self.taken.sub(1);
+        self.mark_free(block, word, bit)
     }
 
     /// Frees slots, updating a block once for each run of them in one word of its bitmap.
     ///
     /// # Safety
     /// The slots must have been taken from this heap and be out of use.
-    #[inline]
-    pub(super) unsafe fn put(&self, slots: impl IntoIterator<Item = NonNull<u8>>) {
-        let geometry = self.geometry;
-        let (mut run, mut bits, mut count) = (None, 0, 0);
-        let finish = |run: Option<(Block, usize)>, bits: usize| {
-            if let Some((block, word)) = run {
-                block.set_free(word, bits);
-                self.refile(block);
-            }
-        };
-        for slot in slots {
+    pub(super) unsafe fn put(&self, slots: &[NonNull<u8>]) {
+        let geometry = self.geometry();
+        self.taken.sub(slots.len());
+        let mut rest = slots;
+        while let Some(&first) = rest.first() {
             // SAFETY: the caller's promise.
-            let block = unsafe { Block::containing(slot, geometry.block_size) };
-            let (word, bit) = geometry.bitmap_position(slot.addr().get());
-            if run != Some((block, word)) {
-                finish(run.replace((block, word)), std::mem::take(&mut bits));
+            let block = unsafe { Block::containing(first, geometry.block_size) };
+            let (word, bit) = geometry.bitmap_position(first.addr().get());
+            let word_start = first.addr().get() - bit.trailing_zeros() as usize * geometry.stride;
+            let word_bytes = (geometry.slots - word * WORD_BITS).min(WORD_BITS) * geometry.stride;
+            let mut bits = 0;
+            while let [slot, others @ ..] = rest {
+                let offset = slot.addr().get().wrapping_sub(word_start);
+                if offset >= word_bytes {
+                    break;
+                }
+                bits |= 1 << geometry.slots_in(offset);
+                rest = others;
             }
-            bits |= bit;
-            count += 1;
+            self.mark_free(block, word, bits);
         }
-        finish(run, bits);
-        self.taken.sub(count);
     }
 
     /// Frees the slots of a cursor.
@@ -178,34 +142,60 @@ impl Heap {
         let (start, bits) = cursor.unload();
         if bits != 0 {
             // SAFETY: the cursor's slots are taken, so the heap holds their block.
-            let block = unsafe { Block::containing(start, self.geometry.block_size) };
-            block.set_free(self.geometry.bitmap_position(start.addr().get()).0, bits);
+            let block = unsafe { Block::containing(start, self.geometry().block_size) };
             self.taken.sub(bits.count_ones() as usize);
-            self.refile(block);
+            self.mark_free(block, self.geometry().bitmap_position(start.addr().get()).0, bits);
         }
     }
 
-    /// Moves a block that may have stopped being full, or become empty.
-    pub(super) fn refile(&self, block: Block) {
-        let mut words = block.words(self.geometry).iter().enumerate();
-        if words.any(|(word, free)| free.get() != self.geometry.all_free(word)) {
-            if block.list.get().is_none() {
-                self.link(block, 0);
-            }
-            return;
+    /// Hands the slots in the cursor, and those claimed, back to their block.
+    pub(super) fn return_cursor(&self) {
+        while !self.cursor.is_empty() || self.advance_cursor() {
+            // SAFETY: the cursor is this heap's own.
+            unsafe { self.put_cursor(&self.cursor) };
         }
-        self.unlink(block);
-        self.push_empty(block);
-        if self.has_surplus() {
-            if !self.closed.get() {
-                self.update_retention(|retention| retention.note_shed(1));
-            }
-            self.shed_surplus();
-        }
+        self.claimed_id.set(NO_BLOCK);
     }
 
-    /// Makes sure of `additional` free slots, counting `parked` ones that the owner holds. With
-    /// `keep`, their blocks stay until [`Self::trim`]. On failure nothing changes.
+    /// Whether an object in `block` might be worth moving. Any thread with that object may ask.
+    /// `geometry` is this heap's own, passed so that it can be a constant.
+    #[inline(always)]
+    pub(super) fn may_be_sparse(&self, block: Block, geometry: Geometry) -> bool {
+        // The current block's free slots are in a cursor, where its bitmap does not show them.
+        block.id() == self.claimed_id.peek() || self.should_drain(block, geometry)
+    }
+
+    /// Moves `len` bytes to a slot in a fuller block, if that helps their own to drain. The owner
+    /// must first hand back the slots that it holds, or their blocks look fuller than they are.
+    ///
+    /// # Safety
+    /// `slot` must have been taken from this heap and hold `len` bytes that nothing else refers to.
+    /// If a slot is returned, the old one has been freed.
+    pub(super) unsafe fn relocate(&self, slot: NonNull<u8>, len: usize) -> Option<NonNull<u8>> {
+        self.return_cursor();
+        // SAFETY: the caller's promise.
+        let source = unsafe { Block::containing(slot, self.geometry().block_size) };
+        if !self.should_drain(source, self.geometry()) {
+            return None;
+        }
+        let target = self.target_for(source);
+        if target == source {
+            self.set_target(source);
+            return None;
+        }
+        let moved = self.take_from_target(target)?;
+        poison::allocated(moved, len);
+        // SAFETY: the two are different slots of at least `len` bytes, and the old one is given up.
+        unsafe {
+            moved.copy_from_nonoverlapping(slot, len);
+            poison::freed(slot, len);
+            self.put_one(source, slot);
+        }
+        Some(moved)
+    }
+
+    /// Makes sure of `additional` free slots, counting `parked` ones that the owner holds. See
+    /// [`Supply::reserve`].
     pub(super) fn reserve(
         &self,
         additional: usize,
@@ -215,78 +205,89 @@ impl Heap {
         if additional == 0 {
             return Ok(());
         }
-        let slots = self.live(parked).checked_add(additional).filter(|_| self.geometry.slots > 0);
-        let blocks = slots.ok_or(AllocError::TooLarge)?.div_ceil(self.geometry.slots);
-        let missing = blocks.saturating_sub(self.blocks.get());
-        let bytes = missing.checked_mul(self.geometry.block_cost()).ok_or(AllocError::TooLarge)?;
-        if bytes >= PROBED_BYTES {
-            // Region by region, an overcommitting system would say yes until headers filled memory.
-            self.context.charge_for(bytes, || block::could_map(bytes).then_some(()))?;
-            self.context.refund(bytes);
-        }
-        for grown in 0..missing {
-            self.grow().inspect_err(|_| (0..grown).for_each(|_| self.release_empty()))?;
-            self.update_retention(Retention::note_miss);
-        }
-        if keep {
-            self.reserved_blocks.set(self.reserved_blocks.get().max(blocks));
-        }
-        Ok(())
-    }
-
-    /// Lets retention decay, and sheds what it no longer allows.
-    #[cold]
-    pub(super) fn decay(&self) {
-        let earned = self.retention.get().earned();
-        self.update_retention(|retention| retention.decay(self.empty_blocks.get()));
-        // Any other surplus is for a batch that is being allocated.
-        if self.retention.get().earned() < earned {
-            self.shed_surplus();
-        }
-    }
-
-    /// Gives every empty block back to the system.
-    pub(super) fn trim(&self) {
-        self.release_all_empty();
-        pool::trim(self.geometry.block_size);
+        let per_block = self.geometry().slots;
+        let slots = self.live(parked).checked_add(additional).filter(|_| per_block > 0);
+        self.supply.reserve(slots.ok_or(AllocError::TooLarge)?.div_ceil(per_block), keep)
     }
 
     /// Marks the slab as dropped: from now on a block goes as soon as it is empty.
     pub(super) fn close(&self) {
+        self.return_cursor();
         self.closed.set(true);
-        self.release_all_empty();
+        self.supply.close();
     }
 
     pub(super) fn is_closed(&self) -> bool {
         self.closed.get()
     }
 
-    /// Whether the slab and all its objects are gone. Once true, nothing else can reach the heap.
+    /// Whether the slab and all its objects are gone. Once true, no slab or handle can reach the heap.
     pub(super) fn is_finished(&self) -> bool {
-        self.closed.get() && self.blocks.get() == 0
+        self.closed.get() && self.supply.blocks() == 0
     }
 
-    /// The number of objects, given that the owner holds `parked` taken slots without one.
+    /// The number of objects, given that the owner holds `parked` taken slots without one. Any
+    /// thread may ask.
+    #[inline]
     pub(super) fn live(&self, parked: usize) -> usize {
         self.taken.peek().saturating_sub(self.cursor.len() + parked)
     }
 
+    /// Whether the blocks in use have a whole block's worth of slots to spare. Any thread may ask.
+    pub(super) fn has_block_to_spare(&self, parked: usize) -> bool {
+        let blocks_in_use = self.supply.blocks().saturating_sub(self.supply.empty_blocks());
+        blocks_in_use > 0 && (blocks_in_use - 1) * self.geometry().slots >= self.live(parked)
+    }
+
+    /// Any thread may ask.
     pub(super) fn usage(&self, parked: usize) -> Usage {
-        let Geometry { slots, stride, .. } = self.geometry;
+        let Geometry { slots, stride, .. } = self.geometry();
         // The clamps matter only when another thread is changing the gauges.
-        let blocks = self.blocks.peek();
-        let empty_blocks = self.empty_blocks.peek().min(blocks);
+        let blocks = self.supply.blocks();
+        let empty_blocks = self.supply.empty_blocks().min(blocks);
         let slots_in_use = (blocks - empty_blocks) * slots;
         let live_objects = self.live(parked).min(slots_in_use);
         Usage {
-            total_bytes: blocks * self.geometry.block_cost(),
+            total_bytes: blocks * self.geometry().block_cost(),
             blocks,
             empty_blocks,
-            free_bytes: empty_blocks * self.geometry.block_cost()
+            free_bytes: empty_blocks * self.geometry().block_cost()
                 + (slots_in_use - live_objects) * stride,
             free_chunks: blocks * slots - live_objects,
             live_objects,
             requested_bytes: live_objects * self.object_bytes,
+        }
+    }
+
+    /// Sets bits of one word in a block's bitmap, and returns whether that emptied the block.
+    #[inline(always)]
+    fn mark_free(&self, block: Block, word: usize, bits: usize) -> bool {
+        let is_word_free = block.set_free(word, bits) == self.geometry().all_free(word);
+        (is_word_free || block.is_full()) && self.refile(block)
+    }
+
+    /// Moves a block that may have stopped being full. Returns whether it has become empty.
+    #[inline(never)]
+    fn refile(&self, block: Block) -> bool {
+        let mut words = block.words(self.geometry()).iter().enumerate();
+        if words.any(|(word, free)| free.get() != self.geometry().all_free(word)) {
+            if block.list().is_none() {
+                self.partial.insert(block);
+            }
+            return false;
+        }
+        self.partial.remove(block);
+        self.stop_targeting(block);
+        // SAFETY: the block has all its slots free, and the heap has just forgotten it.
+        unsafe { self.supply.put(block) };
+        self.decay();
+        true
+    }
+
+    #[inline]
+    fn decay(&self) {
+        if self.supply.decaying_bytes() > 0 {
+            self.pace.look(&self.supply);
         }
     }
 
@@ -295,7 +296,7 @@ impl Heap {
     fn advance_cursor(&self) -> bool {
         let Some(word) = self.claimed.iter().position(|bits| bits.get() != 0) else { return false };
         let bits = self.claimed[word].take();
-        let offset = word * WORD_BITS * self.geometry.stride;
+        let offset = word * WORD_BITS * self.geometry().stride;
         // SAFETY: the word has a bit set, so its first slot is inside the claimed block.
         self.cursor.load((unsafe { self.claimed_start.get().add(offset) }, bits));
         self.taken.add(bits.count_ones() as usize);
@@ -305,141 +306,70 @@ impl Heap {
     /// Moves all the free slots of an unlisted block to `claimed`.
     #[inline]
     fn claim(&self, block: Block) {
-        for (claimed, free) in self.claimed.iter().zip(block.words(self.geometry)) {
+        for (claimed, free) in self.claimed.iter().zip(block.words(self.geometry())) {
             claimed.set(free.get());
             free.set(0);
         }
-        self.claimed_start.set(block.start(self.geometry.block_size));
-        self.claims.set((self.claims.get() + 1) % CLAIMS_PER_DECAY);
-        if self.claims.get() == 0 && self.empty_blocks.get() > MINIMUM_EMPTY {
-            self.decay();
-        }
-        // The cursor's own prefetching runs off the end of this block, not into the next.
-        if let (0, Some(next)) = (self.filled_lists.get(), self.empty.get()) {
-            prefetch::block_start(next.start(self.geometry.block_size));
-        }
+        self.claimed_start.set(block.start(self.geometry().block_size));
+        self.claimed_id.set(block.id());
+        self.stop_targeting(block);
+        self.decay();
     }
 
-    /// Hands the slots in the cursor, and those claimed, back to their block.
-    fn return_cursor(&self) {
-        while !self.cursor.is_empty() || self.advance_cursor() {
-            // SAFETY: the cursor is this heap's own.
-            unsafe { self.put_cursor(&self.cursor) };
-        }
+    #[inline(always)]
+    fn should_drain(&self, block: Block, geometry: Geometry) -> bool {
+        !block.looks_full()
+            && block.id() != self.target_id.peek()
+            && block.free_slots(geometry) > geometry.slots / SPARSE
     }
 
+    /// The block to move objects of `source` to, which is `source` if none is better.
+    fn target_for(&self, source: Block) -> Block {
+        if !self.has_block_to_spare(0) {
+            return source;
+        }
+        let geometry = self.geometry();
+        let is_as_full = |block: &Block| block.free_slots(geometry) <= source.free_slots(geometry);
+        let fullest = || {
+            let block = self.partial.pop_fullest(geometry)?;
+            self.partial.insert(block);
+            Some(block)
+        };
+        let set_aside = || self.partial.last_set_aside().filter(|&block| block != source);
+        self.target.get().or_else(set_aside).or_else(fullest).filter(is_as_full).unwrap_or(source)
+    }
+
+    /// Makes a partial block the target, and takes its lowest free slot.
+    fn take_from_target(&self, block: Block) -> Option<NonNull<u8>> {
+        let geometry = self.geometry();
+        let words = block.words(geometry);
+        let word = words.iter().position(|free| free.get() != 0)?;
+        let bits = words[word].get();
+        words[word].set(bits & (bits - 1));
+        self.taken.add(1);
+        self.set_target(block);
+        if words.iter().all(|free| free.get() == 0) {
+            self.partial.remove(block);
+            self.stop_targeting(block);
+        }
+        let index = word * WORD_BITS + bits.trailing_zeros() as usize;
+        // SAFETY: each bit stands for a slot of the block.
+        Some(unsafe { block.start(geometry.block_size).add(index * geometry.stride) })
+    }
+
+    fn set_target(&self, block: Block) {
+        if let Some(old) = self.target.replace(Some(block)).filter(|&old| old != block) {
+            self.partial.set_aside(old);
+        }
+        self.target_id.set(block.id());
+    }
+
+    /// For a block that is no longer partial.
     #[inline]
-    fn pop_fullest(&self) -> Option<Block> {
-        loop {
-            let list = self.filled_lists.get().trailing_zeros() as usize;
-            let block = self.partial.get(list)?.get()?;
-            self.unlink(block);
-            match (block.free_slots(self.geometry) - 1) >> self.list_shift {
-                due if due == list => return Some(block),
-                due => self.link(block, due),
-            }
+    fn stop_targeting(&self, block: Block) {
+        if self.target.get() == Some(block) {
+            self.target.set(None);
+            self.target_id.set(NO_BLOCK);
         }
-    }
-
-    #[inline]
-    fn link(&self, block: Block, list: usize) {
-        let next = self.partial[list].replace(Some(block));
-        block.list.set(Some(list as u8));
-        block.previous.set(None);
-        block.next.set(next);
-        match next {
-            Some(next) => next.previous.set(Some(block)),
-            None => self.filled_lists.set(self.filled_lists.get() | 1 << list),
-        }
-    }
-
-    #[inline]
-    fn unlink(&self, block: Block) {
-        let Some(list) = block.list.take() else { return };
-        let (previous, next) = (block.previous.get(), block.next.get());
-        match previous {
-            Some(previous) => previous.next.set(next),
-            None => self.partial[usize::from(list)].set(next),
-        }
-        match (previous, next) {
-            (_, Some(next)) => next.previous.set(previous),
-            (None, None) => self.filled_lists.set(self.filled_lists.get() & !(1 << list)),
-            (Some(_), None) => {}
-        }
-    }
-
-    #[inline]
-    fn push_empty(&self, block: Block) {
-        block.next.set(self.empty.replace(Some(block)));
-        self.set_empty_blocks(self.empty_blocks.get() + 1);
-    }
-
-    #[inline]
-    fn pop_empty(&self) -> Option<Block> {
-        let block = self.empty.get()?;
-        self.empty.set(block.next.get());
-        self.set_empty_blocks(self.empty_blocks.get() - 1);
-        Some(block)
-    }
-
-    #[inline]
-    fn set_empty_blocks(&self, count: usize) {
-        self.empty_blocks.set(count);
-        self.update_retention(|retention| retention.note_held(count));
-    }
-
-    #[inline]
-    fn update_retention(&self, update: impl FnOnce(&mut Retention)) {
-        let mut retention = self.retention.get();
-        update(&mut retention);
-        self.retention.set(retention);
-    }
-
-    /// Adds an empty block.
-    fn grow(&self) -> Result<(), AllocError> {
-        let Geometry { block_size, slots, .. } = self.geometry;
-        if slots == 0 {
-            return Err(AllocError::TooLarge);
-        }
-        let cost = self.geometry.block_cost();
-        self.context.charge(cost)?;
-        let start = pool::acquire(block_size).inspect_err(|_| self.context.refund(cost))?;
-        // SAFETY: the block is fresh from the pool, and `release_empty` forgets it on the way back.
-        let block = unsafe { Block::adopt(start, block_size, self.owner) };
-        for (word, free) in block.words(self.geometry).iter().enumerate() {
-            free.set(self.geometry.all_free(word));
-        }
-        self.blocks.add(1);
-        self.push_empty(block);
-        Ok(())
-    }
-
-    #[inline]
-    fn has_surplus(&self) -> bool {
-        let allowed =
-            if self.closed.get() { 0 } else { MINIMUM_EMPTY + self.retention.get().earned() };
-        self.empty_blocks.get() > allowed && self.blocks.get() > self.reserved_blocks.get()
-    }
-
-    fn shed_surplus(&self) {
-        while self.has_surplus() {
-            self.release_empty();
-        }
-    }
-
-    fn release_all_empty(&self) {
-        self.reserved_blocks.set(0);
-        self.return_cursor();
-        (0..self.empty_blocks.get()).for_each(|_| self.release_empty());
-        self.retention.set(Retention::NEW);
-    }
-
-    fn release_empty(&self) {
-        let Some(block) = self.pop_empty() else { return };
-        let size = self.geometry.block_size;
-        // SAFETY: the block has no objects, and has just left the only list that it was on.
-        unsafe { pool::release(block.start(size), size) };
-        self.blocks.sub(1);
-        self.context.refund(self.geometry.block_cost());
     }
 }

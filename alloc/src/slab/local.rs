@@ -1,172 +1,191 @@
-//! The owner for one thread: a heap behind a small stash of freed slots.
+//! The owner for one thread: a heap behind a stash of freed slots.
 //!
-//! Under churn most blocks are full, and a free followed by an allocation would put a block on a
-//! list and take it off again. The stash skips both. It takes slots only from full blocks: reusing
-//! one in a sparse block would keep that block from ever draining.
+//! A free that pushes its slot on the stash, and an allocation that pops it, skip the heap's bitmaps
+//! and lists. The stash takes slots only from full blocks, because reusing one in a sparse block
+//! would keep that block from draining. When it overflows, its slots go back to the heap together.
+//! So a block's free slots are either in the stash or in its bitmap, and the stash keeps no more
+//! memory from being released than its slots' own size.
 //!
-//! The stash's first slot, the spare, has a place of its own. Through the stack, an allocation that
-//! follows a free waits for a chain of five dependent loads, and through the spare for two.
+//! A stash that overflowed and then ran dry grows to fit, so that bursts stay within it. A second
+//! later it is emptied and starts small again, which shows the heap what is still in use.
 
 use std::cell::Cell;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use super::heap::Heap;
-use super::prefetch;
+use super::heap::{Heap, SPARSE};
+use super::pace::Pace;
 use super::raw::Owner;
-use crate::block::{Block, Geometry};
+use super::stash::{MAX_CAPACITY, Stash};
+use super::supply::Supply;
+use crate::block::{Block, BlockSize, EPOCH, Geometry, pool};
+use crate::clock::{self, Millis};
 use crate::context::Meter;
-use crate::gauge::{Gauge, PointerGauge};
+use crate::thread_id::ThreadId;
 use crate::{AllocError, Usage};
 
-const STACK_SLOTS: usize = 128;
-const _: () = assert!(STACK_SLOTS <= LEN_BITS);
-/// The most that stashed slots may keep from being released, at a block each.
-const PINNED_BYTES: usize = 4 << 20;
-/// What they may keep once the slab has shrunk by half.
-const SHRUNK_PINNED_BYTES: usize = 256 << 10;
-const LEN_BITS: usize = 0xFF;
-/// Adds one to both parts of `stack_state`.
-const PUSH: usize = 1 << (usize::BITS - 16) | 1;
-const SPARES_PER_DECAY: u32 = 1 << 16;
-/// Takes the spare's place, so that no free stores one.
-const SHUT: NonNull<u8> = NonNull::dangling();
+/// A stash starts with room for two blocks or this many slots, whichever is more.
+const SMALL_SLOTS: usize = 128;
+/// The most bytes of slots in a stash as it starts, and once it has grown.
+const SMALL_BYTES: usize = 256 << 10;
+const GROWN_BYTES: usize = 4 << 20;
 
 #[repr(C)]
 pub(crate) struct Local {
-    /// [`SHUT`] once the slab is dropped.
-    spare: PointerGauge,
-    /// Counts down as spares are stored. Each time that it runs out the heap looks at the clock, so
-    /// that retention decays even if the heap is never needed.
-    ticks: Cell<u32>,
-    /// The low byte is the stack's length. The top 16 bits count pushes, as `ticks` does spares.
-    stack_state: Gauge,
-    /// Zero once the slab is dropped.
-    stack_limit: Cell<usize>,
-    /// When the heap's taken slots fall to this, the stash is checked for blocks that it alone keeps.
-    review_at: Cell<usize>,
-    pub(super) heap: Heap,
-    stack: [Cell<NonNull<u8>>; STACK_SLOTS],
+    stash: Stash,
+    heap: Heap,
+    pace: Pace,
+    /// The slots that the stash has had no room for since it last ran dry.
+    overflowed: Cell<usize>,
+    /// When the stash first grew past its small size.
+    grown_at: Cell<Option<Millis>>,
+    thread: ThreadId,
 }
 
 // SAFETY: slabs and handles with this owner are neither `Send` nor `Sync`. Other threads reach it
-// only as a `Meter`, which reads atomics and constants, and may drop it once it is finished.
+// only as a `Meter`, which there uses just constants, peeks at gauges and the thread-safe supply, and
+// may drop it once it is finished.
 unsafe impl Send for Local {}
 // SAFETY: as above.
 unsafe impl Sync for Local {}
 
 impl Local {
-    fn stashed(&self) -> usize {
-        (self.stack_state.peek() & LEN_BITS)
-            + usize::from(self.spare.peek().is_some_and(|spare| spare != SHUT))
-    }
-
-    /// Not for a closed heap, whose spare is [`SHUT`].
-    #[inline(always)]
-    fn take_spare(&self) -> Option<NonNull<u8>> {
-        self.spare.get().inspect(|_| self.spare.set(None))
-    }
-
-    #[inline(always)]
-    fn pop(&self) -> Option<NonNull<u8>> {
-        let state = self.stack_state.get();
-        let top = (state & LEN_BITS).checked_sub(1)?;
-        self.stack_state.set(state - 1);
-        // SAFETY: the length never passes `stack_limit`, which is at most `STACK_SLOTS`.
-        Some(unsafe { self.stack.get_unchecked(top) }.get())
-    }
-
-    #[inline(always)]
-    fn stash(&self, slot: NonNull<u8>) -> bool {
-        let state = self.stack_state.get();
-        let len = state & LEN_BITS;
-        if len == 0 && self.spare.get().is_none() {
-            self.spare.set(Some(slot));
-            self.ticks.set(self.ticks.get() - 1);
-            if self.ticks.get() == 0 {
-                self.tick();
+    /// For when the stash and the cursor are both empty, or it is time to look at the clock.
+    #[cold]
+    #[inline(never)]
+    fn take_slowly(&self) -> Result<NonNull<u8>, AllocError> {
+        if !self.stash.is_empty() {
+            self.look_at_clock();
+            if let Some(slot) = self.stash.pop_or(|| None) {
+                return Ok(slot);
             }
-            return true;
         }
-        if len >= self.stack_limit.get() {
+        if self.overflowed.get() > 0 {
+            self.grow_stash();
+        }
+        self.heap.supply.context.retry_with_room(|| self.heap.take())
+    }
+
+    fn look_at_clock(&self) {
+        let now = self.pace.look(&self.heap.supply);
+        if let (Some(now), Some(grown_at)) = (now, self.grown_at.get())
+            && now.saturating_sub(grown_at) >= EPOCH
+        {
+            self.reset_stash();
+        }
+        let stash_bytes = self.stash.capacity() * self.heap.geometry().stride;
+        self.stash.set_countdown(self.pace.gap(stash_bytes + self.heap.supply.decaying_bytes()));
+    }
+
+    fn look_soon_if_urgent(&self) {
+        if self.pace.is_urgent(&self.heap.supply) {
+            self.stash.set_countdown(0);
+        }
+    }
+
+    /// Makes an empty stash large enough for what overflowed it, unless that is too much to keep.
+    fn grow_stash(&self) {
+        let largest = MAX_CAPACITY.min(GROWN_BYTES / self.heap.geometry().stride);
+        let needed = self.overflowed.take().saturating_add(self.stash.capacity());
+        // Other threads cannot take back what is stashed, so under a limit the stash stays small.
+        if needed > largest || self.heap.supply.context.is_limited() {
+            return;
+        }
+        let Some(now) = clock::now() else { return };
+        self.grown_at.set(self.grown_at.get().or(Some(now)));
+        self.stash.set_capacity(needed.next_power_of_two().min(largest));
+        self.stash.set_countdown(0);
+    }
+
+    /// Hands every slot that has no object back to the heap.
+    fn flush(&self) {
+        // SAFETY: a stashed slot is taken and has no object, and the heap knows nothing of the stash.
+        unsafe { self.stash.drain(|_| false, |slots| self.heap.put(slots)) };
+        self.heap.return_cursor();
+    }
+
+    /// Flushes, and frees the stash's own memory. The next free gives it its small size.
+    fn reset_stash(&self) {
+        self.flush();
+        self.stash.set_capacity(0);
+        self.overflowed.set(0);
+        self.grown_at.set(None);
+    }
+
+    /// Tries to stash a slot of a full block, when the stash has had no room for it.
+    #[cold]
+    #[inline(never)]
+    fn make_room_and_stash(&self, block: Block, slot: NonNull<u8>) -> bool {
+        if self.heap.is_closed() {
             return false;
         }
-        // SAFETY: `stack_limit` is at most `STACK_SLOTS`.
-        unsafe { self.stack.get_unchecked(len) }.set(slot);
-        let (state, wrapped) = state.overflowing_add(PUSH);
-        self.stack_state.set(state);
-        if wrapped {
-            self.tick();
+        let Geometry { block_size, slots, stride, .. } = self.heap.geometry();
+        let small = SMALL_SLOTS.max(2 * slots).min(SMALL_BYTES / stride);
+        if self.stash.capacity() == 0 {
+            self.stash.set_capacity(small);
+            if self.stash.push(slot) {
+                return true;
+            }
         }
-        true
+        // The newest slots stay if they are this one's neighbours. Objects that are freed in order
+        // then reach the heap in whole blocks.
+        let is_neighbour =
+            |other: NonNull<u8>| (other.addr().get() ^ slot.addr().get()) < block_size.bytes();
+        let before = self.stash.len();
+        // SAFETY: as in `flush`.
+        unsafe { self.stash.drain(is_neighbour, |slots| self.heap.put(slots)) };
+        self.heap.return_cursor();
+        let is_stashed = block.is_full() && self.stash.push(slot);
+        if !is_stashed {
+            self.flush();
+        }
+        let moved = before + 1 - self.stash.len();
+        self.overflowed.set(self.overflowed.get().saturating_add(moved));
+        self.look_soon_if_urgent();
+        is_stashed
     }
 
+    /// The C ABI tells the optimiser that this does not unwind, so a loop of frees needs no cleanup
+    /// code and keeps its state in registers.
+    ///
+    /// # Safety
+    /// As for [`Heap::put_one`]. `this` must be the heap's owner, and is not to be used afterwards.
     #[cold]
     #[inline(never)]
-    fn tick(&self) {
-        self.ticks.set(SPARES_PER_DECAY);
-        self.heap.decay();
-    }
-
-    fn empty_stash(&self) {
-        if !self.heap.is_closed() {
-            // SAFETY: a stashed slot is taken and has no object.
-            unsafe {
-                self.heap.put(std::iter::from_fn(|| self.pop().or_else(|| self.take_spare())))
-            };
+    unsafe extern "C" fn put_slowly(this: NonNull<Self>, slot: NonNull<u8>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let owner = this.as_ref();
+            let block = Block::containing(slot, owner.heap.geometry().block_size);
+            if block.is_full() && owner.make_room_and_stash(block, slot) {
+                return;
+            }
+            if owner.heap.put_one(block, slot) {
+                owner.look_soon_if_urgent();
+                Self::drop_if_finished(this);
+            }
         }
-    }
-
-    /// Empties the stash if its slots are scattered. Those of a burst lie together, and stay.
-    #[cold]
-    #[inline(never)]
-    fn review(&self) {
-        let block_bytes = self.heap.geometry.block_size.bytes();
-        let block_of = |slot: &Cell<NonNull<u8>>| slot.get().addr().get() & !(block_bytes - 1);
-        let runs = self.stack[..self.stack_state.get() & LEN_BITS]
-            .chunk_by(|a, b| block_of(a) == block_of(b));
-        if runs.count() > SHRUNK_PINNED_BYTES / block_bytes {
-            self.empty_stash();
-        }
-        self.review_at.set(self.heap.taken() / 2);
     }
 
     /// # Safety
-    /// As for [`Heap::mark_free`] and [`Self::refile`].
-    #[cold]
+    /// As for [`Heap::relocate`].
     #[inline(never)]
-    unsafe fn put_in_full_block(this: NonNull<Self>, block: Block, slot: NonNull<u8>) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let Self { heap, review_at, .. } = this.as_ref();
-            let (_, taken) = heap.mark_free(block, slot, heap.geometry);
-            review_at.set(review_at.get().clamp(taken / 2, taken));
-            Self::refile(this, block);
+    unsafe fn flush_and_relocate(&self, slot: NonNull<u8>, len: usize) -> Option<NonNull<u8>> {
+        if !self.stash.is_empty() {
+            self.flush();
         }
+        // SAFETY: the caller's promise.
+        unsafe { self.heap.relocate(slot, len) }
     }
 
     /// # Safety
     /// `this` must be a live owner on its own thread, and is not to be used afterwards.
-    #[cold]
-    #[inline(never)]
-    unsafe fn refile(this: NonNull<Self>, block: Block) {
-        // SAFETY: the caller's promise.
-        let owner = unsafe { this.as_ref() };
-        owner.heap.refile(block);
-        if owner.heap.taken() == owner.review_at.get() {
-            owner.review();
-        }
-        // SAFETY: the caller's promise.
-        unsafe { Self::drop_if_finished(this) }
-    }
-
-    /// # Safety
-    /// As for [`Self::refile`].
+    #[inline]
     unsafe fn drop_if_finished(this: NonNull<Self>) {
         // SAFETY: with no slab and no handle left, this is the last use of their shared count.
         unsafe {
             if this.as_ref().heap.is_finished() {
-                drop(Arc::from_raw(this.as_ptr()));
+                Arc::decrement_strong_count(this.as_ptr());
             }
         }
     }
@@ -174,79 +193,87 @@ impl Local {
 
 impl Meter for Local {
     fn usage(&self) -> Usage {
-        self.heap.usage(self.stashed())
+        self.heap.usage(self.stash.len())
+    }
+
+    fn release_unused(&self) {
+        if self.thread.is_current() && self.heap.has_block_to_spare(self.stash.len()) {
+            self.reset_stash();
+        }
+        self.heap.supply.release_unreserved();
     }
 }
 
 impl Owner for Local {
     fn new(heap: Heap) -> Self {
-        let limit = STACK_SLOTS.min(PINNED_BYTES / heap.geometry.block_size.bytes());
         Self {
-            spare: PointerGauge::default(),
-            ticks: Cell::new(SPARES_PER_DECAY),
-            stack_state: Gauge::default(),
-            stack_limit: Cell::new(limit),
-            review_at: Cell::new(0),
-            stack: [const { Cell::new(NonNull::dangling()) }; STACK_SLOTS],
+            stash: Stash::new(),
             heap,
+            pace: Pace::new(),
+            overflowed: Cell::new(0),
+            grown_at: Cell::new(None),
+            thread: ThreadId::current(),
         }
+    }
+
+    #[inline(always)]
+    fn supply(&self) -> &Supply {
+        &self.heap.supply
+    }
+
+    #[inline]
+    fn live(&self) -> usize {
+        self.heap.live(self.stash.len())
     }
 
     #[inline(always)]
     unsafe fn take(&self, geometry: Geometry) -> Result<NonNull<u8>, AllocError> {
-        if let Some(slot) = self.pop() {
-            prefetch::slot(slot, geometry);
-            return Ok(slot);
-        }
-        if let Some(slot) = self.take_spare() {
-            return Ok(slot);
-        }
-        let slot = self.heap.cursor.take(geometry).map_or_else(|| self.heap.take(), Ok)?;
-        prefetch::slots_ahead(slot, geometry);
-        Ok(slot)
-    }
-
-    unsafe fn take_for_handle(&self, geometry: Geometry) -> Result<NonNull<u8>, AllocError> {
-        // SAFETY: the caller's promise, and the slab is still there if the heap is open.
-        if self.heap.is_closed() { self.heap.take() } else { unsafe { self.take(geometry) } }
+        self.stash.pop_or(|| self.heap.cursor.take(geometry)).map_or_else(|| self.take_slowly(), Ok)
     }
 
     #[inline(always)]
-    unsafe fn put(slot: NonNull<u8>, geometry: Geometry) {
-        // SAFETY: a taken slot keeps its block and its owner alive, until `refile` at the earliest.
+    unsafe fn put(slot: NonNull<u8>, size: BlockSize) {
+        // SAFETY: a taken slot keeps its block and its owner alive, until it is back in the heap.
+        unsafe {
+            let block = Block::containing(slot, size);
+            let this = block.owner::<Self>();
+            if !(block.is_full() && this.as_ref().stash.push(slot)) {
+                Self::put_slowly(this, slot);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn relocate(slot: NonNull<u8>, geometry: Geometry, len: usize) -> Option<NonNull<u8>> {
+        // SAFETY: the caller's promise, and the object keeps the owner alive wherever it is.
         unsafe {
             let block = Block::containing(slot, geometry.block_size);
-            let this = block.owner::<Self>();
-            if block.is_full(geometry) {
-                if !this.as_ref().stash(slot) {
-                    Self::put_in_full_block(this, block, slot);
-                }
-                return;
+            let owner = block.owner::<Self>().as_ref();
+            // A block that looks full may be sparse, if enough of its slots could be in the stash.
+            if owner.heap.may_be_sparse(block, geometry)
+                || owner.stash.len() > geometry.slots / SPARSE
+            {
+                return owner.flush_and_relocate(slot, len);
             }
-            // Separate calls, or the optimiser computes all the conditions before it branches.
-            match this.as_ref().heap.mark_free(block, slot, geometry) {
-                (true, _) => Self::refile(this, block),
-                (_, taken) if taken == this.as_ref().review_at.get() => this.as_ref().review(),
-                _ => {}
-            }
+            None
         }
     }
 
     fn reserve(&self, additional: usize, keep: bool) -> Result<(), AllocError> {
-        self.heap.reserve(additional, self.stashed(), keep)
+        self.heap.reserve(additional, self.stash.len(), keep)
     }
 
     fn trim(&self) {
-        self.empty_stash();
-        self.heap.trim();
+        self.reset_stash();
+        self.heap.supply.release_all();
+        pool::trim(self.heap.geometry().block_size);
     }
 
     unsafe fn close(this: NonNull<Self>) {
         // SAFETY: the slab has kept the owner alive until now.
         let owner = unsafe { this.as_ref() };
-        owner.empty_stash();
-        owner.stack_limit.set(0);
-        owner.spare.set(Some(SHUT));
+        owner.reset_stash();
+        owner.stash.shut();
         owner.heap.close();
         // SAFETY: this is the slab's last use.
         unsafe { Self::drop_if_finished(this) }

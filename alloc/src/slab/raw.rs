@@ -1,16 +1,19 @@
 //! Who keeps what alive.
 //!
 //! An [`Owner`] lives in an `Arc` with one strong count, which the slab and all its handles share.
+//! The last clone of the slab closes the heap.
 //! Whoever finds the heap finished (closed, and with no block left) drops that count. So handles
 //! need no lifetime and no count of their own, and a forgotten handle only leaks.
 
+use std::alloc::Layout;
 use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::NonNull;
 use std::sync::{Arc, Weak};
 
 use super::heap::Heap;
-use crate::block::{Block, Geometry};
+use super::supply::Supply;
+use crate::block::{Block, BlockSize, Geometry};
 use crate::context::Meter;
 use crate::{AllocError, Context, ContextKind, poison};
 
@@ -20,19 +23,24 @@ use crate::{AllocError, Context, ContextKind, poison};
 pub(crate) trait Owner: Meter + Sized + 'static {
     fn new(heap: Heap) -> Self;
 
-    /// # Safety
-    /// `geometry` must be the heap's own, and the slab must not have been dropped.
-    unsafe fn take(&self, geometry: Geometry) -> Result<NonNull<u8>, AllocError>;
+    fn supply(&self) -> &Supply;
 
-    /// Like `take`, whether or not the slab has been dropped.
+    /// The number of objects, read without a lock.
+    fn live(&self) -> usize;
+
+    /// Takes a slot, whether or not the slab has been dropped.
     ///
     /// # Safety
     /// `geometry` must be the heap's own.
-    unsafe fn take_for_handle(&self, geometry: Geometry) -> Result<NonNull<u8>, AllocError>;
+    unsafe fn take(&self, geometry: Geometry) -> Result<NonNull<u8>, AllocError>;
 
     /// # Safety
-    /// `slot` must come from `take` on an owner of this type and geometry, and be out of use.
-    unsafe fn put(slot: NonNull<u8>, geometry: Geometry);
+    /// `slot` must come from `take` on an owner of this type and block size, and be out of use.
+    unsafe fn put(slot: NonNull<u8>, size: BlockSize);
+
+    /// # Safety
+    /// As for [`Heap::relocate`], on the heap of an owner of this type and geometry.
+    unsafe fn relocate(slot: NonNull<u8>, geometry: Geometry, len: usize) -> Option<NonNull<u8>>;
 
     /// See [`Heap::reserve`].
     fn reserve(&self, additional: usize, keep: bool) -> Result<(), AllocError>;
@@ -40,15 +48,18 @@ pub(crate) trait Owner: Meter + Sized + 'static {
     fn trim(&self);
 
     /// # Safety
-    /// Only the slab may call this, once, as its last use of the owner.
+    /// Only the last clone of the slab may call this, once, as its last use of the owner.
     unsafe fn close(this: NonNull<Self>);
 }
 
 /// An untyped slab. It is neither `Send` nor `Sync` unless the owner's module says so.
 pub(crate) struct RawSlab<O: Owner> {
+    /// The same as in `closer`, one load nearer.
     owner: NonNull<O>,
-    context: Context,
+    closer: Arc<CloseOnDrop<O>>,
 }
+
+struct CloseOnDrop<O: Owner>(NonNull<O>);
 
 impl<O: Owner> RawSlab<O> {
     pub(super) fn new(
@@ -57,31 +68,42 @@ impl<O: Owner> RawSlab<O> {
         parent: Option<&Context>,
         name: &str,
     ) -> Self {
-        let mut context = None;
         let owner = Arc::new_cyclic(|weak: &Weak<O>| {
             let meter: Weak<dyn Meter> = weak.clone();
-            let own = context.insert(Context::attach(parent, name, ContextKind::Slab, Some(meter)));
-            O::new(Heap::new(geometry, object_bytes, non_null(weak.as_ptr()).cast(), own.clone()))
+            let context = Context::attach(parent, name, ContextKind::Slab, Some(meter));
+            let supply = Supply::new(geometry, non_null(weak.as_ptr()).cast(), context);
+            O::new(Heap::new(supply, object_bytes))
         });
-        let context = context.expect("`new_cyclic` calls its closure");
-        Self { owner: non_null(Arc::into_raw(owner)), context }
+        let owner = non_null(Arc::into_raw(owner));
+        Self { owner, closer: Arc::new(CloseOnDrop(owner)) }
     }
 
     #[inline(always)]
     pub(super) fn owner(&self) -> &O {
-        // SAFETY: the owner lives at least until `drop` closes it.
+        // SAFETY: the owner lives at least until `closer` closes it.
         unsafe { self.owner.as_ref() }
     }
 
     pub(super) fn context(&self) -> &Context {
-        &self.context
+        &self.owner().supply().context
+    }
+
+    /// See [`Heap::reserve`].
+    pub(super) fn reserve(&self, additional: usize, keep: bool) -> Result<(), AllocError> {
+        self.context().retry_with_room(|| self.owner().reserve(additional, keep))
     }
 }
 
-impl<O: Owner> Drop for RawSlab<O> {
+impl<O: Owner> Clone for RawSlab<O> {
+    fn clone(&self) -> Self {
+        Self { owner: self.owner, closer: self.closer.clone() }
+    }
+}
+
+impl<O: Owner> Drop for CloseOnDrop<O> {
     fn drop(&mut self) {
-        // SAFETY: this is the slab, and its last use of the owner.
-        unsafe { O::close(self.owner) }
+        // SAFETY: the last clone of the slab is gone.
+        unsafe { O::close(self.0) }
     }
 }
 
@@ -110,23 +132,51 @@ pub(super) unsafe fn allocate<O: Owner>(
 /// # Safety
 /// As for [`Owner::put`], and `len` must be as it was allocated.
 #[inline(always)]
-pub(super) unsafe fn deallocate<O: Owner>(slot: NonNull<u8>, geometry: Geometry, len: usize) {
+pub(super) unsafe fn deallocate<O: Owner>(slot: NonNull<u8>, size: BlockSize, len: usize) {
     // SAFETY: the caller's promise.
     unsafe {
         poison::freed(slot, len);
-        O::put(slot, geometry);
+        O::put(slot, size);
     }
 }
 
+/// Takes another slot from the slab that `slot` is in, even if that has been dropped.
+///
+/// # Safety
+/// `slot` must be taken, from an owner of this type with the geometry of `T`.
+pub(super) unsafe fn vacant_beside<T, O: Owner>(
+    slot: NonNull<T>,
+) -> Result<Owned<MaybeUninit<T>, O>, AllocError> {
+    // SAFETY: the slot keeps its block and its owner alive.
+    unsafe {
+        let block = Block::containing(slot.cast(), Geometry::of::<T>().block_size);
+        Owned::vacant(block.owner::<O>().as_ref())
+    }
+}
+
+/// Moves a value to a fuller block if that helps its own to drain, and says whether it did.
+///
+/// # Safety
+/// As for [`vacant_beside`], and nothing else may point into the slot.
+#[inline(always)]
+pub(super) unsafe fn compact<T, O: Owner>(slot: &mut NonNull<T>) -> bool {
+    // SAFETY: the caller's promise.
+    let moved = unsafe { O::relocate(slot.cast(), Geometry::of::<T>(), size_of::<T>()) };
+    if let Some(moved) = moved {
+        *slot = moved.cast();
+    }
+    moved.is_some()
+}
+
 /// A `T` in a slot, both owned. Like `Box`, it is covariant: subtypes have one layout.
-pub(crate) struct Owned<T, O: Owner> {
+pub(crate) struct Owned<T: ?Sized, O: Owner> {
     value: NonNull<T>,
-    owns: PhantomData<(T, fn() -> O)>,
+    owns: PhantomData<(fn() -> O, T)>,
 }
 
 impl<T, O: Owner> Owned<MaybeUninit<T>, O> {
     /// # Safety
-    /// `owner` must have the geometry of `T`, and its slab must not have been dropped.
+    /// `owner` must have the geometry of `T`.
     #[inline(always)]
     pub(super) unsafe fn vacant(owner: &O) -> Result<Self, AllocError> {
         // SAFETY: the caller's promise, and any bytes are a valid `MaybeUninit`.
@@ -144,9 +194,9 @@ impl<T, O: Owner> Owned<MaybeUninit<T>, O> {
     }
 }
 
-impl<T, O: Owner> Owned<T, O> {
+impl<T: ?Sized, O: Owner> Owned<T, O> {
     /// # Safety
-    /// `value` must come from `into_raw` for a type with the layout of `T`, and be a valid `T`.
+    /// `value` must come from `into_raw` for a value of the same layout, and be a valid `T`.
     #[inline(always)]
     pub(super) unsafe fn from_raw(value: NonNull<T>) -> Self {
         Self { value, owns: PhantomData }
@@ -161,17 +211,18 @@ impl<T, O: Owner> Owned<T, O> {
     pub(super) fn as_ptr(&self) -> NonNull<T> {
         self.value
     }
+}
 
-    /// Takes another slot from the same slab, even if that has been dropped.
+impl<T, O: Owner> Owned<T, O> {
     pub(super) fn vacant_sibling(&self) -> Result<Owned<MaybeUninit<T>, O>, AllocError> {
-        // SAFETY: our slot keeps its block and its owner alive, and they have `T`'s geometry.
-        unsafe {
-            let geometry = Geometry::of::<T>();
-            let owner = Block::containing(self.value.cast(), geometry.block_size).owner::<O>();
-            let slot = owner.as_ref().take_for_handle(geometry)?;
-            poison::allocated(slot, size_of::<T>());
-            Ok(Owned::from_raw(slot.cast()))
-        }
+        // SAFETY: we own the slot, which was taken for a `T`.
+        unsafe { vacant_beside(self.value) }
+    }
+
+    #[inline(always)]
+    pub(super) fn compact(&mut self) -> bool {
+        // SAFETY: we own the slot, and the borrow rules out references into it.
+        unsafe { compact::<T, O>(&mut self.value) }
     }
 
     pub(super) fn into_inner(self) -> T {
@@ -182,7 +233,7 @@ impl<T, O: Owner> Owned<T, O> {
     }
 }
 
-impl<T, O: Owner> Drop for Owned<T, O> {
+impl<T: ?Sized, O: Owner> Drop for Owned<T, O> {
     #[inline(always)]
     fn drop(&mut self) {
         let _slot = FreeOnDrop::<T, O>(self.value, PhantomData);
@@ -192,13 +243,19 @@ impl<T, O: Owner> Drop for Owned<T, O> {
     }
 }
 
-/// Frees a slot whose value is gone, even during a panic.
-struct FreeOnDrop<T, O: Owner>(NonNull<T>, PhantomData<O>);
+/// Frees a slot whose value has been dropped or moved out, even during a panic.
+///
+/// It holds no layout, so that its destructor has a constant for a sized type even if not inlined.
+struct FreeOnDrop<T: ?Sized, O: Owner>(NonNull<T>, PhantomData<O>);
 
-impl<T, O: Owner> Drop for FreeOnDrop<T, O> {
+impl<T: ?Sized, O: Owner> Drop for FreeOnDrop<T, O> {
     #[inline(always)]
     fn drop(&mut self) {
-        // SAFETY: only an `Owned` that is ending makes one of these, of its own slot.
-        unsafe { deallocate::<O>(self.0.cast(), Geometry::of::<T>(), size_of::<T>()) }
+        // SAFETY: only an `Owned` that is ending makes one of these, of its own slot. What is left
+        // of its value is a valid `ManuallyDrop`.
+        unsafe {
+            let layout = Layout::for_value(&*(self.0.as_ptr() as *const ManuallyDrop<T>));
+            deallocate::<O>(self.0.cast(), BlockSize::for_layout(layout), layout.size());
+        }
     }
 }

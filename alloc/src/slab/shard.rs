@@ -5,28 +5,31 @@
 
 use std::cell::Cell;
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::cursor::Cursor;
+use super::pace::Pace;
 use crate::gauge::Gauge;
 use crate::sync::{AtomicBool, UnsafeCell, yield_now};
 
 /// Tiny under loom, so that a few operations reach every path.
 pub(super) const BATCH_SLOTS: usize = if cfg!(slabfit_loom) { 2 } else { 32 };
 
-const FREES_PER_TICK: usize = 1024;
-
 /// Aligned to the pair of cache lines that x86 fetches together.
 #[repr(C, align(128))]
 pub(super) struct Shard {
     busy: AtomicBool,
     cursor: Cursor,
+    /// Reuses of ready slots that are left before a look at the clock.
+    countdown: Cell<usize>,
     ready: Stack,
     spent: Stack,
-    frees: Gauge,
+    pace: Pace,
 }
 
-// SAFETY: the cells are used only by the thread that set `busy`, and slots belong to no thread.
+// SAFETY: only the thread that set `busy` does more than peek at gauges, and slots belong to no
+// thread.
 unsafe impl Sync for Shard {}
 // SAFETY: as above.
 unsafe impl Send for Shard {}
@@ -57,19 +60,24 @@ impl Shard {
             cursor: Cursor::new(),
             ready: stack(),
             spent: stack(),
-            frees: Gauge::default(),
+            countdown: Cell::new(0),
+            pace: Pace::new(),
         }
     }
 
     /// As many shards as make collisions rare: a power of two.
     pub(super) fn count() -> usize {
-        static COUNT: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
+        // Not a `LazyLock`, which a fork could catch half done.
+        static COUNT: AtomicUsize = AtomicUsize::new(if cfg!(slabfit_loom) { 2 } else { 0 });
+        if COUNT.load(Relaxed) == 0 {
             let cores = std::thread::available_parallelism().map_or(1, usize::from);
-            cores.clamp(2, 64).next_power_of_two()
-        });
-        if cfg!(slabfit_loom) { 2 } else { *COUNT }
+            COUNT.store(cores.clamp(2, 64).next_power_of_two(), Relaxed);
+        }
+        COUNT.load(Relaxed)
     }
 
+    /// The slots in the shard. Any thread may ask.
+    #[inline]
     pub(super) fn parked(&self) -> usize {
         self.cursor.len() + self.ready.len.peek() + self.spent.len.peek()
     }
@@ -139,12 +147,18 @@ impl Entered<'_> {
         &self.0.cursor
     }
 
-    /// Counts a free, and says whether it is time to hand back spent slots and look at the clock.
+    /// Counts a reuse, and says whether it is time to look at the clock.
     #[inline(always)]
     pub(super) fn tick(&self) -> bool {
-        let frees = self.0.frees.get().wrapping_add(1);
-        self.0.frees.set(frees);
-        frees.is_multiple_of(FREES_PER_TICK)
+        self.0.countdown.replace(self.0.countdown.get().wrapping_sub(1)) == 0
+    }
+
+    pub(super) fn set_countdown(&self, reuses: usize) {
+        self.0.countdown.set(reuses);
+    }
+
+    pub(super) fn pace(&self) -> &Pace {
+        &self.0.pace
     }
 }
 
@@ -173,4 +187,11 @@ pub(super) fn try_enter_own(shards: &[Shard]) -> Option<Entered<'_>> {
         PICK.with(|next| next.set(pick.wrapping_add(1)));
     }
     entered
+}
+
+/// The ready slots in the shard that this thread would enter.
+#[inline(always)]
+pub(super) fn ready_in_own(shards: &[Shard]) -> usize {
+    let own = shards.get(PICK.with(Cell::get) & (shards.len() - 1));
+    own.map_or(0, |shard| shard.ready.len.peek())
 }

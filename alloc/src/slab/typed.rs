@@ -1,23 +1,32 @@
 //! The four typed slabs: unique or counted handles, for one thread or for many.
 
 use std::any::type_name;
-use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::ptr::NonNull;
+use std::pin::Pin;
 
 use super::boxed::{SlabBox, SyncSlabBox};
 use super::local::Local;
-use super::raw::{self, Owned, Owner, RawSlab};
+use super::raw::{Owned, Owner, RawSlab};
+use super::rc::{LocalHome, SharedHome, SlabArc, SlabRc, share};
 use super::shared::Shared;
+use super::supply::Supply;
 use crate::block::Geometry;
 use crate::context::Meter;
-use crate::counted::{Count, Counted, Home, Share, counted_handle};
+use crate::counted::Counted;
 use crate::error::or_panic;
-use crate::sync::AtomicUsize;
 use crate::{AllocError, Context};
+
+/// Releases the blocks that a batch reserved and did not use, even during a panic.
+struct BatchReservation<'a>(&'a Supply);
+
+impl Drop for BatchReservation<'_> {
+    fn drop(&mut self) {
+        self.0.release_surplus();
+    }
+}
 
 type Vacant<T, O> = Owned<MaybeUninit<T>, O>;
 
@@ -26,7 +35,7 @@ macro_rules! typed_slab {
     ($(#[$doc:meta])* $Slab:ident, $Handle:ident, $Owner:ty, $Slot:ty, $fill:expr) => {
         $(#[$doc])*
         pub struct $Slab<T> {
-            raw: RawSlab<$Owner>,
+            pub(super) raw: RawSlab<$Owner>,
             /// A slab neither owns nor can reach the values in it.
             makes: PhantomData<fn() -> T>,
         }
@@ -67,10 +76,41 @@ macro_rules! typed_slab {
             /// Moves `value` into the slab.
             ///
             /// # Errors
-            /// If a new block is needed and a limit or the system refuses it. `value` is dropped.
+            /// If a new block is needed and a limit or the system refuses it. `value` is dropped;
+            /// [`try_alloc_or_return`](Self::try_alloc_or_return) hands it back.
             #[inline(always)]
             pub fn try_alloc(&self, value: T) -> Result<$Handle<T>, AllocError> {
                 Ok($Handle($fill(self.vacant()?, || value)))
+            }
+
+            /// Like [`try_alloc`](Self::try_alloc), for a caller that will evict and try again.
+            ///
+            /// # Errors
+            /// As for `try_alloc`, with `value` handed back.
+            #[inline(always)]
+            pub fn try_alloc_or_return(&self, value: T) -> Result<$Handle<T>, (T, AllocError)> {
+                match self.vacant() {
+                    Ok(slot) => Ok($Handle($fill(slot, || value))),
+                    Err(error) => Err((value, error)),
+                }
+            }
+
+            /// Moves `value` into the slab and pins it there, out of reach of compaction.
+            #[inline]
+            #[track_caller]
+            pub fn pin(&self, value: T) -> Pin<$Handle<T>> {
+                or_panic(self.try_pin(value))
+            }
+
+            /// Like [`pin`](Self::pin).
+            ///
+            /// # Errors
+            /// As for [`try_alloc`](Self::try_alloc).
+            #[inline]
+            pub fn try_pin(&self, value: T) -> Result<Pin<$Handle<T>>, AllocError> {
+                // SAFETY: moving a value takes a handle that is not pinned, and there is none. A
+                // slot is reused only after its value is dropped.
+                self.try_alloc(value).map(|handle| unsafe { Pin::new_unchecked(handle) })
             }
 
             /// Takes a slot and then calls `init`, which lets the optimiser build the value in
@@ -107,9 +147,10 @@ macro_rules! typed_slab {
                 mut init: impl FnMut(usize) -> T,
             ) -> Result<Vec<$Handle<T>>, AllocError> {
                 let bytes = count.checked_mul(size_of::<$Handle<T>>()).ok_or(AllocError::TooLarge)?;
+                let _reservation = BatchReservation(self.raw.owner().supply());
                 let mut batch = Vec::new();
                 batch.try_reserve_exact(count).map_err(|_| AllocError::OutOfMemory { bytes })?;
-                self.raw.owner().reserve(count, false)?;
+                self.raw.reserve(count, false)?;
                 for index in 0..count {
                     batch.push(self.try_alloc_with(|| init(index))?);
                 }
@@ -128,7 +169,7 @@ macro_rules! typed_slab {
             /// # Errors
             /// If not all the blocks can be had. None is then kept.
             pub fn try_reserve(&self, additional: usize) -> Result<(), AllocError> {
-                self.raw.owner().reserve(additional, true)
+                self.raw.reserve(additional, true)
             }
 
             /// Gives every empty block back to the system now, and ends any reservation.
@@ -143,6 +184,16 @@ macro_rules! typed_slab {
                 self.raw.owner().usage().live_objects
             }
 
+            /// The sizes of the live objects, summed. Unlike the context's total, it falls with
+            /// every free, so it is the figure to evict by.
+            ///
+            /// This takes no lock. While other threads use the slab, it may be off by the batches
+            /// of slots that they are moving.
+            #[inline]
+            pub fn live_bytes(&self) -> usize {
+                self.raw.owner().live() * size_of::<T>()
+            }
+
             /// Whether there are no live objects.
             pub fn is_empty(&self) -> bool {
                 self.len() == 0
@@ -151,6 +202,13 @@ macro_rules! typed_slab {
             /// The slab's own context, for its usage and its limit.
             pub fn context(&self) -> &Context {
                 self.raw.context()
+            }
+        }
+
+        /// Shares the slab: clones allocate from the same blocks, and have one context.
+        impl<T> Clone for $Slab<T> {
+            fn clone(&self) -> Self {
+                Self { raw: self.raw.clone(), makes: PhantomData }
             }
         }
 
@@ -200,6 +258,8 @@ typed_slab! {
     ///
     /// Dropping the slab before its handles is safe: its memory goes with the last of them.
     ///
+    /// Making a slab calls the global allocator, so a `GlobalAlloc` must not make one for itself.
+    ///
     /// ```
     /// let slab = slabfit_alloc::Slab::<[u64; 34]>::new();
     /// let mut item = slab.alloc([0; 34]);
@@ -245,44 +305,3 @@ typed_slab! {
 
 uninit_slots!(Slab, SlabBox);
 uninit_slots!(SyncSlab, SyncSlabBox);
-
-counted_handle! {
-    /// Shares a value in an [`RcSlab`], as an `Rc` does on the heap. It is one word and may outlive
-    /// its slab.
-    SlabRc, LocalHome
-}
-
-counted_handle! {
-    /// Shares a value in an [`ArcSlab`] between threads, as an `Arc` does on the heap. It is one
-    /// word and may outlive its slab.
-    SlabArc, SharedHome
-}
-
-// SAFETY: as for `Arc`: the count is atomic, and any thread with a handle may read or drop the value.
-unsafe impl<T: Send + Sync> Send for SlabArc<T> {}
-// SAFETY: as above.
-unsafe impl<T: Send + Sync> Sync for SlabArc<T> {}
-
-/// A slot finds its slab by its address, so this stores nothing.
-struct SlabHome<O, C>(PhantomData<(O, C)>);
-type LocalHome = SlabHome<Local, Cell<usize>>;
-type SharedHome = SlabHome<Shared, AtomicUsize>;
-
-impl<O: Owner, C: Count> Home for SlabHome<O, C> {
-    type Count = C;
-
-    #[inline]
-    unsafe fn free<V>(&self, memory: NonNull<V>) {
-        // SAFETY: the caller's promise.
-        unsafe { raw::deallocate::<O>(memory.cast(), Geometry::of::<V>(), size_of::<V>()) }
-    }
-}
-
-#[inline(always)]
-fn share<T, O: Owner, C: Count>(
-    slot: Vacant<Counted<T, SlabHome<O, C>>, O>,
-    init: impl FnOnce() -> T,
-) -> Share<T, SlabHome<O, C>> {
-    // SAFETY: the slot is vacant, and from an owner of the type that this home frees to.
-    unsafe { Share::new(slot.into_raw().cast(), SlabHome(PhantomData), init) }
-}

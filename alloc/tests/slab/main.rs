@@ -1,5 +1,8 @@
 //! Awkward types, awkward destructors, and the slab's policies.
 
+mod compaction;
+mod handles;
+#[path = "../support/mod.rs"]
 mod support;
 
 use std::alloc::Layout;
@@ -12,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use slabfit_alloc::{
     AllocError, ArcSlab, ByteSlab, Context, Pow2Rc, RcSlab, Slab, SlabArc, SlabBox, SlabRc,
-    SyncSlab, SyncSlabBox,
+    SlabWeak, SyncSlab, SyncSlabBox, SyncSlabWeak,
 };
 use support::reconciled;
 
@@ -35,8 +38,10 @@ fn handles_are_one_word_with_a_niche() {
         size_of::<Option<SlabRc<Descriptor>>>(),
         size_of::<Option<SlabArc<Descriptor>>>(),
         size_of::<Option<Pow2Rc<Descriptor>>>(),
+        size_of::<SlabWeak<Descriptor>>(),
+        size_of::<SyncSlabWeak<Descriptor>>(),
     ];
-    assert_eq!(sizes, [size_of::<usize>(); 5]);
+    assert_eq!(sizes, [size_of::<usize>(); 7]);
 }
 
 #[test]
@@ -295,7 +300,7 @@ fn blocks_go_after_one_burst_stay_for_many_and_go_again_when_unused() {
     let blocks = || slab.context().usage().blocks();
     let burst = || drop((0..16 * PER_BLOCK).map(|_| slab.alloc([0; 34])).collect::<Vec<_>>());
     burst();
-    assert_eq!(blocks(), 4, "three with the stash's slots, and one empty");
+    assert_eq!(blocks(), 3, "two with the stash's slots, and one empty");
 
     // The deadline only stops a failure from hanging.
     let deadline = Instant::now() + Duration::from_secs(120);
@@ -307,5 +312,46 @@ fn blocks_go_after_one_burst_stay_for_many_and_go_again_when_unused() {
         assert!(Instant::now() < deadline, "retention never decayed");
         (0..70_000).for_each(|_| drop(slab.alloc([0; 34])));
         std::thread::sleep(Duration::from_millis(200));
+    }
+}
+
+#[test]
+fn light_use_is_enough_for_kept_blocks_to_go() {
+    fn check<H>(alloc: impl Fn() -> H, context: &Context) {
+        const BURST_BYTES: usize = 24 << 20;
+        // The deadline only stops a failure from hanging.
+        let deadline = Instant::now() + Duration::from_secs(120);
+        while context.total_bytes() < BURST_BYTES / 2 {
+            assert!(Instant::now() < deadline, "retention never grew");
+            drop((0..BURST_BYTES / 4096).map(|_| alloc()).collect::<Vec<_>>());
+        }
+        // What is counted is operations. A slow machine only needs fewer.
+        for _ in 0..40 {
+            drop(alloc());
+            if context.total_bytes() < BURST_BYTES / 4 {
+                return;
+            }
+            std::thread::sleep(Duration::from_millis(250));
+        }
+        panic!("{} bytes stayed", context.total_bytes());
+    }
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let shared = SyncSlab::<[u8; 4096]>::new();
+            check(|| shared.alloc_uninit(), shared.context());
+        });
+        let local = Slab::<[u8; 4096]>::new();
+        check(|| local.alloc_uninit(), local.context());
+    });
+}
+
+#[test]
+fn a_panic_in_a_batch_strands_no_blocks() {
+    let init = |index| if index < 10 { [0; 34] } else { resume_unwind(Box::new(())) };
+    let (local, shared) = (Slab::<Descriptor>::new(), SyncSlab::<Descriptor>::new());
+    assert!(catch_unwind(|| local.alloc_batch(100_000, init)).is_err());
+    assert!(catch_unwind(|| shared.alloc_batch(100_000, init)).is_err());
+    for context in [local.context(), shared.context()] {
+        assert_eq!((reconciled(context).blocks(), context.usage().live_objects()), (2, 0));
     }
 }

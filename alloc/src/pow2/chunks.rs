@@ -1,62 +1,35 @@
-//! The general allocator, with the policy of PostgreSQL's AllocSet.
-//!
-//! A request is rounded up to a power of two and served from that class's free list, or carved from
-//! the newest block. Blocks double in size. A large request gets a block of its own, which is freed
-//! with it. Chunks have no header, because Rust tells an allocator the size when it frees.
+//! The blocks of a `Pow2`, and the free lists of the chunks that are cut from them.
 
 use std::alloc::{self, Layout};
-use std::cell::Cell;
-use std::fmt;
+use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 use std::rc::Rc;
 use std::sync::{Arc, Weak};
 
-use allocator_api2::alloc::{AllocError as Refused, Allocator};
-
-use crate::allocator::{dangling, exactly};
+use super::gauges::Gauges;
+use crate::allocator::{dangling, with_own_provenance};
 use crate::context::Meter;
-use crate::counted::{Counted, Home, Share, counted_handle};
-use crate::error::or_panic;
-use crate::gauge::Gauge;
-use crate::{AllocError, Context, ContextKind, Usage, poison};
+use crate::{AllocError, Context, ContextKind, poison};
 
 const MIN_CHUNK: usize = 8;
 const MAX_CHUNK: usize = 8 << 10;
-const CLASSES: usize = (MAX_CHUNK / MIN_CHUNK).ilog2() as usize + 1;
+pub(super) const CLASSES: usize = (MAX_CHUNK / MIN_CHUNK).ilog2() as usize + 1;
 /// The alignment of every chunk but the smallest.
 const CHUNK_ALIGN: usize = 16;
 const FIRST_BLOCK: usize = 8 << 10;
 const MAX_BLOCK: usize = 8 << 20;
 const BLOCK_HEADER: usize = size_of::<BlockLink>();
 
-/// A general allocator for one thread, which rounds sizes up to a power of two.
-///
-/// It implements [`Allocator`], so the collections of `allocator_api2` and `hashbrown` can live in
-/// it. Clones share one allocator, whose blocks are freed when the last clone is dropped. Until
-/// then freed chunks are reused but not given back, except those over 8 KiB.
-///
-/// ```
-/// use slabfit_alloc::{Pow2, allocator_api2::vec::Vec};
-///
-/// let memory = Pow2::new();
-/// let mut bytes = Vec::with_capacity_in(272, memory.clone());
-/// bytes.push(1u8);
-///
-/// let usage = memory.context().usage();
-/// assert_eq!(usage.requested_bytes(), 272);
-/// assert!(usage.used_bytes() >= 512);
-/// ```
-#[derive(Clone)]
-pub struct Pow2(Rc<Chunks>);
-
-struct Chunks {
+pub(super) struct Chunks {
     free_lists: [Cell<Link>; CLASSES],
     gauges: Arc<Gauges>,
     /// The start of the newest block's uncarved part, whose length is a gauge.
     uncarved: Cell<NonNull<u8>>,
     newest_block: Cell<Option<NonNull<BlockLink>>>,
     next_block_bytes: Cell<usize>,
-    context: Context,
+    /// Blocks of one chunk and no header, each made by [`Self::shrink_without_growing`].
+    lone_chunks: RefCell<Vec<(NonNull<u8>, Layout)>>,
+    pub(super) context: Context,
 }
 
 /// What a free chunk holds.
@@ -66,40 +39,6 @@ type Link = Option<NonNull<u8>>;
 struct BlockLink {
     older: Option<NonNull<BlockLink>>,
     bytes: usize,
-}
-
-#[derive(Default)]
-struct Gauges {
-    requested_bytes: Gauge,
-    live: [Gauge; CLASSES],
-    carved: [Gauge; CLASSES],
-    uncarved_bytes: Gauge,
-    large_objects: Gauge,
-    /// Blocks of both kinds.
-    blocks: Gauge,
-    total_bytes: Gauge,
-}
-
-impl Meter for Gauges {
-    fn usage(&self) -> Usage {
-        let mut usage = Usage {
-            total_bytes: self.total_bytes.peek(),
-            blocks: self.blocks.peek(),
-            free_bytes: self.uncarved_bytes.peek(),
-            live_objects: self.large_objects.peek(),
-            requested_bytes: self.requested_bytes.peek(),
-            ..Usage::default()
-        };
-        for (class, (live, carved)) in self.live.iter().zip(&self.carved).enumerate() {
-            let free = carved.peek().saturating_sub(live.peek());
-            usage.live_objects += live.peek();
-            usage.free_chunks += free;
-            usage.free_bytes += free * chunk_bytes(class);
-        }
-        // Another thread may be adding a block.
-        usage.free_bytes = usage.free_bytes.min(usage.total_bytes);
-        usage
-    }
 }
 
 /// The class for a layout, unless it is empty or needs a block of its own.
@@ -113,129 +52,29 @@ fn class_of(layout: Layout) -> Option<usize> {
 }
 
 #[inline(always)]
-fn chunk_bytes(class: usize) -> usize {
+pub(super) fn chunk_bytes(class: usize) -> usize {
     MIN_CHUNK << class
 }
 
-impl Pow2 {
-    /// Creates an allocator that is the root of its own context tree. It takes no block yet.
-    pub fn new() -> Self {
-        Self::attach(None, "pow2")
-    }
-
-    /// Creates an allocator whose context is a child of `parent`.
-    pub fn new_in(parent: &Context, name: &str) -> Self {
-        Self::attach(Some(parent), name)
-    }
-
-    fn attach(parent: Option<&Context>, name: &str) -> Self {
-        let gauges = Arc::<Gauges>::default();
+impl Chunks {
+    pub(super) fn new(parent: Option<&Context>, name: &str) -> Rc<Self> {
+        let gauges = Arc::new(Gauges::new());
         let meter: Weak<Gauges> = Arc::downgrade(&gauges);
-        Self(Rc::new(Chunks {
+        let chunks = Rc::new(Self {
             free_lists: Default::default(),
             gauges,
             uncarved: Cell::new(NonNull::<BlockLink>::dangling().cast()),
             newest_block: Cell::new(None),
             next_block_bytes: Cell::new(FIRST_BLOCK),
+            lone_chunks: RefCell::default(),
             context: Context::attach(parent, name, ContextKind::Pow2, Some(meter)),
-        }))
-    }
-
-    /// Allocates a reference-counted value, since `allocator_api2` has no `Rc`.
-    ///
-    /// # Panics
-    /// Where [`try_alloc_rc`](Self::try_alloc_rc) would fail.
-    #[inline]
-    #[track_caller]
-    pub fn alloc_rc<T>(&self, value: T) -> Pow2Rc<T> {
-        or_panic(self.try_alloc_rc(value))
-    }
-
-    /// Allocates a reference-counted value.
-    ///
-    /// # Errors
-    /// If a new block is needed and a limit or the system refuses it. `value` is dropped.
-    #[inline]
-    pub fn try_alloc_rc<T>(&self, value: T) -> Result<Pow2Rc<T>, AllocError> {
-        let memory = self.0.allocate(Layout::new::<Counted<T, Self>>())?;
-        // SAFETY: the memory is fresh from this allocator, with the layout that `free` will use.
-        Ok(Pow2Rc(unsafe { Share::new(memory.cast(), self.clone(), || value) }))
-    }
-
-    /// The allocator's own context, for its usage and its limit.
-    pub fn context(&self) -> &Context {
-        &self.0.context
-    }
-}
-
-counted_handle! {
-    /// Shares a value in a [`Pow2`], as an `Rc` does on the heap. The handle is one word, and two
-    /// more are stored with the value.
-    Pow2Rc, Pow2
-}
-
-impl Home for Pow2 {
-    type Count = Cell<usize>;
-
-    #[inline]
-    unsafe fn free<V>(&self, memory: NonNull<V>) {
-        // SAFETY: the caller's promise.
-        unsafe { self.0.deallocate(memory.cast(), Layout::new::<V>()) }
-    }
-}
-
-impl Default for Pow2 {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl fmt::Debug for Pow2 {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Pow2").field(self.context()).finish()
-    }
-}
-
-impl std::panic::UnwindSafe for Pow2 {}
-impl std::panic::RefUnwindSafe for Pow2 {}
-
-// SAFETY: memory stays valid until it is deallocated, and clones share all their state.
-unsafe impl Allocator for Pow2 {
-    #[inline(always)]
-    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, Refused> {
-        exactly(self.0.allocate(layout), layout)
+        });
+        chunks.gauges.chunks.set(NonNull::new(Rc::as_ptr(&chunks).cast_mut()));
+        chunks
     }
 
     #[inline(always)]
-    unsafe fn deallocate(&self, memory: NonNull<u8>, layout: Layout) {
-        // SAFETY: the caller's promise.
-        unsafe { self.0.deallocate(memory, layout) }
-    }
-
-    unsafe fn grow(
-        &self,
-        memory: NonNull<u8>,
-        old: Layout,
-        new: Layout,
-    ) -> Result<NonNull<[u8]>, Refused> {
-        // SAFETY: the caller's promise.
-        exactly(unsafe { self.0.resize(memory, old, new) }, new)
-    }
-
-    unsafe fn shrink(
-        &self,
-        memory: NonNull<u8>,
-        old: Layout,
-        new: Layout,
-    ) -> Result<NonNull<[u8]>, Refused> {
-        // SAFETY: the caller's promise.
-        exactly(unsafe { self.0.resize(memory, old, new) }, new)
-    }
-}
-
-impl Chunks {
-    #[inline(always)]
-    fn allocate(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
+    pub(super) fn allocate(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
         let Some(class) = class_of(layout) else { return self.allocate_large(layout) };
         let chunk = match self.free_lists[class].get() {
             Some(chunk) => {
@@ -257,21 +96,23 @@ impl Chunks {
     /// # Safety
     /// `memory` must come from `allocate(layout)` and be out of use.
     #[inline(always)]
-    unsafe fn deallocate(&self, memory: NonNull<u8>, layout: Layout) {
+    pub(super) unsafe fn deallocate(&self, memory: NonNull<u8>, layout: Layout) {
         // SAFETY: the caller's promise.
         unsafe {
             let Some(class) = class_of(layout) else { return self.free_large(memory, layout) };
             let gauges = &*self.gauges;
             gauges.live[class].sub(1);
             gauges.requested_bytes.sub(layout.size());
-            poison::freed(memory, layout.size());
-            self.push_free(memory, class);
+            // The link may be larger than the value that the caller's pointer was made from.
+            let chunk = with_own_provenance(memory);
+            poison::freed(chunk, layout.size());
+            self.push_free(chunk, class);
         }
     }
 
     /// # Safety
     /// `memory` must come from `allocate(old)`. On success it is no longer valid.
-    unsafe fn resize(
+    pub(super) unsafe fn resize(
         &self,
         memory: NonNull<u8>,
         old: Layout,
@@ -283,13 +124,14 @@ impl Chunks {
             (Some(from), Some(to)) if from == to && !cfg!(feature = "poison") => {
                 self.gauges.requested_bytes.sub(old.size());
                 self.gauges.requested_bytes.add(new.size());
-                Ok(memory)
+                Ok(with_own_provenance(memory))
             }
             (None, None) if kept > 0 && old.align() == new.align() => {
                 // SAFETY: a large object is an allocation of its own with this layout.
-                let moved = self.context.charge_for(new.size() - kept, || unsafe {
-                    NonNull::new(alloc::realloc(memory.as_ptr(), old, new.size()))
-                })?;
+                let reallocate =
+                    || NonNull::new(unsafe { alloc::realloc(memory.as_ptr(), old, new.size()) });
+                let attempt = || self.context.charge_for(new.size() - kept, reallocate);
+                let moved = self.context.retry_with_room(attempt)?;
                 self.context.refund(old.size() - kept);
                 for gauge in [&self.gauges.total_bytes, &self.gauges.requested_bytes] {
                     gauge.set(gauge.get() - old.size() + new.size());
@@ -297,7 +139,14 @@ impl Chunks {
                 Ok(moved)
             }
             _ => {
-                let moved = self.allocate(new)?;
+                let moved = match self.allocate(new) {
+                    Ok(moved) => moved,
+                    // SAFETY: the caller's promise.
+                    Err(error) => {
+                        return unsafe { self.shrink_without_growing(memory, old, new) }
+                            .ok_or(error);
+                    }
+                };
                 // SAFETY: the two are distinct allocations of at least `kept` bytes.
                 unsafe {
                     moved.copy_from_nonoverlapping(memory, kept);
@@ -306,6 +155,65 @@ impl Chunks {
                 Ok(moved)
             }
         }
+    }
+
+    /// Resizes when no new block can be had, if the new chunk is no larger than the old memory.
+    /// Collections abort if a shrink fails, and a limit is just when they are asked to shrink.
+    ///
+    /// # Safety
+    /// As for [`Self::resize`].
+    #[cold]
+    unsafe fn shrink_without_growing(
+        &self,
+        memory: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        let to = class_of(new)?;
+        let gauges = &*self.gauges;
+        let chunk = match class_of(old) {
+            Some(from) if from >= to => {
+                let chunk = with_own_provenance(memory);
+                poison::resized(chunk, old.size(), new.size());
+                // Halve the chunk again and again, and free each upper half.
+                for class in to..from {
+                    gauges.carved[class].add(1);
+                    // SAFETY: this part of the old chunk is past the new one, and aligned as any.
+                    unsafe { self.push_free(chunk.add(chunk_bytes(class)), class) };
+                }
+                gauges.live[from].sub(1);
+                gauges.carved[from].sub(1);
+                gauges.requested_bytes.sub(old.size());
+                chunk
+            }
+            None if chunk_bytes(to) <= old.size() => {
+                let layout = block_layout(chunk_bytes(to));
+                let mut lone_chunks = self.lone_chunks.borrow_mut();
+                lone_chunks.try_reserve(1).ok()?;
+                // SAFETY: the layout is not empty, and the old memory is a block of its own that
+                // has all of the new size.
+                let chunk = unsafe {
+                    let chunk = NonNull::new(alloc::alloc(layout))?;
+                    chunk.copy_from_nonoverlapping(memory, new.size());
+                    alloc::dealloc(memory.as_ptr(), old);
+                    chunk
+                };
+                chunk.as_ptr().expose_provenance();
+                poison::adopted(chunk, new.size());
+                lone_chunks.push((chunk, layout));
+                // The new block takes over part of the old one's charge.
+                self.context.refund(old.size() - layout.size());
+                gauges.total_bytes.sub(old.size() - layout.size());
+                gauges.large_objects.sub(1);
+                gauges.requested_bytes.sub(old.size());
+                chunk
+            }
+            _ => return None,
+        };
+        gauges.live[to].add(1);
+        gauges.carved[to].add(1);
+        gauges.requested_bytes.add(new.size());
+        Some(chunk)
     }
 
     /// # Safety
@@ -324,7 +232,7 @@ impl Chunks {
         // The smallest chunks come in pairs, which keeps the others aligned.
         let bytes = chunk_bytes(class).max(CHUNK_ALIGN);
         if self.gauges.uncarved_bytes.get() < bytes {
-            self.add_block(bytes)?;
+            self.context.retry_with_room(|| self.add_block(bytes))?;
         }
         if class == 0 {
             // SAFETY: the chunk is new.
@@ -356,6 +264,7 @@ impl Chunks {
                 Err(_) => bytes /= 2,
             }
         };
+        block.as_ptr().expose_provenance();
         self.next_block_bytes.set((2 * bytes).min(MAX_BLOCK));
         // What is left of the last block becomes free chunks.
         for class in (0..CLASSES).rev() {
@@ -380,7 +289,7 @@ impl Chunks {
         if layout.size() == 0 {
             return Ok(dangling(layout));
         }
-        let block = self.obtain(layout)?;
+        let block = self.context.retry_with_room(|| self.obtain(layout))?;
         self.gauges.large_objects.add(1);
         self.gauges.requested_bytes.add(layout.size());
         Ok(block)
@@ -396,6 +305,35 @@ impl Chunks {
             // SAFETY: the caller's promise.
             unsafe { self.release(memory, layout) };
         }
+    }
+
+    /// Frees every block, unless an object is live.
+    pub(super) fn release_blocks_if_unused(&self) -> bool {
+        if self.gauges.usage().live_objects > 0 {
+            return false;
+        }
+        for (list, carved) in self.free_lists.iter().zip(&self.gauges.carved) {
+            list.set(None);
+            carved.set(0);
+        }
+        self.gauges.uncarved_bytes.set(0);
+        self.next_block_bytes.set(FIRST_BLOCK);
+        let (lone_chunks, mut newest) = (self.lone_chunks.take(), self.newest_block.take());
+        while let Some(block) = newest {
+            // SAFETY: `add_block` wrote the link, and no chunk is live or on a list.
+            unsafe {
+                let BlockLink { older, bytes } = block.read();
+                newest = older;
+                poison::allow_write(block.cast(), bytes);
+                self.release(block.cast(), block_layout(bytes));
+            }
+        }
+        for (chunk, layout) in lone_chunks {
+            poison::allow_write(chunk, layout.size());
+            // SAFETY: the chunk is counted as `obtain` would have, and is not live or on a list.
+            unsafe { self.release(chunk, layout) };
+        }
+        true
     }
 
     /// Gets a block, which is not empty, from the global allocator.
@@ -425,19 +363,11 @@ fn block_layout(bytes: usize) -> Layout {
 
 impl Drop for Chunks {
     fn drop(&mut self) {
-        if self.gauges.usage().live_objects > 0 {
+        self.gauges.chunks.set(None);
+        if !self.release_blocks_if_unused() {
             // `Box::into_raw` and its like drop the allocator and leave a pointer. As in a slab,
             // what is never freed stays valid, and stays in the reports.
-            return std::mem::forget((self.gauges.clone(), self.context.clone()));
-        }
-        while let Some(block) = self.newest_block.get() {
-            // SAFETY: `add_block` wrote the link, and no chunk is live.
-            unsafe {
-                let BlockLink { older, bytes } = block.read();
-                self.newest_block.set(older);
-                poison::allow_write(block.cast(), bytes);
-                self.release(block.cast(), block_layout(bytes));
-            }
+            std::mem::forget((self.gauges.clone(), self.context.clone()));
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The tree: its shape, its limits and its reports.
 
+mod limits;
+#[path = "../support/mod.rs"]
 mod support;
 
 use slabfit_alloc::{AllocError, Bump, Context, ContextKind, Pow2, Slab};

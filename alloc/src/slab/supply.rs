@@ -1,0 +1,224 @@
+//! Gets a slab's blocks from the pool, charges for them, and keeps the empty ones for a while.
+//!
+//! Any thread may use a supply, even that of a slab for one thread. That is how an allocator at a
+//! limit takes back the empty blocks of its siblings.
+
+use std::ptr::NonNull;
+use std::sync::PoisonError;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::block::{self, Block, Geometry, Retention, pool};
+use crate::clock::{self, Millis};
+use crate::sync::{Mutex, MutexGuard};
+use crate::{AllocError, Context};
+
+/// Empty blocks that an open slab may always keep. [`Retention`] says how many more.
+const MINIMUM_EMPTY: usize = 1;
+/// Reservations from this size up are put to the system whole before any block is taken.
+const PROBED_BYTES: usize = 64 << 20;
+
+pub(crate) struct Supply {
+    pub(super) geometry: Geometry,
+    pub(super) context: Context,
+    /// What the blocks' headers point to.
+    owner: NonNull<()>,
+    /// All the slab's blocks, and the empty ones. Both change only under the lock.
+    blocks: AtomicUsize,
+    empty_blocks: AtomicUsize,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// The most recently emptied block, which links to the others.
+    empty: Option<Block>,
+    /// Blocks that `reserve` promised to keep.
+    reserved_blocks: usize,
+    retention: Retention,
+    is_closed: bool,
+}
+
+// SAFETY: an empty block belongs to no thread, and is reached only under the lock. `owner` is copied
+// and never followed.
+unsafe impl Send for Supply {}
+// SAFETY: as above.
+unsafe impl Sync for Supply {}
+
+impl Supply {
+    pub(super) fn new(geometry: Geometry, owner: NonNull<()>, context: Context) -> Self {
+        let state =
+            State { empty: None, reserved_blocks: 0, retention: Retention::NEW, is_closed: false };
+        Self {
+            geometry,
+            context,
+            owner,
+            blocks: AtomicUsize::new(0),
+            empty_blocks: AtomicUsize::new(0),
+            state: Mutex::new(state),
+        }
+    }
+
+    #[inline]
+    pub(super) fn blocks(&self) -> usize {
+        self.blocks.load(Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn empty_blocks(&self) -> usize {
+        self.empty_blocks.load(Relaxed)
+    }
+
+    /// The bytes that time alone could release.
+    #[inline]
+    pub(super) fn decaying_bytes(&self) -> usize {
+        self.empty_blocks().saturating_sub(MINIMUM_EMPTY) * self.geometry.block_cost()
+    }
+
+    /// Hands out an empty block, which is on no list and has all its slots marked free.
+    pub(super) fn take(&self) -> Result<Block, AllocError> {
+        let mut state = self.lock();
+        loop {
+            match self.pop(&mut state) {
+                Some(block) => return Ok(block),
+                None => self.grow(&mut state, 1)?,
+            }
+        }
+    }
+
+    /// Takes back a block that has become empty.
+    ///
+    /// # Safety
+    /// The block must be from [`Self::take`], be as that returned it, and not be used again.
+    pub(super) unsafe fn put(&self, block: Block) {
+        let mut state = self.lock();
+        self.push(&mut state, block);
+        if self.has_surplus(&state) {
+            state.retention.note_shed(1, clock::now());
+            self.shed(&mut state);
+        }
+    }
+
+    /// Makes sure of `blocks` in all. With `keep`, they stay until [`Self::release_all`]. On
+    /// failure nothing changes.
+    pub(super) fn reserve(&self, blocks: usize, keep: bool) -> Result<(), AllocError> {
+        let mut state = self.lock();
+        self.grow(&mut state, blocks.saturating_sub(self.blocks()))?;
+        if keep {
+            state.reserved_blocks = state.reserved_blocks.max(blocks);
+        }
+        Ok(())
+    }
+
+    /// Lets the allowance of empty blocks decay, and releases what it no longer covers.
+    pub(super) fn decay(&self, now: Millis) {
+        let mut state = self.lock();
+        let earned = state.retention.earned();
+        state.retention.decay(self.empty_blocks(), Some(now));
+        // Any other surplus is for a batch that is being allocated.
+        if state.retention.earned() < earned {
+            self.shed(&mut state);
+        }
+    }
+
+    /// Releases the empty blocks that are neither reserved nor within the allowance.
+    pub(super) fn release_surplus(&self) {
+        self.shed(&mut self.lock());
+    }
+
+    /// Releases the empty blocks that are not reserved.
+    pub(super) fn release_unreserved(&self) {
+        if self.empty_blocks() > 0 {
+            self.release_down_to_reservation(&mut self.lock());
+        }
+    }
+
+    /// Ends any reservation and releases every empty block.
+    pub(super) fn release_all(&self) {
+        let mut state = self.lock();
+        state.reserved_blocks = 0;
+        self.release_down_to_reservation(&mut state);
+    }
+
+    /// From now on a block goes as soon as it is empty.
+    pub(super) fn close(&self) {
+        let mut state = self.lock();
+        (state.is_closed, state.reserved_blocks) = (true, 0);
+        self.release_down_to_reservation(&mut state);
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline]
+    fn push(&self, state: &mut State, block: Block) {
+        block.next.set(state.empty.replace(block));
+        self.set_empty_blocks(state, self.empty_blocks() + 1);
+    }
+
+    #[inline]
+    fn pop(&self, state: &mut State) -> Option<Block> {
+        let block = state.empty?;
+        state.empty = block.next.get();
+        self.set_empty_blocks(state, self.empty_blocks() - 1);
+        Some(block)
+    }
+
+    #[inline]
+    fn set_empty_blocks(&self, state: &mut State, count: usize) {
+        self.empty_blocks.store(count, Relaxed);
+        state.retention.note_held(count);
+    }
+
+    /// Adds `count` empty blocks, or none.
+    fn grow(&self, state: &mut State, count: usize) -> Result<(), AllocError> {
+        let Geometry { block_size, slots, .. } = self.geometry;
+        let cost = self.geometry.block_cost();
+        let bytes = count.checked_mul(cost).filter(|_| slots > 0).ok_or(AllocError::TooLarge)?;
+        // Region by region, an overcommitting system would say yes until headers filled memory.
+        let is_plausible = || (bytes < PROBED_BYTES || block::could_map(bytes)).then_some(());
+        self.context.charge_for(bytes, is_plausible)?;
+        for grown in 0..count {
+            let start = pool::acquire(block_size).inspect_err(|_| {
+                self.context.refund((count - grown) * cost);
+                (0..grown).for_each(|_| self.release_one(state));
+            })?;
+            // SAFETY: the block is fresh from the pool, and `release_one` forgets it on the way back.
+            let block = unsafe { Block::adopt(start, block_size, self.owner) };
+            for (word, free) in block.words(self.geometry).iter().enumerate() {
+                free.set(self.geometry.all_free(word));
+            }
+            self.blocks.store(self.blocks() + 1, Relaxed);
+            self.push(state, block);
+            state.retention.note_miss(clock::now());
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn has_surplus(&self, state: &State) -> bool {
+        let allowed = if state.is_closed { 0 } else { MINIMUM_EMPTY + state.retention.earned() };
+        self.empty_blocks() > allowed && self.blocks() > state.reserved_blocks
+    }
+
+    fn shed(&self, state: &mut State) {
+        while self.has_surplus(state) {
+            self.release_one(state);
+        }
+    }
+
+    fn release_down_to_reservation(&self, state: &mut State) {
+        while self.empty_blocks() > 0 && self.blocks() > state.reserved_blocks {
+            self.release_one(state);
+        }
+        state.retention = Retention::NEW;
+    }
+
+    fn release_one(&self, state: &mut State) {
+        let Some(block) = self.pop(state) else { return };
+        let size = self.geometry.block_size;
+        // SAFETY: the block has no objects, and has just left the only list that it was on.
+        unsafe { pool::release(block.start(size), size) };
+        self.blocks.store(self.blocks() - 1, Relaxed);
+        self.context.refund(self.geometry.block_cost());
+    }
+}
