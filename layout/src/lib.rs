@@ -24,6 +24,9 @@
 
 #![forbid(unsafe_code)]
 
+#[doc(hidden)]
+#[allow(missing_docs, reason = "not a promised interface")]
+pub mod advise;
 mod bits;
 pub mod budget;
 mod coverage;

@@ -1,0 +1,86 @@
+//! Finds integers, enums and flags that are wider than their values.
+
+use super::evidence::{Candidate, Evidence};
+use super::observed::ValueKind;
+use crate::edit::{Declaration, Edit};
+use crate::model::{Form, Language, Type};
+
+/// A narrower type must hold this many times the largest value that was seen.
+const HEADROOM: i128 = 4;
+
+#[derive(Clone, Debug)]
+pub struct Narrowing {
+    pub member: String,
+    pub from_bits: u64,
+    pub to_bits: u64,
+    /// What the widest value takes, with any sign.
+    pub needed_bits: u64,
+    pub edit: Edit,
+}
+
+/// Those that free the fewest bits come first.
+pub(super) fn find(evidence: &Evidence) -> Vec<Narrowing> {
+    let mut found: Vec<_> =
+        evidence.candidates.iter().filter_map(|candidate| narrowing(evidence, candidate)).collect();
+    found.sort_by_key(|narrowing| narrowing.from_bits - narrowing.to_bits);
+    found
+}
+
+fn narrowing(evidence: &Evidence, candidate: &Candidate) -> Option<Narrowing> {
+    let kind = evidence.largest.members[candidate.index].kind;
+    let (least, most) = evidence.range(candidate.index)?;
+    let is_signed = kind == ValueKind::Signed || least < 0;
+    let is_rust = evidence.largest.record.language() == Language::Rust;
+    let member = candidate.name.to_owned();
+    let with_headroom = bits_for(least * HEADROOM, most * HEADROOM, is_signed);
+    let whole_bits = with_headroom.next_power_of_two().max(8);
+    let (to_bits, edit) = match kind {
+        ValueKind::Flag if !is_rust => (1, Edit::Bitfield { member: member.clone(), width: 1 }),
+        // A member that has only one value says nothing about how large it gets.
+        _ if least == most => return None,
+        ValueKind::Enum if !is_rust => {
+            (whole_bits, Edit::Bitfield { member: member.clone(), width: whole_bits })
+        }
+        ValueKind::Signed | ValueKind::Unsigned if is_plain_number(candidate.ty) => {
+            let declaration = Declaration::new(integer_type(whole_bits, is_signed, is_rust)?);
+            (whole_bits, Edit::Retype { member: member.clone(), declaration })
+        }
+        _ => return None,
+    };
+    let (from_bits, needed_bits) = (candidate.bytes * 8, bits_for(least, most, is_signed));
+    (to_bits < from_bits).then_some(Narrowing { member, from_bits, to_bits, needed_bits, edit })
+}
+
+/// A typedef such as `Oid` or `time_t` says that the width was chosen elsewhere, and for a reason.
+fn is_plain_number(ty: &Type) -> bool {
+    match ty.form() {
+        Form::Qualified { of, .. } => is_plain_number(of),
+        Form::Typedef { name, .. } => {
+            let name = name.rsplit("::").next().unwrap_or_default().to_ascii_lowercase();
+            let stem = name.trim_end_matches("_t").trim_matches(|it: char| !it.is_alphabetic());
+            ["int", "uint", "s", "u", "size", "ssize", "uchar", "ushort", "ulong"].contains(&stem)
+        }
+        _ => true,
+    }
+}
+
+/// The width of the narrowest integer that holds a range.
+pub fn bits_for(least: i128, most: i128, is_signed: bool) -> u64 {
+    let magnitude =
+        |value: i128| i128::BITS - if value < 0 { !value } else { value }.leading_zeros();
+    u64::from(magnitude(least).max(magnitude(most))) + u64::from(is_signed)
+}
+
+/// C's own names need no header.
+fn integer_type(bits: u64, is_signed: bool, is_rust: bool) -> Option<String> {
+    let in_c = match (bits, is_signed) {
+        (8, true) => "signed char",
+        (8, false) => "unsigned char",
+        (16, true) => "short",
+        (16, false) => "unsigned short",
+        (32, true) => "int",
+        (32, false) => "unsigned int",
+        _ => return None,
+    };
+    Some(if is_rust { format!("{}{bits}", if is_signed { 'i' } else { 'u' }) } else { in_c.into() })
+}
