@@ -30,6 +30,10 @@ pub enum ErrorKind {
     Permission,
     /// A hints file is malformed, or names what the program does not have.
     Hints,
+    /// No type or context has the name that was asked for.
+    UnknownName,
+    /// A saved census is malformed, or cannot be compared with this one.
+    Baseline,
 }
 
 impl Error {

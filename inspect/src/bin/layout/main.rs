@@ -46,6 +46,10 @@ enum Command {
     Check(commands::check::Args),
     /// Show where a PostgreSQL backend's memory went, and what a change saved
     Contexts(commands::contexts::Args),
+    /// Show what is on a process's heap, by type, from a core file or while it runs
+    Census(commands::census::Args),
+    /// Rank the changes to a program's types by what they would save on its heap
+    Advise(commands::advise::Args),
     /// Take pahole's flags and print what pahole prints
     Pahole(commands::pahole::Args),
     /// Print a completion script for a shell
@@ -66,6 +70,8 @@ impl Command {
             Self::Snapshot(args) => commands::snapshot::run(args),
             Self::Check(args) => commands::check::run(args),
             Self::Contexts(args) => commands::contexts::run(args),
+            Self::Census(args) => commands::census::run(args),
+            Self::Advise(args) => commands::advise::run(args),
             Self::Pahole(args) => commands::pahole::run(args),
             Self::Completions(args) => commands::completions::run(args),
             Self::Man(args) => commands::man::run(args),

@@ -62,6 +62,11 @@ impl Headers {
     }
 }
 
+pub(super) fn hex_build_id(file: &[u8]) -> Option<String> {
+    let id = Headers::parse(file)?.build_id(file)?;
+    Some(id.iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
 pub(super) fn is_64_bit_little_endian(file: &Header) -> bool {
     file.e_ident[header::EI_CLASS] == header::ELFCLASS64
         && file.e_ident[header::EI_DATA] == header::ELFDATA2LSB

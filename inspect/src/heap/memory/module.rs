@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use goblin::elf::ProgramHeader;
 use goblin::elf::program_header::{PT_GNU_EH_FRAME, PT_TLS};
 
-use super::elf::{Headers, part_or_less};
+use super::elf::{Headers, hex_build_id, part_or_less};
 use super::symbols::Symbols;
 use super::{ADDRESS_LIMIT, Capture, FileMapping, PAGE_SIZE, Segment, core, word_in};
 use crate::container::Bytes;
@@ -41,6 +41,11 @@ impl Module {
         &self.file_name
     }
 
+    /// In hexadecimal.
+    pub(crate) fn build_id(&self) -> Option<String> {
+        hex_build_id(self.file()?)
+    }
+
     /// The run-time address of a function or a variable that it defines.
     pub(crate) fn symbol(&self, name: &str) -> Option<u64> {
         Some(self.symbols().address_of(name)?.wrapping_add(self.bias))
@@ -72,8 +77,7 @@ impl Module {
     /// The bytes of its file that hold strings and other constants. Older linkers put code there too.
     pub(crate) fn read_only_data(&self) -> impl Iterator<Item = &[u8]> {
         let read_only = || self.segments.iter().filter(|segment| !segment.is_write());
-        let is_apart = read_only().skip(1).any(|segment| !segment.is_executable())
-            || read_only().next().is_some_and(|segment| !segment.is_executable());
+        let is_apart = read_only().any(|segment| !segment.is_executable());
         let file = self.file().unwrap_or_default();
         read_only()
             .filter(move |segment| !(is_apart && segment.is_executable()))
@@ -190,13 +194,15 @@ fn executable(
             places(capture, name).chain(own_link).filter_map(|path| Found::open(&path)).collect()
         }
         (None, None) => {
-            return Err(wrong(format!("{label} does not name its program; name the binary")));
+            return Err(wrong(format!(
+                "{label} does not name its program; name the build that ran"
+            )));
         }
     };
     let program = name.as_deref().or(binary).unwrap_or(Path::new(""));
     let Some(tried) = candidates.first().map(|found| found.path.clone()) else {
         return Err(wrong(format!(
-            "{label} ran {}, which is not there; name a copy of that build as the binary",
+            "{label} ran {}, which is not there; name a copy of that build",
             program.display()
         )));
     };
@@ -211,8 +217,8 @@ fn executable(
     };
     candidates.into_iter().find_map(load).ok_or_else(|| {
         wrong(format!(
-            "{} is not the build of {} that {label} ran: its build id or its segments differ. \
-             Name that very build as the binary.",
+            "{} is not the build of {} that {label} ran: its build id or its segments differ; \
+             name that very build",
             tried.display(),
             program.display()
         ))

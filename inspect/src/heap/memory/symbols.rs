@@ -6,7 +6,7 @@ use goblin::elf::section_header::{SHN_UNDEF, SHT_DYNSYM, SHT_SYMTAB};
 use goblin::elf::sym::{STT_FUNC, STT_OBJECT, Symtab};
 use goblin::elf::{SectionHeader, Sym};
 
-use super::elf::{FORMAT, Headers, part};
+use super::elf::{FORMAT, Headers, hex_build_id, part};
 use crate::container::{Bytes, until_nul};
 
 /// Where distributions install debug files, which have the symbols that were stripped.
@@ -74,8 +74,7 @@ impl Symbols {
 }
 
 fn debug_file(file: &Bytes) -> Option<Bytes> {
-    let id = Headers::parse(file)?.build_id(file)?;
-    let hex: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
+    let hex = hex_build_id(file)?;
     let (first, rest) = hex.split_at_checked(2)?;
     Bytes::open(&Path::new(BY_BUILD_ID).join(first).join(format!("{rest}.debug"))).ok()
 }

@@ -28,7 +28,7 @@ const WRAPPERS: [(&str, &str); 9] = [
 ];
 
 /// Whether the names of its members would mean nothing to the program's author.
-pub(super) fn is_library(ty: &Type) -> bool {
+pub(crate) fn is_library(ty: &Type) -> bool {
     is_tuple(ty) || PREFIXES.iter().any(|prefix| ty.name.starts_with(prefix))
 }
 

@@ -42,8 +42,10 @@ use super::{Error, Gap};
 use crate::container;
 use crate::program::{Program, Types};
 pub use claims::Evidence;
-pub(crate) use claims::{Claim, Holder, View};
+pub(crate) use claims::{Claim, Holder, Placement, View};
 pub use hints::Hints;
+pub(crate) use library::is_library;
+pub(crate) use plan::ELEMENT;
 use tracer::{DOUBTED, Tracer};
 
 /// A pass is repeated when a type that led to others proves wrong. Few heaps need a third.

@@ -23,38 +23,19 @@ pub(crate) trait Structs: Sync {
     fn enumerator(&self, name: &str) -> Option<i64>;
 }
 
-/// A program without debug info.
-pub(crate) struct NoStructs;
-
-impl Structs for NoStructs {
-    fn size_of(&self, _: &str) -> Option<u64> {
-        None
-    }
-
-    fn member(&self, _: &str, _: &str) -> Option<(u64, u64)> {
-        None
-    }
-
-    fn enumerator(&self, _: &str) -> Option<i64> {
-        None
-    }
-}
-
 pub(crate) struct Heap {
     /// Live chunks, sorted by address and never overlapping. Those of malloc's that are
     /// PostgreSQL's blocks are left out.
     pub(crate) chunks: Vec<Chunk>,
     /// malloc first, even if it was not found. Then contexts, each parent before its children.
     pub(crate) owners: Vec<Owner>,
-    /// PostgreSQL first.
-    pub(crate) allocators: Vec<Totals>,
     /// The major version, if the program is a PostgreSQL server.
     pub(crate) postgres_version: Option<u32>,
     /// Why the list may be incomplete, the image's own reasons included.
     pub(crate) gaps: Vec<Gap>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum OwnerKind {
     Malloc,
     AllocSet,
@@ -91,27 +72,22 @@ pub(crate) struct Usage {
     pub(crate) chunk_bytes: u64,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Totals {
-    /// `pg18` or `glibc`.
-    pub(crate) allocator: String,
-    /// `None` for malloc.
-    pub(crate) context_count: Option<u64>,
-    pub(crate) usage: Usage,
-}
-
 impl Usage {
     /// What is neither a live chunk nor free: the headers of blocks, contexts and arenas.
     pub(crate) fn overhead_bytes(&self) -> u64 {
         self.total_bytes - self.free_bytes - self.chunk_bytes
     }
+}
 
-    fn add(&mut self, other: &Self) {
-        self.total_bytes += other.total_bytes;
-        self.free_bytes += other.free_bytes;
-        self.blocks += other.blocks;
-        self.chunk_count += other.chunk_count;
-        self.chunk_bytes += other.chunk_bytes;
+impl std::iter::Sum for Usage {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| Self {
+            total_bytes: sum.total_bytes + part.total_bytes,
+            free_bytes: sum.free_bytes + part.free_bytes,
+            blocks: sum.blocks + part.blocks,
+            chunk_count: sum.chunk_count + part.chunk_count,
+            chunk_bytes: sum.chunk_bytes + part.chunk_bytes,
+        })
     }
 }
 
@@ -146,7 +122,6 @@ pub(crate) fn walk(image: &Image, structs: &dyn Structs) -> Result<Heap, Error> 
     }
     gaps.extend(foreign.into_iter().map(|name| Gap::ForeignAllocator { name }));
 
-    let has_malloc = malloc.is_some();
     let mut malloc = malloc.unwrap_or_default();
     let mut owners = vec![Owner {
         kind: OwnerKind::Malloc,
@@ -179,20 +154,11 @@ pub(crate) fn walk(image: &Image, structs: &dyn Structs) -> Result<Heap, Error> 
     }
     count_chunks(&mut chunks, &mut owners, &mut malloc.faults);
 
-    let mut allocators = Vec::new();
     if let Some(version) = postgres_version {
-        let allocator = format!("pg{version}");
-        let mut usage = Usage::default();
-        owners[1..].iter().for_each(|context| usage.add(&context.usage));
-        gaps.extend(server_faults.into_gaps(&allocator));
-        allocators.push(Totals { allocator, context_count: Some(owners.len() as u64 - 1), usage });
-    }
-    if has_malloc {
-        let usage = owners[0].usage;
-        allocators.push(Totals { allocator: "glibc".to_owned(), context_count: None, usage });
+        gaps.extend(server_faults.into_gaps(&format!("pg{version}")));
     }
     gaps.extend(malloc.faults.into_gaps("glibc"));
-    Ok(Heap { chunks, owners, allocators, postgres_version, gaps })
+    Ok(Heap { chunks, owners, postgres_version, gaps })
 }
 
 /// Also establishes what a damaged heap could break: no overlaps, and parts within their total.

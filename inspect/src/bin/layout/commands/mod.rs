@@ -1,5 +1,7 @@
 //! One module per subcommand: its arguments, and the report that it builds.
 
+pub(crate) mod advise;
+pub(crate) mod census;
 pub(crate) mod check;
 pub(crate) mod completions;
 pub(crate) mod contexts;

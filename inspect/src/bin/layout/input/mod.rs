@@ -1,5 +1,7 @@
 //! From what the user names as INPUT to a catalog of types.
 
+pub(crate) mod heap;
+
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;

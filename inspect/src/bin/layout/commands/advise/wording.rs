@@ -1,0 +1,114 @@
+//! Each step in words: what to do, what was seen, and what could go wrong.
+
+use slabfit_layout::advise::{Arm, Change, Narrowing, Teller};
+
+use crate::render::text::{counted, grouped, listed, rounded_bytes};
+
+pub(super) fn action(change: &Change) -> String {
+    match change {
+        Change::Reorder { .. } => "Reorder the members".to_owned(),
+        Change::Union { arms, .. } => format!("Overlay {} groups in a union", arms.len()),
+        Change::Narrow(all) => format!("Narrow {}", few(all.iter().map(|it| it.member.as_str()))),
+        Change::Outline { members, .. } => {
+            format!("Move {} to a side struct", few(members.iter().map(String::as_str)))
+        }
+        Change::Share(_) => "Share identical objects".to_owned(),
+        Change::Slab { to, sizes_vary: true, .. } => format!("Allocate exact sizes ({to})"),
+        Change::Slab { to, .. } => format!("Allocate from a slab ({to})"),
+        Change::Context(_) => "Use fewer or smaller contexts".to_owned(),
+    }
+}
+
+/// In sentences.
+pub(super) fn evidence(change: &Change) -> Vec<String> {
+    match change {
+        Change::Reorder { from_size } => vec![format!("Part of its {from_size} bytes is padding.")],
+        Change::Union { arms, tellers, observed } => union_evidence(arms, tellers, *observed),
+        Change::Narrow(all) => {
+            let one = |it: &Narrowing| {
+                let Narrowing { member, from_bits, to_bits, needed_bits, .. } = it;
+                format!(
+                    "{member} needs {needed_bits} of {from_bits} bits, and would get {to_bits}."
+                )
+            };
+            all.iter().map(one).collect()
+        }
+        Change::Outline { members, never_set, set, observed } => {
+            let sometimes = members.iter().filter(|it| !never_set.contains(it)).collect();
+            let groups: [(_, Vec<_>); 2] =
+                [(grouped(*set), sometimes), ("none".to_owned(), never_set.iter().collect())];
+            let groups = groups.iter().filter(|(_, members)| !members.is_empty());
+            let observed = grouped(*observed);
+            groups.map(|(set, it)| format!("Set in {set} of {observed}: {}.", listed(it))).collect()
+        }
+        Change::Share(copies) => {
+            let distinct = counted(copies.distinct, "distinct value");
+            vec![format!("{} hold only {distinct}.", counted(copies.compared, "object"))]
+        }
+        Change::Slab { wasted_bytes, .. } => {
+            vec![format!("Rounding and headers take {}.", rounded_bytes(*wasted_bytes))]
+        }
+        Change::Context(group) => {
+            let [total, live] = [group.total_bytes, group.chunk_bytes].map(rounded_bytes);
+            let [each, first] = [group.chunk_bytes, group.first_block_bytes]
+                .map(|bytes| grouped(bytes / group.count.max(1)));
+            vec![
+                format!(
+                    "{} hold {total} for {live} of live chunks.",
+                    counted(group.count, "context")
+                ),
+                format!("On average each has {each} bytes live, and a first block of {first}."),
+            ]
+        }
+    }
+}
+
+fn union_evidence(arms: &[Arm], tellers: &[Teller], observed: u64) -> Vec<String> {
+    let mut sentences = Vec::new();
+    for (index, arm) in arms.iter().enumerate() {
+        let when = tellers.first().map_or(String::new(), |teller| {
+            format!(", where {} is {}", teller.path, teller.values[index].join(" or "))
+        });
+        let (set, observed) = (grouped(arm.set), grouped(observed));
+        sentences.push(format!("Set in {set} of {observed}{when}: {}.", listed(&arm.members)));
+    }
+    sentences.push("No object sets two of the groups.".to_owned());
+    let others: Vec<_> = tellers.iter().skip(1).map(|teller| &teller.path).collect();
+    if !others.is_empty() {
+        sentences.push(format!("They are also told apart by {}.", listed(&others)));
+    }
+    sentences
+}
+
+pub(super) fn risk(change: &Change) -> &'static str {
+    match change {
+        Change::Reorder { .. } => {
+            "Positional initialisers break, as does any ABI that has the type."
+        }
+        Change::Union { .. } => {
+            "Code that tests or clears one of these members in an object of the other kind breaks."
+        }
+        Change::Narrow(_) => {
+            "A larger value is cut off silently. A bitfield has no address and is not written atomically."
+        }
+        Change::Outline { .. } => {
+            "Every use needs a test or an allocation, and more objects may set them at other times."
+        }
+        Change::Share(_) => {
+            "Equal now is not constant: nothing may write to, or free, the shared one."
+        }
+        Change::Slab { sizes_vary: true, .. } => {
+            "A block is reused only once all its chunks are free, so churn can cost more."
+        }
+        Change::Slab { .. } => "A slab's free room serves no other type.",
+        Change::Context(_) => {
+            "The saving is an upper bound, and what shares a context must be freed piece by piece."
+        }
+    }
+}
+
+/// Up to two names, or else their number.
+fn few<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let names: Vec<_> = names.collect();
+    if names.len() <= 2 { listed(&names) } else { counted(names.len() as u64, "member") }
+}

@@ -1,0 +1,79 @@
+//! What `--type` adds: how each member is used, the copies, and the holders.
+
+use slabfit_inspect::heap::{Census, MemberCensus, TypeCensus, ValueCount};
+
+use super::holders;
+use super::report::{add_remainder, count_cell};
+use crate::render::text::{counted, grouped, percent, rounded_bytes};
+use crate::render::{Column, Document, Table, Tone};
+
+const VALUES_SHOWN: usize = 4;
+
+pub(super) fn write(document: &mut Document, census: &Census, row: &TypeCensus, top: usize) {
+    let Some(detail) = &row.detail else { return };
+    let (count, bytes) = (count_cell(row.count, row.count_exact), rounded_bytes(row.chunk_bytes));
+    document.heading(format!("{}: {count} of {}, in {bytes}", row.name, counted(row.size, "byte")));
+    if row.count == 0 {
+        return document.line("None was found on the heap.");
+    }
+    let mut lines = Vec::new();
+    if detail.observed < row.count {
+        let observed = grouped(detail.observed);
+        lines.push(format!("Only {observed} were looked into; the rest may not be objects."));
+    }
+    let (compared, distinct) = (detail.copies.compared, detail.copies.distinct);
+    lines.push(match compared - distinct {
+        _ if compared == 0 => "Their lengths are not known, so none were compared.".to_owned(),
+        0 => format!("Among {}, no two are identical.", grouped(compared)),
+        copies => format!(
+            "{} of {} are identical copies of the other {}.",
+            grouped(copies),
+            grouped(compared),
+            grouped(distinct)
+        ),
+    });
+    document.lines(lines);
+    if !detail.members.is_empty() {
+        document.table(member_table(&detail.members, detail.observed));
+    }
+    let holders = holders::of_type(census, &row.name);
+    if !holders.is_empty() {
+        let columns =
+            vec![Column::code("Held by"), Column::number("Count"), Column::number("Bytes")];
+        let mut table = Table::new(columns);
+        for holder in holders.iter().take(top) {
+            table.row(vec![
+                holder.path.clone(),
+                grouped(holder.count),
+                grouped(holder.chunk_bytes),
+            ]);
+        }
+        add_remainder(&mut table, 2, holders.iter().skip(top).map(|holder| holder.chunk_bytes));
+        document.table(table);
+    }
+}
+
+fn member_table(members: &[MemberCensus], observed: u64) -> Table {
+    let mut columns = vec![Column::code("Member"), Column::code("Type")];
+    columns.extend(["Set in", "Share", "Bits", "Needed"].map(Column::number));
+    columns.push(Column::text("Values"));
+    let mut table = Table::new(columns);
+    for member in members {
+        let value = |it: &ValueCount| format!("{} {}", it.name, grouped(it.count));
+        let mut values: Vec<_> = member.values.iter().take(VALUES_SHOWN).map(value).collect();
+        if member.values.len() > VALUES_SHOWN {
+            values.push(format!("{} more", member.values.len() - VALUES_SHOWN));
+        }
+        let cells = vec![
+            member.name.clone(),
+            member.type_name.clone(),
+            grouped(member.nonzero),
+            percent(member.nonzero, observed),
+            grouped(member.bits),
+            member.bits_needed.map(grouped).unwrap_or_default(),
+            values.join("; "),
+        ];
+        table.toned_row(if member.nonzero == 0 { Tone::Quiet } else { Tone::Plain }, cells);
+    }
+    table
+}

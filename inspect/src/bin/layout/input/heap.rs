@@ -1,0 +1,86 @@
+//! From the arguments that `census` and `advise` share to a census.
+
+use std::io::IsTerminal;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::Context;
+use indicatif::{ProgressBar, ProgressStyle};
+use slabfit_inspect::heap::{CensusTaker, Error, ErrorKind, Hints, Source};
+
+use super::{InputArgs, PATIENCE};
+
+#[derive(clap::Args)]
+pub(crate) struct HeapArgs {
+    /// Read this running process instead, which is paused while its memory is copied
+    #[arg(long, value_name = "PID", group = "source")]
+    pid: Option<u32>,
+    /// The program's executable, if it is not where the process had it
+    #[arg(long, value_name = "PATH", help_heading = "Input")]
+    binary: Option<PathBuf>,
+    /// What the debug info does not say, such as the type behind a void * (repeatable)
+    #[arg(long, value_name = "FILE", help_heading = "Input")]
+    hints: Vec<PathBuf>,
+    /// Look here too for separate debug files (repeatable)
+    #[arg(long, value_name = "DIR", help_heading = "Input")]
+    debug_dir: Vec<PathBuf>,
+    /// Threads to read with [default: one per core]
+    #[arg(short, long, value_name = "N", help_heading = "Input")]
+    jobs: Option<NonZeroUsize>,
+    /// Count only PostgreSQL's contexts of this name, and those below them
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl HeapArgs {
+    pub(crate) fn sources(&self, cores: &[PathBuf]) -> Vec<Source> {
+        cores.iter().cloned().map(Source::Core).chain(self.pid.map(Source::Process)).collect()
+    }
+
+    /// Runs `read` on the threads that were asked for, with a progress bar on a terminal.
+    pub(crate) fn read<T: Send>(
+        &self,
+        detailed: &[String],
+        read: impl FnOnce(&CensusTaker) -> Result<T, Error> + Send,
+    ) -> anyhow::Result<T> {
+        let mut taker = self.debug_dir.iter().fold(CensusTaker::new(), CensusTaker::debug_dir);
+        taker = detailed.iter().fold(taker, CensusTaker::detail);
+        if let Some(binary) = &self.binary {
+            taker = taker.binary(binary);
+        }
+        if let Some(name) = &self.context {
+            taker = taker.context(name);
+        }
+        for path in &self.hints {
+            taker = taker.hints(Hints::parse(&path.display().to_string(), &saved_file(path)?)?);
+        }
+        let bar = std::io::stderr().is_terminal().then(progress_bar);
+        if let Some(bar) = bar.clone() {
+            let started = Instant::now();
+            taker = taker.on_progress(move |done, total| {
+                if started.elapsed() > PATIENCE {
+                    bar.set_length(total);
+                    bar.set_position(done);
+                }
+            });
+        }
+        let threads = InputArgs { jobs: self.jobs, ..InputArgs::default() }.threads()?;
+        let result = threads.install(|| read(&taker));
+        bar.iter().for_each(ProgressBar::finish_and_clear);
+        result.map_err(|error| match error.kind() {
+            ErrorKind::WrongBinary => anyhow::anyhow!("{error} with --binary"),
+            _ => error.into(),
+        })
+    }
+}
+
+/// A hints file or a saved census.
+pub(crate) fn saved_file(path: &Path) -> anyhow::Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn progress_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("typing {wide_bar} {human_pos}/{human_len} chunks");
+    ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+}
