@@ -1,0 +1,142 @@
+//! Damaged and mismatched input: a clear message or an incomplete result, and never a panic.
+
+use serde_json::Value;
+
+use crate::support::*;
+
+fn with_core() -> Scratch {
+    let scratch = Scratch::with_inventory();
+    scratch.gcore(&scratch.start("exec ./inventory"), "core");
+    scratch
+}
+
+/// The census, unless the input is refused. Anything else, a hang included, fails the test.
+#[track_caller]
+fn survive(scratch: &Scratch, command: &str, what: &str) -> Option<Value> {
+    let mut layout = scratch.command("timeout");
+    layout.args(["120", env!("CARGO_BIN_EXE_layout"), command, "mutant", "--format", "json"]);
+    let output = layout.env_remove("DEBUGINFOD_URLS").output().unwrap();
+    match output.status.code() {
+        Some(0) => Some(serde_json::from_slice(&output.stdout).unwrap()),
+        Some(2) => None,
+        code => panic!("{what}: {code:?}: {}", String::from_utf8_lossy(&output.stderr)),
+    }
+}
+
+/// The offsets in a core of the words that hold a pointer or a chunk's size.
+fn telling_words(core: &[u8]) -> Vec<usize> {
+    let words = core.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
+    let is_telling = |word: u64| (1..0x8000).contains(&(word >> 32)) || (1..0x400).contains(&word);
+    words.enumerate().filter(|&(_, word)| is_telling(word)).map(|(index, _)| index * 8).collect()
+}
+
+#[test]
+fn files_that_are_no_cores_are_told_apart() {
+    let scratch = Scratch::with_inventory();
+    scratch.write("empty", "");
+    scratch.write("text", "TopMemoryContext: 8192 total");
+    scratch.write("core.zst", b"\x28\xb5\x2f\xfd....");
+    scratch.write("cut", &scratch.read("inventory")[..20]);
+    for (file, cause) in [
+        ("missing", "no such file"),
+        ("empty", "is empty"),
+        ("text", "not an ELF core"),
+        ("core.zst", "is compressed"),
+        ("cut", "truncated or damaged"),
+        ("inventory", "is a program or a library"),
+    ] {
+        scratch.layout(&["census", file]).fails_with(cause);
+        scratch.layout(&["advise", file]).fails_with(cause);
+    }
+}
+
+#[test]
+#[ignore = "needs gdb, and leave to attach"]
+fn the_binary_must_be_the_build_that_ran() {
+    let scratch = with_core();
+    let whole = scratch.census(&["core"]);
+    scratch.sh("mv inventory moved");
+    scratch.layout(&["census", "core"]).fails_with("--binary");
+    assert_eq!(scratch.census(&["core", "--binary", "moved"])["types"], whole["types"]);
+
+    scratch.build("cc -O1 -g", "inventory.c", "inventory");
+    scratch.layout(&["census", "core"]).fails_with("is not the build");
+    scratch.layout(&["census", "core", "--binary", "inventory"]).fails_with("is not the build");
+
+    scratch.sh("strip moved");
+    let stripped = scratch.census(&["core", "--binary", "moved"]);
+    assert_eq!(stripped["heaps"], whole["heaps"]);
+    assert_eq!(stripped["incomplete"], true);
+    assert_says(&stripped["warnings"].to_string(), &["debug info"]);
+}
+
+#[test]
+#[ignore = "needs gdb, leave to attach, and the kernel to write cores in the working directory"]
+fn a_core_that_is_cut_is_refused_or_called_incomplete() {
+    let scratch = with_core();
+    let mut target =
+        scratch.start("ulimit -c unlimited; mkdir kernel; cd kernel; exec ../inventory");
+    scratch.sh(&format!("kill -ABRT {}", target.pid));
+    target.child.wait().unwrap();
+    scratch.sh("mv kernel/core* dump");
+    let mut partial_answers = 0;
+    for core in [scratch.read("core"), scratch.read("dump")] {
+        for length in (100..core.len() * 9 / 10).step_by(core.len() / 8) {
+            scratch.write("mutant", &core[..length]);
+            if let Some(census) = survive(&scratch, "census", &format!("cut at {length}")) {
+                assert_reconciles(&census);
+                assert_says(&census["warnings"].to_string(), &["truncated"]);
+                partial_answers += usize::from(number(&census, "chunk_count") > 0);
+            }
+        }
+    }
+    assert!(partial_answers > 0);
+}
+
+#[test]
+#[ignore = "needs gdb, and leave to attach"]
+fn an_overwritten_header_is_reported_and_the_rest_is_counted() {
+    let scratch = with_core();
+    let whole = number(&scratch.census(&["core"]), "chunk_count");
+    let mut core = scratch.read("core");
+    let url = memchr::memmem::find_iter(&core, b"files/item\0").nth(500).unwrap();
+    core[url - 8..url].fill(b'A');
+    scratch.write("mutant", core);
+    let census = scratch.census(&["mutant"]);
+    assert_eq!(census["incomplete"], true);
+    assert_says(&census["warnings"].to_string(), &["header is invalid"]);
+    assert!((whole - 3..whole).contains(&number(&census, "chunk_count")));
+}
+
+#[test]
+#[ignore = "needs gdb, and leave to attach"]
+fn changed_words_never_cause_a_panic_or_a_hang() {
+    let scratch = Scratch::new();
+    scratch.build("c++ -O1 -g", "scene.cpp", "scene");
+    scratch.build("cc -O2 -g", "inventory.c", "inventory");
+    let mut random = fastrand::Rng::with_seed(1);
+    for program in ["inventory", "scene"] {
+        scratch.gcore(&scratch.start(&format!("exec ./{program}")), "core");
+        let original = scratch.read("core");
+        let words = telling_words(&original);
+        // The headers and the notes, malloc's and the program's variables, and the heap.
+        let places = [0..60, words.len() - 3000..words.len(), 0..words.len()];
+        for round in 0..18 {
+            let mut core = original.clone();
+            for _ in 0..1 << (round / 3) {
+                let at = words[random.usize(places[round % 3].clone())];
+                let other = words[random.usize(..words.len())];
+                let word = |at: usize| u64::from_le_bytes(*original[at..].first_chunk().unwrap());
+                let values = [0, u64::MAX, word(other), word(at) ^ 1 << random.u8(..64)];
+                core[at..at + 8].copy_from_slice(&values[random.usize(..4)].to_le_bytes());
+            }
+            scratch.write("mutant", core);
+            let what = format!("{program}, round {round}");
+            if round % 4 == 3 {
+                survive(&scratch, "advise", &what);
+            } else if let Some(census) = survive(&scratch, "census", &what) {
+                assert_reconciles(&census);
+            }
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! `layout census` and `layout advise`, on running programs and their cores.
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+mod advice;
+mod bad_input;
+mod malloc;
+mod postgres;
+mod process;
+mod programs;
+mod report;
+#[path = "../common/run.rs"]
+mod run;
+mod support;

@@ -1,0 +1,124 @@
+//! Real PostgreSQL backends, against the server's own figures.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::{MetadataExt, chown};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+/// The server refuses to run as root.
+const NOBODY: u32 = 65534;
+
+/// As `benches/make-postgres` or `benches/make-corpus` installs it.
+fn with_debug_info(version: u32) -> PathBuf {
+    let default = || Path::new(&std::env::var_os("HOME").unwrap()).join(".cache/slabfit-corpus");
+    let folder = std::env::var_os("SLABFIT_CORPUS").map_or_else(default, PathBuf::from);
+    let programs = folder.join(format!("pg{version}/bin")).canonicalize();
+    programs.unwrap_or_else(|_| panic!("run benches/make-postgres {version}"))
+}
+
+/// Loads `contexts.c` into a server of one process, which then holds a context of every kind.
+fn totals_are_the_servers(programs: &Path, allocator: &str) {
+    let scratch = Scratch::new();
+    let is_root = scratch.path("").metadata().unwrap().uid() == 0;
+    let program = |name: &str| {
+        let mut command = scratch.command(programs.join(name).to_str().unwrap());
+        if is_root {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command
+    };
+    let headers = Run::of(program("pg_config").arg("--includedir-server")).text();
+    scratch.build(&format!("cc -shared -fPIC -I{}", headers.trim()), "contexts.c", "contexts.so");
+    if is_root {
+        chown(scratch.path(""), Some(NOBODY), Some(NOBODY)).unwrap();
+    }
+    Run::of(program("initdb").args("-D data -A trust --no-locale --no-sync".split(' '))).text();
+
+    let mut server = program("postgres");
+    server.args("--single -D data postgres".split(' ')).stdin(Stdio::piped());
+    let mut child = server.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let module = scratch.path("contexts.so");
+    writeln!(child.stdin.as_mut().unwrap(), "load '{}'", module.display()).unwrap();
+    let mut log = BufReader::new(child.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
+    let grand_total = log.find(|line| line.starts_with("Grand total")).unwrap();
+    let truth = serde_json::from_str(&log.next().unwrap()).unwrap();
+    let mut server = Target { pid: child.id().to_string(), child, truth };
+
+    let census = scratch.census(&["--pid", &server.pid]);
+    let heap = &census["heaps"][0];
+    let [total, blocks, free, used] =
+        ["total_bytes", "blocks", "free_bytes", "used_bytes"].map(|key| number(heap, key));
+    let ours =
+        [format!(" {total} bytes in {blocks} blocks; {free} free "), format!(" {used} used")];
+    assert_says(&grand_total, &[&ours[0], &ours[1]]);
+    assert_eq!(heap["allocator"], allocator);
+    assert!(!census["warnings"].to_string().contains("corrupt"), "{}", census["warnings"]);
+    for (name, live) in server.truth.as_object().unwrap() {
+        let found = number(named(&census, "contexts", name), "chunk_count");
+        // Since version 16, Generation does not mark the chunks that it frees.
+        let is_bound = name == "test generation" && allocator != "pg15";
+        assert!(found == *live || is_bound && found > live.as_u64().unwrap(), "{name}: {found}");
+    }
+    // So that it removes its shared memory.
+    drop(server.child.stdin.take());
+    server.child.wait().unwrap();
+}
+
+#[test]
+#[ignore = "needs Debian's PostgreSQL 15 with its headers, and leave to attach"]
+fn a_stripped_server() {
+    totals_are_the_servers(Path::new("/usr/lib/postgresql/15/bin"), "pg15");
+}
+
+#[test]
+#[ignore = "needs benches/make-postgres 15, and leave to attach"]
+fn version_15_from_source() {
+    totals_are_the_servers(&with_debug_info(15), "pg15");
+}
+
+#[test]
+#[ignore = "needs benches/make-postgres 18, and leave to attach"]
+fn version_18_from_source() {
+    totals_are_the_servers(&with_debug_info(18), "pg18");
+}
+
+#[test]
+#[ignore = "needs benches/make-postgres 18, Python, gdb, and leave to attach"]
+fn a_warm_backend() {
+    let scratch = Scratch::new();
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../benches/make-pg-core");
+    Run::of(scratch.command(script).arg(with_debug_info(18)).args([".", "1000"])).text();
+    let truth: Value = serde_json::from_slice(&scratch.read("truth.json")).unwrap();
+
+    let census = scratch.census(&["core", "--type", "RelationData"]);
+    let heap = &census["heaps"][0];
+    for key in ["total_bytes", "used_bytes", "free_bytes", "blocks"] {
+        assert_eq!(heap[key], truth[key], "{key}");
+    }
+    assert_eq!(heap["context_count"], truth["contexts"]);
+    assert_counts(&census, &truth);
+    for (name, set) in truth["nonzero"]["RelationData"].as_object().unwrap() {
+        let member = named(named(&census, "types", "RelationData"), "members", name);
+        assert_eq!(&member["nonzero"], set, "{name}");
+    }
+    assert!(number(&census, "typed_bytes") * 100 >= number(&census, "chunk_bytes") * 97);
+
+    let advice = scratch.json(&["advise", "core"]);
+    let step = |subject: &str, kind: &str| {
+        let found = find(items(&advice, "advice"), "type", subject);
+        let step = found.and_then(|found| find(items(found, "steps"), "kind", kind));
+        step.unwrap_or_else(|| panic!("no {kind} step for {subject}")).clone()
+    };
+    assert_says(
+        &step("RelationData", "union").to_string(),
+        &["rd_indam", "rd_indexlist", "relkind"],
+    );
+    step("IndexAmRoutine", "share");
+    step("catctup", "slab");
+    step("index info", "context");
+}
