@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::dump::{Dump, Usage};
+use super::dump::Dump;
 use super::groups::Group;
+use super::usage::Usage;
 
 /// Two dumps show a change; it takes a third to show a trend.
 const MIN_DUMPS_FOR_TREND: usize = 3;
@@ -19,6 +20,8 @@ pub struct Comparison<'a> {
     pub after: &'a Dump,
     /// Every name whose figures differ, the largest change first.
     pub changes: Vec<Change<'a>>,
+    /// The measuring query, if it is set apart from the names and either dump has one.
+    pub measuring_query: Option<Change<'a>>,
 }
 
 /// The contexts of one name in two dumps.
@@ -39,14 +42,23 @@ impl<'a> Change<'a> {
         i128::from(self.after.count) - i128::from(self.before.count)
     }
 
-    /// The change in total bytes.
-    pub fn total(&self) -> i128 {
-        i128::from(self.after.usage.total) - i128::from(self.before.usage.total)
+    /// The change in total bytes, if both dumps give them.
+    pub fn total(&self) -> Option<i128> {
+        Some(i128::from(self.after.usage.total()?) - i128::from(self.before.usage.total()?))
     }
 
-    /// The change in used bytes.
-    pub fn used(&self) -> i128 {
-        i128::from(self.after.usage.used) - i128::from(self.before.usage.used)
+    /// The change in used bytes, if both dumps give them.
+    pub fn used(&self) -> Option<i128> {
+        Some(i128::from(self.after.usage.used()?) - i128::from(self.before.usage.used()?))
+    }
+
+    /// Judged by the total bytes, then by the used bytes, then by the count.
+    pub fn is_growth(&self) -> bool {
+        self.figures() > (0, 0, 0)
+    }
+
+    fn figures(&self) -> (i128, i128, i128) {
+        (self.total().unwrap_or(0), self.used().unwrap_or(0), self.count())
     }
 
     /// The sum of `changes`, under a name of its own.
@@ -60,13 +72,30 @@ impl<'a> Change<'a> {
 impl<'a> Comparison<'a> {
     /// Compares two dumps, which should not be [cut short](Dump::is_cut_short).
     pub fn new(before: &'a Dump, after: &'a Dump) -> Self {
-        let mut changes: Vec<Change> = histories(&[before, after])
-            .into_iter()
+        Self::of_groups(before, after, Dump::groups)
+    }
+
+    /// As [`new`](Self::new), with the measuring query's contexts kept out of the names.
+    pub fn of_lasting(before: &'a Dump, after: &'a Dump) -> Self {
+        let (old, new) = (before.measuring_query(), after.measuring_query());
+        let measuring_query = old.or(new).map(|Group { name, .. }| Change {
+            name,
+            before: old.unwrap_or_default(),
+            after: new.unwrap_or_default(),
+        });
+        Self { measuring_query, ..Self::of_groups(before, after, Dump::lasting_groups) }
+    }
+
+    fn of_groups(before: &'a Dump, after: &'a Dump, groups: GroupsOf) -> Self {
+        let mut changes: Vec<Change> = histories(&[before, after], groups, 1)
             .map(|(name, history)| Change { name, before: history[0], after: history[1] })
-            .filter(|change| (change.count(), change.total(), change.used()) != (0, 0, 0))
+            .filter(|change| change.figures() != (0, 0, 0))
             .collect();
-        changes.sort_by_key(|change| Reverse((change.total().abs(), change.used().abs())));
-        Self { before, after, changes }
+        changes.sort_by_key(|change| {
+            let (total, used, _) = change.figures();
+            Reverse((total.abs(), used.abs()))
+        });
+        Self { before, after, changes, measuring_query: None }
     }
 
     /// The change in the dumps as wholes.
@@ -83,27 +112,41 @@ impl<'a> Comparison<'a> {
 
     /// The names that are not among the changes, so that a table of those adds up.
     pub fn unchanged(&self) -> Change<'a> {
-        let (whole, changed) = (self.overall().after, Change::merged("", &self.changes).after);
-        let usage = Usage {
-            total: whole.usage.total - changed.usage.total,
-            used: whole.usage.used - changed.usage.used,
-        };
-        let rest =
-            Group { name: "(unchanged)", count: whole.count - changed.count, usage, ..whole };
+        let mut rest = Group { name: "(unchanged)", ..self.overall().after };
+        for change in self.changes.iter().chain(&self.measuring_query) {
+            rest.count -= change.after.count;
+            rest.usage = rest.usage.without(change.after.usage);
+        }
         Change { name: rest.name, before: rest, after: rest }
     }
 }
 
-/// Each name's figures in each dump, zero where it is absent.
-fn histories<'a>(dumps: &[&'a Dump]) -> BTreeMap<&'a str, Vec<Group<'a>>> {
-    let mut histories = BTreeMap::new();
+type GroupsOf = fn(&Dump) -> Vec<Group<'_>>;
+
+/// The figures in each dump, zero where it is absent, of each name that is in `min_dumps` of them.
+fn histories<'a>(
+    dumps: &[&'a Dump],
+    groups: GroupsOf,
+    min_dumps: usize,
+) -> impl Iterator<Item = (&'a str, Vec<Group<'a>>)> {
+    // Only where a name is present, because a log can have as many names as dumps.
+    let mut sightings: BTreeMap<&str, Vec<(usize, Group)>> = BTreeMap::new();
     for (index, dump) in dumps.iter().enumerate() {
-        for group in dump.groups() {
-            let absent = || vec![Group::default(); dumps.len()];
-            histories.entry(group.name).or_insert_with(absent)[index] = group;
+        for group in groups(dump) {
+            sightings
+                .entry(group.name)
+                .or_insert_with(|| Vec::with_capacity(1))
+                .push((index, group));
         }
     }
-    histories
+    let dump_count = dumps.len();
+    sightings.into_iter().filter(move |(_, seen)| seen.len() >= min_dumps).map(
+        move |(name, seen)| {
+            let mut history = vec![Group::default(); dump_count];
+            seen.into_iter().for_each(|(index, group)| history[index] = group);
+            (name, history)
+        },
+    )
 }
 
 /// The sound dumps of each backend, oldest first. Dumps with no PID count as one backend.
@@ -146,7 +189,7 @@ pub struct Growth<'a> {
 impl Growth<'_> {
     /// The growth in used or in total bytes, whichever is more.
     pub fn bytes(&self) -> i128 {
-        self.change.used().max(self.change.total())
+        self.change.used().max(self.change.total()).unwrap_or(0)
     }
 }
 
@@ -161,10 +204,13 @@ pub fn trends(dumps: &[Dump]) -> Vec<Trend<'_>> {
 
 fn growing<'a>(series: &[&'a Dump]) -> Vec<Growth<'a>> {
     let mut growing = Vec::new();
-    for (name, history) in histories(series) {
-        let (totals, used): (Vec<u64>, Vec<u64>) =
-            history.iter().map(|group| (group.usage.total, group.usage.used)).unzip();
-        if keeps_growing(&used) || keeps_growing(&totals) {
+    // A name that rises in most steps is in at least half of the dumps.
+    for (name, history) in histories(series, Dump::lasting_groups, series.len() / 2) {
+        let grows_in = |size: fn(Usage) -> Option<u64>| {
+            let bytes: Option<Vec<u64>> = history.iter().map(|group| size(group.usage)).collect();
+            bytes.is_some_and(|bytes| keeps_growing(&bytes))
+        };
+        if grows_in(Usage::used) || grows_in(Usage::total) {
             let change = Change { name, before: history[0], after: history[history.len() - 1] };
             growing.push(Growth { change, history });
         }

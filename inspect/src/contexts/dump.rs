@@ -1,56 +1,15 @@
 //! One backend's contexts at one moment, whatever form they were written in.
 
-use std::iter::Sum;
-use std::ops::{Add, AddAssign};
 use std::sync::Arc;
 
+use super::usage::Usage;
 use crate::error::{Error, ErrorKind};
 
 /// The root of every PostgreSQL process's tree.
 pub(crate) const TOP_CONTEXT: &str = "TopMemoryContext";
 
-/// Bytes taken from the system, and how many of them are in use.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub struct Usage {
-    /// Taken from the system.
-    pub total: u64,
-    /// Never more than `total`.
-    pub used: u64,
-}
-
-impl Usage {
-    /// Held, but not in use.
-    pub fn unused(self) -> u64 {
-        self.total - self.used
-    }
-
-    /// `None` if the sum overflows.
-    pub fn checked_add(self, other: Self) -> Option<Self> {
-        Some(Self { total: self.total.checked_add(other.total)?, used: self.used + other.used })
-    }
-}
-
-// Sums within a dump cannot overflow, because `Dump::new` has checked the largest of them.
-impl Add for Usage {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self { total: self.total + other.total, used: self.used + other.used }
-    }
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, other: Self) {
-        *self = *self + other;
-    }
-}
-
-impl Sum for Usage {
-    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        parts.fold(Self::default(), Add::add)
-    }
-}
+/// Every backend has it. It is the last line of a dump, and up to PostgreSQL 17 the view's last row.
+pub(crate) const ERROR_CONTEXT: &str = "ErrorContext";
 
 /// One line or row of a dump.
 #[derive(Clone, Debug)]
@@ -66,6 +25,13 @@ pub struct Context {
     pub count: u32,
     /// The line sums up children that the server did not print one by one.
     pub hidden: bool,
+    pub(super) is_measuring: bool,
+}
+
+impl Context {
+    pub(super) fn new(name: Arc<str>, usage: Usage) -> Self {
+        Self { name, ident: None, usage, count: 1, hidden: false, is_measuring: false }
+    }
 }
 
 /// Shares the few distinct names among the many contexts.
@@ -120,6 +86,8 @@ pub struct Dump {
     pub(crate) extent: Extent,
     /// The sum over `contexts`.
     pub(crate) usage: Usage,
+    /// What was assumed in reading it.
+    pub(crate) notes: Vec<String>,
 }
 
 impl Dump {
@@ -136,7 +104,7 @@ impl Dump {
                 invalid("the sizes add up to more than 64 bits can hold, so the dump is damaged")
             })?;
         let usage = contexts.iter().map(|context| context.usage).sum();
-        Ok(Self { origin, contexts, parents, extent, usage })
+        Ok(Self { origin, contexts, parents, extent, usage, notes: Vec::new() })
     }
 
     /// Where and when it was taken.
@@ -200,7 +168,15 @@ impl Dump {
         };
         let tree =
             self.parents.as_ref().err().map(|why| format!("The tree cannot be recovered: {why}."));
-        extent.into_iter().chain(tree).collect()
+        let size = match (self.usage.total(), self.usage.used()) {
+            (None, _) => Some("The rows have no total_bytes, so only the used bytes are known."),
+            (_, None) => {
+                Some("The rows have no used_bytes or free_bytes, so how much is used is unknown.")
+            }
+            _ => None,
+        };
+        let notes = size.map(str::to_owned).into_iter().chain(self.notes.iter().cloned());
+        extent.into_iter().chain(tree).chain(notes).collect()
     }
 }
 

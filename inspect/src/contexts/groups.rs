@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 
-use super::dump::{Context, Dump, Usage};
+use super::dump::{Context, Dump};
+use super::usage::Usage;
 
 /// The contexts that share a name.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,8 +22,17 @@ pub struct Group<'a> {
 impl Dump {
     /// One group per name, the largest first.
     pub fn groups(&self) -> Vec<Group<'_>> {
+        self.groups_of(|_| true)
+    }
+
+    /// As [`groups`](Self::groups), without the [`measuring_query`](Self::measuring_query).
+    pub fn lasting_groups(&self) -> Vec<Group<'_>> {
+        self.groups_of(|context| !context.is_measuring)
+    }
+
+    fn groups_of(&self, is_wanted: fn(&Context) -> bool) -> Vec<Group<'_>> {
         let mut groups: foldhash::HashMap<&str, Group> = foldhash::HashMap::default();
-        for context in &self.contexts {
+        for context in self.contexts.iter().filter(|context| is_wanted(context)) {
             let name = &*context.name;
             let group = groups.entry(name).or_insert(Group {
                 name,
@@ -37,10 +47,12 @@ impl Dump {
         groups
     }
 
-    /// The `top` largest contexts that have an ident, which grouping loses.
+    /// The `top` largest lasting contexts that have an ident, which grouping loses.
     pub fn largest_with_ident(&self, top: usize) -> Vec<&Context> {
         let numbered = self.contexts.iter().enumerate();
-        let mut named: Vec<_> = numbered.filter(|(_, context)| context.ident.is_some()).collect();
+        let mut named: Vec<_> = numbered
+            .filter(|(_, context)| context.ident.is_some() && !context.is_measuring)
+            .collect();
         let (shown, _) = split_top(&mut named, top, |&(at, context)| (Reverse(context.usage), at));
         shown.iter().map(|&(_, context)| context).collect()
     }

@@ -7,6 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use super::conninfo::Conninfo;
 use super::dump::Dump;
 use super::read::{Reading, read_file};
 use super::secrets;
@@ -48,6 +49,7 @@ impl Server {
 
     /// One dump of a new backend, or with a script one from before it and one from after.
     pub fn read(&self) -> Result<Reading, Error> {
+        let conninfo = Conninfo::parse(&self.conninfo)?;
         let folder = crate::signals::temporary_folder()?;
         let [warm_up, before, after] =
             ["warm-up", "before", "after"].map(|f| folder.path().join(f));
@@ -55,7 +57,8 @@ impl Server {
         let mut command = Command::new(&self.psql);
         command.args(["--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1"]);
         // Longer errors quote the failing statement, which may set a password.
-        command.arg("--set=VERBOSITY=terse").arg(format!("--dbname={}", self.conninfo));
+        command.arg("--set=VERBOSITY=terse").arg(format!("--dbname={}", conninfo.public));
+        pass_secrets(&conninfo, folder.path(), &mut command)?;
         // The first reading fills caches of its own, which must not count as the script's doing.
         command.arg(save_view(&warm_up)).arg(save_view(&before));
         if let Some(script) = &self.script {
@@ -65,7 +68,7 @@ impl Server {
             }
             command.arg("--file").arg(script).arg(save_view(&after));
         }
-        let warnings = run(command, &self.conninfo)?.into_iter().collect();
+        let warnings = run(command, &conninfo)?.into_iter().collect();
 
         let Some(script) = &self.script else {
             let dumps = vec![saved_dump(&before, "a new connection".to_owned())?];
@@ -83,6 +86,38 @@ impl Server {
     }
 }
 
+/// By ways that other users cannot see: the environment, or a service file in a private folder.
+fn pass_secrets(conninfo: &Conninfo, folder: &Path, command: &mut Command) -> Result<(), Error> {
+    const SERVICE: &str = "slabfit";
+    let mut entries = String::new();
+    for (keyword, secret) in &conninfo.secrets {
+        if keyword == "password" {
+            command.env("PGPASSWORD", secret);
+        } else if conninfo.names_a_service
+            || std::env::var_os("PGSERVICE").is_some()
+            || secret.contains('\n')
+        {
+            let message = format!(
+                "{keyword} cannot be kept out of psql's arguments here. Put it in the service's own entry"
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        } else {
+            entries += &format!("{keyword}={secret}\n");
+        }
+    }
+    if !entries.is_empty() {
+        // A temporary file is made for its owner alone to read.
+        let write = || {
+            let file = tempfile::NamedTempFile::new_in(folder)?;
+            std::fs::write(&file, format!("[{SERVICE}]\n{entries}"))?;
+            Ok(file.into_temp_path().keep()?)
+        };
+        let file = write().map_err(|error| Error::io(folder, &error))?;
+        command.env("PGSERVICEFILE", file).env("PGSERVICE", SERVICE);
+    }
+    Ok(())
+}
+
 /// `\copy` writes the same file whatever output settings the script leaves behind.
 fn save_view(file: &Path) -> String {
     let file = file.display().to_string().replace('\'', "''");
@@ -90,7 +125,7 @@ fn save_view(file: &Path) -> String {
 }
 
 /// Gives what psql had to say, if anything.
-fn run(mut command: Command, conninfo: &str) -> Result<Option<String>, Error> {
+fn run(mut command: Command, conninfo: &Conninfo) -> Result<Option<String>, Error> {
     let output = command.stdin(Stdio::null()).stdout(Stdio::null()).output().map_err(|error| {
         let program = command.get_program().display();
         match error.kind() {
@@ -103,7 +138,11 @@ fn run(mut command: Command, conninfo: &str) -> Result<Option<String>, Error> {
     })?;
     let said = String::from_utf8_lossy(&output.stderr);
     let remedy = remedy(&said);
-    let said = secrets::masked(said.trim(), conninfo);
+    let mut said = said.trim().to_owned();
+    let given = conninfo.secrets.iter().map(|(_, secret)| secret.clone());
+    for secret in given.chain(std::env::var("PGPASSWORD")) {
+        said = secrets::without_parts(&said, &secret);
+    }
     if !output.status.success() {
         return Err(Error::tool(format!("psql failed:\n{said}{remedy}")));
     }

@@ -13,25 +13,29 @@
 //! assert_eq!(after.groups()[0].name, "cache");
 //!
 //! let comparison = Comparison::new(&before, &after);
-//! assert_eq!(comparison.changes[0].name, "cache");
+//! assert_eq!(comparison.changes[0].total(), Some(65536 - 1024));
 //! # Ok::<(), slabfit_inspect::Error>(())
 //! ```
 
 mod backends;
 mod change;
+mod conninfo;
 mod dump;
 mod groups;
 mod live;
+mod measuring;
 mod outline;
 mod read;
 mod secrets;
 mod share;
+mod usage;
 
 pub use backends::{Backend, backends, latest, latest_of_only_backend};
 pub use change::{Change, Comparison, Growth, Trend, trends};
-pub use dump::{Context, Dump, Extent, Origin, Usage};
+pub use dump::{Context, Dump, Extent, Origin};
 pub use groups::Group;
 pub use live::Server;
 pub use outline::{Branch, Limits};
 pub use read::{Reading, read, read_file};
 pub use share::{Objects, Placement, Share};
+pub use usage::Usage;

@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 
-use super::dump::{Dump, Parents, Usage};
+use super::dump::{Dump, Parents};
 use super::groups::split_top;
+use super::usage::Usage;
 
 /// Levels below this are always summed up. It bounds recursion here and in readers of the JSON.
 const MAX_DEPTH: usize = 50;

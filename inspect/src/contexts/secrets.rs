@@ -18,6 +18,49 @@ pub(crate) fn masked(message: &str, conninfo: &str) -> String {
     pieces.iter().fold(message.to_owned(), |message, piece| mask_word(&message, piece))
 }
 
+/// `message` without `secret`, or any part of it that is long enough to tell. A server cuts the names
+/// that it echoes at 63 bytes.
+pub(super) fn without_parts(message: &str, secret: &str) -> String {
+    const TELLING_LENGTH: usize = 5;
+    let (text, secret_characters): (Vec<char>, Vec<char>) =
+        (message.chars().collect(), secret.chars().collect());
+    let parts: foldhash::HashSet<&[char]> = secret_characters.windows(TELLING_LENGTH).collect();
+    let (mut kept, mut hidden_until) = (String::new(), None);
+    for (at, &character) in text.iter().enumerate() {
+        if text.get(at..at + TELLING_LENGTH).is_some_and(|window| parts.contains(window)) {
+            if hidden_until.is_none_or(|end| end < at) {
+                kept.push_str(MASK);
+            }
+            hidden_until = Some(at + TELLING_LENGTH);
+        } else if hidden_until.is_none_or(|end| end <= at) {
+            kept.push(character);
+        }
+    }
+    if secret.is_empty() { kept } else { mask_word(&kept, secret) }
+}
+
+/// Whether `text` has something like `password=` or `user:password@`, wherever it stands.
+pub(super) fn may_hold_password(text: &str) -> bool {
+    let has_credentials = |word: &str| {
+        let address = word.split_once("://").map_or(word, |(_, address)| address);
+        // After the path come an address's settings, and a user's name there may have an @.
+        let address = if address.contains('/') {
+            address.split('?').next().unwrap_or(address)
+        } else {
+            address
+        };
+        address.split_once('@').is_some_and(|(before, _)| before.contains(':'))
+    };
+    has_password_setting(text) || text.split_whitespace().any(has_credentials)
+}
+
+pub(super) fn has_password_setting(text: &str) -> bool {
+    let lowercase = text.to_ascii_lowercase();
+    let mut found =
+        ["password", "passwd", "pwd"].into_iter().flat_map(|word| lowercase.match_indices(word));
+    found.any(|(at, word)| lowercase[at + word.len()..].trim_start().starts_with('='))
+}
+
 fn passwords(conninfo: &str) -> Vec<&str> {
     let in_address = conninfo
         .split_once("://")
@@ -64,7 +107,14 @@ fn mask_word(message: &str, word: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::masked;
+    use super::{masked, without_parts};
+
+    #[test]
+    fn a_password_that_is_cut_short_is_masked() {
+        let said = "role \"xcorrect-hor\" or \"abc\" does not exist";
+        assert_eq!(without_parts(said, "correct-horse"), "role \"x***\" or \"abc\" does not exist");
+        assert_eq!(without_parts(said, "abc"), "role \"xcorrect-hor\" or \"***\" does not exist");
+    }
 
     #[test]
     fn passwords_and_their_pieces_are_masked() {

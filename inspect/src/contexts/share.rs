@@ -82,6 +82,11 @@ impl<'a> Share<'a> {
     /// Prices the objects, and finds their context in the dump.
     pub fn new(dump: &'a Dump, objects: &Objects<'a>) -> Result<Self, Error> {
         let &Objects { record, count, allocator, .. } = objects;
+        if dump.usage.used().is_none() {
+            return Err(unfit(
+                "a type's share is of the used bytes, and the rows have no used_bytes column",
+            ));
+        }
         let now = allocator.fit(record.size()).map_err(unfit)?;
         let slab = slab_beside(allocator).filter(|&slab| slab != allocator);
 
@@ -139,7 +144,7 @@ fn slab_beside(allocator: Allocator) -> Option<Allocator> {
 }
 
 fn context<'a>(dump: &'a Dump, name: Option<&str>) -> Result<Group<'a>, Error> {
-    let groups = dump.groups();
+    let groups = if name.is_some() { dump.groups() } else { dump.lasting_groups() };
     let empty = || Error::new(ErrorKind::UnknownContext, "the dump has no contexts");
     let Some(name) = name else {
         let named = groups.into_iter().filter(|group| !group.hidden);

@@ -58,3 +58,48 @@ fn a_leak_is_told_from_a_cache_and_a_reset() {
     }
     assert_eq!(contexts_of([1, 2].map(dump).concat(), JSON).json()["growth"], json!([]));
 }
+
+/// A table of dumps by names would take 3 GB.
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
+fn memory_follows_the_size_of_the_log() {
+    let log: String =
+        (0..8000).map(|n| logged_dump(0, &[("leak", n), (&format!("job {n}"), 8)])).collect();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, log).unwrap();
+    let mut command = std::process::Command::new("sh");
+    command.args([
+        "-c",
+        "ulimit -d 200000; exec \"$0\" contexts \"$1\"",
+        env!("CARGO_BIN_EXE_layout"),
+    ]);
+    assert!(Run::of(command.arg(file.path())).text().contains("\nleak "));
+}
+
+#[test]
+fn the_measuring_query_is_set_apart() {
+    // By the rows of each file: the unnamed portal, and everything below it.
+    for (file, count, total) in [("pg15-view.csv", 4, 139_392), ("pg18-view.csv", 6, 237_680)] {
+        let query = &dumps_of(case(file))[0]["measuring_query"];
+        assert_eq!(
+            (number(query, "count"), number(query, "total_bytes")),
+            (count, total),
+            "{file}"
+        );
+        let report = contexts(&[file]).text();
+        let (tables, _) = report.split_once("Tree").unwrap();
+        assert!(tables.contains("(the measuring query)") && !tables.contains("ExecutorState"));
+    }
+    assert!(dumps_of(case("pg18-log-verbose.log"))[0]["measuring_query"].is_null());
+    let at_work =
+        case("pg15-view.csv").replace("90240,6,26352,14,63888", "400000000,6,0,0,400000000");
+    assert!(dumps_of(at_work)[0]["measuring_query"].is_null());
+    let in_function = case("pg15-view.csv").replace("Relcache by OID", "SPI Proc");
+    assert!(dumps_of(in_function)[0]["measuring_query"].is_null());
+
+    let reading = |bytes: u64| {
+        case("pg15-view.csv").replace("4,8192,1,5704,0,2488", &format!("4,{bytes},1,0,0,{bytes}"))
+    };
+    let report = contexts_of([9000, 10_000, 11_000].map(reading).concat(), JSON).json();
+    assert_eq!(report["growth"][0]["growing"], json!([]));
+}

@@ -128,6 +128,7 @@ fn a_script_runs_between_two_readings_of_one_backend() {
     assert!(before["complete"] == true && after["complete"] == true);
     let plans = named(&report["comparison"]["groups"], "CachedPlanSource");
     assert_eq!((number(plans, "old_count"), number(plans, "new_count")), (0, 40));
+    assert!(number(&after["measuring_query"], "total_bytes") > 0);
     assert!(connect(&["--run", &script]).text().contains("over one connection"));
 
     connect(&["--run", &cluster.script("select 1/0")]).fails_with("division by zero");
@@ -149,10 +150,18 @@ fn passwords_work_and_are_never_printed() {
     };
     connect(&format!("{app} password={PASSWORD}")).fails_with("pg_read_all_stats");
     connect(&format!("{app} password=wrong-horse")).fails_with("authentication failed");
-    connect(&format!("{app} password=two horses")).fails_with("psql failed");
+    connect(&format!("{app} password=two horses")).fails_with("is not valid");
     connect(&format!("postgresql://app:%zzhorse@/postgres?host={}", cluster.path("")))
-        .fails_with("psql failed");
+        .fails_with("is not valid");
     cluster.psql("alter role app superuser");
+    let address = format!(
+        "postgresql://app:right%2Dhorse-7@/postgres?host={}&sslpassword=x",
+        cluster.path("")
+    );
+    assert!(connect(&address).text().contains("CacheMemoryContext"));
+    // The server cuts the name, and with it the password, at 63 bytes.
+    let name = format!("{}{PASSWORD}", "x".repeat(52));
+    connect(&format!("{app} password={PASSWORD} dbname={name}")).fails_with("does not exist");
     assert!(connect(&format!("{app} password={PASSWORD}")).text().contains("CacheMemoryContext"));
 }
 

@@ -62,7 +62,9 @@ fn backends_that_cannot_be_told_apart_are_not_summed() {
 
 #[test]
 fn many_backends_get_a_row_each_and_pid_picks_one() {
-    insta::assert_snapshot!(contexts(&["pg18-log-two-backends.log", "pg18-oom.log"]).text());
+    insta::assert_snapshot!(
+        contexts(&["pg18-log-two-backends.log", "pg18-oom.log", "--top", "3"]).text()
+    );
     let picked = contexts(&["pg18-log-two-backends.log", "--pid", "27857"]).text();
     assert!(picked.contains("1,372,792 bytes") && !picked.contains("27855"), "{picked}");
     assert!(
@@ -120,4 +122,11 @@ fn a_pid_may_be_rewritten_by_a_log_shipper() {
     let log = case("pg15-jsonlog.json");
     let shipped = log.replace(":20849,", ":\"20849\",").replace(":27771,", ":27771.0,");
     assert!(shipped != log && dumps_of(shipped) == dumps_of(log));
+}
+
+#[test]
+fn each_backend_has_its_breakdown_on_a_page() {
+    let page = contexts(&["pg18-log-two-backends.log", "--format", "html"]).text();
+    assert!(page.contains("PID 27855, ") && page.contains("PID 27857, "));
+    assert_eq!(page.matches("<figure").count(), 2);
 }

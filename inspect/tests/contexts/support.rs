@@ -5,7 +5,7 @@ use serde_json::Value;
 
 pub(crate) use crate::run::{Run, number};
 
-fn cases() -> PathBuf {
+pub(crate) fn cases() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/contexts")
 }
 

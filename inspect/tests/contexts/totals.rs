@@ -110,3 +110,23 @@ fn slabfits_two_reports_agree() {
         true
     );
 }
+
+#[test]
+fn every_report_fits_an_email() {
+    let runs: [&[&str]; 3] = [
+        &["pg18-oom.log"],
+        &["pg18-log-two-backends.log"],
+        &["pg18-after.csv", "--baseline", "pg18-before.csv"],
+    ];
+    for args in runs {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_layout"));
+        command.current_dir(cases()).env("COLUMNS", "72").arg("contexts").args(args);
+        let narrow = String::from_utf8(command.output().unwrap().stdout).unwrap();
+        assert!(narrow.lines().all(|line| line.len() <= 72), "{narrow}");
+        let words: std::collections::BTreeSet<&str> = narrow.split_whitespace().collect();
+        let wide = contexts(args).text();
+        let split =
+            wide.split_whitespace().find(|word| !word.starts_with("--") && !words.contains(word));
+        assert_eq!(split, None, "{narrow}");
+    }
+}

@@ -111,7 +111,8 @@ fn what_cannot_be_read_is_named() {
     for (text, cause) in [
         ("", "empty"),
         ("hello\n", "no memory-context dump"),
-        ("name,total_bytes\na,1\n", "neither a used_bytes nor a free_bytes column"),
+        ("name,free_bytes\na,1\n", "neither a total_bytes nor a used_bytes column"),
+        ("name,level,total_bytes\na,0,8,192\n", "quotes around any value"),
         ("total_bytes,used_bytes\n2,1\n", "no name column"),
         ("name,total_bytes,used_bytes,used_bytes\na,3,2,1\n", "two columns are called used_bytes"),
         (&format!("{header}b,1024 kB,4,6\n"), "line 3: total_bytes \"1024 kB\" has a unit"),

@@ -104,8 +104,9 @@ fn explain_absence(head: &str) -> Error {
         "no memory-context dump found. pg_log_backend_memory_contexts() writes to the server's log, \
          not to the client, so give that log"
     } else if head.contains("_bytes") || head.contains(TOP_CONTEXT) {
-        "no memory-context dump found. Saved rows need a header with name and two of total_bytes, \
-         used_bytes and free_bytes, and at least one whole row below it"
+        "no memory-context dump found. Saved rows need a header with name and total_bytes or \
+         used_bytes, and at least one whole row below it, with quotes around any value that holds \
+         the separator"
     } else {
         "no memory-context dump found. Give the saved rows of pg_backend_memory_contexts, a server \
          log after pg_log_backend_memory_contexts(pid), or a report from slabfit-alloc"

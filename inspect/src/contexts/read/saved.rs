@@ -2,7 +2,8 @@
 
 use serde::Deserialize;
 
-use crate::contexts::dump::{Context, Dump, Extent, Names, Origin, Parents, Usage, invalid};
+use crate::contexts::dump::{Context, Dump, Extent, Names, Origin, Parents, invalid};
+use crate::contexts::usage::Usage;
 use crate::error::Error;
 
 #[derive(Deserialize)]
@@ -16,7 +17,11 @@ struct SavedDump {
     pid: Option<u32>,
     time: Option<String>,
     complete: bool,
+    #[serde(default)]
+    notes: Vec<String>,
     total_bytes: Option<u64>,
+    used_bytes: Option<u64>,
+    measuring_query: Option<serde::de::IgnoredAny>,
     groups: Vec<Node>,
     tree: Option<Node>,
 }
@@ -27,8 +32,8 @@ struct Node {
     ident: Option<Box<str>>,
     hidden: bool,
     count: u32,
-    total_bytes: u64,
-    used_bytes: u64,
+    total_bytes: Option<u64>,
+    used_bytes: Option<u64>,
     #[serde(default)]
     children: Vec<Node>,
 }
@@ -60,30 +65,35 @@ impl SavedDump {
         let mut pending: Vec<_> = roots.into_iter().rev().map(|node| (node, None)).collect();
         let (mut contexts, mut parents) = (Vec::new(), Parents::new());
         while let Some((node, parent)) = pending.pop() {
-            let usage = Usage { total: node.total_bytes, used: node.used_bytes };
-            if usage.used > usage.total {
-                return Err(invalid("a context uses more bytes than it has"));
-            }
+            let usage = Usage::of_known(node.total_bytes, node.used_bytes)
+                .ok_or_else(|| invalid("a context has no size, or uses more bytes than it has"))?;
             pending
                 .extend(node.children.into_iter().rev().map(|child| (child, Some(contexts.len()))));
             let name =
                 names.share(node.name.as_deref().unwrap_or("(left out of the saved report)"));
             contexts.push(Context {
-                name,
                 ident: node.ident,
-                usage,
                 count: node.count,
                 hidden: node.hidden,
+                ..Context::new(name, usage)
             });
             parents.push(parent);
         }
-        let why = || "the saved report says so".to_owned();
-        let extent = match (self.complete, self.total_bytes) {
+        // The first note of an incomplete dump has the reason between a colon and its last sentence.
+        let reason =
+            self.notes.first().and_then(|note| Some(note.split_once(": ")?.1.rsplit_once(". ")?.0));
+        let why = || reason.unwrap_or("the saved report says so").to_owned();
+        let extent = match (self.complete, self.total_bytes.or(self.used_bytes)) {
             (_, None) => Extent::CutShort(why()),
             (false, _) => Extent::Partial(why()),
             (true, _) => Extent::Whole,
         };
         let parents = if has_tree { Ok(parents) } else { Err("the saved report has none") };
-        Dump::new(Origin { source, pid: self.pid, time: self.time }, contexts, parents, extent)
+        let origin = Origin { source, pid: self.pid, time: self.time };
+        let mut dump = Dump::new(origin, contexts, parents, extent)?;
+        if self.measuring_query.is_some() {
+            dump.mark_measuring_query();
+        }
+        Ok(dump)
     }
 }

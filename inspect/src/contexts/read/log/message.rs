@@ -1,6 +1,6 @@
 //! The grammar of a dump's lines.
 
-use crate::contexts::dump::Usage;
+use crate::contexts::usage::Usage;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Message<'a> {
@@ -32,10 +32,12 @@ pub(super) fn logged(text: &str) -> Option<Message<'_>> {
 
 /// A line that shows its level by two spaces each.
 pub(super) fn indented(line: &str) -> Option<Message<'_>> {
-    let text = line.trim_start_matches(' ');
+    let text = line.trim_start_matches([' ', '\t']);
     grand_total(text).or_else(|| {
         let (subject, usage) = subject(text)?;
-        let level = u32::try_from((line.len() - text.len()) / 2).ok()?;
+        // Editors turn eight spaces into a tab.
+        let indent = &line[..line.len() - text.len()];
+        let level = u32::try_from((indent.len() + 7 * indent.matches('\t').count()) / 2).ok()?;
         Some(Message::Line { level, subject, usage })
     })
 }
@@ -69,7 +71,7 @@ fn usage<'a>(text: &'a str, after_total: &str) -> Option<(Usage, &'a str)> {
         rest = rest.split_once(';')?.1.trim_start_matches(' ');
         let (used, unit) = number(rest)?;
         if let Some(rest) = unit.strip_prefix(" used") {
-            return (used <= total).then_some((Usage { total, used }, rest));
+            return Some((Usage::new(total, used)?, rest));
         }
     }
     None
@@ -89,7 +91,7 @@ mod tests {
         let ident = "select 'x: 1 total in 1 blocks; 0 free; 1 used'";
         let line = format!("  a: b: 64 total in 1 blocks; 24 free (0 chunks); 40 used: {ident}");
         let subject = Subject::Context { name: "a: b", ident: Some(ident) };
-        let usage = Usage { total: 64, used: 40 };
+        let usage = Usage::new(64, 40).unwrap();
         assert_eq!(indented(&line), Some(Message::Line { level: 1, subject, usage }));
     }
 

@@ -1,24 +1,28 @@
 //! Dumps in a server's log, and the indented dumps of out-of-memory errors and `slabfit-alloc`.
 //!
-//! `scan` finds the few lines that matter, `envelope` unwraps them, `message` parses them, and
-//! this module sorts them into dumps, because backends write to one log at once.
+//! `scan` finds the few lines that matter, `wrapping` mends them, `envelope` unwraps them, `message`
+//! parses them, and this module sorts them into drafts, because backends write to one log at once.
 
+mod draft;
 mod envelope;
+mod json;
+mod margin;
 mod message;
 mod prefix;
 mod scan;
+mod wrapping;
 
 use std::io::Read;
 
 use foldhash::HashMap;
 
+use self::draft::{Draft, Writer};
 use self::envelope::{Entry, Sender};
 use self::message::{Message, Subject};
 use self::prefix::Prefixes;
-use super::{hierarchy, unreadable};
-use crate::contexts::dump::{Context, Dump, Extent, Names, Origin, TOP_CONTEXT, Usage};
+use super::unreadable;
+use crate::contexts::dump::{Dump, Names, TOP_CONTEXT};
 use crate::error::Error;
-use crate::text::grouped;
 
 pub(super) struct Log {
     pub(super) dumps: Vec<Dump>,
@@ -28,28 +32,28 @@ pub(super) struct Log {
 
 pub(super) fn read(input: impl Read, name: &str, only_pid: Option<u32>) -> Result<Log, Error> {
     let mut collector = Collector { only_pid, ..Collector::default() };
-    let mut envelopes = envelope::Opener::default();
-    scan::candidate_lines(input, |line_number, line| {
+    let (mut envelopes, mut joiner) = (envelope::Opener::default(), wrapping::Joiner::default());
+    let mut open = |line_number: u64, line: &str| {
+        let before = collector.messages;
         envelopes.open(line, &mut |entry| collector.add(line_number, entry));
-    })
-    .map_err(unreadable)?;
+        collector.messages > before
+    };
+    scan::candidate_lines(input, |number, line| joiner.add(number, line, &mut open))
+        .map_err(unreadable)?;
+    joiner.finish(&mut open);
 
     collector.close(Writer::Unnamed);
-    let Collector { open, mut closed, messages, .. } = collector;
+    let Collector { open, mut closed, messages, mut names, .. } = collector;
     closed.extend(open.into_values());
     closed.sort_by_key(|draft| draft.order);
-    let dumps = closed.into_iter().map(|draft| draft.finish(name));
-    Ok(Log { dumps: dumps.collect::<Result<_, _>>()?, had_dumps: messages > 0 })
-}
-
-/// Whose dump a line belongs to.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Writer {
-    Backend(u32),
-    /// A log whose prefix has no PID.
-    Unnamed,
-    /// An indented dump, which bypasses the log's format.
-    Direct,
+    if closed.iter().all(|draft| draft.is_reversed) {
+        closed.reverse();
+    }
+    let mut dumps = Vec::with_capacity(closed.len());
+    for draft in closed {
+        dumps.extend(draft.finish(name, &mut names)?);
+    }
+    Ok(Log { dumps, had_dumps: messages > 0 })
 }
 
 #[derive(Default)]
@@ -66,16 +70,22 @@ impl Collector {
     fn add(&mut self, line_number: u64, Entry { sender, stamp, message }: Entry) {
         self.messages += 1;
         let writer = self.writer(sender, &message);
+        if let Message::Start { pid } = message
+            && self.end_reversed(writer, pid, stamp)
+        {
+            return;
+        }
         // An unnamed writer gives its PID in the dump's first message, so it is judged at the end.
         if writer != Writer::Unnamed
             && self.only_pid.is_some_and(|pid| writer != Writer::Backend(pid))
         {
             return;
         }
-        if self.open.get(&writer).is_some_and(|draft| draft.is_ended_by(&message, writer)) {
+        if self.open.get(&writer).is_some_and(|draft| begins_another(&message, draft)) {
             self.close(writer);
         }
         let draft = self.open.entry(writer).or_insert_with(|| Draft {
+            writer,
             order: self.messages,
             first_line: line_number,
             pid: if let Writer::Backend(pid) = writer { Some(pid) } else { None },
@@ -85,13 +95,33 @@ impl Collector {
         match message {
             Message::Start { pid } => draft.pid = Some(pid),
             Message::Line { level, subject, usage } => {
-                draft.add(level, subject, usage, &mut self.names);
+                draft.add(line_number, level, subject, usage, &mut self.names);
             }
             Message::GrandTotal(usage) => {
                 draft.grand_total = Some(usage);
-                self.close(writer);
+                draft.is_reversed = draft.contexts.is_empty();
+                if !draft.is_reversed {
+                    self.close(writer);
+                }
             }
         }
+    }
+
+    /// Newest first, a dump ends with its first message. Only that shows where a prefix has the
+    /// PID, so the lines before it may have seemed to have none.
+    fn end_reversed(&mut self, writer: Writer, pid: u32, stamp: &str) -> bool {
+        for writer in [writer, Writer::Unnamed] {
+            if let Some(draft) = self.open.get_mut(&writer)
+                && draft.is_reversed
+                && draft.ends_with_root()
+            {
+                draft.pid = Some(pid);
+                draft.time = prefix::time(stamp).or(draft.time.take());
+                self.close(writer);
+                return true;
+            }
+        }
+        false
     }
 
     fn close(&mut self, writer: Writer) {
@@ -109,7 +139,10 @@ impl Collector {
             {
                 Writer::Unnamed
             }
-            Sender::Direct => Writer::Direct,
+            Sender::Direct => {
+                self.adopt_lone_total();
+                Writer::Direct
+            }
             Sender::Prefix(prefix) => {
                 let pid = match *message {
                     Message::Start { pid } => self.prefixes.learn(prefix, pid).then_some(pid),
@@ -119,74 +152,33 @@ impl Collector {
             }
         }
     }
-}
 
-/// A dump whose lines are still arriving.
-#[derive(Default)]
-struct Draft {
-    /// The number of its first message.
-    order: u64,
-    first_line: u64,
-    pid: Option<u32>,
-    time: Option<String>,
-    contexts: Vec<Context>,
-    levels: Vec<u32>,
-    /// The rows from the root down to the latest one.
-    ancestors: Vec<usize>,
-    grand_total: Option<Usage>,
-}
-
-impl Draft {
-    /// Whether `message` begins another dump, so that this one will never get its total.
-    fn is_ended_by(&self, message: &Message, writer: Writer) -> bool {
-        match *message {
-            Message::Start { .. } => true,
-            Message::Line { level, subject: Subject::Context { name, .. }, .. } => {
-                let is_root = name == TOP_CONTEXT || (writer == Writer::Direct && level == 0);
-                is_root && !self.contexts.is_empty()
-            }
-            _ => false,
+    /// A total with nothing before it, and an indented line next, starts an indented dump.
+    fn adopt_lone_total(&mut self) {
+        let is_lone = |draft: &Draft| draft.is_reversed && draft.order + 1 == self.messages;
+        if self.open.get(&Writer::Unnamed).is_some_and(is_lone)
+            && let Some(draft) = self.open.remove(&Writer::Unnamed)
+        {
+            self.close(Writer::Direct);
+            self.open.insert(Writer::Direct, Draft { writer: Writer::Direct, ..draft });
         }
     }
+}
 
-    fn add(&mut self, level: u32, subject: Subject, usage: Usage, names: &mut Names) {
-        while self.ancestors.pop_if(|row| self.levels[*row] >= level).is_some() {}
-        let context = match subject {
-            Subject::Context { name, ident } => {
-                let ident = ident.map(Box::from);
-                Context { name: names.share(name), ident, usage, count: 1, hidden: false }
-            }
-            Subject::Hidden { count } => {
-                let parent = self.ancestors.last().map_or("?", |&row| &self.contexts[row].name);
-                let name = names.share(&format!("(hidden children of {parent})"));
-                Context { name, ident: None, usage, count, hidden: true }
-            }
-        };
-        self.ancestors.push(self.contexts.len());
-        self.contexts.push(context);
-        self.levels.push(level);
-    }
-
-    fn finish(self, file: &str) -> Result<Dump, Error> {
-        let source = format!("{file}:{}", self.first_line);
-        let origin = Origin { source, pid: self.pid, time: self.time };
-        let parents = hierarchy::depth_first(&self.levels).ok_or("some of its lines are missing");
-        let mut dump = Dump::new(origin, self.contexts, parents, Extent::Whole)?;
-        match self.grand_total {
-            Some(stated) if stated == dump.usage => {}
-            Some(stated) => {
-                dump.extent = Extent::CutShort(format!(
-                    "its lines add up to {} bytes ({} used) but its \"Grand total\" is {} ({} used). \
-                     Lines were lost, or backends that wrote at once cannot be told apart \
-                     without %p in log_line_prefix",
-                    grouped(dump.usage.total),
-                    grouped(dump.usage.used),
-                    grouped(stated.total),
-                    grouped(stated.used),
-                ));
-            }
-            None => dump.extent = Extent::CutShort("it ends before its \"Grand total\"".to_owned()),
+/// Whether `message` cannot belong to the dump in `draft`.
+fn begins_another(message: &Message, draft: &Draft) -> bool {
+    let is_root = matches!(
+        message,
+        Message::Line { subject: Subject::Context { name: TOP_CONTEXT, .. }, .. }
+    );
+    match message {
+        Message::Start { .. } => true,
+        Message::GrandTotal(_) => draft.is_reversed,
+        // A root straight after a total starts the next dump of a log in the usual order.
+        Message::Line { level, .. } if draft.is_reversed => {
+            let is_first = is_root || (draft.writer == Writer::Direct && *level == 0);
+            draft.ends_with_root() || (is_first && draft.contexts.is_empty())
         }
-        Ok(dump)
+        Message::Line { .. } => is_root && !draft.contexts.is_empty(),
     }
 }

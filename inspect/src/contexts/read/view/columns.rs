@@ -20,11 +20,13 @@ pub(super) enum Column {
     Pid,
     /// From a query that groups the view's rows.
     Count,
+    /// The same under an alias, which is only a guess.
+    CountAlias,
     /// Only `slabfit-alloc` writes it.
     LiveObjects,
 }
 
-const HEADINGS: [(Column, &str); 14] = [
+const HEADINGS: [(Column, &str); 15] = [
     (Column::Name, "name"),
     (Column::Ident, "ident"),
     (Column::Parent, "parent"),
@@ -38,6 +40,7 @@ const HEADINGS: [(Column, &str); 14] = [
     (Column::Used, "used_bytes"),
     (Column::Pid, "pid"),
     (Column::Count, "count"),
+    (Column::CountAlias, "context_count"),
     (Column::LiveObjects, "live_objects"),
 ];
 
@@ -49,7 +52,9 @@ impl Column {
         }
         let is = |known: &str| letters(known).eq(letters(heading));
         let found = HEADINGS.iter().find(|(_, known)| is(known)).map(|&(column, _)| column);
-        found.or_else(|| is("pg_backend_pid").then_some(Self::Pid))
+        found
+            .or_else(|| is("pg_backend_pid").then_some(Self::Pid))
+            .or_else(|| is_count_alias(heading).then_some(Self::CountAlias))
     }
 
     pub(super) fn heading(self) -> &'static str {
@@ -61,8 +66,30 @@ impl Column {
     }
 
     pub(super) fn is_number(self) -> bool {
-        !matches!(self, Self::Name | Self::Ident | Self::Parent | Self::Type | Self::Path)
+        !matches!(
+            self,
+            Self::Name | Self::Ident | Self::Parent | Self::Type | Self::Path | Self::CountAlias
+        )
     }
+}
+
+/// Such as `n`, `cnt`, `n_contexts` or `Number of contexts`.
+fn is_count_alias(heading: &str) -> bool {
+    const COUNTS: [&str; 10] =
+        ["", "n", "nr", "nb", "num", "number", "numberof", "cnt", "count", "total"];
+    const THINGS: [&str; 8] =
+        ["", "contexts", "context", "ctx", "ctxs", "instances", "rows", "row"];
+    const MAX_LENGTH: usize = 40;
+    if heading.trim().len() > MAX_LENGTH {
+        return false;
+    }
+    let letters: String = heading.chars().filter(|c| c.is_alphanumeric()).collect();
+    let letters = letters.to_ascii_lowercase();
+    let is_thing = |rest: Option<&str>| rest.is_some_and(|rest| THINGS.contains(&rest));
+    !["", "total", "context", "ctx", "row", "rownumber", "rownum"].contains(&letters.as_str())
+        && COUNTS.iter().any(|count| {
+            is_thing(letters.strip_prefix(count)) || is_thing(letters.strip_suffix(count))
+        })
 }
 
 /// One row's text by column, `None` where the table lacks the column.
@@ -91,17 +118,39 @@ impl IndexMut<Column> for Cells<'_> {
 }
 
 /// The columns from left to right, `None` for those that are not the view's.
-pub(super) struct Header(Vec<Option<Column>>);
+pub(super) struct Header {
+    columns: Vec<Option<Column>>,
+    /// The headings that are not the view's, and what each is taken for.
+    pub(super) others: Vec<(String, Option<Column>)>,
+}
 
 impl Header {
     /// `None` unless the headings look like the view's.
     pub(super) fn new(headings: &[impl AsRef<str>]) -> Option<Self> {
-        Self::of(headings.iter().map(|heading| Column::named(heading.as_ref())).collect())
+        let mut header =
+            Self::of(headings.iter().map(|heading| Column::named(heading.as_ref())).collect())?;
+        for (heading, &column) in headings.iter().zip(&header.columns) {
+            let heading = heading.as_ref().trim();
+            if !heading.is_empty() && column.is_none_or(|column| column == Column::CountAlias) {
+                header.others.push((heading.to_owned(), column));
+            }
+        }
+        Some(header)
     }
 
-    pub(super) fn of(columns: Vec<Option<Column>>) -> Option<Self> {
-        let known = || columns.iter().flatten();
-        (known().count() >= 2 && known().any(|column| column.is_bytes())).then_some(Self(columns))
+    pub(super) fn of(mut columns: Vec<Option<Column>>) -> Option<Self> {
+        let is_alias = |column: &Option<Column>| *column == Some(Column::CountAlias);
+        if columns
+            .iter()
+            .filter(|column| is_alias(column) || **column == Some(Column::Count))
+            .count()
+            > 1
+        {
+            columns.iter_mut().filter(|column| is_alias(column)).for_each(|column| *column = None);
+        }
+        let known = || columns.iter().flatten().filter(|&&column| column != Column::CountAlias);
+        (known().count() >= 2 && known().any(|column| column.is_bytes()))
+            .then_some(Self { columns, others: Vec::new() })
     }
 
     /// The header of `SELECT *`, if `fields` is a row of it. `COPY` and `psql -t` print none.
@@ -117,19 +166,19 @@ impl Header {
         let adds_up = from_end(3)?.checked_add(from_end(1)?) == Some(from_end(5)?);
         let columns = [&[Name, Ident], place, &[Total, Blocks, Free, FreeChunks, Used]].concat();
         (adds_up && !starts_with_digit(text(0)) && starts_with_digit(text(3)))
-            .then(|| Self(columns.into_iter().map(Some).collect()))
+            .then(|| Self { columns: columns.into_iter().map(Some).collect(), others: Vec::new() })
     }
 
     pub(super) fn len(&self) -> usize {
-        self.0.len()
+        self.columns.len()
     }
 
     pub(super) fn position(&self, column: Column) -> Option<usize> {
-        self.0.iter().position(|&found| found == Some(column))
+        self.columns.iter().position(|&found| found == Some(column))
     }
 
     pub(super) fn repeated(&self) -> Option<Column> {
-        let mut columns = self.0.iter().enumerate();
+        let mut columns = self.columns.iter().enumerate();
         columns.find_map(|(at, column)| column.filter(|&column| self.position(column) != Some(at)))
     }
 
@@ -145,13 +194,13 @@ impl Header {
     }
 
     fn figures<'a>(&self, fields: &'a [impl AsRef<str>]) -> impl Iterator<Item = &'a str> {
-        let paired = self.0.iter().zip(fields);
+        let paired = self.columns.iter().zip(fields);
         paired.filter(|(column, _)| column.is_some_and(Column::is_number)).map(|(_, f)| f.as_ref())
     }
 
     pub(super) fn cells<'a>(&self, fields: Vec<Cow<'a, str>>) -> Cells<'a> {
         let mut cells = Cells::default();
-        for (column, field) in self.0.iter().zip(fields) {
+        for (column, field) in self.columns.iter().zip(fields) {
             if let Some(column) = *column {
                 cells[column] = Some(field);
             }
@@ -164,14 +213,14 @@ impl Header {
         let free = self.position(Column::Ident).or(self.position(Column::Name)).unwrap_or(0);
         let mut fields = Vec::with_capacity(self.len());
         let mut rest = row;
-        for &column in &self.0[..free] {
+        for &column in &self.columns[..free] {
             let skip = if column == Some(Column::Path) { rest.find('}').unwrap_or(0) } else { 0 };
             let Some(end) = rest[skip..].find(separator).map(|at| skip + at) else { break };
             fields.push(Cow::Borrowed(&rest[..end]));
             rest = &rest[end + separator.len_utf8()..];
         }
         let from_left = fields.len();
-        for &column in self.0[free + 1..].iter().rev() {
+        for &column in self.columns[free + 1..].iter().rev() {
             let is_path = column == Some(Column::Path) && rest.ends_with('}');
             let limit = if is_path { rest.rfind('{').unwrap_or(0) } else { rest.len() };
             let Some(end) = rest[..limit].rfind(separator) else { break };

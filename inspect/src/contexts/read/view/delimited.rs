@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 
-use super::columns::{Column, Header, footer, is_row_fragment};
+use super::columns::{Column, Header, footer, is_row_fragment, starts_with_digit};
 use super::cursor::Cursor;
 use super::rows::Rows;
 use crate::error::Error;
@@ -123,7 +123,11 @@ impl Table {
                         .splitter
                         .fields(&mut Cursor::new(line))
                         .is_some_and(|f| self.header.fits(&f));
-                if is_remark || !fields.iter().enumerate().all(is_sound) {
+                // With no ident to take them, surplus separators are more likely those of 8,192.
+                let name = self.header.position(Column::Name).filter(|_| ident.is_none());
+                let last_piece = name.and_then(|at| fields[at].rsplit_once(separator));
+                let is_split_number = last_piece.is_some_and(|(_, piece)| starts_with_digit(piece));
+                if is_remark || is_split_number || !fields.iter().enumerate().all(is_sound) {
                     return None;
                 }
                 *cursor = ahead;

@@ -82,6 +82,7 @@ pub(super) fn read(text: &str, file: &str) -> Result<Vec<Dump>, Error> {
                 column.heading()
             )));
         }
+        rows.other_columns = table.header().map(|header| header.others.clone()).unwrap_or_default();
         match table {
             Table::Aligned(table) => table.read(&mut cursor, &mut rows)?,
             Table::Delimited(table) => table.read(&mut cursor, &mut rows)?,

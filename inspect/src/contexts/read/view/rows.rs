@@ -1,16 +1,15 @@
 //! Collects rows into dumps, and judges whether they cover the whole backend.
 
 use super::columns::{Cells, Column};
-use crate::contexts::dump::{Context, Dump, Extent, Names, Origin, TOP_CONTEXT, Usage, invalid};
+use crate::contexts::dump::{
+    Context, Dump, ERROR_CONTEXT, Extent, Names, Origin, TOP_CONTEXT, invalid,
+};
+use crate::contexts::measuring::VIEWS_OWN_CONTEXT;
 use crate::contexts::read::hierarchy::{self, Path, Place};
 use crate::contexts::read::number;
+use crate::contexts::usage::Usage;
 use crate::error::Error;
 use crate::text::counted;
-
-/// Every backend has it, and up to PostgreSQL 17 it is the view's last row.
-const ERROR_CONTEXT: &str = "ErrorContext";
-/// From PostgreSQL 18 reading the view makes this context, which is among the last rows.
-const VIEWS_OWN_CONTEXT: &str = "pg_get_backend_memory_contexts";
 
 pub(super) struct Rows<'a> {
     file: &'a str,
@@ -22,6 +21,8 @@ pub(super) struct Rows<'a> {
     table_rows: usize,
     table_bytes: u128,
     damage: Option<String>,
+    /// The current table's headings that are not the view's, and what each is taken for.
+    pub(super) other_columns: Vec<(String, Option<Column>)>,
 }
 
 #[derive(Default)]
@@ -30,6 +31,10 @@ struct Draft {
     pid: Option<u32>,
     contexts: Vec<Context>,
     places: Vec<Place>,
+    /// The values in a column that may be a count, of the rows that have one.
+    possible_counts: Vec<u32>,
+    has_count: bool,
+    has_ident: bool,
     has_top: bool,
     is_from_slabfit: bool,
 }
@@ -45,6 +50,7 @@ impl<'a> Rows<'a> {
             table_rows: 0,
             table_bytes: 0,
             damage: None,
+            other_columns: Vec::new(),
         }
     }
 
@@ -90,11 +96,14 @@ impl<'a> Rows<'a> {
         let parent = cells.text(Column::Parent).filter(|_| level != Some(0) && name != TOP_CONTEXT);
         let place = Place { level, path, parent_name: parent.map(|name| self.names.share(name)) };
         let ident = cells.text(Column::Ident).map(Box::from);
-        let context = Context { name: self.names.share(name), ident, usage, count, hidden: false };
+        let context = Context { ident, count, ..Context::new(self.names.share(name), usage) };
 
         let draft = self.draft_for(line, pid, name, &place)?;
         draft.has_top |= name == TOP_CONTEXT;
         draft.is_from_slabfit = cells[Column::LiveObjects].is_some();
+        draft.has_count = cells[Column::Count].is_some();
+        draft.has_ident = cells[Column::Ident].is_some();
+        draft.possible_counts.extend(cells.text(Column::CountAlias).and_then(number::id));
         draft.contexts.push(context);
         draft.places.push(place);
         self.table_bytes += u128::from(usage.total);
@@ -155,7 +164,12 @@ impl<'a> Rows<'a> {
         self.latest_of_pid.clear();
         self.table_bytes = 0;
         for draft in self.drafts.drain(..) {
-            self.dumps.push(draft.finish(self.file, damage.clone())?);
+            self.dumps.push(draft.finish(
+                self.file,
+                damage.clone(),
+                stated_rows.is_some(),
+                &self.other_columns,
+            )?);
         }
         Ok(())
     }
@@ -170,17 +184,67 @@ fn is_root(name: &str, place: &Place) -> bool {
 }
 
 impl Draft {
-    fn finish(mut self, file: &str, damage: Option<String>) -> Result<Dump, Error> {
+    /// `has_footer` says that a footer has confirmed the number of rows.
+    fn finish(
+        mut self,
+        file: &str,
+        damage: Option<String>,
+        has_footer: bool,
+        other_columns: &[(String, Option<Column>)],
+    ) -> Result<Dump, Error> {
         self.clear_null_idents();
+        let note = self.guess_counts(other_columns);
         let parents = hierarchy::recover(&self.contexts, &self.places);
-        let extent = match (damage, self.what_is_missing(parents.as_ref().err().copied())) {
-            (Some(why), _) => Extent::CutShort(why),
-            (None, Some(why)) => Extent::Partial(why),
-            (None, None) => Extent::Whole,
-        };
+        let extent =
+            match (damage, self.what_is_missing(parents.as_ref().err().copied(), has_footer)) {
+                (Some(why), _) => Extent::CutShort(why),
+                (None, Some(why)) => Extent::Partial(why),
+                (None, None) => Extent::Whole,
+            };
         let origin =
             Origin { source: format!("{file}:{}", self.first_line), pid: self.pid, time: None };
-        Dump::new(origin, self.contexts, parents, extent)
+        self.contexts.shrink_to_fit();
+        let mut dump = Dump::new(origin, self.contexts, parents, extent)?;
+        dump.notes.extend(note);
+        dump.mark_measuring_query();
+        Ok(dump)
+    }
+
+    /// Finds the count of a query that groups the rows, and says what was made of its columns.
+    fn guess_counts(&mut self, other_columns: &[(String, Option<Column>)]) -> Option<String> {
+        if self.has_count || self.has_ident || self.places.iter().any(|place| place.path.is_some())
+        {
+            return None;
+        }
+        let counts = &self.possible_counts;
+        let is_row_number = counts.len() > 2
+            && counts.windows(2).all(|pair| pair[1].checked_sub(pair[0]) == Some(1));
+        let is_possible = |(context, &count): (&Context, &u32)| {
+            count == 1 || (count > 1 && &*context.name != TOP_CONTEXT)
+        };
+        if !counts.is_empty()
+            && counts.len() == self.contexts.len()
+            && !is_row_number
+            && self.contexts.iter().zip(counts).all(is_possible)
+        {
+            self.contexts
+                .iter_mut()
+                .zip(counts)
+                .for_each(|(context, &count)| context.count = count);
+            let alias = other_columns.iter().find(|(_, column)| column.is_some());
+            let column =
+                alias.map_or("A column".to_owned(), |(heading, _)| format!("The column {heading}"));
+            return Some(format!("{column} is taken for the number of contexts in each row."));
+        }
+        let headings: Vec<&str> =
+            other_columns.iter().map(|(heading, _)| heading.as_str()).collect();
+        (!headings.is_empty()).then(|| {
+            format!(
+                "Columns that were not read: {}. Each row counts as one context; if the rows are \
+                 groups, call their count `count`.",
+                headings.join(", ")
+            )
+        })
     }
 
     /// `TopMemoryContext` has no ident, so it shows how this table spells null.
@@ -194,9 +258,14 @@ impl Draft {
     }
 
     /// A file cut between two rows looks sound, so look for rows that must be there.
-    fn what_is_missing(&self, tree_fault: Option<&str>) -> Option<String> {
+    fn what_is_missing(&self, tree_fault: Option<&str>, has_footer: bool) -> Option<String> {
+        let cause = if has_footer {
+            "the query left rows out"
+        } else {
+            "the file was cut or the query left rows out"
+        };
         if tree_fault == Some(hierarchy::MISSING_PARENTS) {
-            return Some("some rows are missing".to_owned());
+            return Some(format!("some rows' parents are not among them, so {cause}"));
         }
         let ids = self.places.iter().filter_map(|place| Some(place.path?.id as usize));
         let id_span = ids.clone().max().zip(ids.min()).map(|(last, first)| last - first + 1);
@@ -213,7 +282,7 @@ impl Draft {
         let missing = required
             .chain(id_span.map(|_| VIEWS_OWN_CONTEXT))
             .find(|&name| self.contexts.iter().all(|context| &*context.name != name))?;
-        Some(format!("they lack {missing}, so the file was cut or the query left rows out"))
+        Some(format!("they lack {missing}, so {cause}"))
     }
 }
 
@@ -221,15 +290,10 @@ fn check_columns(cells: &Cells) -> Result<(), Error> {
     if cells[Column::Name].is_none() {
         return Err(invalid("the rows have no name column. Select it too"));
     }
-    let sizes = [Column::Total, Column::Used, Column::Free];
-    let mut absent = sizes.into_iter().filter(|&column| cells[column].is_none());
-    if let (Some(first), Some(second)) = (absent.next(), absent.next()) {
-        return Err(invalid(format!(
-            "the rows have neither a {} nor a {} column. Select at least two of total_bytes, \
-             used_bytes and free_bytes",
-            first.heading(),
-            second.heading()
-        )));
+    if cells[Column::Total].is_none() && cells[Column::Used].is_none() {
+        return Err(invalid(
+            "the rows have neither a total_bytes nor a used_bytes column. Select one, or better both",
+        ));
     }
     Ok(())
 }
@@ -241,10 +305,12 @@ fn usage(cells: &Cells) -> Result<Usage, Error> {
     };
     let (total, used, free) = (bytes(Column::Total)?, bytes(Column::Used)?, bytes(Column::Free)?);
     let derived = || {
+        if free.is_none() {
+            return Usage::of_known(total, used);
+        }
         let total = total.or_else(|| used?.checked_add(free?))?;
         let used = used.or_else(|| total.checked_sub(free?))?;
-        let unused = total.checked_sub(used)?;
-        free.is_none_or(|free| free == unused).then_some(Usage { total, used })
+        Usage::new(total, used).filter(|usage| usage.unused() == free)
     };
     derived().ok_or_else(|| invalid("used_bytes and free_bytes do not add up to total_bytes. The row is damaged, or a number \
          holds the separator and is not quoted"))

@@ -10,9 +10,9 @@ use slabfit_layout::{Allocator, Language};
 
 use crate::commands::contexts::{Findings, json, report};
 use crate::input::{InputArgs, Wanted, with_flags};
-use crate::numbers;
 use crate::render::text::counted;
 use crate::render::{self, Format, OutputArgs};
+use crate::{allocators, numbers};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -150,20 +150,31 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         Some(candidates) => Some(baseline(candidates, subject)?),
         None => args.run.as_ref().and(dumps.first()),
     };
+    let format = args.output.format;
+    let share = match objects {
+        Some(objects) => Some(Share::new(sound(subject)?, &objects)?),
+        None => None,
+    };
+    let warnings = match (&catalog, &share) {
+        (Some(catalog), Some(share)) => allocators::warn(catalog, &[share.now.fit.allocator()]),
+        _ => Vec::new(),
+    };
+    let files =
+        args.files.iter().chain(&args.run).chain(&args.baseline).chain(&args.objects.binary);
+    // Not the connection string, which may hold a password.
+    let server = args.connect.as_ref().map(|_| "a live server".to_owned());
     let findings = Findings {
+        inputs: server.into_iter().chain(files.map(|file| file.display().to_string())).collect(),
         dumps: &dumps,
         subject,
-        comparison: before.map(|before| compare(before, subject)).transpose()?,
+        comparison: before.map(|before| compare(before, subject, format)).transpose()?,
         trends: contexts::trends(&dumps),
         method: args.connect.as_ref().map(|_| method(args.run.is_some())),
-        share: match objects {
-            Some(objects) => Some(Share::new(sound(subject)?, &objects)?),
-            None => None,
-        },
+        share,
+        warnings,
         top: args.top,
         depth: args.depth,
     };
-    let format = args.output.format;
     warn_of_gaps(&findings, format);
     format.print(
         || report::document(&findings, format == Format::Html),
@@ -184,8 +195,7 @@ fn read_server(args: &Args, conninfo: &str) -> Result<Vec<Dump>, Error> {
 fn method(ran_script: bool) -> &'static str {
     if ran_script {
         "The view shows only the connected backend, so it was read before and after the script, all \
-         over one connection. The contexts under TopPortalContext include the reading itself, which \
-         grows with the number of contexts."
+         over one connection."
     } else {
         "The view shows only the connected backend, which is new and has done no work. Give it some \
          with --run, or dump another backend to the log with pg_log_backend_memory_contexts(pid)."
@@ -246,8 +256,24 @@ fn baseline<'a>(candidates: &'a [Dump], subject: Option<&Dump>) -> anyhow::Resul
 const SEVERAL_BACKENDS: &str =
     "the input has dumps of several backends. Pick one with --pid or --dump";
 
-fn compare<'a>(before: &'a Dump, after: Option<&'a Dump>) -> anyhow::Result<Comparison<'a>> {
-    Ok(Comparison::new(sound(Some(before))?, sound(after)?))
+fn compare<'a>(
+    before: &'a Dump,
+    after: Option<&'a Dump>,
+    format: Format,
+) -> anyhow::Result<Comparison<'a>> {
+    let (before, after) = (sound(Some(before))?, sound(after)?);
+    // In JSON a name's figures are those of the dumps' groups, which have every context.
+    let comparison = if format == Format::Json {
+        Comparison::new(before, after)
+    } else {
+        Comparison::of_lasting(before, after)
+    };
+    let overall = comparison.overall();
+    ensure!(
+        overall.total().or(overall.used()).is_some(),
+        "one dump has only total_bytes and the other only used_bytes, so they cannot be compared"
+    );
+    Ok(comparison)
 }
 
 /// The one dump to compute with.

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use slabfit_inspect::contexts::{
-    Branch, Change, Comparison, Dump, Extent, Group, Limits, Placement, Share, Trend,
+    Branch, Change, Comparison, Dump, Extent, Group, Limits, Placement, Share, Trend, Usage,
 };
 
 use super::Findings;
@@ -14,6 +14,7 @@ pub(crate) struct Report<'a> {
     comparison: Option<ComparisonEntry<'a>>,
     growth: Vec<TrendEntry<'a>>,
     type_share: Option<ShareEntry<'a>>,
+    warnings: Vec<String>,
 }
 
 impl<'a> Report<'a> {
@@ -27,6 +28,7 @@ impl<'a> Report<'a> {
             comparison: findings.comparison.as_ref().map(ComparisonEntry::new),
             growth: findings.trends.iter().map(TrendEntry::new).collect(),
             type_share: findings.share.as_ref().map(ShareEntry::new),
+            warnings: findings.warnings.clone(),
         }
     }
 }
@@ -42,6 +44,7 @@ struct DumpEntry<'a> {
     hidden_contexts: u64,
     total_bytes: Option<u64>,
     used_bytes: Option<u64>,
+    measuring_query: Option<GroupEntry<'a>>,
     groups: Vec<GroupEntry<'a>>,
     tree: Option<Node<'a>>,
 }
@@ -63,8 +66,9 @@ impl<'a> DumpEntry<'a> {
             notes: dump.caveats(),
             context_count: dump.listed_count(),
             hidden_contexts: dump.hidden_count(),
-            total_bytes: usage.map(|usage| usage.total),
-            used_bytes: usage.map(|usage| usage.used),
+            total_bytes: usage.and_then(Usage::total),
+            used_bytes: usage.and_then(Usage::used),
+            measuring_query: dump.measuring_query().map(GroupEntry::new),
             groups: entries,
             tree: dump.outline(limits).map(Node::new),
         }
@@ -77,13 +81,19 @@ struct GroupEntry<'a> {
     name: Option<&'a str>,
     hidden: bool,
     count: u64,
-    total_bytes: u64,
-    used_bytes: u64,
+    total_bytes: Option<u64>,
+    used_bytes: Option<u64>,
 }
 
 impl<'a> GroupEntry<'a> {
     fn new(Group { name, hidden, count, usage, .. }: Group<'a>) -> Self {
-        Self { name: Some(name), hidden, count, total_bytes: usage.total, used_bytes: usage.used }
+        Self {
+            name: Some(name),
+            hidden,
+            count,
+            total_bytes: usage.total(),
+            used_bytes: usage.used(),
+        }
     }
 }
 
@@ -93,10 +103,10 @@ struct Node<'a> {
     ident: Option<&'a str>,
     hidden: bool,
     count: u64,
-    total_bytes: u64,
-    used_bytes: u64,
-    subtree_total_bytes: u64,
-    subtree_used_bytes: u64,
+    total_bytes: Option<u64>,
+    used_bytes: Option<u64>,
+    subtree_total_bytes: Option<u64>,
+    subtree_used_bytes: Option<u64>,
     children: Vec<Node<'a>>,
 }
 
@@ -107,10 +117,10 @@ impl<'a> Node<'a> {
             ident: branch.ident,
             hidden: branch.hidden,
             count: branch.count,
-            total_bytes: branch.own.total,
-            used_bytes: branch.own.used,
-            subtree_total_bytes: branch.subtree.total,
-            subtree_used_bytes: branch.subtree.used,
+            total_bytes: branch.own.total(),
+            used_bytes: branch.own.used(),
+            subtree_total_bytes: branch.subtree.total(),
+            subtree_used_bytes: branch.subtree.used(),
             children: branch.children.into_iter().map(Self::new).collect(),
         }
     }
@@ -136,12 +146,12 @@ struct ChangeEntry<'a> {
 struct Figures {
     old_count: u64,
     new_count: u64,
-    old_total_bytes: u64,
-    new_total_bytes: u64,
-    total_bytes_change: i128,
-    old_used_bytes: u64,
-    new_used_bytes: u64,
-    used_bytes_change: i128,
+    old_total_bytes: Option<u64>,
+    new_total_bytes: Option<u64>,
+    total_bytes_change: Option<i128>,
+    old_used_bytes: Option<u64>,
+    new_used_bytes: Option<u64>,
+    used_bytes_change: Option<i128>,
 }
 
 impl<'a> ComparisonEntry<'a> {
@@ -162,11 +172,11 @@ impl Figures {
         Self {
             old_count: change.before.count,
             new_count: change.after.count,
-            old_total_bytes: change.before.usage.total,
-            new_total_bytes: change.after.usage.total,
+            old_total_bytes: change.before.usage.total(),
+            new_total_bytes: change.after.usage.total(),
             total_bytes_change: change.total(),
-            old_used_bytes: change.before.usage.used,
-            new_used_bytes: change.after.usage.used,
+            old_used_bytes: change.before.usage.used(),
+            new_used_bytes: change.after.usage.used(),
             used_bytes_change: change.used(),
         }
     }
@@ -183,16 +193,16 @@ struct TrendEntry<'a> {
 #[derive(Serialize)]
 struct GrowthEntry<'a> {
     name: &'a str,
-    total_bytes: Vec<u64>,
-    used_bytes: Vec<u64>,
+    total_bytes: Vec<Option<u64>>,
+    used_bytes: Vec<Option<u64>>,
 }
 
 impl<'a> TrendEntry<'a> {
     fn new(trend: &Trend<'a>) -> Self {
         let growing = trend.growing.iter().map(|growth| GrowthEntry {
             name: growth.change.name,
-            total_bytes: growth.history.iter().map(|group| group.usage.total).collect(),
-            used_bytes: growth.history.iter().map(|group| group.usage.used).collect(),
+            total_bytes: growth.history.iter().map(|group| group.usage.total()).collect(),
+            used_bytes: growth.history.iter().map(|group| group.usage.used()).collect(),
         });
         Self { pid: trend.pid, dump_count: trend.dump_count, growing: growing.collect() }
     }

@@ -5,7 +5,11 @@ use slabfit_inspect::contexts::{Branch, Dump, Limits};
 use crate::render::Figure;
 use crate::render::figures::icicle::{Icicle, Node};
 
-pub(super) fn icicle(dump: &Dump) -> anyhow::Result<Figure> {
+/// `None` unless the dump has contexts, with both of their sizes.
+pub(super) fn icicle(dump: &Dump) -> anyhow::Result<Option<Figure>> {
+    if dump.contexts().is_empty() || dump.usage().unused().is_none() {
+        return Ok(None);
+    }
     let mut icicle = Icicle::default();
     match dump.outline(Limits::new(usize::MAX, usize::MAX)) {
         Some(root) => add_branch(&mut icicle, &root, None),
@@ -17,13 +21,13 @@ pub(super) fn icicle(dump: &Dump) -> anyhow::Result<Figure> {
                     name: &context.name,
                     ident: context.ident.as_deref(),
                     count: context.count.into(),
-                    total: context.usage.total,
-                    used: context.usage.used,
+                    total: context.usage.total().unwrap_or(0),
+                    used: context.usage.used().unwrap_or(0),
                 });
             }
         }
     }
-    icicle.figure()
+    icicle.figure().map(Some)
 }
 
 fn add_branch<'a>(icicle: &mut Icicle<'a>, branch: &Branch<'a>, parent: Option<usize>) {
@@ -32,8 +36,8 @@ fn add_branch<'a>(icicle: &mut Icicle<'a>, branch: &Branch<'a>, parent: Option<u
         name: branch.name.unwrap_or("(deeper contexts)"),
         ident: branch.ident,
         count: branch.count,
-        total: branch.own.total,
-        used: branch.own.used,
+        total: branch.own.total().unwrap_or(0),
+        used: branch.own.used().unwrap_or(0),
     });
     for child in &branch.children {
         add_branch(icicle, child, Some(added));

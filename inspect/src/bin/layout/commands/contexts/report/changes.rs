@@ -1,8 +1,8 @@
 //! What grew and shrank between two dumps, and what keeps growing over more.
 
-use slabfit_inspect::contexts::{Change, Comparison, Extent, Growth, Trend};
+use slabfit_inspect::contexts::{Change, Comparison, Extent, Growth, Trend, Usage};
 
-use super::remainder_label;
+use super::{bytes_cell, remainder_label};
 use crate::render::text::{counted, grouped, signed};
 use crate::render::{Column, Document, Table, Tone};
 
@@ -11,8 +11,17 @@ pub(super) fn write_comparison(document: &mut Document, comparison: &Comparison,
     document.title(format!("Change from {} to {}", before.label(), after.label()));
     let overall = comparison.overall();
     let (old, new) = (before.usage(), after.usage());
-    let mut lines =
-        vec![sentence("Total", old.total, new.total), sentence("Used", old.used, new.used)];
+    let sentences =
+        [sentence("Total", old.total(), new.total()), sentence("Used", old.used(), new.used())];
+    let mut lines: Vec<String> = sentences.into_iter().flatten().collect();
+    if let Some(own) =
+        comparison.measuring_query.and_then(|query| query.total()).filter(|&own| own != 0)
+    {
+        lines.push(format!(
+            "Of the change in the total, {} is the measuring query's own.",
+            signed(own)
+        ));
+    }
     if before.extent() != &Extent::Whole || after.extent() != &Extent::Whole {
         lines.push(
             "The rows are an incomplete view, so a name may be missing rather than gone."
@@ -22,36 +31,64 @@ pub(super) fn write_comparison(document: &mut Document, comparison: &Comparison,
     if before.hidden_count() + after.hidden_count() > 0 {
         lines.push("The server hid some children, so bytes may have moved between a name and the hidden ones.".to_owned());
     }
-    document.lines(lines);
+    document.summary(lines);
     if changes.is_empty() {
         return document.line("No context changed.");
     }
 
-    let figures = ["Count", "Change", "Total", "Change", "%", "Used", "Change", "%"];
-    let mut table =
-        Table::new([Column::code("Name")].into_iter().chain(figures.map(Column::number)).collect());
-    let (grew, shrank): (Vec<Change>, Vec<Change>) = changes
-        .iter()
-        .partition(|change| (change.total(), change.used(), change.count()) > (0, 0, 0));
-    for (changes, tone, verb) in [(grew, Tone::Warning, "grew"), (shrank, Tone::Good, "shrank")] {
+    let (grew, shrank): (Vec<Change>, Vec<Change>) =
+        changes.iter().partition(|change| change.is_growth());
+    let labels = [(&grew, "grew"), (&shrank, "shrank")].map(|(changes, verb)| {
+        format!("({} more that {verb})", grouped(changes.len().saturating_sub(top) as u64))
+    });
+    let mut rows = Vec::new();
+    for ((changes, tone), label) in
+        [(&grew, Tone::Warning), (&shrank, Tone::Good)].into_iter().zip(&labels)
+    {
         let (shown, rest) = changes.split_at(top.min(changes.len()));
-        shown.iter().for_each(|change| table.toned_row(tone, change_cells(change)));
+        rows.extend(shown.iter().map(|&change| (tone, change)));
         if !rest.is_empty() {
-            let label = format!("({} more that {verb})", grouped(rest.len() as u64));
-            table.toned_row(Tone::Quiet, change_cells(&Change::merged(&label, rest)));
+            rows.push((Tone::Quiet, Change::merged(label, rest)));
         }
     }
-    let unchanged = comparison.unchanged();
-    if unchanged.after.count > 0 {
-        table.toned_row(Tone::Quiet, change_cells(&unchanged));
+    let unchanged = Some(comparison.unchanged()).filter(|unchanged| unchanged.after.count > 0);
+    rows.extend(
+        unchanged.into_iter().chain(comparison.measuring_query).map(|change| (Tone::Quiet, change)),
+    );
+    rows.push((Tone::Plain, overall));
+
+    // Side by side, the two sizes would not fit in an email.
+    if overall.total().is_some() {
+        document.table(change_table(&rows, "Total", Usage::total, overall.used().is_none()));
     }
-    table.row(change_cells(&overall));
-    document.table(table);
+    if overall.used().is_some() {
+        document.table(change_table(&rows, "Used", Usage::used, true));
+    }
 }
 
-fn sentence(what: &str, old: u64, new: u64) -> String {
+fn change_table(
+    rows: &[(Tone, Change)],
+    heading: &str,
+    size: fn(Usage) -> Option<u64>,
+    with_counts: bool,
+) -> Table {
+    let counts = with_counts.then_some("Contexts");
+    let figures = [heading, "Change", "%"].into_iter().chain(counts).map(Column::number);
+    let mut table = Table::new([Column::code("Name")].into_iter().chain(figures).collect());
+    for (tone, change) in rows {
+        let [old, new] = [change.before, change.after].map(|group| size(group.usage).unwrap_or(0));
+        let difference = signed(i128::from(new) - i128::from(old));
+        let mut cells = vec![change.name.to_owned(), grouped(new), difference, relative(old, new)];
+        cells.extend(with_counts.then(|| signed(change.count())));
+        table.toned_row(*tone, cells);
+    }
+    table
+}
+
+fn sentence(what: &str, old: Option<u64>, new: Option<u64>) -> Option<String> {
+    let (old, new) = old.zip(new)?;
     let (change, share) = (signed(i128::from(new) - i128::from(old)), relative(old, new));
-    format!("{what}: {} to {} bytes, {change} ({share}).", grouped(old), grouped(new))
+    Some(format!("{what}: {} to {} bytes, {change} ({share}).", grouped(old), grouped(new)))
 }
 
 fn relative(old: u64, new: u64) -> String {
@@ -62,19 +99,8 @@ fn relative(old: u64, new: u64) -> String {
     }
 }
 
-fn change_cells(change: &Change) -> Vec<String> {
-    let (old, new) = (change.before.usage, change.after.usage);
-    vec![
-        change.name.to_owned(),
-        grouped(change.after.count),
-        signed(change.count()),
-        grouped(new.total),
-        signed(change.total()),
-        relative(old.total, new.total),
-        grouped(new.used),
-        signed(change.used()),
-        relative(old.used, new.used),
-    ]
+fn signed_cell(change: Option<i128>) -> String {
+    change.map_or("-".to_owned(), signed)
 }
 
 pub(super) fn write_trends(document: &mut Document, trends: &[Trend], top: usize) {
@@ -102,8 +128,7 @@ pub(super) fn write_trends(document: &mut Document, trends: &[Trend], top: usize
         return;
     }
 
-    let figures =
-        ["PID", "Dumps", "Count", "First used", "Last used", "Used per dump", "Total change"];
+    let figures = ["PID", "Contexts", "Last used", "Per dump", "Total change"];
     let mut table =
         Table::new([Column::code("Name")].into_iter().chain(figures.map(Column::number)).collect());
     let (shown, rest) = growing.split_at(top.min(growing.len()));
@@ -111,19 +136,18 @@ pub(super) fn write_trends(document: &mut Document, trends: &[Trend], top: usize
         let cells = vec![
             change.name.to_owned(),
             trend.pid.map_or("-".to_owned(), |pid| pid.to_string()),
-            grouped(trend.dump_count as u64),
             format!("{} to {}", grouped(change.before.count), grouped(change.after.count)),
-            grouped(change.before.usage.used),
-            grouped(change.after.usage.used),
-            signed(change.used() / (trend.dump_count as i128 - 1)),
-            signed(change.total()),
+            bytes_cell(change.after.usage.used()),
+            signed_cell(change.used().map(|used| used / (trend.dump_count as i128 - 1))),
+            signed_cell(change.total()),
         ];
         table.toned_row(Tone::Warning, cells);
     }
     if !rest.is_empty() {
         let mut cells = vec![String::new(); figures.len() + 1];
         cells[0] = remainder_label(rest.len(), "name");
-        cells[figures.len()] = signed(rest.iter().map(|(_, growth)| growth.change.total()).sum());
+        cells[figures.len()] =
+            signed_cell(rest.iter().map(|(_, growth)| growth.change.total()).sum());
         table.toned_row(Tone::Quiet, cells);
     }
     document.table(table);

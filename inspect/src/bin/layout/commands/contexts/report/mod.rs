@@ -5,19 +5,22 @@ mod detail;
 mod share;
 mod summary;
 
-use slabfit_inspect::contexts::Usage;
+use slabfit_inspect::contexts::{Dump, Usage};
 
 use super::Findings;
-use crate::render::text::{grouped, percent};
-use crate::render::{Column, Document};
+use crate::render::Document;
+use crate::render::text::{counted, grouped, percent};
 
 const DEFAULT_TOP: usize = 10;
 const DEFAULT_DEPTH: usize = 5;
+/// Beyond this many, and beyond `--top`, backends get only their row in the summary.
+const BACKENDS_IN_DETAIL: usize = 20;
 
-/// `with_picture` is for HTML, because a picture holds every context and is costly to build.
-pub(crate) fn document(findings: &Findings, with_picture: bool) -> anyhow::Result<Document> {
+/// `is_page` is for HTML, which has room for more, and for pictures that hold every context.
+pub(crate) fn document(findings: &Findings, is_page: bool) -> anyhow::Result<Document> {
     let top = findings.top.unwrap_or(DEFAULT_TOP);
     let mut document = Document::new("Memory contexts");
+    findings.inputs.iter().for_each(|input| document.input(input));
     if let Some(method) = findings.method {
         document.line(method);
     } else if findings.dumps.len() > 1 {
@@ -27,31 +30,47 @@ pub(crate) fn document(findings: &Findings, with_picture: bool) -> anyhow::Resul
         changes::write_comparison(&mut document, comparison, top);
     }
     changes::write_trends(&mut document, &findings.trends, top);
-    if let Some(dump) = findings.subject {
-        detail::write_totals(&mut document, dump);
-        if with_picture && !dump.contexts().is_empty() {
-            document.figure(super::picture::icicle(dump)?);
+
+    let is_alone = findings.subject.is_some();
+    let dumps: Vec<&Dump> = match findings.subject {
+        Some(dump) => vec![dump],
+        None => {
+            summary::ranked_backends(findings.dumps).iter().map(|backend| backend.latest).collect()
         }
-        detail::write_tables(&mut document, dump, top, findings.depth.unwrap_or(DEFAULT_DEPTH));
+    };
+    let (shown, rest) = dumps.split_at(top.max(BACKENDS_IN_DETAIL).min(dumps.len()));
+    for dump in shown {
+        detail::write_totals(&mut document, dump, is_alone && findings.comparison.is_none());
+        if is_page && let Some(picture) = super::picture::icicle(dump)? {
+            document.figure(picture);
+        }
+        detail::write_consumers(&mut document, dump, top);
+        if is_page || is_alone {
+            detail::write_others(&mut document, dump, top, findings.depth.unwrap_or(DEFAULT_DEPTH));
+        }
+    }
+    if !rest.is_empty() {
+        let others = counted(rest.len() as u64, "smaller backend");
+        document.line(format!("A higher --top adds the breakdowns of {others}."));
     }
     if let Some(share) = &findings.share {
-        share::write(&mut document, share);
+        share::write(&mut document, share, &findings.warnings);
     }
     Ok(document)
 }
 
-/// Used always stands beside total: a context that was emptied keeps its blocks.
-fn usage_columns() -> [Column; 4] {
-    ["Total", "Used", "Unused", "Used %"].map(Column::number)
+/// A size, or a dash where the dump does not give it.
+fn bytes_cell(bytes: Option<u64>) -> String {
+    bytes.map_or("-".to_owned(), grouped)
 }
 
-fn usage_cells(usage: Usage) -> [String; 4] {
-    [
-        grouped(usage.total),
-        grouped(usage.used),
-        grouped(usage.unused()),
-        percent(usage.used, usage.total),
-    ]
+fn percent_cell(part: Option<u64>, whole: Option<u64>) -> String {
+    part.zip(whole).map_or("-".to_owned(), |(part, whole)| percent(part, whole))
+}
+
+/// Used always stands beside total: a context that was emptied keeps its blocks.
+fn usage_cells(usage: Usage) -> [String; 2] {
+    [usage.total(), usage.used()].map(bytes_cell)
 }
 
 /// Such as `(12 more names)`.
