@@ -7,7 +7,7 @@ use super::draft::Draft;
 use super::order::Order;
 use super::outcome::Outcome;
 use super::types::{as_identifier, as_word, integer_name, is_identifier};
-use crate::model::{Doubt, Form, Member, ModelError, Record, Role, Type};
+use crate::model::{Doubt, Form, Member, ModelError, Record, Role, Target, Type};
 use crate::names::canonical_name;
 
 const INDENT: &str = "    ";
@@ -151,7 +151,7 @@ fn declaration(member: &Member, record: &Record, depth: usize) -> Result<String,
     // An arm stays anonymous, so that the code which uses its members compiles as it is.
     let is_label = member.ty().inline_record().is_some_and(|inner| inner.is_planned);
     let name = as_word(member.name().filter(|_| !is_label).unwrap_or_default());
-    let mut text = spelled(&writable(member.ty(), depth)?, &name)?;
+    let mut text = spelled(&writable(member.ty(), record.target(), depth)?, &name)?;
     if let Some(label) = member.name().filter(|_| is_label) {
         let label = inert(label).replace('*', "_");
         text = text.replacen('{', &format!("{{ /* {label} */"), 1);
@@ -186,10 +186,10 @@ fn inert(name: &str) -> String {
 }
 
 /// The same type, with whatever has no name to call it by written out or replaced.
-fn writable(ty: &Type, depth: usize) -> Result<Type, EmitError> {
+fn writable(ty: &Type, target: Target, depth: usize) -> Result<Type, EmitError> {
     // Bounds the work below, which shared parts of a type could otherwise multiply.
     spelled(ty, "")?;
-    let part = |part: &Type| writable(part, depth);
+    let part = |part: &Type| writable(part, target, depth);
     let form = match ty.form() {
         Form::Named(name) if name == "complex" => Form::Named(match ty.size() {
             Some(8) => "_Complex float".to_owned(),
@@ -203,7 +203,7 @@ fn writable(ty: &Type, depth: usize) -> Result<Type, EmitError> {
         // The original header has declared its constants, and they cannot be declared twice.
         Form::Enum { name: None, values, .. } => {
             let is_signed = values.iter().any(|(_, value)| *value < 0);
-            let integer = integer_name(ty.size().unwrap_or(4), is_signed);
+            let integer = integer_name(ty.size().unwrap_or(4), is_signed, target);
             Form::Named(format!("{} /* enum */", integer.as_deref().unwrap_or("int")))
         }
         Form::Declared { kind, name: None, .. } => {

@@ -197,6 +197,11 @@ impl Draft {
 
     /// Every node of a part, parents first.
     pub(super) fn nodes_of(&self, part: usize) -> Vec<(Path, &Node)> {
+        self.nodes_in(&[part])
+    }
+
+    /// Every node within the braces at `path`, parents first.
+    pub(super) fn nodes_in(&self, path: &[usize]) -> Vec<(Path, &Node)> {
         fn collect<'a>(group: &'a Group, above: &[usize], found: &mut Vec<(Path, &'a Node)>) {
             for (index, node) in group.nodes.iter().enumerate() {
                 let path = [above, &[index]].concat();
@@ -205,7 +210,7 @@ impl Draft {
             }
         }
         let mut found = Vec::new();
-        collect(&self.parts[part].body, &[part], &mut found);
+        collect(self.group(path), path, &mut found);
         found
     }
 

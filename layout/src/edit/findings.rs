@@ -79,6 +79,7 @@ pub(super) fn between(
     let mut findings =
         Findings { data_change: data(after) - data(before), cautions, ..Findings::default() };
     let earlier: HashMap<_, _> = unions(before).map(|union| (union.id, union.group)).collect();
+    let mut tags = Tags::default();
     for union in unions(after) {
         let earlier = earlier.get(&union.id).copied();
         let was = earlier.map(contents).unwrap_or_default();
@@ -102,7 +103,11 @@ pub(super) fn between(
             if union.group.is_enum() { Vec::new() } else { new_overlaps(after, &union, earlier)? };
         findings.unions.push(UnionChange {
             overlaps,
-            tag: earlier.is_none().then(|| tag(after, &union, order)).transpose()?.flatten(),
+            tag: earlier
+                .is_none()
+                .then(|| tag(after, &union, order, &mut tags))
+                .transpose()?
+                .flatten(),
             arms,
         });
     }
@@ -164,10 +169,7 @@ fn new_overlaps(
         stayed.extend(ids().filter(|id| had.contains(id)));
     }
     let mut entered = HashSet::default();
-    for (path, node) in draft.nodes_of(union.path[0]) {
-        if path.len() <= union.path.len() || !path.starts_with(&union.path) {
-            continue;
-        }
+    for (path, node) in draft.nodes_in(&union.path) {
         // A side struct's pointer only takes the place of its members.
         let is_stand_in = earlier.is_some() && node.side.is_some();
         if node.inner.is_none() && !is_stand_in && !stayed.contains(&node.id) {
@@ -188,12 +190,24 @@ fn new_overlaps(
     Ok(pairs.take(MAX_PAIRS).map(|(a, b)| (a.path().to_owned(), b.path().to_owned())).collect())
 }
 
+/// By the path of the struct and the width of the tag, since each answer takes a search.
+type Tags = HashMap<(Path, u32), TagCost>;
+
 /// Tries a tag in the struct around the union.
-fn tag(draft: &Draft, union: &Union, order: Order) -> Result<Option<TagCost>, ModelError> {
+fn tag(
+    draft: &Draft,
+    union: &Union,
+    order: Order,
+    known: &mut Tags,
+) -> Result<Option<TagCost>, ModelError> {
     let mut outer = (1..union.path.len()).rev().map(|length| &union.path[..length]);
     let Some(around) = outer.find(|path| !draft.group(path).is_union()) else {
         return Ok(None);
     };
+    let width = union.group.nodes.len().next_power_of_two().ilog2().max(1);
+    if let Some(&cost) = known.get(&(around.to_vec(), width)) {
+        return Ok(Some(cost));
+    }
     let size = |draft: &Draft| Ok(order.size_of(&draft.parts[around[0]].body.lay_out()?, &[]));
     let untagged = size(draft)?;
     let growth = |tag: Member| {
@@ -204,12 +218,13 @@ fn tag(draft: &Draft, union: &Union, order: Order) -> Result<Option<TagCost>, Mo
         size(&tagged).map(|tagged| tagged.saturating_sub(untagged))
     };
     let byte = Member::new("tag", Type::scalar("unsigned char", 1, 1));
-    let width = union.group.nodes.len().next_power_of_two().ilog2().max(1);
-    Ok(Some(match growth(byte.clone())? {
+    let cost = match growth(byte.clone())? {
         0 => TagCost::FreeByte,
         _ if width < 8 && growth(byte.with_width(Bits::new(width.into())))? == 0 => {
             TagCost::FreeBits(width)
         }
         bytes => TagCost::Bytes(bytes),
-    }))
+    };
+    known.insert((around.to_vec(), width), cost);
+    Ok(Some(cost))
 }

@@ -86,6 +86,11 @@ impl Outcome {
         self.order
     }
 
+    /// Whether the compiler picks the order, so that no other can be asked for.
+    pub fn is_ordered_by_compiler(&self) -> bool {
+        self.is_ordered_by_compiler
+    }
+
     /// What the type costs today, in its declared order.
     pub fn current_price(&self, allocator: Allocator) -> Result<Price, FitError> {
         let unedited = &self.stages[0];

@@ -162,3 +162,14 @@ fn the_touched_members_are_those_that_an_edit_reaches() {
     let facts: Vec<_> = touched.iter().map(|each| (each.path(), each.shares_bytes())).collect();
     assert_eq!(facts, [("a", false), ("b", true), ("c", true), ("e", false)]);
 }
+
+#[test]
+fn built_in_types_have_the_sizes_of_a_16_bit_target() {
+    let builder = Record::builder(RecordKind::Struct, Target::new(2, 2));
+    let plan = Plan::new("s", &Arc::new(builder.member(scalar("a", 1)).place().unwrap()));
+    let run = |ty| plan.clone().step(vec![retype("a", ty)]).run();
+    let sizes = ["int", "long", "uint32_t", "void *"].map(|ty| run(ty).unwrap().last().best_size());
+    assert_eq!(sizes, [2, 4, 4, 2]);
+    assert!(run("uint32_t").unwrap().c_source(Order::Best).unwrap().contains("unsigned long a;"));
+    assert!(run("double").is_err());
+}

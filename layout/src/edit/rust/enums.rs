@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
-use super::niche::{Niche, Niches};
+use super::niche::{Niche, Niches, surely_has_none};
 use crate::bits::Bits;
-use crate::model::{Form, Language, Member, ModelError, Record, RecordKind, Role, Target, Type};
+use crate::model::{Language, Member, ModelError, Record, RecordKind, Role, Target, Type};
 
 /// What an enum's present layout shows of its attributes.
 #[derive(Clone, Debug)]
@@ -152,7 +152,7 @@ impl EnumRules {
         }
         let largest = variants.iter().max_by_key(|fields| padded_size(fields));
         let could_hold =
-            !largest.into_iter().copied().flatten().all(|field| is_numeric(field.ty()));
+            !largest.into_iter().copied().flatten().all(|field| surely_has_none(field.ty()));
         (self.with_niche(variants).unwrap_or(tagged), could_hold)
     }
 
@@ -258,18 +258,6 @@ fn in_memory_order(fields: &[Member]) -> Vec<&Member> {
     let mut placed: Vec<&Member> = fields.iter().filter(|field| size_of(field) > 0).collect();
     placed.sort_by_key(|field| field.offset());
     placed
-}
-
-/// Whether every value of its bytes is valid, so that it surely has no niche.
-fn is_numeric(ty: &Type) -> bool {
-    match ty.underlying().form() {
-        Form::Array { of, .. } => is_numeric(of),
-        Form::Named(name) => {
-            let width = name.strip_prefix(['u', 'i', 'f']).unwrap_or_default();
-            ["8", "16", "32", "64", "128", "size"].contains(&width)
-        }
-        _ => false,
-    }
 }
 
 fn least_tag(variants: usize) -> u64 {

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::model::{Form, Record, RecordKind, Role, Type};
+use crate::model::{Form, Member, Record, RecordKind, Role, Type};
 
 /// Bytes of a type that never hold `count` of their possible values.
 #[derive(Clone, Copy, Debug)]
@@ -91,6 +91,38 @@ impl Niches {
         };
         (count > 0).then_some(Niche { offset, size, count })
     }
+}
+
+/// Whether it is made only of numbers and raw pointers, so that every value of its bytes is valid.
+pub(super) fn surely_has_none(ty: &Type) -> bool {
+    /// Named types can nest exponentially.
+    const MAX_VISITS: usize = 2000;
+    let mut pending = vec![ty];
+    for _ in 0..MAX_VISITS {
+        let Some(ty) = pending.pop() else { return true };
+        match ty.form() {
+            Form::Typedef { name, .. } if name.starts_with('*') => {}
+            Form::Typedef { of, .. } | Form::Array { of, .. } => pending.push(of),
+            Form::Named(name) if is_number(name) => {}
+            Form::Record(record) if is_plain_struct(record) => {
+                pending.extend(record.members().iter().map(Member::ty));
+            }
+            _ => return false,
+        }
+    }
+    false
+}
+
+fn is_number(name: &str) -> bool {
+    let width = name.strip_prefix(['u', 'i', 'f']).unwrap_or_default();
+    ["8", "16", "32", "64", "128", "size"].contains(&width)
+}
+
+/// Only the standard library can narrow the valid range of a number or a pointer.
+fn is_plain_struct(record: &Record) -> bool {
+    let name = record.name().unwrap_or_default();
+    let is_standard = ["core::", "alloc::", "std::", "&"].iter().any(|it| name.starts_with(it));
+    record.kind() == RecordKind::Struct && !is_standard
 }
 
 /// How many values this many bytes can hold.

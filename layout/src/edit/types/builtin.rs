@@ -7,17 +7,23 @@ pub(super) const COMMON: [&str; 10] =
     ["bool", "char", "short", "int", "long", "float", "double", "uint8_t", "uint16_t", "uint32_t"];
 
 /// The name of an integer of this many bytes that needs no header.
-pub(in crate::edit) fn integer_name(size: u64, is_signed: bool) -> Option<String> {
+pub(in crate::edit) fn integer_name(size: u64, is_signed: bool, target: Target) -> Option<String> {
     let base = match size {
         1 if is_signed => "signed char",
         1 => "char",
         2 => "short",
+        4 if has_short_int(target) => "long",
         4 => "int",
         8 => "long long",
         16 => "__int128",
         _ => return None,
     };
     Some(format!("{}{base}", if is_signed { "" } else { "unsigned " }))
+}
+
+/// As on AVR and MSP430.
+fn has_short_int(target: Target) -> bool {
+    target.pointer_size() < 4
 }
 
 pub(super) fn is_floating(name: &str) -> bool {
@@ -31,7 +37,7 @@ pub(super) fn is_floating(name: &str) -> bool {
 pub(super) fn named(name: &str, target: Target, language: Language) -> Option<Type> {
     let scalar = |name: &str, size| Some(Type::scalar(name, size, target.scalar_align(size)));
     let pointer = target.pointer_size();
-    let long = if target.has_microsoft_bitfields() { 4 } else { pointer };
+    let long = if target.has_microsoft_bitfields() { 4 } else { pointer.max(4) };
     if !language.has_c_declarations() {
         return match name {
             "bool" => scalar(name, 1),
@@ -47,17 +53,22 @@ pub(super) fn named(name: &str, target: Target, language: Language) -> Option<Ty
         }
         "char" | "signed char" => scalar(name, 1),
         "short" => scalar(name, 2),
+        "int" if has_short_int(target) => scalar(name, 2),
+        // Its size there depends on the compiler and its flags.
+        "double" | "_Complex double" if has_short_int(target) => None,
         "int" | "float" => scalar(name, 4),
         "long" => scalar(name, long),
         "long long" | "double" => scalar(name, 8),
         "__int128" if pointer == 8 => scalar(name, 16),
         "_Complex float" => Some(Type::scalar(name, 8, target.scalar_align(4))),
         "_Complex double" => Some(Type::scalar(name, 16, target.scalar_align(8))),
-        "size_t" | "uintptr_t" => scalar(&integer_name(pointer, false)?, pointer),
-        "ssize_t" | "ptrdiff_t" | "intptr_t" => scalar(&integer_name(pointer, true)?, pointer),
+        "size_t" | "uintptr_t" => scalar(&integer_name(pointer, false, target)?, pointer),
+        "ssize_t" | "ptrdiff_t" | "intptr_t" => {
+            scalar(&integer_name(pointer, true, target)?, pointer)
+        }
         _ => {
             let (size, is_signed) = fixed_width(name)?;
-            scalar(&integer_name(size, is_signed)?, size)
+            scalar(&integer_name(size, is_signed, target)?, size)
         }
     }
 }

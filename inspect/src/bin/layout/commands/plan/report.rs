@@ -15,16 +15,20 @@ use crate::render::{Column, Document, Table, Tone};
 pub(super) fn document(priced: &Priced, input: &Path) -> Document {
     let (name, stages) = (priced.outcome.name(), priced.stages());
     let order = match priced.outcome.order() {
+        _ if priced.outcome.is_ordered_by_compiler() => "in the compiler's order",
         Order::Declared => "as declared",
         _ => "in the best order",
     };
     let mut document = Document::new(format!("Plan for {name}"));
     document.input(input.display());
+    let after = match stages.len() as u64 - 1 {
+        0 => String::new(),
+        steps => format!(" after {}", counted(steps, "step")),
+    };
     document.title(format!(
-        "{name}: {} bytes now, {} after {} {order}",
+        "{name}: {} bytes now, {}{after} {order}",
         grouped(stages[0].declared().size()),
         grouped(priced.outcome.last().priced_size()),
-        counted(stages.len() as u64 - 1, "step"),
     ));
     let mut summary: Vec<String> =
         priced.prices.iter().filter_map(|prices| bottom_line(priced.scale, prices)).collect();
@@ -72,10 +76,11 @@ fn scale(scale: Scale) -> String {
 
 /// The steps' names and sizes stand once, which keeps every table narrow enough for an email.
 fn size_table(priced: &Priced) -> Table {
-    let is_reordered = priced.outcome.order() != Order::Declared;
-    let mut columns =
-        vec![Column::number("Step"), Column::text("Edit"), Column::number("Declared")];
-    columns.extend(is_reordered.then(|| Column::number("Best")));
+    let outcome = priced.outcome;
+    let is_reordered = outcome.order() != Order::Declared && !outcome.is_ordered_by_compiler();
+    let mut columns = vec![Column::number("Step"), Column::text("Edit")];
+    let sizes: &[&str] = if is_reordered { &["Declared", "Best"] } else { &["Size"] };
+    columns.extend(sizes.iter().copied().map(Column::number));
     let mut table = Table::new(columns);
     for (number, (stage, name)) in priced.stages().iter().zip(&priced.names).enumerate() {
         let mut cells =
