@@ -36,6 +36,11 @@ pub(super) fn parse(label: &str, bytes: &Bytes) -> Result<Binary, Error> {
     file.binary(label).map_err(|cause| Error::damaged(label, cause))
 }
 
+/// A section of a linked file, decompressed.
+pub(super) fn section(bytes: &Bytes, name: &str) -> Option<Bytes> {
+    File::parse(bytes).ok()?.named(name).ok()?
+}
+
 struct File<'a> {
     bytes: &'a Bytes,
     header: Header,

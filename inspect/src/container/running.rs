@@ -6,7 +6,7 @@ use gimli::SectionId;
 use rayon::prelude::*;
 
 use super::locate::Locator;
-use super::{Bytes, Object, Purpose, SectionKind, parse_binary};
+use super::{Bytes, Object, Purpose, SectionKind, elf, parse_binary};
 use crate::error::Error;
 
 const ABOUT_TYPES: [(SectionId, SectionKind); 7] = [
@@ -68,7 +68,7 @@ pub(crate) fn linked_dwarf(path: &Path, debug_dirs: &[PathBuf]) -> Result<Linked
 
     let object = binary.objects.iter().find(|object| object.purpose == Purpose::Main);
     let mut main = object.map(Sections::about_types).unwrap_or_default();
-    let load = |id: &SectionId| Some((*id, stored_section(&bytes, id.name())?));
+    let load = |id: &SectionId| Some((*id, elf::section(&bytes, id.name())?));
     main.0.par_extend(ABOUT_PLACES.par_iter().filter_map(load));
 
     let mut supplement = None;
@@ -77,9 +77,4 @@ pub(crate) fn linked_dwarf(path: &Path, debug_dirs: &[PathBuf]) -> Result<Linked
         supplement = objects.first().map(Sections::about_types);
     }
     Ok(LinkedDwarf { main, supplement })
-}
-fn stored_section(b: &Bytes, n: &str) -> Option<Bytes> {
-    let e = goblin::elf::Elf::parse(b).ok()?;
-    let s = e.section_headers.iter().find(|s| e.shdr_strtab.get_at(s.sh_name) == Some(n))?;
-    b.part(s.sh_offset, s.sh_size)
 }

@@ -43,10 +43,9 @@ pub(super) struct Index<'a> {
     pub(super) named: Vec<Named<'a>>,
     /// Each with the offset of its scope.
     pub(super) statics: Vec<(u32, Option<u32>)>,
-    /// Those that have code.
-    pub(super) functions: Vec<u32>,
+    /// The code of each function, with its offset.
+    pub(super) functions: Vec<(Range<u64>, u32)>,
     pub(super) is_cpp: bool,
-    pub(super) code: Vec<Range<u64>>,
 }
 
 /// An entry whose children are being read.
@@ -59,12 +58,6 @@ struct Open {
 impl<'a> Index<'a> {
     pub(super) fn of(unit: UnitRef<'_, Slice<'a>>) -> gimli::Result<Self> {
         let mut index = Self::default();
-        let mut ranges = unit.unit_ranges()?;
-        while let Some(range) = ranges.next()? {
-            // Code that the linker dropped is left at address zero.
-            index.code.extend((range.begin > 0).then_some(range.begin..range.end));
-        }
-
         let language = unit.entry(unit.header.root_offset())?.attr_value(gimli::DW_AT_language);
         let is_in = |languages: &[DwLang]| matches!(language, Some(AttributeValue::Language(it)) if languages.contains(&it));
         let has_scopes = !is_in(&C);
@@ -101,11 +94,22 @@ impl<'a> Index<'a> {
                 let places = [gimli::DW_AT_low_pc, gimli::DW_AT_ranges];
                 let has_code =
                     abbreviation.attributes().iter().any(|spec| places.contains(&spec.name()));
-                index.functions.extend(has_code.then_some(offset));
+                if has_code {
+                    index.note_code(unit, offset).ok();
+                }
             }
             scopes.extend(abbreviation.has_children().then_some(Open { offset, depth, tag }));
         }
         Ok(index)
+    }
+
+    fn note_code(&mut self, unit: UnitRef<'_, Slice<'a>>, function: u32) -> gimli::Result<()> {
+        let mut ranges = unit.die_ranges(&unit.entry(gimli::UnitOffset(function as usize))?)?;
+        // Code that the linker dropped is left at address zero, or at one that overflows.
+        while let Ok(Some(range)) = ranges.next() {
+            self.functions.extend((range.begin > 0).then_some((range.begin..range.end, function)));
+        }
+        Ok(())
     }
 
     /// Most functions declare no type, so one is listed only once it proves to be a scope.

@@ -23,6 +23,18 @@ impl<'a> Program<'a> {
 
     /// The name of a static variable, with its namespace or its function.
     pub(crate) fn variable_name(&self, id: EntryId) -> Option<String> {
+        // gcc defines a namespace's variable outside it, but its symbol has the scopes.
+        let from_symbol = || {
+            let (declared, entry) = self.having(id, gimli::DW_AT_linkage_name)?;
+            let symbol = self
+                .unit(declared.unit)
+                .attr_string(entry.attr_value(gimli::DW_AT_linkage_name)?)
+                .ok()?;
+            cpp_demangle::Symbol::new(symbol.slice()).ok()?.demangle().ok()
+        };
+        if let Some(name) = self.is_cpp(id.unit).then(from_symbol).flatten() {
+            return Some(name);
+        }
         let statics = &self.units[id.unit as usize].index.statics;
         let found = statics.binary_search_by_key(&id.offset, |(offset, _)| *offset).ok()?;
         let scope = statics[found].1.map(|offset| EntryId { unit: id.unit, offset });
@@ -163,10 +175,19 @@ pub(super) fn stem(name: &str) -> &str {
                 end = end.or((depth == 0).then_some(at));
                 depth += 1;
             }
-            b'>' => depth = depth.saturating_sub(1),
+            b'>' if !name[..at].ends_with('-') => depth = depth.saturating_sub(1),
             b':' if depth == 0 => (start, end) = (at + 1, None),
             _ => {}
         }
     }
     &name[start..end.unwrap_or(name.len())]
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_stem_is_the_last_name_outside_any_arguments() {
+        assert_eq!(super::stem("std::map<a::b, c<d>>::iterator"), "iterator");
+        assert_eq!(super::stem("std::LazyLock<a::T, fn() -> a::T<u8>>"), "LazyLock");
+    }
 }

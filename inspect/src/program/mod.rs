@@ -140,14 +140,11 @@ impl<'a> Program<'a> {
 
     /// The function with the code at this link-time address of a module.
     pub(crate) fn function_at(&self, module: usize, address: u64) -> Option<EntryId> {
-        let has_code = |each: &Unit<'_>| {
-            self.files[each.file].module == module
-                && each.index.code.iter().any(|range| range.contains(&address))
-        };
-        (0..).zip(&self.units).filter(|(_, each)| has_code(each)).find_map(|(unit, each)| {
-            let mut functions = each.index.functions.iter().map(|&offset| EntryId { unit, offset });
-            functions
-                .find(|&id| self.entry(id).is_some_and(|entry| self.covers(unit, &entry, address)))
+        let mut units =
+            (0..).zip(&self.units).filter(|(_, each)| self.files[each.file].module == module);
+        units.find_map(|(unit, each)| {
+            let found = each.index.functions.iter().find(|(code, _)| code.contains(&address));
+            found.map(|&(_, offset)| EntryId { unit, offset })
         })
     }
 

@@ -7,7 +7,9 @@ mod malloc;
 mod postgres;
 mod process;
 mod programs;
+mod random;
 mod report;
 #[path = "../common/run.rs"]
 mod run;
 mod support;
+mod typing;

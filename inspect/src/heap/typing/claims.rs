@@ -166,6 +166,9 @@ pub(crate) struct Tables {
     known: HashMap<(u32, u32, bool, ViewKind), (u32, u32)>,
     known_views: HashMap<(u32, bool, ViewKind), u32>,
     known_holders: HashMap<(u32, u32, TypeId), u32>,
+    /// For each edge, the first with its label. Every unit, thread and frame has edges of its own.
+    first_alike: Vec<u32>,
+    labels: HashMap<(String, Option<u32>), u32>,
 }
 
 impl Tables {
@@ -174,8 +177,14 @@ impl Tables {
 
     pub(super) fn new() -> Self {
         let root = Holder { parent: Self::ROOT, edge: 0, ty: Types::VOID, depth: 0 };
-        let (views, known, known_views, known_holders) = Default::default();
-        Self { views, holders: vec![root], known, known_views, known_holders }
+        let (views, known, known_views, known_holders, first_alike, labels) = Default::default();
+        Self { views, holders: vec![root], known, known_views, known_holders, first_alike, labels }
+    }
+
+    /// `unit` tells apart static variables that share a name.
+    pub(super) fn add_edge(&mut self, label: &str, unit: Option<u32>) {
+        let edge = self.first_alike.len() as u32;
+        self.first_alike.push(*self.labels.entry((label.to_owned(), unit)).or_insert(edge));
     }
 
     /// The view and the holder for what an edge of an object under `parent` proposes.
@@ -224,10 +233,11 @@ impl Tables {
     /// A list or a tree is one holder however deep it goes: a step to a record's type that is
     /// already on the way leads back there.
     fn holder(&mut self, mut parent: u32, edge: u32, ty: TypeId, is_record: bool) -> u32 {
+        let label = self.first_alike[edge as usize];
         let mut above = parent;
         while above != Self::ROOT {
             let holder = &self.holders[above as usize];
-            if holder.ty == ty && (is_record || holder.edge == edge) {
+            if holder.ty == ty && (is_record || self.first_alike[holder.edge as usize] == label) {
                 return above;
             }
             above = holder.parent;
@@ -235,7 +245,7 @@ impl Tables {
         if self.holders[parent as usize].depth == Self::MAX_DEPTH {
             parent = self.holders[parent as usize].parent;
         }
-        *self.known_holders.entry((parent, edge, ty)).or_insert_with(|| {
+        *self.known_holders.entry((parent, label, ty)).or_insert_with(|| {
             let depth = self.holders[parent as usize].depth + 1;
             self.holders.push(Holder { parent, edge, ty, depth });
             self.holders.len() as u32 - 1

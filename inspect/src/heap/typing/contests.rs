@@ -8,11 +8,14 @@ use std::collections::BTreeMap;
 use foldhash::HashSet;
 
 use super::claims::{Claim, Evidence, Placement, Strength, View};
+use super::plausibility::Verdict;
 use super::tracer::{DOUBTED, HAS_CHILDREN, RIVALLED, SECONDED, Tracer};
 use crate::program::{Shape, TypeId};
 
 /// An edge with this many sound pointers, and none that is stale, has shown what it holds.
 const ENOUGH_POINTERS: u32 = 8;
+/// One pointer to a chunk of the right size can be chance.
+const ENOUGH_HITS: u32 = 2;
 /// More claims than this on one chunk add nothing.
 const MAX_CONTESTANTS: usize = 8;
 
@@ -189,10 +192,7 @@ impl Tracer<'_> {
         let is_proven = sound > 0 && record.stale == 0;
         // An owner in a frame may have been dropped, which one in a live object cannot.
         let is_kept = strength == Strength::Owned && !self.edges[edge].is_in_frame;
-        let verdict = match claim.count {
-            0 => Default::default(),
-            _ => self.judge_at(objects.ty, self.chunk(chunk).address() + objects.offset),
-        };
+        let verdict = self.judge_first(chunk, claim, objects);
         let is_sure = strength == Strength::SelfDescribed;
         let tier = strength.min(Strength::Owned).max(if is_proven {
             Strength::Fitting
@@ -204,42 +204,41 @@ impl Tracer<'_> {
 
     /// Marks the chunks whose only evidence is a pointer that may well be stale.
     pub(super) fn cast_doubt(&mut self) {
-        let mut rivalled = vec![0_u32; self.edges.len()];
-        let is_open = |view: &View| {
-            view.strength > Strength::Scalar
-                && (view.strength < Strength::Owned
-                    || view.is_second_hand && view.strength < Strength::SelfDescribed)
-        };
-        for (claim, marks) in self.pass.claims.iter().zip(&self.pass.marks) {
-            if let Some(view) = claim.view().filter(|_| marks & RIVALLED != 0) {
-                rivalled[self.tables.views[view].edge as usize] += 1;
+        for chunk in 0..self.pass.claims.len() {
+            if self.is_doubtful(chunk) {
+                self.pass.marks[chunk] |= DOUBTED;
             }
         }
-        for chunk in 0..self.pass.claims.len() {
-            let (claim, marks) = (self.pass.claims[chunk], self.pass.marks[chunk]);
-            let Some(view) =
-                claim.view().map(|view| &self.tables.views[view]).filter(|view| is_open(view))
-            else {
-                continue;
-            };
-            let record = self.records[view.edge as usize][usize::from(view.is_second_hand)];
-            let is_proven = record.stale == 0 && record.sound >= ENOUGH_POINTERS;
-            let is_list = view.kind.evidence == Evidence::List;
-            let is_doubted =
-                if is_list || is_proven && rivalled[view.edge as usize] <= record.sound / 2 {
-                    false
-                } else if marks & RIVALLED != 0 {
-                    true
-                } else if marks & SECONDED != 0 {
-                    false
-                } else {
-                    let (objects, is_loose) = (view.kind.objects, view.strength == Strength::Loose);
-                    let address = self.chunk(chunk as u32).address() + objects.offset;
-                    record.stale > 0
-                        || is_loose
-                        || claim.count > 0 && self.judge_at(objects.ty, address).faults > 0
-                };
-            self.pass.marks[chunk] |= if is_doubted { DOUBTED } else { 0 };
+    }
+
+    #[inline]
+    fn is_doubtful(&mut self, chunk: usize) -> bool {
+        let (claim, marks) = (self.pass.claims[chunk], self.pass.marks[chunk]);
+        let Some(view) = claim.view().map(|view| &self.tables.views[view]) else { return false };
+        let is_open = match view.strength {
+            Strength::Scalar | Strength::SelfDescribed => false,
+            Strength::Owned => view.is_second_hand,
+            Strength::Loose | Strength::Fitting => view.kind.evidence != Evidence::List,
+        };
+        let record = self.records[view.edge as usize][usize::from(view.is_second_hand)];
+        let is_proven = record.stale == 0 && record.sound >= ENOUGH_POINTERS;
+        let is_vouched_for = is_proven || marks & SECONDED != 0;
+        if !is_open || is_vouched_for && marks & RIVALLED == 0 {
+            return false;
+        }
+        let (objects, is_loose) = (view.kind.objects, view.strength == Strength::Loose);
+        let verdict = self.judge_first(chunk as u32, claim, objects);
+        if marks & RIVALLED != 0 {
+            // The untyped pointer may be the true holder, unless the object speaks for itself.
+            return !is_vouched_for || verdict.faults > 0 || verdict.hits < ENOUGH_HITS;
+        }
+        record.stale > 0 || is_loose || verdict.faults > 0
+    }
+
+    fn judge_first(&mut self, chunk: u32, claim: Claim, objects: Placement) -> Verdict {
+        match claim.count {
+            0 => Verdict::default(),
+            _ => self.judge_at(objects.ty, self.chunk(chunk).address() + objects.offset),
         }
     }
 }

@@ -169,7 +169,14 @@ impl Tracer<'_> {
         let index = self.types.nested_field(id, "_M_index")?;
         let (mut rest, mut arms) = (self.types.nested_field(id, "_M_u")?.ty, Vec::new());
         while let Some(first) = self.types.field(rest, "_M_first") {
-            let alternative = self.types.parameter(first.ty, 0).unwrap_or(Types::VOID);
+            let storage =
+                self.types.field(first.ty, "_M_storage").map_or(first.ty, |storage| storage.ty);
+            let is_buffer = self.types[storage].template() == "__gnu_cxx::__aligned_membuf";
+            let alternative = if is_buffer {
+                self.types.parameter(storage, 0).unwrap_or(Types::VOID)
+            } else {
+                storage
+            };
             arms.push((Some(arms.len() as u64), self.plan_at(alternative, cursor)));
             rest = self.types.field(rest, "_M_rest")?.ty;
         }

@@ -36,6 +36,8 @@ pub(super) enum Kind {
     Node,
     /// What an `Rc` or an `Arc` points to.
     RefCounted,
+    /// A hint says which larger record it is the start of.
+    Base,
     Plain,
 }
 
@@ -81,6 +83,7 @@ impl Tracer<'_> {
         let ty = self.types.get(id);
         match ty.shape {
             _ if ty.name.starts_with("std::_") && ty.name.contains("_node") => Kind::LibraryNode,
+            _ if !self.hints.on_subtype(ty.identity).is_empty() => Kind::Base,
             Shape::OneOf(_) => Kind::Ambiguous,
             Shape::Integer { .. } if ty.name == "char" => Kind::Character,
             Shape::Struct if super::rust::is_ref_counted(&ty) => Kind::RefCounted,

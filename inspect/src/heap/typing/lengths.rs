@@ -211,6 +211,7 @@ impl Tracer<'_> {
             agreement.filled[index] += u64::from(filled[index]);
             agreement.exceeded[index] += u64::from(u64::from(value) > room);
         }
+        self.pass.leads += 1;
         self.pass.arrays.pending.push(Pending { chunk, holder: from.holder, edge, ty, values });
     }
 

@@ -10,7 +10,7 @@ use foldhash::HashSet;
 
 use super::claims::{Evidence, Strength};
 use super::plausibility::Verdict;
-use super::tracer::{Tracer, Via};
+use super::tracer::{SECONDED, Tracer, Via};
 use crate::program::{Shape, TypeId};
 
 const MAX_LINK_SIZE: u64 = 32;
@@ -46,6 +46,7 @@ impl Tracer<'_> {
 
     pub(super) fn note_link(&mut self, address: u64, link: TypeId, via: Via) {
         if !self.pass.lists.seen.contains(&address) {
+            self.pass.leads += 1;
             self.pass.lists.heads.push((address, link, via));
         }
     }
@@ -87,7 +88,8 @@ impl Tracer<'_> {
             });
             match explains {
                 Some(objects) if claim.count == 1 && objects.offset == 0 => {
-                    known = Some(objects.ty)
+                    known = Some(objects.ty);
+                    self.pass.marks[chunk as usize] |= SECONDED;
                 }
                 Some(_) => {}
                 None if self.strength_of(chunk) >= Some(Strength::Owned) => {}

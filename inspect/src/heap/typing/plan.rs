@@ -7,7 +7,7 @@ use super::lengths::{self, Sibling};
 use super::tracer::Tracer;
 use super::unions::UnionSite;
 use super::{cpp, library, postgres, rust};
-use crate::program::{Field, Shape, Type, TypeId, Variants};
+use crate::program::{Field, Shape, TypeId, Variants};
 
 /// Short arrays are unrolled, so that a hint on one can refer to the record around it.
 pub(super) const MAX_UNROLLED: u64 = 8;
@@ -88,6 +88,7 @@ pub(super) struct Cursor {
     pub(super) is_static: bool,
     /// The integers of the record or the scope that this member is directly in.
     pub(super) neighbours: Rc<[lengths::Neighbour]>,
+    pub(super) is_in_plumbing: bool,
     /// The member's own name.
     pub(super) name: String,
     /// The tag that may say which arm of a union here is live, with its offset in the object.
@@ -152,6 +153,8 @@ impl Tracer<'_> {
         let ty = self.types.get(id);
         let answer = match &ty.shape {
             Shape::Pointer { .. } | Shape::Undefined => true,
+            // It keeps its value in an array of bytes.
+            _ if ty.template() == "std::variant" => true,
             Shape::Array { of, .. } => self.may_lead_on(*of),
             Shape::Variants(variants) => {
                 variants.arms.iter().any(|(_, arm)| self.may_lead_on(arm.ty))
@@ -198,6 +201,7 @@ impl Tracer<'_> {
             unit: cursor.unit,
             holds,
         });
+        self.tables.add_edge(&cursor.label, cursor.unit.filter(|_| cursor.is_static));
         self.records.push(Default::default());
         self.edges.len() as u32 - 1
     }
@@ -245,22 +249,35 @@ impl Tracer<'_> {
     }
 
     /// The cursor inside a record, where its own hints apply and its name may start the label.
-    pub(super) fn entering(&self, id: TypeId, cursor: &Cursor) -> Cursor {
-        let ty = &self.types[id];
+    pub(super) fn entering(&mut self, id: TypeId, cursor: &Cursor) -> Cursor {
+        let ty = self.types.get(id);
         let mut inside = cursor.clone();
-        if inside.label.is_empty() && !library::is_library(ty) {
+        if inside.label.is_empty() && !self.is_plumbing(id) {
             inside.label.clone_from(&ty.name);
         }
+        inside.is_in_plumbing = self.is_plumbing(id);
         inside.unit = cursor.unit.or(ty.entry.map(|entry| entry.unit));
         inside.hints.extend(self.hints.on_members(ty.identity).map(|hint| (cursor.offset, hint)));
         inside
     }
 
-    /// The cursor at a member of `record`, given the one inside that.
-    pub(super) fn at_member(record: &Type, inside: &Cursor, field: &Field) -> Cursor {
+    /// Whether the names of its members would mean nothing in a path: it is a library's type, a
+    /// list's link, or a list's head.
+    fn is_plumbing(&mut self, id: TypeId) -> bool {
+        let ty = self.types.get(id);
+        let link = match ty.fields.as_slice() {
+            [only] if self.types[only.ty].is_pointer() => self.types.pointee(only.ty),
+            [only] => only.ty,
+            _ => id,
+        };
+        library::is_library(&ty) || !self.link_offsets(link).is_empty()
+    }
+
+    /// The cursor at a member of a record, given the one inside that.
+    pub(super) fn at_member(inside: &Cursor, field: &Field) -> Cursor {
         let mut cursor = inside.clone();
         cursor.offset += field.offset;
-        if !library::is_library(record) && !field.name.is_empty() {
+        if !inside.is_in_plumbing && !field.name.is_empty() {
             cursor.name.clone_from(&field.name);
             cursor.label = format!("{}.{}", inside.label, field.name.trim_start_matches("__"));
         }
@@ -279,7 +296,7 @@ impl Tracer<'_> {
             {
                 continue;
             }
-            let mut member = Self::at_member(&ty, &inside, field);
+            let mut member = Self::at_member(&inside, field);
             member.discriminator = match self.types[field.ty].shape {
                 Shape::Union => self.discriminator(&ty, position, cursor.offset),
                 _ => None,
@@ -295,11 +312,10 @@ impl Tracer<'_> {
         cursor: &Cursor,
         plan: &mut Plan,
     ) {
-        let ty = self.types.get(id);
         let inside = self.entering(id, cursor);
         let mut arms = Vec::new();
         for (value, arm) in &variants.arms {
-            arms.push((*value, self.plan_at(arm.ty, &Self::at_member(&ty, &inside, arm))));
+            arms.push((*value, self.plan_at(arm.ty, &Self::at_member(&inside, arm))));
         }
         match &variants.tag {
             Some(tag) => {

@@ -21,7 +21,7 @@ pub(super) struct Check {
 pub(super) struct Verdict {
     /// Values that the type rules out.
     pub(super) faults: u32,
-    /// Pointers to chunks of just the right size.
+    /// Pointers to chunks of just the right size, or that are known to hold their type.
     pub(super) hits: u32,
 }
 
@@ -104,12 +104,23 @@ impl Tracer<'_> {
     }
 
     fn judge_pointer(&mut self, pointer: TypeId, address: u64) -> Verdict {
-        let chunk = match self.map.target(address) {
-            Target::Start(chunk) => chunk,
+        let (chunk, offset) = match self.map.target(address) {
+            Target::Start(chunk) => (chunk, 0),
+            Target::Inside(chunk, offset) => (chunk, offset),
             Target::Outside if !self.may_be_address(address) => return FAULT,
-            _ => return Verdict::default(),
+            Target::Outside | Target::Free => return Verdict::default(),
         };
         let pointee = self.types.pointee(pointer);
+        let known = self.pass.claims[chunk as usize]
+            .view()
+            .map(|view| self.tables.views[view].kind.objects);
+        let is_known = known.is_some_and(|objects| {
+            objects.offset == offset
+                && self.types[objects.ty].identity == self.types[pointee].identity
+        });
+        if is_known || offset > 0 {
+            return Verdict { faults: 0, hits: u32::from(is_known) };
+        }
         let facts = self.facts(pointee);
         let size = match facts.kind {
             Kind::Opaque | Kind::Ambiguous => return Verdict::default(),

@@ -8,6 +8,7 @@ use super::facts::{Facts, Kind, Tail};
 use super::hints::PointerHint;
 use super::lengths;
 use super::tracer::{Object, RIVALLED, Tracer, Uncertain, Via};
+use super::vtables::ByVtable;
 use crate::program::{Shape, TypeId, Types};
 
 impl Tracer<'_> {
@@ -26,6 +27,10 @@ impl Tracer<'_> {
     /// `from` is the object that the pointer is in, which may have its length.
     #[inline]
     pub(super) fn follow(&mut self, address: u64, edge: u32, from: Object<'_>) {
+        // Neighbours often point to the same object, which need not be weighed again.
+        if self.pass.last_objects.get(edge as usize) == Some(&address) {
+            return;
+        }
         let target = self.map.target(address);
         if target == Target::Free {
             return self.note_stale(edge);
@@ -51,19 +56,26 @@ impl Tracer<'_> {
         match pointee.kind {
             Kind::LibraryNode => {}
             Kind::Opaque => {
-                if self.claim_by_vtable(address, via) != Some(true) {
+                if !matches!(self.claim_by_vtable(address, via), ByVtable::Claimed) {
                     self.note_rival(chunk, edge);
                 }
             }
             Kind::Link => self.note_link(address, pointee.ty, via),
             Kind::Polymorphic => match self.claim_by_vtable(address, via) {
-                Some(true) => {}
-                Some(false) => self.follow_plain(pointee, (chunk, offset), edge, from),
-                None => self.note_stale(edge),
+                ByVtable::Claimed => {}
+                ByVtable::NotAlone(ty, top) => {
+                    let whole = self.facts(ty);
+                    if let Some(place) = self.map.around(top) {
+                        self.follow_plain(&whole, place, edge, from);
+                    }
+                }
+                ByVtable::UnknownClass => self.note_untyped(chunk, edge),
+                ByVtable::NoVtable => self.note_stale(edge),
             },
             Kind::Node if offset == 0 => self.follow_node(pointee, chunk, edge, from),
             Kind::RefCounted if offset == 0 => self.claim_ref_counted(pointee.ty, chunk, via),
             Kind::Character if offset == 0 => self.claim_text(chunk, edge, from),
+            Kind::Base if offset == 0 => self.follow_base(pointee, chunk, edge, from),
             Kind::Ambiguous => match self.definition_that_fills(pointee.ty, chunk) {
                 Some(ty) => {
                     let defined = self.facts(ty);
@@ -96,12 +108,13 @@ impl Tracer<'_> {
         if offset > 0 {
             return self.follow_inside(pointee, (chunk, offset), via);
         }
-        let Some(site) = self.edges.get(edge as usize) else { return };
+        let site = &self.edges[edge as usize];
         let fills = self.fills(chunk, pointee.size);
         let has_tail = pointee.tail.as_ref().is_some_and(|tail| !(tail.is_old_style && fills));
         let is_one = has_tail
             || pointee.has_size_hint
             || site.is_single
+            || pointee.size == 0
             || room < 2 * pointee.size
             || fills && site.siblings.is_empty() && !self.types[pointee.ty].is_pointer();
         if !is_one {
@@ -113,6 +126,8 @@ impl Tracer<'_> {
         }
         let proposal = self.one_object(pointee, (chunk, 0), evidence);
         self.claim(chunk, via, proposal);
+        self.pass.last_objects.resize(self.edges.len(), 0);
+        self.pass.last_objects[edge as usize] = self.chunk(chunk).address();
     }
 
     /// One object, with its true length where that can be known. `evidence` holds if that length
@@ -219,6 +234,22 @@ impl Tracer<'_> {
         self.claim(chunk, (from.holder, edge), text);
     }
 
+    fn follow_base(&mut self, base: &Facts, chunk: u32, edge: u32, from: Object<'_>) {
+        let address = Some(self.chunk(chunk).address());
+        let object = Object { bytes: self.content(chunk), address, ..from };
+        let subtypes = self.hints.on_subtype(self.types[base.ty].identity);
+        let Some(&(_, ty)) = subtypes.iter().find(|(when, _)| when.holds(self.image, object))
+        else {
+            return self.follow_plain(base, (chunk, 0), edge, from);
+        };
+        let facts = self.facts(ty);
+        if facts.size > self.chunk(chunk).capacity() {
+            return self.note_stale(edge);
+        }
+        let proposal = self.one_object(&facts, (chunk, 0), Evidence::Hint);
+        self.claim(chunk, (from.holder, edge), proposal);
+    }
+
     fn definition_that_fills(&self, declared: TypeId, chunk: u32) -> Option<TypeId> {
         let Shape::OneOf(definitions) = &self.types[declared].shape else { return None };
         let mut filling = definitions.iter().filter(|&&ty| self.fills(chunk, self.types[ty].size));
@@ -248,8 +279,13 @@ impl Tracer<'_> {
         };
         let target = self.map.target(address);
         let count = hint.count(self.image, record);
+        let is_one = |chunk| {
+            pointee.kind == Kind::Plain && pointee.tail.is_none() && self.fills(chunk, pointee.size)
+        };
         let (chunk, offset) = match target {
-            Target::Start(chunk) if count.is_some() => (chunk, 0),
+            Target::Start(chunk) if count.is_some() || hint.ty.is_some() && is_one(chunk) => {
+                (chunk, 0)
+            }
             Target::Inside(chunk, offset) if hint.is_interior => (chunk, offset),
             _ => return self.follow_to(&pointee, (address, target), edge, object),
         };

@@ -14,6 +14,7 @@ use crate::program::{Field, Shape, TypeId, Types};
 
 /// `MAXALIGN`.
 const ALIGN: u64 = 8;
+const MAX_ENTRY_SIZE: u64 = 1 << 30;
 /// Enough entries to tell candidates apart by their contents.
 const SAMPLE_SIZE: usize = 32;
 
@@ -269,7 +270,7 @@ impl Tracer<'_> {
 
     fn read_dynahash(&mut self, table: TypeId, object: Object<'_>, via: Via) -> Option<()> {
         let found = self.dynahash(table, object, via)?;
-        let stride = found.header_size + found.entry_size.checked_next_multiple_of(ALIGN)?;
+        let stride = found.header_size + found.entry_size.next_multiple_of(ALIGN);
         let mut slots: BTreeMap<u32, Vec<u32>> = BTreeMap::new();
         for (index, &header) in found.live.iter().chain(&found.free).enumerate() {
             let (chunk, offset) =
@@ -327,7 +328,7 @@ impl Tracer<'_> {
             self.image.word(control + lists.offset + self.types.field(list, "freeList")?.offset)?;
         let mut found = Dynahash {
             key_size: read("keysize")?,
-            entry_size: read("entrysize")?,
+            entry_size: read("entrysize").filter(|size| (1..MAX_ENTRY_SIZE).contains(size))?,
             header_size: self.types[element].size.next_multiple_of(ALIGN),
             batch: read("nelem_alloc")?,
             live: Vec::new(),

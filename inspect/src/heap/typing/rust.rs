@@ -3,6 +3,7 @@
 //! Their layouts are not fixed, so every member is found by its name.
 
 use super::claims::{Evidence, Placement, Proposal, Strength};
+use super::library;
 use super::plan::{Cursor, Plan, Rule};
 use super::tracer::{Object, Tracer, Via};
 use crate::program::{Shape, Type, TypeId, Types};
@@ -107,7 +108,9 @@ impl Tracer<'_> {
             "std::sync::once_lock::OnceLock" | "std::sync::lazy_lock::LazyLock"
                 if cursor.is_static =>
             {
-                let (start, value) = (offset(&self.types, "value")?, self.types.parameter(id, 0)?);
+                let cell =
+                    self.types.field(id, "value").or_else(|| self.types.field(id, "data"))?;
+                let (start, value) = (cell.offset, self.types.parameter(id, 0)?);
                 self.flatten(
                     value,
                     &Cursor { offset: cursor.offset + start, ..cursor.clone() },
@@ -165,7 +168,7 @@ impl Tracer<'_> {
         }
         let mut element = if is_counted { self.types[pointee].fields.last()?.ty } else { pointee };
         // `Path`, `OsStr` and `CStr` wrap their bytes, and have no size of their own.
-        while self.types[element].size == 0 && self.types[element].name.starts_with(['s', 'c']) {
+        while self.types[element].size == 0 && library::is_library(&self.types[element]) {
             element = self.types[element].fields.last()?.ty;
         }
         Some(Container::Slice {

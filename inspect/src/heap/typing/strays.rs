@@ -16,7 +16,13 @@ impl Tracer<'_> {
         let edge = self.named_edge("(an untyped chunk)");
         for chunk in 0..self.heap.chunks.len() as u32 {
             if self.strength_of(chunk).is_none_or(|strength| strength == Strength::Scalar) {
-                self.note_words(self.content(chunk), edge);
+                // What lies past the end of a string is left over from the chunk's last user.
+                let (content, used) =
+                    (self.content(chunk), self.pass.claims[chunk as usize].requested);
+                self.note_words(
+                    content.get(..used as usize).filter(|_| used > 0).unwrap_or(content),
+                    edge,
+                );
             }
         }
     }

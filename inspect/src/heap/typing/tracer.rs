@@ -96,8 +96,12 @@ pub(super) struct Pass {
     pub(super) arrays: PendingArrays,
     pub(super) lists: Lists,
     pub(super) unions: PendingUnions,
+    /// By edge, the address of the single object that it last led to.
+    pub(super) last_objects: Vec<u64>,
     unscanned: VecDeque<u32>,
     seen_uncertain: HashSet<(u64, TypeId)>,
+    /// Counts the claims that were installed, and the pointers that were put by for later.
+    pub(super) leads: u64,
     taken: u64,
 }
 
@@ -258,6 +262,7 @@ impl<'a> Tracer<'a> {
         if view.strength > Strength::Scalar && !view.kind.is_followed {
             self.pass.unscanned.push_back(chunk);
         }
+        self.pass.leads += 1;
         self.pass.taken += 1;
         if self.pass.taken.is_multiple_of(CHUNKS_PER_REPORT) {
             let total = self.heap.chunks.len() as u64;
@@ -285,7 +290,7 @@ impl<'a> Tracer<'a> {
         let claim = self.pass.claims[chunk as usize];
         let Some(view) = claim.view() else { return };
         let kind = self.tables.views[view].kind;
-        let taken_before = self.pass.taken;
+        let leads_before = self.pass.leads;
         for placement in [kind.objects].into_iter().chain(kind.beside) {
             let facts = self.facts(placement.ty);
             let has_tail = facts.tail.as_ref().is_some_and(|tail| !tail.plan.is_empty());
@@ -314,7 +319,7 @@ impl<'a> Tracer<'a> {
                 );
             }
         }
-        if self.pass.taken > taken_before {
+        if self.pass.leads > leads_before {
             self.pass.marks[chunk as usize] |= HAS_CHILDREN;
         }
     }

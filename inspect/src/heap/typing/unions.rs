@@ -90,7 +90,7 @@ impl Tracer<'_> {
         let union = self.types.get(id);
         let mut arms = Vec::new();
         for field in &union.fields {
-            let arm = Cursor { discriminator: None, ..Self::at_member(&union, cursor, field) };
+            let arm = Cursor { discriminator: None, ..Self::at_member(cursor, field) };
             arms.push(Arm { ty: field.ty, plan: self.plan_at(field.ty, &arm) });
         }
         if arms.iter().all(|arm| arm.plan.is_empty()) {

@@ -26,12 +26,21 @@ struct Class {
     offset_to_top: i64,
 }
 
+/// What came of reading the vtable pointer at an address.
+pub(super) enum ByVtable {
+    Claimed,
+    /// An object of this type starts at this address, but does not have a chunk to itself.
+    NotAlone(TypeId, u64),
+    /// The debug info does not define its class.
+    UnknownClass,
+    NoVtable,
+}
+
 impl Tracer<'_> {
-    /// `None` if there is no vtable pointer at the address, and false if its class is unknown or
-    /// does not have a chunk to itself.
-    pub(super) fn claim_by_vtable(&mut self, address: u64, via: Via) -> Option<bool> {
-        let (ty, top) = self.dynamic_type(address)?;
-        let (Some(ty), Some(chunk)) = (ty, self.map.starting_at(top)) else { return Some(false) };
+    pub(super) fn claim_by_vtable(&mut self, address: u64, via: Via) -> ByVtable {
+        let Some((ty, top)) = self.dynamic_type(address) else { return ByVtable::NoVtable };
+        let Some(ty) = ty else { return ByVtable::UnknownClass };
+        let Some(chunk) = self.map.starting_at(top) else { return ByVtable::NotAlone(ty, top) };
         let facts = self.facts(ty);
         let capacity = self.chunk(chunk).capacity();
         // With room for two it may be an array's first element, if the next has the same vtable.
@@ -39,13 +48,13 @@ impl Tracer<'_> {
             && (capacity < 2 * facts.size
                 || self.image.word(top + facts.size) != self.image.word(top));
         if !is_alone {
-            return Some(false);
+            return ByVtable::NotAlone(ty, top);
         }
         let evidence =
             if self.fills(chunk, facts.size) { Evidence::Vtable } else { Evidence::Pointer };
         let proposal = self.one_object(&facts, (chunk, 0), evidence);
         self.claim(chunk, via, proposal);
-        Some(true)
+        ByVtable::Claimed
     }
 
     /// The class of the object that has a vtable pointer at this address, and where it starts.
@@ -66,8 +75,10 @@ impl Tracer<'_> {
     fn class_of(&mut self, pointer: u64) -> Option<Class> {
         let name = demangled(&self.mangled_class(pointer)?)?;
         let offset_to_top = self.image.word(pointer.checked_sub(16)?)?.cast_signed();
+        let name = without_casts(&name);
         let wanted = tokens(&name);
-        let mut found = self.types.with_stem(&name, |other| tokens(other) == wanted);
+        let mut found =
+            self.types.with_stem(&name, |other| tokens(&without_casts(other)) == wanted);
         found.retain(|&ty| self.types[ty].is_record());
         // Classes in two anonymous namespaces can share a name.
         let ty = found.first().copied().filter(|_| found.len() == 1);
@@ -82,10 +93,11 @@ impl Tracer<'_> {
             Some(module.symbol_at(address)?.0.strip_prefix("_ZTV"))
         };
         // A class with no virtual function points just past its vtable.
-        if let Some(symbol) = vtable_at(pointer - 8) {
+        let before = pointer.checked_sub(8)?;
+        if let Some(symbol) = vtable_at(before) {
             return Some(symbol?.split(['.', '@']).next()?.into());
         }
-        let type_info = self.image.word(pointer - 8)?;
+        let type_info = self.image.word(before)?;
         vtable_at(self.image.word(type_info)?)?.filter(|class| class.contains("_type_info"))?;
         let name = self.image.c_string(self.image.word(type_info + 8)?, MAX_NAME_LENGTH)?;
         Some(name.strip_prefix(b"*").unwrap_or(name).into())
@@ -117,6 +129,18 @@ fn demangled(class: &[u8]) -> Option<String> {
     Some(text.strip_prefix("typeinfo name for ")?.to_owned())
 }
 
+/// The demangler writes a template's number as `(unsigned long)3`, and so do compilers for an enum's.
+fn without_casts(name: &str) -> String {
+    let mut plain = String::with_capacity(name.len());
+    for part in name.split_inclusive(')') {
+        if part.starts_with(|letter: char| letter.is_ascii_digit() || letter == '-') {
+            plain.truncate(plain.rfind('(').unwrap_or(plain.len()));
+        }
+        plain += part;
+    }
+    plain
+}
+
 /// What compilers and the demangler agree on. They differ in spaces, in the order of `const` and
 /// of `unsigned long`, in `int` after `long`, in the suffixes of numbers, and in whether a local
 /// class's function has its parameters.
@@ -146,7 +170,7 @@ mod tests {
 
     #[test]
     fn a_mangled_class_matches_either_compilers_name() {
-        let name = demangled(b"N2ns4PoolIPKcmLm3EEE").unwrap();
+        let name = without_casts(&demangled(b"N2ns4PoolIPKcmLm3EEE").unwrap());
         assert_eq!(tokens(&name), tokens("ns::Pool<const char *, unsigned long, 3UL>"));
         assert_eq!(tokens(&name), tokens("ns::Pool<char const*, long unsigned int, 3>"));
         assert_ne!(tokens(&name), tokens("ns::Pool<char const*, long unsigned int, 4>"));

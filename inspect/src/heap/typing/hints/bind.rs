@@ -20,6 +20,8 @@ pub(crate) struct BoundHints {
     members: HashMap<TypeId, Vec<Rc<MemberHint>>>,
     variables: HashMap<String, Vec<Rc<MemberHint>>>,
     sizes: HashMap<TypeId, Vec<SizeHint>>,
+    /// What an object really is, when a pointer names only the record that it starts with.
+    subtypes: HashMap<TypeId, Vec<(Condition, TypeId)>>,
 }
 
 pub(crate) struct MemberHint {
@@ -89,6 +91,10 @@ impl Bound {
 }
 
 impl BoundHints {
+    pub(crate) fn on_subtype(&self, record: TypeId) -> &[(Condition, TypeId)] {
+        self.subtypes.get(&record).map_or(&[], Vec::as_slice)
+    }
+
     pub(crate) fn on_members(&self, record: TypeId) -> impl Iterator<Item = Rc<MemberHint>> {
         self.members.get(&record).into_iter().flatten().cloned()
     }
@@ -144,6 +150,12 @@ impl Binder<'_, '_> {
                 when: self.condition(hint, record)?,
             };
             self.bound.sizes.entry(self.types[record].identity).or_default().push(size);
+            return Ok(());
+        }
+        if let Says::Is(name) = &hint.says {
+            let record = self.one_type(&hint.at)?;
+            let subtype = (self.condition(hint, record)?, self.one_type(name)?);
+            self.bound.subtypes.entry(self.types[record].identity).or_default().push(subtype);
             return Ok(());
         }
         let after_arguments = hint.at.rfind('>').unwrap_or(0);
@@ -223,7 +235,7 @@ impl Binder<'_, '_> {
                 }
                 Bound::Arm { name: name.clone(), when }
             }
-            Says::Bytes(_) => return Err(format!("`{at}` is not a type")),
+            Says::Bytes(_) | Says::Is(_) => return Err(format!("`{at}` is not a type")),
         };
         let hint = MemberHint { range: offset..offset + self.types[ty].size.max(1), what };
         let is_long_array =

@@ -32,7 +32,7 @@ pub struct Hints {
 #[derive(Clone, Debug)]
 pub(super) struct Hint {
     pub(super) line: usize,
-    /// A member such as `Type.member`, a variable, or for an object's size a type.
+    /// A member such as `Type.member`, a variable, or for a whole object a type.
     pub(super) at: String,
     pub(super) when: Option<Syntax>,
     pub(super) says: Says,
@@ -44,6 +44,7 @@ pub(super) enum Says {
     Holds(String),
     Arm(String),
     Bytes(Syntax),
+    Is(String),
 }
 
 #[derive(Deserialize)]
@@ -91,7 +92,8 @@ struct UnionTable {
 #[serde(deny_unknown_fields)]
 struct ObjectTable {
     r#type: Spanned<String>,
-    bytes: Spanned<Expression>,
+    bytes: Option<Spanned<Expression>>,
+    is: Option<String>,
     when: Option<Spanned<Expression>>,
 }
 
@@ -161,7 +163,19 @@ impl Hints {
             all.push(hint(table.at, table.when, Says::Arm(table.arm))?);
         }
         for table in file.object {
-            all.push(hint(table.r#type, table.when, Says::Bytes(formula(table.bytes)?))?);
+            let says = match (table.bytes, table.is) {
+                (Some(bytes), None) => Says::Bytes(formula(bytes)?),
+                (None, Some(name)) => Says::Is(name),
+                _ => {
+                    let line = line_at(table.r#type.span().start);
+                    return Err(error_at(
+                        label,
+                        line,
+                        "an [[object]] says one thing; give it either `bytes` or `is`",
+                    ));
+                }
+            };
+            all.push(hint(table.r#type, table.when, says)?);
         }
         Ok(Self { label: label.to_owned(), all })
     }

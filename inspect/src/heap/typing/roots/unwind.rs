@@ -1,11 +1,12 @@
 //! Unwinds a thread's stack with `.eh_frame`, recovering the registers that callers kept.
 
 use gimli::{
-    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EvaluationResult, LittleEndian, Location,
-    Register, RegisterRule, UnwindContext, UnwindExpression, UnwindSection, Value,
+    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EvaluationResult, FrameDescriptionEntry,
+    LittleEndian, Location, Register, RegisterRule, UnwindContext, UnwindExpression, UnwindSection,
+    Value,
 };
 
-use crate::heap::memory::{Image, Machine, Thread};
+use crate::heap::memory::{Image, Machine, Module, Thread};
 use crate::program::Slice;
 
 /// A deeper stack is a runaway recursion, whose frames all hold the same.
@@ -42,20 +43,7 @@ pub(super) fn frames(image: &Image, thread: &Thread) -> Vec<Frame> {
 /// Sets the frame's `cfa` on the way.
 fn caller(image: &Image, frame: &mut Frame, context: &mut UnwindContext<usize>) -> Option<Frame> {
     let module = image.modules().iter().find(|module| module.range.contains(&frame.address))?;
-    let header_address = module.unwind_table()?;
-    let bases = BaseAddresses::default().set_eh_frame_hdr(header_address);
-    let header =
-        EhFrameHdr::new(image.bytes_from(header_address)?, LittleEndian).parse(&bases, 8).ok()?;
-    let section_address = header.eh_frame_ptr().direct().ok()?;
-    let bases = bases.set_eh_frame(section_address);
-    let mut section = EhFrame::new(image.bytes_from(section_address)?, LittleEndian);
-    if image.machine() == Machine::Aarch64 {
-        section.set_vendor(gimli::Vendor::AArch64);
-    }
-    let entry = header
-        .table()?
-        .fde_for_address(&section, &bases, frame.address, EhFrame::cie_from_offset)
-        .ok()?;
+    let (section, bases, entry) = description(image, module, frame.address)?;
     let row = entry.unwind_info_for_address(&section, &bases, context, frame.address).ok()?;
 
     let evaluate = |expression: &UnwindExpression<usize>, initial: Option<u64>| {
@@ -96,6 +84,40 @@ fn caller(image: &Image, frame: &mut Frame, context: &mut UnwindContext<usize>) 
     (caller.address != frame.address
         || caller.registers[stack_pointer] != frame.registers[stack_pointer])
         .then_some(caller)
+}
+
+/// The entry of `.eh_frame` that covers an address.
+fn description<'a>(
+    image: &'a Image,
+    module: &Module,
+    address: u64,
+) -> Option<(EhFrame<Slice<'a>>, BaseAddresses, FrameDescriptionEntry<Slice<'a>>)> {
+    let section_at = |start: u64| {
+        let mut section = EhFrame::new(image.bytes_from(start)?, LittleEndian);
+        if image.machine() == Machine::Aarch64 {
+            section.set_vendor(gimli::Vendor::AArch64);
+        }
+        Some((section, BaseAddresses::default().set_eh_frame(start)))
+    };
+    let Some(table) = module.unwind_table() else {
+        // gcc links a static program without the table, so its entries are searched in turn.
+        let elf = goblin::elf::Elf::parse(module.file()?).ok()?;
+        let mut headers = elf.section_headers.iter();
+        let found =
+            headers.find(|header| elf.shdr_strtab.get_at(header.sh_name) == Some(".eh_frame"))?;
+        let (section, bases) = section_at(found.sh_addr.wrapping_add(module.bias))?;
+        let entry = section.fde_for_address(&bases, address, EhFrame::cie_from_offset).ok()?;
+        return Some((section, bases, entry));
+    };
+    let bases = BaseAddresses::default().set_eh_frame_hdr(table);
+    let header = EhFrameHdr::new(image.bytes_from(table)?, LittleEndian).parse(&bases, 8).ok()?;
+    let (section, bases) = section_at(header.eh_frame_ptr().direct().ok()?)?;
+    let bases = bases.set_eh_frame_hdr(table);
+    let entry = header
+        .table()?
+        .fde_for_address(&section, &bases, address, EhFrame::cie_from_offset)
+        .ok()?;
+    Some((section, bases, entry))
 }
 
 fn evaluate(
