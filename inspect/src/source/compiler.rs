@@ -79,6 +79,7 @@ pub(super) fn compile_in_project(
     dialect: Dialect,
     user_flags: &[OsString],
     commands: &CompileCommands,
+    were_chosen: bool,
 ) -> Result<Input, Error> {
     let (label, list) = (path.display(), project::shortened(&commands.path));
     let attempt = |source: Source<'_>, command: &CompileCommand| {
@@ -96,7 +97,7 @@ pub(super) fn compile_in_project(
     };
     let is_same_language =
         |command| is_plain_header(path) || project::settings(command).dialect == dialect;
-    match Model::find(commands, path) {
+    match Model::find(commands, path, were_chosen) {
         Some(Model::Own(command)) => attempt(Source::File(path), command),
         // What comes before a header can define its macros and the types that it relies on.
         Some(Model::Includer(command, before)) => {
@@ -176,6 +177,11 @@ pub(super) fn first_lines(errors: &str) -> String {
     errors.lines().take(MAX_ERROR_LINES).collect::<Vec<_>>().join("\n")
 }
 
+fn is_installed(program: &str) -> bool {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&folders).any(|folder| folder.join(program).is_file())
+}
+
 struct Program {
     variable: &'static str,
     /// The program and its own flags, as in `CC="ccache gcc -m32"`.
@@ -186,12 +192,14 @@ impl Program {
     fn of(settings: &Settings) -> Self {
         let (variable, default) =
             if settings.dialect == Dialect::Cpp { ("CXX", "c++") } else { ("CC", "cc") };
-        // The build may have been on another machine.
-        let is_here = |program: &&String| !program.contains('/') || Path::new(program).is_file();
-        if let Some(program) = settings.program.as_ref().filter(is_here) {
+        let chosen = std::env::var(variable).ok().filter(|value| !value.trim().is_empty());
+        // A build on another machine may name a compiler that is not here. Another could be for
+        // another target, so only the user may choose one.
+        if let Some(program) = &settings.program
+            && (chosen.is_none() || is_installed(program))
+        {
             return Self { variable, words: vec![program.clone()] };
         }
-        let chosen = std::env::var(variable).ok().filter(|value| !value.trim().is_empty());
         let chosen = chosen.as_deref().unwrap_or(default);
         // A path may have spaces or backslashes of its own.
         let words =

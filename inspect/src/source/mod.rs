@@ -120,6 +120,7 @@ impl Compiler {
                 dialect,
                 &self.flags,
                 &CompileCommands::read(&commands)?,
+                matches!(self.commands, Commands::At(_)),
             ),
             None => compiler::compile_alone(path, dialect, &self.flags),
         }

@@ -62,7 +62,8 @@ pub(super) enum Model<'a> {
 }
 
 impl<'a> Model<'a> {
-    pub(super) fn find(commands: &'a CompileCommands, file: &Path) -> Option<Self> {
+    /// Unless the user `chose` these commands, a file that lies outside their project gets none.
+    pub(super) fn find(commands: &'a CompileCommands, file: &Path, chose: bool) -> Option<Self> {
         if let Some(command) = commands.for_file(file) {
             return Some(Self::Own(command));
         }
@@ -83,7 +84,11 @@ impl<'a> Model<'a> {
             include_folders(command).iter().any(|folder| real.starts_with(folder))
         };
         let reaching = nearest.iter().take(MAX_SOURCES_SEARCHED).find(can_reach);
-        reaching.or(nearest.first()).map(|command| Self::Neighbour(command))
+        let first = nearest.first()?;
+        let root_length = nearest.iter().map(|entry| shared(&entry.file, &first.file)).min()?;
+        let root_length = root_length.min(first.file.iter().count() - 1);
+        let is_inside = shared(&first.file, &file).max(shared(&first.file, &real)) >= root_length;
+        reaching.or((chose || is_inside).then_some(first)).map(|command| Self::Neighbour(command))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Scratch, assert_says, items, text};
+use crate::support::{Scratch, assert_says, items, refused, succeeded, text};
 
 fn listed(document: &Value) -> Vec<&str> {
     let mut names: Vec<&str> =
@@ -123,6 +123,20 @@ fn flags_come_from_the_nearest_compile_commands() {
         &scratch.refusal(&["list", "app/src/cache.c"]),
         &["compile_commands.json is not a list"],
     );
+}
+
+#[test]
+fn another_projects_flags_and_compiler_are_never_taken_silently() {
+    let scratch = c_project();
+    let entry = json!({"directory": scratch.path("app"), "file": "src/cache.c",
+                       "command": "absent-cross-cc -Iinclude -DKEY_SIZE=6 -fpack-struct -c src/cache.c"});
+    scratch.write("build/compile_commands.json", json!([entry]).to_string());
+    scratch.write("stray.h", "struct stray { char c; int i; };");
+    assert_eq!(scratch.inspect("stray.h", "stray")["size"], 8);
+
+    let mut command = scratch.layout(&["inspect", "app/src/cache.c", "cache"]);
+    assert_says(&refused(command.env_remove("CC")), &["`absent-cross-cc`", "$CC"]);
+    assert_says(&succeeded(command.env("CC", "cc").output().unwrap()), &["14 bytes"]);
 }
 
 #[test]

@@ -111,6 +111,23 @@ fn a_folder_given_with_dash_i_comes_before_the_servers_headers() {
 }
 
 #[test]
+fn a_server_with_assertions_is_told_from_its_binary() {
+    let scratch = Scratch::new();
+    let banner = format!("{SOURCE} const char version[] = \"postgres (PostgreSQL) 17.2\";");
+    scratch
+        .write("plain.c", &banner)
+        .write("checked.c", banner + "const char m[] = \"detected write past chunk end in %s\";")
+        .write("view.csv", "name,total_bytes,used_bytes\ncache,8192,4096\n")
+        .sh("cc -g -c plain.c checked.c");
+    for (binary, count) in [("plain.o", 0), ("checked.o", 1)] {
+        let document = scratch
+            .json(&["contexts", "view.csv", "--binary", binary, "--type", "first", "-n", "9"]);
+        let warnings = items(&document["warnings"]).iter();
+        assert_eq!(warnings.filter(|warning| text(warning).contains("assertions")).count(), count);
+    }
+}
+
+#[test]
 fn each_limit_is_named_as_the_manual_gives_it() {
     let manual = include_str!("../../../docs/inputs.md");
     let long = "n".repeat(250_000);

@@ -39,7 +39,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     std::fs::write(&path, format!("#line 1 \"demo.c\"\n{SOURCE}"))
         .context("cannot write the demo's source")?;
     let names = [TYPE.to_owned()];
-    let mut catalog = InputArgs::default().load(&path, Wanted::Named(&names))?;
+    let reading = InputArgs { no_compile_commands: true, ..InputArgs::default() };
+    let mut catalog = reading.load(&path, Wanted::Named(&names))?;
     catalog.set_postgres_version(POSTGRES_VERSION);
     super::inspect::print(&catalog, "demo.c".as_ref(), &names, &args.options, args.output.format)
 }
