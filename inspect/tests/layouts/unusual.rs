@@ -27,7 +27,10 @@ fn a_dash_is_standard_input() {
         let output = scratch.layout(&["inspect", "-", "first"]).stdin(stdin(input)).output();
         assert_eq!(succeeded(output.unwrap()), scratch.text(&["inspect", input, "first"]));
     }
-    assert_says(&refused(scratch.layout(&["diff", "-", "-"]).stdin(stdin("a.o"))), &["only once"]);
+    assert_says(
+        &refused(scratch.layout(&["diff", "-", "-"]).stdin(stdin("a.o"))),
+        &["only one file can be -"],
+    );
     assert_says(&scratch.refusal(&["list", "-"]), &["standard input is empty"]);
 }
 
