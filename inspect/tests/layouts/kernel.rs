@@ -91,6 +91,7 @@ fn a_cache_takes_its_alignment_and_cpus() {
     };
     assert_eq!(["--cpus 2", "--cpus 2 --align 64", "--cpus 64"].map(per_slab), [22, 21, 44]);
     assert_says(&Scratch::new().refusal(&["fit", "--size", "8", "--cpus", "2"]), &["kmem_cache"]);
+    assert_says(&scratch().refusal(&["list", "k.h", "--align", "64"]), &["kmem_cache"]);
 }
 
 #[test]

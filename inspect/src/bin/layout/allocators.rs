@@ -39,6 +39,10 @@ impl AllocatorArgs {
         !self.allocator.is_empty()
     }
 
+    pub(crate) fn has_cache_settings(&self) -> bool {
+        self.align.is_some() || self.cpus.is_some()
+    }
+
     /// These arguments, with `from_file` standing in if no flag names an allocator.
     pub(crate) fn or_named(&self, from_file: &[Allocator]) -> Self {
         let allocator = if self.is_explicit() { &self.allocator } else { from_file };
@@ -66,7 +70,7 @@ impl AllocatorArgs {
             }
         }
         anyhow::ensure!(
-            (self.align.is_none() && self.cpus.is_none())
+            !self.has_cache_settings()
                 || allocators.iter().any(|each| each.cache_settings().is_some()),
             "--align and --cpus apply to a kernel's caches; add --allocator kmem_cache"
         );

@@ -130,7 +130,7 @@ fn order(subject: &Subject<'_>) -> Vec<String> {
     let is_held_back = smallest.best_size().size() < best.size();
     let finding = match (best.size() < now, best.doubt(), best.is_proved_minimal()) {
         (true, None, _) if is_held_back => gain,
-        (false, None, _) if is_held_back => "it saves nothing".to_owned(),
+        (false, None, _) if is_held_back => "none is smaller than this one".to_owned(),
         (true, Some(doubt), _) => format!("about {gain}. This is an estimate: {doubt}"),
         (true, None, true) => format!("{gain}. That is minimal"),
         (true, None, false) => format!("{gain}. A smaller order may exist"),

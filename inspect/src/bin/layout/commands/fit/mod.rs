@@ -56,6 +56,10 @@ struct Json {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    anyhow::ensure!(
+        args.name.is_some() || args.tail.given().is_none(),
+        "--tail applies to a type; add the tail to --size instead"
+    );
     let names = args.name.as_slice();
     let catalog = args
         .input

@@ -39,7 +39,7 @@ pub(super) fn print(
     }
 
     let document = || {
-        let mut document = args.document("Slab caches of the types", catalog, &warnings);
+        let mut document = args.document("Slab caches", catalog, &warnings);
         document.input(path.display());
         document.summary(vec![summary(&slabinfo, &joined, &matched)]);
         write_matched(args, &matched, &mut document);

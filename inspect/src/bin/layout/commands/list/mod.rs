@@ -118,7 +118,7 @@ impl Args {
     }
 
     fn document(&self, title: &str, catalog: &Catalog, warnings: &[String]) -> Document {
-        let mut document = Document::new(format!("{title} in {}", self.input.display()));
+        let mut document = Document::new(title);
         document.input(self.input.display());
         mark_if_incomplete(catalog, &mut document);
         document.lines(warnings.to_vec());
@@ -133,7 +133,10 @@ fn print_types(
 ) -> anyhow::Result<()> {
     let usual = if args.allocators.is_explicit() { SortKey::Allocator } else { SortKey::Size };
     let key = args.sort.unwrap_or(usual);
-    let uses_allocators = args.allocators.is_explicit() || key == SortKey::Allocator;
+    let uses_allocators = args.allocators.is_explicit()
+        || args.allocators.has_cache_settings()
+        || args.tail.given().is_some()
+        || key == SortKey::Allocator;
     let allocators =
         if uses_allocators { args.allocators.chosen(Some(catalog))? } else { Vec::new() };
     let mismatches = allocators::warn(catalog, &allocators);
