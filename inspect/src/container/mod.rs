@@ -21,7 +21,7 @@ use rayon::prelude::*;
 use crate::catalog::{Catalog, Platform};
 use crate::error::{Error, ErrorKind};
 pub(crate) use bytes::{Bytes, until_nul};
-pub(crate) use locate::Locator;
+pub(crate) use locate::{Locator, separate_debug_file};
 use object::Binary;
 pub(crate) use object::{BtfSections, Object, Purpose, SectionKind};
 pub(crate) use running::{LinkedDwarf, Sections, linked_dwarf};

@@ -85,8 +85,9 @@ fn several_cores_must_agree_and_be_of_one_program() {
     let agreed = scratch.json(&["advise", "first", "second"]);
     assert_says(&step(&agreed, "item", "outline").unwrap().to_string(), &["150 of 12,000"]);
 
-    // One digital item with a weight, and one large quantity.
-    let spoil = "set var items->kind = 2, items->weight_g = 1, items->quantity = 1ll << 40";
+    // One item that sets members of both kinds, and has a large quantity.
+    let spoil = "set var items->weight_g = 1, items->shelf = 1, items->url = (char *) 1, \
+                 items->download_bytes = 1, items->licence = 1, items->quantity = 1ll << 40";
     scratch.sh(&format!(
         "DEBUGINFOD_URLS= gdb -nx -batch -p {} -ex '{spoil}' -ex 'gcore third'",
         target.pid

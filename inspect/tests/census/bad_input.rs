@@ -81,7 +81,7 @@ fn a_core_that_is_cut_is_refused_or_called_incomplete() {
     scratch.sh("mv kernel/core* dump");
     let mut partial_answers = 0;
     for core in [scratch.read("core"), scratch.read("dump")] {
-        for length in (100..core.len() * 9 / 10).step_by(core.len() / 8) {
+        for length in (100..core.len()).step_by(core.len() / 5 + 1).chain([core.len() - 50_000]) {
             scratch.write("mutant", &core[..length]);
             if let Some(census) = survive(&scratch, "census", &format!("cut at {length}")) {
                 assert_reconciles(&census);

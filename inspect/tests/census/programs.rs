@@ -63,10 +63,38 @@ fn a_core_from_the_kernel() {
 }
 
 #[test]
+#[ignore = "needs leave to attach"]
+fn a_stripped_program_has_its_debug_file_elsewhere() {
+    let scratch = Scratch::new();
+    scratch.build("g++ -O2 -g", "scene.cpp", "scene");
+    scratch.sh(
+        "mkdir debug; objcopy --only-keep-debug --compress-debug-sections scene debug/scene.debug; \
+         objcopy --strip-all --add-gnu-debuglink=debug/scene.debug scene",
+    );
+    let target = scratch.start("exec ./scene");
+    assert_counts(&scratch.census(&["--pid", &target.pid, "--debug-dir", "debug"]), &target.truth);
+}
+
+#[test]
+#[ignore = "needs clang, lld, qemu-user, libc6-dev-arm64-cross and libgcc-12-dev-arm64-cross"]
+fn a_core_of_aarch64() {
+    let scratch = Scratch::new();
+    let compiler = "clang-19 --target=aarch64-linux-gnu -fuse-ld=lld -O2 -g -static";
+    scratch.build(compiler, "inventory.c", "inventory");
+    // QEMU writes the core of its guest, but without the list of files. The limit is in blocks.
+    let mut target = scratch.start("ulimit -c 50000; exec qemu-aarch64 -s 1M ./inventory");
+    scratch.sh(&format!("kill -ABRT {}", target.pid));
+    target.child.wait().unwrap();
+    scratch.sh("mv qemu_inventory_*.core dump");
+    scratch.layout(&["census", "dump"]).fails_with("--binary");
+    assert_counts(&scratch.census(&["dump", "--binary", "inventory"]), &target.truth);
+}
+
+#[test]
 #[ignore = "needs gdb, and leave to attach"]
 fn the_result_is_the_same_for_any_number_of_jobs() {
     let scratch = Scratch::with_inventory();
-    scratch.gcore(&scratch.start("exec ./inventory 10"), "core");
+    scratch.gcore(&scratch.start("exec ./inventory 20"), "core");
     let with = |jobs| scratch.census(&["core", "--type", "item", "--jobs", jobs]);
     assert_eq!(with("1"), with("5"));
 }

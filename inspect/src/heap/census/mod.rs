@@ -147,10 +147,11 @@ impl CensusTaker {
         source: &Source,
         then: impl FnOnce(&Image, &mut Typing<'_>) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        let image = match source {
+        let mut image = match source {
             Source::Core(path) => Image::from_core(path, self.binary.as_deref())?,
             Source::Process(pid) => Image::from_process(*pid, self.binary.as_deref())?,
         };
+        image.set_debug_dirs(&self.debug_dirs);
         let progress = self.progress.as_deref().unwrap_or(&|_, _| {});
         let options =
             typing::Options { hints: &self.hints, debug_dirs: &self.debug_dirs, progress };

@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use goblin::elf::program_header::PT_NOTE;
 use goblin::elf::{Elf, ProgramHeader, header, note};
 
-use super::elf::{Headers, is_64_bit_little_endian, part_or_less};
+use super::elf::{Headers, is_64_bit_little_endian, part, part_or_less};
 use super::{Capture, FileMapping, Machine, Segment, Segments, Thread, module, word_in};
 use crate::container::Bytes;
 use crate::heap::{Error, Gap};
@@ -41,7 +42,10 @@ pub(super) fn read(path: &Path) -> Result<Capture, Error> {
         }
     }
     // gcore writes its notes last, so they are the first thing that a truncated core loses.
-    if threads.is_empty() || entry.is_none() {
+    let is_cut = |segment: &ProgramHeader| {
+        segment.p_type == PT_NOTE && part(&bytes, segment.p_offset, segment.p_filesz).is_none()
+    };
+    if threads.is_empty() || entry.is_none() || headers.segments.iter().any(is_cut) {
         return Err(Error::damaged(&label, "its notes on threads and files are missing"));
     }
     files.sort_by_key(|file| file.range.start);

@@ -92,6 +92,11 @@ impl Image {
         })
     }
 
+    /// Names more places to look for the symbols of stripped modules.
+    pub(crate) fn set_debug_dirs(&mut self, directories: &[PathBuf]) {
+        self.modules.iter_mut().for_each(|module| module.debug_dirs = directories.to_vec());
+    }
+
     #[inline]
     pub(crate) fn bytes(&self, address: u64, len: u64) -> Option<&[u8]> {
         let len = usize::try_from(len).ok()?;

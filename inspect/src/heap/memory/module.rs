@@ -10,7 +10,7 @@ use goblin::elf::program_header::{PT_GNU_EH_FRAME, PT_TLS};
 use super::elf::{Headers, hex_build_id, part_or_less};
 use super::symbols::Symbols;
 use super::{ADDRESS_LIMIT, Capture, FileMapping, PAGE_SIZE, Segment, core, word_in};
-use crate::container::Bytes;
+use crate::container::{Bytes, separate_debug_file};
 use crate::heap::{Error, ErrorKind};
 
 /// The executable or a library.
@@ -27,7 +27,10 @@ pub(crate) struct Module {
     unwind_table: Option<u64>,
     has_thread_locals: bool,
     file: Option<Bytes>,
-    symbols: OnceLock<Symbols>,
+    pub(super) debug_dirs: Vec<PathBuf>,
+    /// Those in its own file, and whether that is stripped.
+    symbols: OnceLock<(Symbols, bool)>,
+    separate_symbols: OnceLock<Symbols>,
 }
 
 impl Module {
@@ -46,14 +49,26 @@ impl Module {
         hex_build_id(self.file()?)
     }
 
-    /// The run-time address of a function or a variable that it defines.
+    /// The run-time address of a function or a variable that its own file names.
     pub(crate) fn symbol(&self, name: &str) -> Option<u64> {
-        Some(self.symbols().address_of(name)?.wrapping_add(self.bias))
+        Some(self.symbols().0.address_of(name)?.wrapping_add(self.bias))
     }
 
     /// The function or variable that covers a run-time address, and the offset into it.
     pub(crate) fn symbol_at(&self, address: u64) -> Option<(&str, u64)> {
-        self.symbols().covering(address.wrapping_sub(self.bias))
+        let address = address.wrapping_sub(self.bias);
+        let (symbols, is_stripped) = self.symbols();
+        let separate = || {
+            let file = separate_debug_file(&self.path, self.file.as_ref()?, &self.debug_dirs)?;
+            Symbols::all(&file)
+        };
+        match symbols.covering(address) {
+            None if *is_stripped => self
+                .separate_symbols
+                .get_or_init(|| separate().unwrap_or_default())
+                .covering(address),
+            found => found,
+        }
     }
 
     /// The run-time address of `.eh_frame_hdr`.
@@ -91,8 +106,11 @@ impl Module {
         })
     }
 
-    fn symbols(&self) -> &Symbols {
-        self.symbols.get_or_init(|| self.file.as_ref().map(Symbols::read).unwrap_or_default())
+    fn symbols(&self) -> &(Symbols, bool) {
+        self.symbols.get_or_init(|| match self.file.as_ref().and_then(Symbols::all) {
+            Some(all) => (all, false),
+            None => (self.file.as_ref().and_then(Symbols::exported).unwrap_or_default(), true),
+        })
     }
 
     fn new(name: &Path, start: u64, headers: &Headers, found: Option<Found>) -> Option<Self> {
@@ -114,7 +132,9 @@ impl Module {
             unwind_table: of_type(PT_GNU_EH_FRAME).map(|segment| segment.p_vaddr),
             has_thread_locals: of_type(PT_TLS).is_some_and(|segment| segment.p_memsz > 0),
             file,
+            debug_dirs: Vec::new(),
             symbols: OnceLock::new(),
+            separate_symbols: OnceLock::new(),
         })
     }
 }

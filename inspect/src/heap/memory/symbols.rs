@@ -1,16 +1,11 @@
 //! A module's functions and variables, by name and by link-time address.
 
-use std::path::Path;
-
 use goblin::elf::section_header::{SHN_UNDEF, SHT_DYNSYM, SHT_SYMTAB};
 use goblin::elf::sym::{STT_FUNC, STT_OBJECT, Symtab};
 use goblin::elf::{SectionHeader, Sym};
 
-use super::elf::{FORMAT, Headers, hex_build_id, part};
+use super::elf::{FORMAT, Headers, part};
 use crate::container::{Bytes, until_nul};
-
-/// Where distributions install debug files, which have the symbols that were stripped.
-const BY_BUILD_ID: &str = "/usr/lib/debug/.build-id";
 
 #[derive(Default)]
 pub(super) struct Symbols {
@@ -26,11 +21,14 @@ struct Symbol {
 }
 
 impl Symbols {
-    pub(super) fn read(file: &Bytes) -> Self {
+    /// All of them, unless the file is stripped.
+    pub(super) fn all(file: &Bytes) -> Option<Self> {
         Self::of_table(file, SHT_SYMTAB)
-            .or_else(|| Self::of_table(&debug_file(file)?, SHT_SYMTAB))
-            .or_else(|| Self::of_table(file, SHT_DYNSYM))
-            .unwrap_or_default()
+    }
+
+    /// Those that other modules can use, which stripping keeps.
+    pub(super) fn exported(file: &Bytes) -> Option<Self> {
+        Self::of_table(file, SHT_DYNSYM)
     }
 
     fn of_table(file: &Bytes, kind: u32) -> Option<Self> {
@@ -71,10 +69,4 @@ impl Symbols {
         let name = std::str::from_utf8(until_nul(self.names.get(symbol.name..)?)).ok()?;
         (offset < symbol.size.max(1)).then_some((name.split('@').next()?, offset))
     }
-}
-
-fn debug_file(file: &Bytes) -> Option<Bytes> {
-    let hex = hex_build_id(file)?;
-    let (first, rest) = hex.split_at_checked(2)?;
-    Bytes::open(&Path::new(BY_BUILD_ID).join(first).join(format!("{rest}.debug"))).ok()
 }
