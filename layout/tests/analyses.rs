@@ -226,3 +226,22 @@ fn the_best_order_never_saves_more_than_the_padding() {
     }
     assert!(needed_arms > 100, "{needed_arms}");
 }
+
+#[test]
+fn go_pads_an_empty_last_member_unless_it_may_move() {
+    let (byte, word) = (Type::scalar("bool", 1, 1), Type::scalar("uintptr", 8, 8));
+    let members =
+        [("a", byte.clone()), ("b", word.clone()), ("c", byte), ("rest", word.array(Some(0)))];
+    let record = Record::builder(RecordKind::Struct, Target::X86_64)
+        .language(slabfit_layout::Language::Go)
+        .members(members.map(|(name, ty)| Member::new(name, ty)))
+        .place()
+        .unwrap();
+    assert_eq!(record.size(), 32);
+    let outcome = |order: slabfit_layout::BestOrder| {
+        let is_last = order.record().members()[3].name() == Some("rest");
+        (order.best_size().size(), order.record().size(), is_last)
+    };
+    assert_eq!(outcome(record.best_order().unwrap()), (16, 16, false));
+    assert_eq!(outcome(record.careful_order(&[]).unwrap()), (24, 24, true));
+}

@@ -110,6 +110,8 @@ fn members_and_bases_go_into_reusable_tails() {
     let report = |name| scratch.text(&["inspect", "classes.o", name]);
     assert_says(&report("AfterBuilt"), &["order of initialisation and destruction"]);
     assert_says(&report("Three"), &["It keeps the bases in order", "has 16 bytes"]);
+    let moves = scratch.text(&["inspect", "classes.o", "Three", "--ignore-intent"]);
+    assert_says(&moves, &["\nB     (the colon)"]);
     assert!(!report("Slot").contains("own types"), "a reused tail is not padding");
 
     // A default initialiser that no code uses would look the same.

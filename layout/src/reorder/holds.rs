@@ -124,6 +124,13 @@ impl<'a> Care<'a> {
         }
     }
 
+    /// The index of the last member, if it is padded for being last and may not move.
+    pub(super) fn held_padded_last(&self, record: &Record) -> Option<usize> {
+        let last = record.members.len().checked_sub(1)?;
+        let is_padded = place::is_padded_if_last(&record.members[last], record);
+        (is_padded && record.size > 0 && self.reason(record, last).is_some()).then_some(last)
+    }
+
     /// Adds the holds in `record` and in what may be reordered inside it.
     pub(super) fn collect(&self, record: &Record, prefix: &str, holds: &mut Vec<Hold>) {
         for (index, member) in record.members.iter().enumerate() {

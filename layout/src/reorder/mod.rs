@@ -307,11 +307,21 @@ fn struct_order(
     if moves_bases {
         bases.permute(&mut order);
     }
-    // What would be padded at the end costs nothing at the start.
-    let is_padded = |index: &&usize| place::is_padded_if_last(&record.members[**index], record);
-    let padded_count = order.iter().rev().take_while(is_padded).count();
-    order.rotate_right(padded_count);
+    if care.held_padded_last(record).is_none() {
+        avoid_padded_last(record, &mut order);
+    }
     order
+}
+
+/// Moves what would be padded at the end to where it costs nothing: one place up if it needs no
+/// alignment, and otherwise to the start.
+fn avoid_padded_last(record: &Record, order: &mut [usize]) {
+    let is_padded = |index: &usize| place::is_padded_if_last(&record.members[*index], record);
+    let Some(last_solid) = order.iter().rposition(|index| !is_padded(index)) else { return };
+    let padded = &order[last_solid + 1..];
+    let is_unaligned = padded.iter().all(|&index| record.members[index].align() == Some(1));
+    let (start, count) = (if is_unaligned { last_solid } else { 0 }, padded.len());
+    order[start..].rotate_right(count);
 }
 
 /// Leaves the inside of a member alone where the struct reaches `size` without changing it.

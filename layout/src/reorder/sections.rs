@@ -23,7 +23,11 @@ pub(super) struct Sections {
 impl Sections {
     /// `sizes` replaces the sizes of members whose insides are reordered.
     pub(super) fn new(record: &Record, sizes: &[Option<u64>], care: &Care<'_>) -> Self {
-        let whole = Sequence::new(record, sizes);
+        let whole = match care.held_padded_last(record) {
+            // It stays last, and so keeps its byte.
+            Some(last) => Sequence::new(record, &[&sizes[..last], &[Some(1)]].concat()),
+            None => Sequence::new(record, sizes),
+        };
         let (mut sections, mut start) = (Vec::new(), 0);
         let mut previous = None;
         for (position, &index) in whole.movable().iter().enumerate() {

@@ -49,6 +49,7 @@ fn distinct_label(member: &Member) -> String {
     }
     match member
         .transparent_record()
+        .filter(|_| is_declared_in_body(member))
         .and_then(|inner| Some((inner.kind(), inner.members().first()?)))
     {
         Some((kind, first)) => format!("{} {{{}, ...}}", kind.keyword(), distinct_label(first)),
