@@ -14,8 +14,8 @@ mod sequence;
 
 use std::sync::Arc;
 
-use crate::bits::Bits;
-use crate::model::{Doubt, Record, RecordKind};
+use crate::bits::{BitRange, Bits};
+use crate::model::{Doubt, Member, Record, RecordKind};
 use crate::place::{self, Cursor, Slot};
 use base_order::BaseOrder;
 use holds::Care;
@@ -207,11 +207,18 @@ fn struct_size(record: &Record, sizes: &[Option<u64>], care: &Care<'_>) -> BestS
         found.size = found.size.min(after_bases.size);
         found.is_proved = after_bases.is_proved;
     }
-    let depends_on_tail = bases.earliest_end < bases.end
-        && members().starting_at(bases.earliest_end).smallest().size < found.size;
+    let tail = BitRange::between(bases.earliest_end, bases.end);
+    let could_be_smaller = tail.size() > Bits::ZERO
+        && members().starting_at(tail.start()).smallest().size < found.size;
+    // Even at the same size, a member that slips into the tail is not where the advice says.
+    let starts_in_tail = |member: &Member| {
+        !place::is_fixed(member)
+            && Cursor::at(tail.start()).place(Slot::of(member, record)).0 < tail.end()
+    };
+    let depends_on_tail = could_be_smaller || record.members.iter().any(starts_in_tail);
     BestSize {
         size: found.size,
-        is_proved: found.is_proved && bases.is_proved && !depends_on_tail,
+        is_proved: found.is_proved && bases.is_proved && !could_be_smaller,
         doubt: depends_on_tail.then_some(Doubt::BaseTail),
     }
 }
