@@ -208,14 +208,16 @@ impl Parser<'_> {
 
     fn arguments(&mut self, depth: usize) -> Option<Vec<Name>> {
         let mut arguments = Vec::new();
-        while depth <= MAX_DEPTH {
+        if depth > MAX_DEPTH {
+            return None;
+        }
+        loop {
             // A lifetime leaves an empty argument, and rustc records none.
             arguments.extend(Some(self.name(depth)?).filter(|name| !name.0.is_empty()));
             if !self.eat(",") {
                 return self.eat(">").then_some(arguments);
             }
         }
-        None
     }
 
     fn word_length(&self) -> usize {
