@@ -37,6 +37,8 @@ pub enum ErrorKind {
     NoDump,
     /// No memory context has this name.
     UnknownContext,
+    /// A type has no member of this name.
+    UnknownMember,
 }
 
 /// Advice to change a setting, which each program offers to its users in its own way.

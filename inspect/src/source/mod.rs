@@ -21,6 +21,7 @@ mod declaration;
 mod patch;
 mod postgres;
 mod project;
+mod uses;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -31,6 +32,7 @@ use crate::error::Error;
 use crate::input::Input;
 pub use declaration::{Refusal, SourceError};
 pub use patch::{Patch, Patcher};
+pub use uses::{Use, UseKind, UseSearch, Uses};
 
 /// Turns what a user names into an [`Input`], with `$CC`, `$CXX` or Cargo where it is source code.
 #[derive(Clone, Debug, Default)]

@@ -38,6 +38,8 @@ enum Command {
     Fit(commands::fit::Args),
     /// Try edits to a struct without rebuilding, and see what each saves
     Plan(commands::plan::Args),
+    /// List the code that uses some members, as the compiler sees it
+    Uses(commands::uses::Args),
     /// Show how types changed between two builds
     Diff(commands::diff::Args),
     /// Save types as a text file that every command accepts in place of the binary
@@ -66,6 +68,7 @@ impl Command {
             Self::List(args) => commands::list::run(args),
             Self::Fit(args) => commands::fit::run(args),
             Self::Plan(args) => commands::plan::run(args),
+            Self::Uses(args) => commands::uses::run(args),
             Self::Diff(args) => commands::diff::run(args),
             Self::Snapshot(args) => commands::snapshot::run(args),
             Self::Check(args) => commands::check::run(args),

@@ -42,7 +42,7 @@ pub(super) fn is_same_type(
         (ty, dimensions) = (unqualified(of), rest);
     }
     let before_name = within(declarator.whole.start, declarator.name.start);
-    if before_name.iter().any(|token| matches!(token.text, "*" | "&" | "^")) {
+    if before_name.iter().any(|token| matches!(token.text, "*" | "&" | "&&" | "^")) {
         return matches!(ty.form(), Form::Pointer { .. });
     }
     is_same_base(within(fields.specifier.start, fields.specifier.end), ty, matcher)

@@ -131,7 +131,7 @@ impl<'a> Statement<'a> {
     fn parenthesised_pointer(&self, index: usize) -> Option<Range<usize>> {
         let close =
             Some(index).filter(|&index| self.text(index) == "(").map(|at| skip(self.tokens, at))?;
-        let is_sigil = |at: usize| matches!(self.text(at), "*" | "&" | "^");
+        let is_sigil = |at: usize| matches!(self.text(at), "*" | "&" | "&&" | "^");
         let has_sigil = is_sigil(index + 1)
             || (matches!(self.text(close), "(" | "[") && (index..close).any(is_sigil));
         let is_operand = index > 0 && TYPE_OPERATORS.contains(&self.text(index - 1));
@@ -160,6 +160,16 @@ impl<'a> Statement<'a> {
         self.name_in(self.segments().first()?, name).filter(|&index| index > 0)
     }
 
+    /// The index of this name in any declarator, and of the token after that and its attributes.
+    pub(super) fn declarator_named(&self, name: &str) -> Option<(usize, usize)> {
+        let at = self
+            .segments()
+            .iter()
+            .find_map(|segment| self.name_in(segment, name).filter(|&at| at > 0))?;
+        let is_after = |&&index: &&usize| index > at && matches!(self.text(index), "," | "=" | "{");
+        Some((at, self.outer.iter().find(is_after).copied().unwrap_or(self.end)))
+    }
+
     fn name_in(&self, segment: &[usize], name: &str) -> Option<usize> {
         let definition_end = self.definition().map_or(0, |(_, head)| head.brace + 1);
         let outer = segment.iter().copied().filter(|&index| index >= definition_end);
@@ -167,7 +177,8 @@ impl<'a> Statement<'a> {
         for index in outer.take_while(|&index| !matches!(self.text(index), "=" | ":" | "{")) {
             let is_tag =
                 index > 0 && matches!(self.text(index - 1), "struct" | "union" | "enum" | "::");
-            let is_type = is_tag || matches!(self.text(index + 1), "*" | "&" | "::" | "<" | "(");
+            let is_type =
+                is_tag || matches!(self.text(index + 1), "*" | "&" | "&&" | "::" | "<" | "(");
             if self.text(index) == name && !is_type {
                 found = Some(index);
             } else if let Some(mut inside) = self.parenthesised_pointer(index) {
@@ -187,7 +198,8 @@ impl<'a> Statement<'a> {
             let name = members.get(number)?.name();
             let at = if number == 0 { self.find(name)? } else { self.name_in(segment, name?)? };
             let is_declarator = |&&index: &&usize| {
-                matches!(self.text(index), "*" | "&") || self.parenthesised_pointer(index).is_some()
+                matches!(self.text(index), "*" | "&" | "&&")
+                    || self.parenthesised_pointer(index).is_some()
             };
             let sigil = segment.iter().take_while(|&&index| index < at).find(is_declarator);
             let start = if number > 0 { segment[0] } else { sigil.copied().unwrap_or(at) };

@@ -54,6 +54,12 @@ impl SourceFile {
         self.line_starts[self.line(position) as usize - 1]
     }
 
+    /// The line with this number, or nothing if there is none.
+    pub(crate) fn line_text(&self, line: u32) -> &str {
+        let start = self.line_starts.get((line as usize).wrapping_sub(1));
+        start.and_then(|&start| self.text[start..].lines().next()).unwrap_or_default()
+    }
+
     /// The blanks that start the line that holds `position`.
     pub(crate) fn indent_at(&self, position: usize) -> &str {
         let line = &self.text[self.line_start(position)..];
@@ -120,7 +126,7 @@ pub(super) fn search(
     let paths = files_under(&tree, |path| match &recorded {
         Some(recorded) => path.file_name() == recorded.file_name(),
         None if is_rust => path.extension().is_some_and(|extension| extension == "rs"),
-        None => path.extension().is_some_and(|each| each == "h" || each == "c"),
+        None => is_c_or_cpp_source(path),
     });
     let (mut found, mut first_error) = (Vec::new(), None);
     for path in paths {
@@ -170,6 +176,12 @@ fn likeness(path: &str, recorded: Option<&Path>, type_name: &str) -> usize {
             .filter(|part| has_word(type_name, &part.trim_end_matches(".rs").replace('-', "_")))
             .count(),
     }
+}
+
+pub(crate) fn is_c_or_cpp_source(path: &Path) -> bool {
+    const EXTENSIONS: [&str; 14] =
+        ["c", "h", "cpp", "cc", "cxx", "c++", "C", "mm", "hpp", "hh", "hxx", "ipp", "inl", "tcc"];
+    path.extension().is_some_and(|each| EXTENSIONS.iter().any(|known| each == *known))
 }
 
 /// The files that are `wanted`, sorted. Links, hidden folders and caches such as Cargo's `target`

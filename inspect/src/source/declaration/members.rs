@@ -303,6 +303,40 @@ fn directive(token: &Token<'_>, progress: &mut Progress<'_>) -> Item {
     Item::new(ItemKind::Directive, code)
 }
 
+/// The declarators at `path` among the members at `inside`, in preprocessed code: the index of each
+/// one's name, and of the token after it and its attributes. A path may leave out any of `groups`.
+pub(crate) fn declarators_named(
+    tokens: &[Token<'_>],
+    inside: Range<usize>,
+    path: &[&str],
+    groups: &[&str],
+) -> Vec<(usize, usize)> {
+    let (mut found, mut pending) = (Vec::new(), vec![(inside, path)]);
+    while let Some((Range { mut start, end }, path)) = pending.pop() {
+        while start < end {
+            let rest = &tokens[start..end];
+            let length = label_length(rest).unwrap_or_else(|| item_length(rest, true));
+            let statement = Statement::new(&rest[..length]);
+            let is_data =
+                label_length(rest).is_none() && !statement.declares_no_member(false, None);
+            let named = |name: &str| statement.declarator_named(name).filter(|_| is_data);
+            if let (Some((name, after)), [_]) = (named(path[0]), path) {
+                found.push((start + name, start + after));
+            } else if let Some((_, head)) = statement.definition().filter(|_| is_data) {
+                let inner = start + head.brace + 1..start + skip(statement.tokens, head.brace) - 1;
+                let is_anonymous = head.name.is_none() && statement.find(None).is_some();
+                if named(path[0]).is_some() {
+                    pending.push((inner, &path[1..]));
+                } else if is_anonymous || groups.iter().any(|group| named(group).is_some()) {
+                    pending.push((inner, path));
+                }
+            }
+            start += length;
+        }
+    }
+    found
+}
+
 /// The tokens of `public:`, or of Qt's `public slots:`.
 fn label_length(tokens: &[Token<'_>]) -> Option<usize> {
     let is_label =

@@ -22,7 +22,8 @@ use std::path::Path;
 
 pub(crate) use comments::Margins;
 pub use error::{Refusal, SourceError};
-pub(crate) use file::{SourceFile, files_under};
+pub(crate) use file::{SourceFile, files_under, is_c_or_cpp_source};
+pub(crate) use members::declarators_named;
 use slabfit_layout::{Language, Record};
 
 pub(crate) struct Declaration {

@@ -91,10 +91,21 @@ fn token(text: &str) -> (TokenKind, usize) {
         (TokenKind::Word, word)
     } else if text.starts_with(['"', '\'']) {
         (TokenKind::Literal, quoted_length(text))
-    } else if text.starts_with("::") || text.starts_with("->") {
-        (TokenKind::Punctuation, 2)
+    } else if let Some(length) = operator_length(text.as_bytes()) {
+        (TokenKind::Punctuation, length)
     } else {
         (TokenKind::Punctuation, text.chars().next().map_or(1, char::len_utf8))
+    }
+}
+
+/// Shifts are left as two tokens, since `>>` also closes two templates.
+fn operator_length(text: &[u8]) -> Option<usize> {
+    match text {
+        [b'<', b'<', b'=', ..] | [b'>', b'>', b'=', ..] => Some(3),
+        [b'-', b'>', ..] => Some(2),
+        [first, b'=', ..] if b"=!<>+-*/%&|^".contains(first) => Some(2),
+        [first, second, ..] if first == second && b":&|+-".contains(first) => Some(2),
+        _ => None,
     }
 }
 

@@ -3,10 +3,9 @@
 use slabfit_layout::{Language, Origin};
 
 use crate::source::declaration::tokens::{Token, lex, skip, skip_with_angles, text_at};
-use crate::source::declaration::{Declaration, SourceFile, bare_name, files_under};
-
-const EXTENSIONS: [&str; 13] =
-    ["cpp", "cc", "cxx", "c++", "C", "mm", "h", "hpp", "hh", "hxx", "ipp", "inl", "tcc"];
+use crate::source::declaration::{
+    Declaration, SourceFile, bare_name, files_under, is_c_or_cpp_source,
+};
 
 pub(super) struct Constructor {
     pub(super) place: Origin,
@@ -21,12 +20,8 @@ pub(super) fn find(declaration: &Declaration, name: &str) -> Vec<Constructor> {
     }
     let (own, class) = (&declaration.file, bare_name(name));
     let mut found = in_file(own, class, |at| declaration.body.inside.contains(&at));
-    let is_other_source = |path: &std::path::Path| {
-        path != own.path
-            && path.extension().is_some_and(|each| EXTENSIONS.iter().any(|known| each == *known))
-    };
     let qualified = format!("::{class}");
-    for path in files_under(&own.root, is_other_source) {
+    for path in files_under(&own.root, |path| path != own.path && is_c_or_cpp_source(path)) {
         if let Ok(file) = SourceFile::read(&path, &own.root)
             && file.text.contains(&qualified)
         {

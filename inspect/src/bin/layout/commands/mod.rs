@@ -14,3 +14,4 @@ pub(crate) mod man;
 pub(crate) mod pahole;
 pub(crate) mod plan;
 pub(crate) mod snapshot;
+pub(crate) mod uses;
