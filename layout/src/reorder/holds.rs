@@ -70,17 +70,18 @@ pub(super) enum Care<'a> {
     Intent {
         pins: Vec<&'a str>,
         fences: Vec<&'a [usize]>,
+        holds_members: bool,
     },
 }
 
 impl<'a> Care<'a> {
     pub(super) fn pinning(pins: &[&'a str]) -> Self {
-        Self::Intent { pins: pins.to_vec(), fences: Vec::new() }
+        Self::Intent { pins: pins.to_vec(), fences: Vec::new(), holds_members: true }
     }
 
     /// The same care, for the record inside the member at `index`.
     pub(super) fn inside(&self, record: &Record, index: usize) -> Self {
-        let Self::Intent { pins, fences } = self else { return Self::SizeOnly };
+        let Self::Intent { pins, fences, holds_members } = self else { return Self::SizeOnly };
         let within = |name: &str, pin: &'a str| pin.strip_prefix(name)?.strip_prefix('.');
         let group = record.struct_group().map(|group| group.name());
         let relative = |pin: &&'a str| match record.members[index].name() {
@@ -91,6 +92,7 @@ impl<'a> Care<'a> {
         Self::Intent {
             pins: pins.iter().filter_map(relative).collect(),
             fences: fences.iter().filter_map(|fence| fence.strip_prefix(&[index])).collect(),
+            holds_members: *holds_members,
         }
     }
 
@@ -101,7 +103,7 @@ impl<'a> Care<'a> {
 
     /// Why the member at `index` keeps its place, if it does.
     pub(super) fn reason(&self, record: &Record, index: usize) -> Option<HoldReason> {
-        let Self::Intent { pins, .. } = self else { return None };
+        let Self::Intent { pins, holds_members: true, .. } = self else { return None };
         let member = &record.members[index];
         if record.kind().is_overlay() || place::is_fixed(member) {
             return None;

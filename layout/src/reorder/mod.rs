@@ -146,11 +146,16 @@ impl Record {
     }
 
     /// The careful order in which nothing crosses the gap before any of `fences` either. Those are
-    /// paths of indexes. The declared order is taken to be kept. For `slabfit-inspect` alone.
+    /// paths of indexes. Without `pins`, no member is held at all.
+    /// For `slabfit-inspect` alone.
     #[doc(hidden)]
-    pub fn fenced_order(&self, pins: &[&str], fences: &[Vec<usize>]) -> BestOrder {
+    pub fn fenced_order(&self, pins: Option<&[&str]>, fences: &[Vec<usize>]) -> BestOrder {
         let fences = fences.iter().map(Vec::as_slice).collect();
-        let care = Care::Intent { pins: pins.to_vec(), fences };
+        let care = Care::Intent {
+            pins: pins.unwrap_or_default().to_vec(),
+            fences,
+            holds_members: pins.is_some(),
+        };
         self.order_reaching(smallest(self, &care), &care)
     }
 

@@ -106,7 +106,7 @@ pub(super) fn search(
         let message = format!("the source root {} is not a folder", given.display());
         return Err(SourceError::new(Refusal::NotFound, message));
     }
-    let recorded = record.origin().map(|origin| PathBuf::from(origin.file().replace('\\', "/")));
+    let recorded = record.origin().map(|origin| PathBuf::from(origin.path().replace('\\', "/")));
     let exact = recorded.as_ref().and_then(|path| tree.join(path).canonicalize().ok());
     if let Some(exact) = exact.filter(|path| path.is_file()) {
         if root.is_none() && !exact.starts_with(&tree) {
@@ -150,17 +150,12 @@ pub(super) fn search(
     found.retain(|each| Some(rank(each)) == best);
     if let [(_, Ok(first)), (_, Ok(second)), ..] = &found[..] {
         let (first, second) = (&first.file.name, &second.file.name);
-        let message = format!(
-            "both {first} and {second} declare {name}. Give a source root that holds only one"
-        );
+        let message = format!("both {first} and {second} declare {name}");
         return Err(SourceError::new(Refusal::NotFound, message));
     }
     found.into_iter().next().map(|(_, result)| result).unwrap_or_else(|| {
         let file = recorded.map_or("file".to_owned(), |path| path.display().to_string());
-        let message = format!(
-            "found no {file} that declares {name} under {}. Give the root of its source tree",
-            tree.display()
-        );
+        let message = format!("found no {file} that declares {name} under {}", tree.display());
         Err(first_error
             .filter(|_| record.origin().is_some())
             .unwrap_or(SourceError::new(Refusal::NotFound, message)))

@@ -142,7 +142,7 @@ fn is_same_type(written: &str, member: &Member) -> bool {
             || bits.is_some_and(|bits| bits == "size" || bits.parse::<u8>().is_ok())
     };
     let array = written.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')?.rsplit_once(';'));
-    match (array, member.ty().form()) {
+    match (array, member.ty().underlying().form()) {
         (Some((element, length)), Form::Array { of, count }) => {
             length.trim().parse().ok().is_none_or(|length| Some(length) == *count)
                 && (!is_primitive(element.trim()) || element.trim() == of.to_string())

@@ -255,18 +255,13 @@ impl<'a> Arranger<'a> {
     fn order(&self, draft: &Draft<'_>, braces: &Braces<'a>) -> Result<BestOrder, SourceError> {
         let mut fences = Vec::new();
         collect_fences(braces, &[], &mut fences);
-        let pins: Vec<&str> = draft.pins.iter().map(String::as_str).collect();
         let order_within = |fences: &[Fence<'_>]| {
             let paths: Vec<Vec<usize>> = fences.iter().map(|(path, _)| path.clone()).collect();
-            draft.record.fenced_order(&pins, &paths)
+            draft.record.fenced_order(draft.pins.as_deref(), &paths)
         };
         let order = order_within(&fences);
         let (size, reached, name) = (draft.size, order.record().size(), draft.name);
-        let bases = |record: &Record| -> Vec<String> {
-            let bases = record.members().iter().filter(|member| member.role() == Role::Base);
-            bases.map(|base| base.ty().to_string()).collect()
-        };
-        if reached == size && bases(order.record()) == bases(&draft.record) {
+        if reached == size {
             return Ok(order);
         }
         // The first fence with which those before it are too many.
@@ -313,7 +308,13 @@ fn collect_fences<'a>(braces: &Braces<'a>, path: &[usize], fences: &mut Vec<Fenc
                 || !entry.zone.is_open
                     && entry.source.is_some_and(|source| source.declarator.is_none())
         }) {
-            fences.push((own_path.clone(), entry.zone.barrier));
+            // Of an `#if` and its `#endif`, the first says more.
+            let passed = previous.map_or(0, |previous| previous.zone.start)..entry.zone.start;
+            let mut items = braces.body.into_iter().flat_map(|body| &body.items);
+            let first = items.find(|item| {
+                matches!(item.kind, ItemKind::Directive) && passed.contains(&item.code.start)
+            });
+            fences.push((own_path.clone(), first.or(entry.zone.barrier)));
         }
         match (&entry.inner, entry.source) {
             (Some(inner), _) => collect_fences(inner, &entry.inner_path(path), fences),

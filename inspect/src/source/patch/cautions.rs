@@ -1,7 +1,7 @@
 //! What a patch can break outside the declaration.
 
 use foldhash::HashMap;
-use slabfit_layout::{Language, Record};
+use slabfit_layout::Language;
 
 use super::constructors::Constructor;
 use super::write::Written;
@@ -9,21 +9,14 @@ use crate::source::declaration::Declaration;
 
 pub(super) fn of(
     declaration: &Declaration,
-    original: &Record,
     name: &str,
     written: &Written,
     constructors: &[Constructor],
 ) -> Vec<String> {
     if written.text == declaration.file.text {
-        return vec![format!(
-            "There is nothing to change: {name} stays at {} bytes.",
-            original.size()
-        )];
+        return Vec::new();
     }
     let mut cautions = Vec::new();
-    if let Some(doubt) = original.best_size().and_then(|best| best.doubt()) {
-        cautions.push(format!("The new size is an estimate: {doubt}."));
-    }
     let is_reordered = !written.order.is_sorted();
     if declaration.language != Language::Rust {
         cautions.push(format!(

@@ -15,8 +15,8 @@ mod zones;
 use std::path::{Path, PathBuf};
 
 use similar::TextDiff;
-use slabfit_layout::edit::{PlannedMember, PlannedStruct};
-use slabfit_layout::{Doubt, Language, Record};
+use slabfit_layout::edit::{Order, Outcome, PlannedMember, PlannedStruct};
+use slabfit_layout::{Doubt, Language, Record, RecordKind};
 
 use super::declaration::{Declaration, ItemKind, Refusal, SourceError, SourceFile, has_word};
 use arrange::{Arranger, Braces};
@@ -29,7 +29,7 @@ const MAX_EXTRA_FENCES: usize = 64;
 /// ```
 /// use slabfit_inspect::Reader;
 /// use slabfit_inspect::source::{Compiler, Patcher};
-/// use slabfit_layout::edit::{Order, Plan};
+/// use slabfit_layout::edit::Plan;
 ///
 /// let folder = tempfile::tempdir()?;
 /// let header = folder.path().join("entry.h");
@@ -37,8 +37,8 @@ const MAX_EXTRA_FENCES: usize = 64;
 /// let catalog = Reader::new().read_all_in(&Compiler::new().compile(&header)?)?;
 /// let entry = catalog.find("entry")?[0].record();
 ///
-/// let planned = Plan::new("entry", entry).run()?.structs(Order::Declared);
-/// let patch = Patcher::new(entry).source_root(folder.path()).patch(&planned)?;
+/// let outcome = Plan::new("entry", entry).run()?;
+/// let patch = Patcher::new(entry).source_root(folder.path()).patch(&outcome)?;
 /// assert!(patch.size() < entry.size());
 /// assert!(patch.diff().starts_with(b"--- a/entry.h\n+++ b/entry.h\n"));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -47,8 +47,6 @@ const MAX_EXTRA_FENCES: usize = 64;
 pub struct Patcher<'a> {
     original: &'a Record,
     source_root: Option<PathBuf>,
-    pins: Vec<String>,
-    keeps_order: bool,
 }
 
 /// A change to one source file.
@@ -79,7 +77,7 @@ impl Patch {
 impl<'a> Patcher<'a> {
     /// For the type as the binary has it.
     pub fn new(original: &'a Record) -> Self {
-        Self { original, source_root: None, pins: Vec::new(), keeps_order: false }
+        Self { original, source_root: None }
     }
 
     /// Sets the folder that holds the source, which the diff's paths start from. It may be a copy
@@ -89,30 +87,26 @@ impl<'a> Patcher<'a> {
         self
     }
 
-    /// Holds members in place, as [`Record::careful_order`] does.
-    pub fn pins(mut self, pins: &[&str]) -> Self {
-        self.pins.extend(pins.iter().map(|&pin| pin.to_owned()));
-        self
-    }
-
-    /// Leaves members in the order that they are declared in, rather than the careful one.
-    pub fn keep_order(mut self, keeps_order: bool) -> Self {
-        self.keeps_order = keeps_order;
-        self
-    }
-
-    /// `planned` is a plan's [`structs`](slabfit_layout::edit::Outcome::structs) in their declared
-    /// order. The order is picked here, since only the source shows what nothing may cross.
-    pub fn patch(&self, planned: &[PlannedStruct]) -> Result<Patch, SourceError> {
-        let Some(name) = planned.first().map(PlannedStruct::name) else {
-            return Err(SourceError::new(Refusal::Unsupported, "the plan has no type"));
-        };
+    /// The patch that gives the type as the plan's last step leaves it, at the size that the plan
+    /// prices. The order can differ from the plan's, since the source shows more that nothing may
+    /// cross. The plan's [caveats](Outcome::caveats) hold for the patch too.
+    pub fn patch(&self, outcome: &Outcome) -> Result<Patch, SourceError> {
+        let (name, planned) = (outcome.name(), outcome.structs(Order::Declared));
+        let mut members = planned.iter().flat_map(PlannedStruct::members);
+        let has_box = members.any(|each| each.side().is_some() && each.source().is_some());
+        if self.original.kind() == RecordKind::Enum || has_box {
+            let message =
+                format!("{name} is an enum or gets a box, and no patch is written for those");
+            return Err(SourceError::new(Refusal::Unsupported, message));
+        }
         let declaration = Declaration::find(name, self.original, self.source_root.as_deref())?;
         self.check_predictable(&declaration, name)?;
         let is_ordered_by_compiler =
             declaration.language == Language::Rust && !is_repr_c(&declaration);
-        let drafts: Vec<Draft<'_>> =
-            planned.iter().map(|each| self.draft(each, is_ordered_by_compiler)).collect();
+        let drafts: Vec<Draft<'_>> = planned
+            .iter()
+            .map(|each| self.draft(each, outcome.order(), is_ordered_by_compiler))
+            .collect();
         let constructors = constructors::find(&declaration, name);
         let needs = dependencies::find(&declaration, &constructors);
 
@@ -144,7 +138,7 @@ impl<'a> Patcher<'a> {
             let message = format!("{name} is not repr(C), so the compiler picks its order already");
             return Err(file.refuse(Refusal::Unsupported, declaration.head.start, message));
         }
-        let mut cautions = cautions::of(&declaration, self.original, name, &written, &constructors);
+        let mut cautions = cautions::of(&declaration, name, &written, &constructors);
         let here = Path::new(".").canonicalize().ok();
         if self.source_root.is_none()
             && Some(&file.root) != here.as_ref()
@@ -179,7 +173,12 @@ impl<'a> Patcher<'a> {
         }
     }
 
-    fn draft<'p>(&self, planned: &'p PlannedStruct, is_ordered_by_compiler: bool) -> Draft<'p> {
+    fn draft<'p>(
+        &self,
+        planned: &'p PlannedStruct,
+        order: Order,
+        is_ordered_by_compiler: bool,
+    ) -> Draft<'p> {
         let mut members: Vec<&PlannedMember> = planned.members().iter().collect();
         let mut record = planned.record().clone();
         // A plan sorts a Rust struct as rustc would, unless it can tell that it is repr(C).
@@ -194,16 +193,16 @@ impl<'a> Patcher<'a> {
                 (members, record) = (sorted, laid_out);
             }
         }
-        let pins = labelled_pins(&self.pins, planned.members());
-        let size = if is_ordered_by_compiler {
+        let pins = (order == Order::Careful)
+            .then(|| planned.pins().iter().map(String::as_str).collect::<Vec<_>>());
+        let size = if is_ordered_by_compiler || order == Order::Best {
             record.best_size().map_or(record.size(), |best| best.size())
-        } else if self.keeps_order {
+        } else if order == Order::Declared {
             record.size()
         } else {
-            let pins: Vec<&str> = pins.iter().map(String::as_str).collect();
-            record.fenced_order(&pins, &[]).best_size().size()
+            record.fenced_order(pins.as_deref(), &[]).best_size().size()
         };
-        let keeps_order = self.keeps_order || is_ordered_by_compiler;
+        let keeps_order = order == Order::Declared || is_ordered_by_compiler;
         Draft { name: planned.name(), record, members, pins, size, keeps_order }
     }
 }
@@ -213,7 +212,8 @@ struct Draft<'a> {
     name: &'a str,
     record: Record,
     members: Vec<&'a PlannedMember>,
-    pins: Vec<String>,
+    /// `None` if the order need not be careful.
+    pins: Option<Vec<&'a str>>,
     /// What the patch has to reach.
     size: u64,
     keeps_order: bool,
@@ -223,25 +223,6 @@ struct Draft<'a> {
 fn first_source(planned: &PlannedMember) -> usize {
     let inside = || planned.inner()?.iter().map(first_source).min();
     planned.source().and_then(|path| path.first().copied()).or_else(inside).unwrap_or(usize::MAX)
-}
-
-/// The pins, and each as the plan spells it too, with the names of the arms that the plan made.
-fn labelled_pins(pins: &[String], members: &[PlannedMember]) -> Vec<String> {
-    let mut found = pins.to_vec();
-    let mut pending: Vec<_> =
-        members.iter().map(|each| (each, String::new(), String::new())).collect();
-    while let Some((planned, mut plain, mut labelled)) = pending.pop() {
-        if let Some(name) = planned.member().name() {
-            labelled += &format!(".{name}");
-            plain.extend((!planned.is_label()).then(|| format!(".{name}")));
-            if pins.iter().any(|pin| plain.strip_prefix('.') == Some(pin)) {
-                found.push(labelled[1..].to_owned());
-            }
-        }
-        let inside = planned.inner().unwrap_or_default();
-        pending.extend(inside.iter().map(|each| (each, plain.clone(), labelled.clone())));
-    }
-    found
 }
 
 fn is_repr_c(declaration: &Declaration) -> bool {

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use serde_json::Value;
 use slabfit_inspect::source::{Patch, Patcher};
 use slabfit_inspect::{Definition, Reader};
-use slabfit_layout::edit::{Order, Plan};
+use slabfit_layout::edit::Plan;
 use slabfit_layout::{Form, Record};
 
 use crate::support::{Folder, corpus};
@@ -92,9 +92,9 @@ fn corpus_structs_get_a_patch_of_the_promised_size_or_a_refusal() {
     let (mut pending, mut total) = (Vec::new(), 0);
     for definition in shrinking {
         let (name, record) = (definition.name(), definition.record());
-        let planned = Plan::new(name, record).run().unwrap().structs(Order::Declared);
+        let outcome = Plan::new(name, record).run().unwrap();
         total += 1;
-        match Patcher::new(record).source_root(&tree).patch(&planned) {
+        match Patcher::new(record).source_root(&tree).patch(&outcome) {
             Ok(patch) if patch.diff().is_empty() => println!("{name} is held as it is"),
             Ok(patch) => {
                 assert_eq!(patch.size(), record.careful_size(&[]).unwrap().size(), "{name}");
@@ -148,4 +148,31 @@ fn corpus_structs_get_a_patch_of_the_promised_size_or_a_refusal() {
         assert!(batch.iter().rev().all(|case| apply(&tree, &case.patch, &["-R"])));
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn corpus_relation_data_is_patched_to_240_bytes_with_its_comments() {
+    let folder = Folder::new();
+    folder.tool("cp", &["-rL", &corpus("pg18-src/src/include"), "include"]);
+    let before = folder.read("include/utils/rel.h");
+    let line = format!(
+        "plan '{}' relationdata-pg18.toml --emit patch --source-root include",
+        corpus("pg18/bin/postgres")
+    );
+    folder.write("rel.patch", folder.run(&line).text());
+    folder.tool("patch", &["-p1", "-d", "include", "-i", "../rel.patch"]);
+    let check = "#include \"postgres.h\"\n#include \"utils/rel.h\"\n_Static_assert(sizeof(RelationData) == 240, \"\");";
+    folder.compile("check.o", check, &["-Iinclude"]);
+
+    let after = folder.read("include/utils/rel.h");
+    let is_kept = |line: &&str| after.lines().any(|other| other.trim() == line.trim());
+    let lost: Vec<&str> = before.lines().filter(|line| !is_kept(line)).collect();
+    assert_eq!(lost.len(), 3, "{lost:#?}");
+    assert!(
+        ["rd_lockInfo;", "rd_fkeyvalid;", "rd_index;"]
+            .iter()
+            .zip(lost)
+            .all(|(name, line)| line.contains(name))
+    );
 }

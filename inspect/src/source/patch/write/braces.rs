@@ -107,12 +107,12 @@ impl<'a> Writer<'a> {
                 label.replace(|each: char| each.is_control() || "*/\\".contains(each), "_")
             )
         });
-        let (opening, inside) = (self.opening(keyword, indent), self.inside(inner, indent)?);
-        Ok(format!(
-            "{opening}{}{inside}}}{};",
-            label.unwrap_or_default(),
-            if is_packed { PACKED } else { "" }
-        ))
+        let (label, opening) = (label.unwrap_or_default(), self.opening(keyword, indent));
+        // The label follows the keyword, on its line.
+        let first_line = opening.lines().next().unwrap_or_default().len();
+        let (head, brace) = opening.split_at(first_line);
+        let (inside, packed) = (self.inside(inner, indent)?, if is_packed { PACKED } else { "" });
+        Ok(format!("{head}{label}{brace}{inside}}}{packed};"))
     }
 
     pub(super) fn side_struct(

@@ -114,10 +114,6 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     );
     if let Some(Emit::Patch) = args.emit {
         ensure!(
-            !args.ignore_intent,
-            "a patch always respects intent. Use --emit c with --ignore-intent"
-        );
-        ensure!(
             !plan.has_boxes(),
             "no patch is written for a box. Retype the field, as in x=Box<T>"
         );

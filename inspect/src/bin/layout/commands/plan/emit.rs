@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{anyhow, ensure};
 use slabfit_inspect::source::{Patcher, Refusal};
 use slabfit_layout::Record;
-use slabfit_layout::edit::{EmitError, Order, Outcome};
+use slabfit_layout::edit::{EmitError, Outcome};
 
 use crate::render;
 
@@ -27,15 +27,12 @@ pub(super) fn patch(
     original: &Record,
     root: Option<&Path>,
 ) -> anyhow::Result<()> {
-    let structs = outcome.structs(Order::Declared);
-    let pins: Vec<&str> = structs.iter().flat_map(|each| each.pins()).map(String::as_str).collect();
-    let mut patcher =
-        Patcher::new(original).pins(&pins).keep_order(outcome.order() == Order::Declared);
+    let mut patcher = Patcher::new(original);
     if let Some(root) = root {
         ensure!(root.is_dir(), "--source-root: there is no folder {}", root.display());
         patcher = patcher.source_root(root);
     }
-    let patch = patcher.patch(&structs).map_err(|error| match error.refusal() {
+    let patch = patcher.patch(outcome).map_err(|error| match error.refusal() {
         Refusal::NotFound => anyhow!("{error}. Name the folder of the source with --source-root"),
         _ => error.into(),
     })?;

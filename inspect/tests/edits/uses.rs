@@ -1,0 +1,167 @@
+//! `layout uses`, on small projects whose every use is known.
+
+use serde_json::{Value, json};
+
+use crate::support::{Folder, corpus};
+
+const HEADER: &str = "#include <stddef.h>
+struct row { int id; };
+typedef struct table {
+    struct row *index, *other;
+    char name[8];
+    unsigned flags : 3;
+    struct { int low, high; } range;
+} table;
+struct unrelated { struct row *index; };
+#define HAS_INDEX(t) ((t)->index != NULL)
+#define Assert(condition) ((void)0)
+#define CALL(a, b) take(a, b)
+void take(const void *, int);
+";
+
+/// Each line that uses a member says so in a comment: the member, the kind, and `?` if left out.
+const SOURCE: &str = "#include \"table.h\"
+table made = { .flags = 1 }; // flags write
+int f(table *t, struct unrelated *u, int index) {
+    if (t->index) take(0, 0); // index test
+    if (u->index) take(0, index);
+    if (NULL == t->index) return 0; // index test
+    if (t->index == u->index) return 0; // index read
+    while (index && !(t->index)) index--; // index test
+    index = HAS_INDEX(t); // index test
+    t->index->id = 1; // index read
+    t[0].index = 0; // index write
+    take(&t->index, 0); // index address
+    take(t->other, offsetof(table, index)); // index address
+    CALL(t->other,
+         t->index->id); // index read
+    Assert(t->index == NULL); // index test ?
+    Assert(HAS_INDEX(t)); // index test ?
+#ifdef NEVER
+    t->index = 0; // index write ?
+#endif
+    /* t->index */ take(\"t->index\", 0);
+    take(t->name, 0); // name address
+    t->name[0] = 0; // name write
+    if (t->name[1] != '\\0') return 1; // name test
+    t->flags |= 2; // flags write
+    if (index & t->flags) return 1; // flags read
+    t->range.low++; // range.low write
+    return t->flags ? t->range.high : 0; // flags test
+}
+";
+
+const CPP_SOURCE: &str = "struct Base { long count = 0; };
+class Cache : public Base {
+public:
+    Cache(int *slot) : other(0),
+        slot(slot) {} // slot write
+    bool has() const { return slot != nullptr; } // slot test
+    template <class T> long of(T &t) { return t.count; } // count read
+    int other, *slot;
+};
+struct Other { int *slot; };
+long f(Cache &cache, Other other) {
+    auto member = &Cache::slot; // slot address
+    cache.count += *other.slot; // count write
+    return cache.of(cache);
+}
+";
+
+fn project(compiler: &str, files: &[(&str, &str)]) -> Folder {
+    let folder = Folder::new();
+    folder.write("table.h", HEADER);
+    let command = |(name, text): &(&str, &str)| {
+        folder.write(name, text);
+        json!({"directory": ".", "file": name, "command": format!("{compiler} -w -Werror -c {name}")})
+    };
+    folder.write("compile_commands.json", Value::from_iter(files.iter().map(command)).to_string());
+    folder.tool("cc", &["-g", "-w", "-c", files[0].0, "-o", "built.o"]);
+    folder
+}
+
+fn found(report: &Value) -> Vec<String> {
+    let line = |each: &Value| {
+        let [member, kind] = ["member", "kind"].map(|key| each[key].as_str().unwrap());
+        format!(
+            "{}: {member} {kind}{}",
+            each["line"],
+            if each["compiled"] == true { "" } else { " ?" }
+        )
+    };
+    report["uses"].as_array().unwrap().iter().map(line).collect()
+}
+
+fn expected(source: &str) -> Vec<String> {
+    let notes = (1..)
+        .zip(source.lines())
+        .filter_map(|(number, line)| Some((number, line.split_once("// ")?.1)));
+    notes.map(|(number, note)| format!("{number}: {note}")).collect()
+}
+
+fn every_use_is_found_by(compiler: &str) {
+    let folder = project(compiler, &[("a.c", SOURCE), ("b.c", "struct { int index; } b;")]);
+    let report = folder.json("uses built.o table index name flags range.low --compile-commands .");
+    assert_eq!((found(&report), &report["incomplete"]), (expected(SOURCE), &json!(false)));
+    let folder = project(compiler, &[("a.cpp", CPP_SOURCE)]);
+    let report = folder.json("uses built.o Cache slot count --compile-commands .");
+    assert_eq!(found(&report), expected(CPP_SOURCE));
+}
+
+#[test]
+fn every_use_is_found_and_no_namesake() {
+    every_use_is_found_by("cc");
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn clang_finds_the_same() {
+    every_use_is_found_by("clang-19");
+}
+
+#[test]
+fn a_plan_puts_the_tests_of_shared_members_first() {
+    let folder = project("cc", &[("a.c", SOURCE)]);
+    let plan =
+        "type = 'table'\n[[step]]\nremove = ['flags']\nunion.a = ['index']\nunion.b = ['other']";
+    folder.write("plan.toml", plan);
+    insta::assert_snapshot!(folder.run("uses built.o plan.toml").text());
+}
+
+#[test]
+fn a_file_that_does_not_compile_makes_the_result_incomplete() {
+    for broken in [
+        "#include \"missing.h\"",
+        "int f( {",
+        "#include \"table.h\"\nint g(table *t) { t->index + ; }",
+    ] {
+        let folder = project("cc", &[("a.c", SOURCE), ("broken.c", broken)]);
+        let report = folder.json("uses built.o table index");
+        assert_eq!(report["incomplete"], true);
+        assert!(report["warnings"][0].as_str().unwrap().contains("broken.c:"));
+        assert!(found(&report).contains(&"4: index test".to_owned()));
+    }
+}
+
+#[test]
+fn a_wrong_member_or_project_is_an_error() {
+    let folder = project("cc", &[("a.c", SOURCE)]);
+    folder.run("uses built.o table indx").fails_with("Did you mean `index`?");
+    folder.run("uses built.o table").fails_with("name the members");
+    folder.write("a.c", "int index;");
+    folder.run("uses built.o table index").fails_with("declares table.index");
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn corpus_has_the_three_tests_of_rd_index_in_predicate_c() {
+    let [binary, source] = ["pg18/bin/postgres", "pg18-src"].map(corpus);
+    let report = Folder::new()
+        .json(&format!("uses '{binary}' RelationData rd_index --compile-commands '{source}'"));
+    let uses = report["uses"].as_array().unwrap().iter();
+    let tests = uses.filter(|each| {
+        each["kind"] == "test" && each["file"].as_str().unwrap().ends_with("/predicate.c")
+    });
+    let compiled: Vec<&Value> = tests.map(|each| &each["compiled"]).collect();
+    assert_eq!(compiled, [true, true, false]);
+}
