@@ -22,6 +22,8 @@ pub struct Definition {
     pub(crate) aliases: Vec<String>,
     pub(crate) unit: Option<String>,
     pub(crate) position: usize,
+    /// Of its DWARF entry, within the section. Zero for other inputs.
+    pub(crate) entry_offset: usize,
 }
 
 impl Definition {

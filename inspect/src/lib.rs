@@ -25,6 +25,8 @@ mod dwarf;
 mod error;
 pub mod heap;
 mod input;
+#[doc(hidden)]
+pub mod pahole;
 mod program;
 mod query;
 mod ranking;

@@ -23,6 +23,8 @@ pub struct Reader {
     debug_dirs: Vec<PathBuf>,
     stops_at_first: bool,
     wants_declarations: bool,
+    is_btf_only: bool,
+    btf_base: Option<PathBuf>,
     progress: Option<Box<Progress>>,
 }
 
@@ -32,6 +34,8 @@ pub(crate) struct Request<'a> {
     pub(crate) queries: Option<Vec<Query>>,
     pub(crate) stops_at_first: bool,
     pub(crate) wants_declarations: bool,
+    pub(crate) is_btf_only: bool,
+    pub(crate) btf_base: Option<&'a Path>,
     pub(crate) debug_dirs: &'a [PathBuf],
     pub(crate) progress: &'a Progress,
 }
@@ -75,6 +79,18 @@ impl Reader {
         self
     }
 
+    /// Reads a binary's BTF even if it has DWARF too, and fails if it has none.
+    pub fn btf_only(mut self) -> Self {
+        self.is_btf_only = true;
+        self
+    }
+
+    /// Names the kernel, or its raw BTF, that a module's BTF builds on.
+    pub fn btf_base(mut self, path: impl Into<PathBuf>) -> Self {
+        self.btf_base = Some(path.into());
+        self
+    }
+
     /// Reports the bytes of debug info scanned so far, and their total, from any thread.
     pub fn on_progress(mut self, report: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
         self.progress = Some(Box::new(report));
@@ -115,6 +131,8 @@ impl Reader {
             stops_at_first: self.stops_at_first && queries.is_some(),
             queries,
             wants_declarations: self.wants_declarations,
+            is_btf_only: self.is_btf_only,
+            btf_base: self.btf_base.as_deref(),
             debug_dirs: &self.debug_dirs,
             progress: self.progress.as_deref().unwrap_or(&|_, _| {}),
         };
@@ -187,7 +205,12 @@ fn read_file(input: &Input, request: &Request<'_>) -> Result<Catalog, Error> {
         return snapshot::read(path, &text, request.few_queries());
     }
     let mut catalog = Catalog::default();
-    match container::debug_info(path, bytes, request.debug_dirs, &mut catalog)? {
+    let debug_info = if request.is_btf_only {
+        DebugInfo::Btf(container::btf(path, bytes, &mut catalog)?)
+    } else {
+        container::debug_info(path, bytes, request.debug_dirs, &mut catalog)?
+    };
+    match debug_info {
         DebugInfo::Dwarf(objects) => dwarf::read(path, objects, request, &mut catalog)?,
         DebugInfo::Btf(sections) => btf::read(path, &sections, request, &mut catalog)?,
     }

@@ -56,7 +56,7 @@ fn read_table<'a>(
     let misfit = || damaged("its BTF header does not fit it");
     let own = Sections::parse(bytes).ok_or_else(misfit)?;
     let base = match &input.base {
-        None if own.needs_base() => Some(find_base(path, request.debug_dirs)?),
+        None if own.needs_base() => Some(find_base(path, request)?),
         base => base.clone(),
     };
     let mut table = Table::default();
@@ -125,6 +125,7 @@ impl Found {
                 aliases: Vec::new(),
                 unit: None,
                 position: 0,
+                entry_offset: 0,
             });
             self.definitions.len() - 1
         });
@@ -142,9 +143,12 @@ fn innermost_typedef(ty: &Type) -> Option<&str> {
 
 /// A module's BTF means nothing without that of the very kernel that it was built for, and has no
 /// id to check. So the base is taken only from beside it, as in sysfs, or from where the user says.
-fn find_base(path: &Path, debug_dirs: &[PathBuf]) -> Result<Bytes, Error> {
-    let directories = debug_dirs.iter().map(PathBuf::as_path).chain(path.parent());
-    let places: Vec<PathBuf> = directories.map(|directory| directory.join("vmlinux")).collect();
+fn find_base(path: &Path, request: &Request<'_>) -> Result<Bytes, Error> {
+    let directories = request.debug_dirs.iter().map(PathBuf::as_path).chain(path.parent());
+    let places: Vec<PathBuf> = match request.btf_base {
+        Some(base) => vec![base.to_owned()],
+        None => directories.map(|directory| directory.join("vmlinux")).collect(),
+    };
     places.iter().find_map(|place| container::btf_in(place)).ok_or_else(|| {
         let tried: Vec<_> =
             places.iter().map(|place| (place.clone(), "no BTF there".to_owned())).collect();

@@ -101,6 +101,15 @@ pub(crate) fn debug_info(
     Ok(DebugInfo::Dwarf(binary.objects))
 }
 
+/// The file's own BTF, whatever else it has.
+pub(crate) fn btf(path: &Path, bytes: &Bytes, catalog: &mut Catalog) -> Result<BtfSections, Error> {
+    let label = path.display().to_string();
+    let (binary, _) = parse_binary(&label, bytes)?;
+    note_program(&binary, catalog);
+    let message = || format!("{label} has no BTF; read its DWARF, or add BTF with pahole -J");
+    binary.btf.ok_or_else(|| Error::new(crate::ErrorKind::NoDebugInfo, message()))
+}
+
 fn note_platform(format: Format, catalog: &mut Catalog) {
     match format {
         Format::MachO => catalog.platform = Platform::MacOs,

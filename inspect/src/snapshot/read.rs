@@ -162,6 +162,7 @@ fn catalog(file: &File, queries: Option<&[Query]>) -> Result<Catalog, Fault> {
             aliases,
             unit,
             position,
+            entry_offset: 0,
         });
     }
     catalog.definitions.sort_by(|a, b| a.name.cmp(&b.name));

@@ -42,12 +42,86 @@ impl Object {
 fn the_text_is_that_of_pahole() {
     let object = Object::compile("types.c", AGREED);
     let forms = "-F dwarf;-E;--hex;-E --hex -a;--sort;-c 16;--sizes -j2;-s -j;-H 2;-a -y an;\
-        -C ro,in;--class_name=anon_t;-C in_t;-C anon2_t;-R -C good;-i in;-i in_t;-f in;-f undefined";
+        -C ro,in;--class_name=anon_t;-C in_t;-C anon2_t;-R -C good;-i in;-i in_t;-f in;-f undefined;\
+        -q;-q -E;-q -R -C good;-I;-I -q -C in;-B 1;-s --bit_holes=2;-S -C in;-F btf,dwarf -s";
     for flags in forms.split(';') {
         let theirs = object.run("pahole", &format!("-c 64 {flags} types.o")).text();
         assert!(!theirs.is_empty(), "{flags}");
         assert_eq!(object.ours(flags).text(), theirs, "{flags}");
     }
+}
+
+const ENUMS: &str = "enum color { RED, GREEN = 5, DARKEST = -3 }; typedef enum color color_t;
+    enum __attribute__((packed)) small { ONE }; typedef enum { A, B } letter;
+    typedef char *text; typedef int (*hook)(int, text); typedef int row[3]; typedef void task(int);";
+
+#[test]
+#[ignore = "needs pahole"]
+fn enums_several_files_and_btf_are_as_in_pahole() {
+    let object =
+        Object::compile("types.c", &format!("{ENUMS} struct in {{ char a; long b; }} in;"));
+    std::fs::write(
+        object.path("more.c"),
+        "struct in { char a; long b; } in; struct out { struct in in; } out;",
+    )
+    .unwrap();
+    object.run("cc", "-g -c more.c").text();
+    object.run("cp", "types.o base.o").text();
+    object.run("pahole", "-J base.o").text();
+    object.run("pahole", "--btf_base base.o --btf_encode_detached split.btf more.o").text();
+    let lines = "-C color,small,letter,color_t,text,hook,row,task types.o;--hex -C color types.o;\
+        types.o more.o;-s types.o more.o;-C out types.o more.o;-F btf -I -C in base.o;\
+        --btf_base base.o -C out split.btf";
+    for line in lines.split(';') {
+        let theirs = object.run("pahole", &format!("-c 64 {line}")).text();
+        assert!(!theirs.is_empty(), "{line}");
+        assert_eq!(
+            object.run(env!("CARGO_BIN_EXE_layout"), &format!("pahole {line}")).text(),
+            theirs,
+            "{line}"
+        );
+    }
+    object.ours("-F btf").fails_with("has no BTF");
+}
+
+#[test]
+fn known_names_are_printed_beside_an_unknown_one() {
+    let run = Object::compile("types.c", ENUMS).ours("-C color_t,nope,small");
+    assert_eq!(
+        run.stdout,
+        "typedef enum color color_t;\nenum small {\n\tONE = 0,\n} __attribute__((__packed__));\n"
+    );
+    assert!(run.code == 2 && run.stderr.contains("nope"), "{}", run.stderr);
+}
+
+/// pahole 1.24 takes both flags, but ignores the first and crashes on the second.
+#[test]
+fn containers_nest_and_each_step_is_shown() {
+    let source = "struct a { char c; long long l; char d; long long m; short s; };
+        struct b { struct a a; }; struct c { struct b one, two; }; struct d { struct a a; };";
+    let object = Object::compile("types.c", source);
+    assert_eq!(object.ours("--recursive -i a").text(), "b\n\t\tc\nd\n");
+    let text = object.ours("-R --show_reorg_steps -C a").text();
+    let comments: Vec<&str> = text.lines().filter(|line| line.starts_with("/*")).collect();
+    let expected = [
+        "/* Moving 'd' from after 'l' to after 'c' */",
+        "/* Moving 's' from after 'm' to after 'd' */",
+        "/* Final reorganized struct: */",
+    ];
+    assert_eq!(comments, expected);
+    assert!(text.ends_with(&object.ours("-R -C a").text()) && text.contains("size: 32,"), "{text}");
+}
+
+#[test]
+fn a_name_cannot_end_a_comment_or_a_line() {
+    let object = Object::compile("types.c", "typedef int QQQQQ; struct s { QQQQQ a; };");
+    let mut bytes = std::fs::read(object.path("types.o")).unwrap();
+    while let Some(at) = bytes.windows(5).position(|word| word == b"QQQQQ") {
+        bytes[at..at + 5].copy_from_slice(b"a*/\nb");
+    }
+    std::fs::write(object.path("types.o"), bytes).unwrap();
+    let text = object.ours("-E -C s").text();
+    assert!(text.contains("/* typedef a*\\/\\nb */ int"), "{text}");
 }
 
 #[test]
@@ -103,9 +177,11 @@ fn a_snapshot_keeps_the_order_of_the_input() {
 fn bad_requests_are_refused_by_name() {
     let object = Object::compile("types.c", AGREED);
     for flag in ["--compile", "-M", "--packed", "--btf_encode"] {
-        object.ours(flag).fails_with(flag);
+        let run = object.ours(flag);
+        assert!(!run.stderr.contains("-- -"), "{}", run.stderr);
+        run.fails_with(flag);
     }
-    for flags in ["-C in,nope", "-i nope", "-f nope", "-F nope", "-jnope"] {
+    for flags in ["-C nope", "-i nope", "-f nope", "-F nope", "-jnope"] {
         object.ours(flags).fails_with("nope");
     }
     object.ours("-c 0").fails_with("cacheline_size");

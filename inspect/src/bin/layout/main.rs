@@ -85,9 +85,19 @@ impl Command {
 /// The exit code for bad usage or input, as clap also uses it.
 const BAD_INPUT: u8 = 2;
 
+fn parse() -> Cli {
+    Cli::try_parse().unwrap_or_else(|mut error| {
+        // clap would suggest `--`, which only turns one of pahole's other flags into a file's name.
+        if std::env::args_os().nth(1).is_some_and(|command| command == "pahole") {
+            error.remove(clap::error::ContextKind::Suggested);
+        }
+        error.exit()
+    })
+}
+
 fn main() -> ExitCode {
     slabfit_inspect::signals::handle();
-    match Cli::parse().command.run() {
+    match parse().command.run() {
         Ok(code) => code,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {

@@ -133,6 +133,7 @@ impl<'a> Lowerer<'a> {
                 let ty =
                     self.lower(Some(id), Use::ByValue).map_err(|fault| fault.in_type(&name))?;
                 let Some(record) = ty.record().map(Arc::clone) else { return Ok(()) };
+                let entry_offset = unit.info.section_offset + id.offset as usize;
                 let unit = unit.root_text(Field::Name).map(Into::into);
                 batch.lowered.definitions.push(Definition {
                     name,
@@ -140,6 +141,7 @@ impl<'a> Lowerer<'a> {
                     aliases: Vec::new(),
                     unit,
                     position: 0,
+                    entry_offset,
                 });
                 batch.keys.push(key);
             }

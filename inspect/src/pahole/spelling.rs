@@ -2,8 +2,7 @@
 
 use slabfit_layout::{Form, Language, Qualifier, RecordKind, Type};
 
-use super::MAX_TEXT_BYTES;
-use crate::render::text::printable;
+use super::{MAX_TEXT_BYTES, printable};
 
 /// Appends the part of a declaration that comes before the name. Dimensions are left out.
 pub(super) fn type_name(ty: &Type, out: &mut String) {

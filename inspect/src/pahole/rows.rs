@@ -60,13 +60,14 @@ pub(super) fn is_base(member: &Member) -> bool {
 }
 
 /// The members in memory order, and the gaps around them. A union has no gaps.
-pub(crate) struct Rows<'a> {
+pub struct Rows<'a> {
     pub(super) list: Vec<Row<'a>>,
     pub(super) tail: Gap,
 }
 
 impl<'a> Rows<'a> {
-    pub(crate) fn of(record: &'a Record) -> Self {
+    /// Those of one record, without what is inside its members.
+    pub fn of(record: &'a Record) -> Self {
         let mut members: Vec<&Member> = record.members().iter().collect();
         let is_overlay = record.kind().is_overlay();
         if !is_overlay {
@@ -83,8 +84,13 @@ impl<'a> Rows<'a> {
     }
 
     /// The number of holes of whole bytes.
-    pub(crate) fn holes(&self) -> u64 {
+    pub fn holes(&self) -> u64 {
         self.list.iter().filter(|row| row.gap_before.bytes > 0).count() as u64
+    }
+
+    /// The number of holes within the storage units of bitfields.
+    pub fn bit_holes(&self) -> u64 {
+        self.list.iter().filter(|row| row.gap_before.bits > 0).count() as u64
     }
 
     /// A base keeps its tail padding unless something else lies there.

@@ -1,13 +1,12 @@
 //! A record as annotated C.
 
-use anyhow::ensure;
+use slabfit_layout::diff::Declaration;
 use slabfit_layout::{Doubt, Form, Qualifier, Record, Type};
 
 use super::packed::NaturalAligns;
 use super::rows::{Gap, Row, Rows, is_base};
 use super::spelling::{parameter_list, pointed_function, type_name};
-use super::{MAX_TEXT_BYTES, plural, summary};
-use crate::render::text::printable;
+use super::{MAX_TEXT_BYTES, plural, printable, summary};
 
 const TAB_WIDTH: isize = 8;
 const TYPE_WIDTH: isize = 26;
@@ -17,13 +16,23 @@ const UNION_NAME_WIDTH: isize = 21;
 const EXPANDED_NAME_WIDTH: isize = 55;
 const PACKED: &str = " __attribute__((__packed__))";
 
+/// How to print.
 #[derive(Clone, Copy)]
-pub(crate) struct Style {
-    pub(crate) expands_types: bool,
-    pub(crate) is_hex: bool,
+pub struct Style {
+    /// As `-E`.
+    pub expands_types: bool,
+    /// As `--hex`.
+    pub is_hex: bool,
+    /// As `-q`.
+    pub is_quiet: bool,
     /// In bytes, and not zero.
-    pub(crate) cacheline: u64,
+    pub cacheline: u64,
 }
+
+/// A type has more text than anyone could use.
+#[derive(Debug, thiserror::Error)]
+#[error("takes more than {} MiB to print", MAX_TEXT_BYTES >> 20)]
+pub struct TooLong;
 
 /// Where a member is printed.
 #[derive(Clone, Copy)]
@@ -47,7 +56,8 @@ impl Place {
     }
 }
 
-pub(crate) struct Printer {
+/// Writes one type.
+pub struct Printer {
     style: Style,
     text: String,
     name_width: isize,
@@ -58,14 +68,13 @@ pub(crate) struct Printer {
 
 impl Printer {
     /// `record` without its last semicolon. If it has no tag, it is a typedef of `name`.
-    pub(crate) fn print(record: &Record, name: &str, style: Style) -> anyhow::Result<String> {
+    pub fn print(record: &Record, name: &str, style: Style) -> Result<String, TooLong> {
         let name_width = match (style.expands_types, record.kind().is_overlay()) {
             (true, _) => EXPANDED_NAME_WIDTH,
             (false, true) => UNION_NAME_WIDTH,
             (false, false) => NAME_WIDTH,
         };
-        let aligns = NaturalAligns::default();
-        let mut printer = Self { style, text: String::new(), name_width, cacheline: 0, aligns };
+        let mut printer = Self::new(style, name_width);
         let is_typedef = record.name().is_none();
         printer.text += if is_typedef { "typedef " } else { "" };
         let place = Place {
@@ -75,13 +84,47 @@ impl Printer {
             is_in_union: false,
         };
         printer.record(record, place, is_typedef.then_some(name));
-        ensure!(
-            printer.text.len() <= MAX_TEXT_BYTES,
-            "`{name}` takes more than {} MiB to print; {}",
-            MAX_TEXT_BYTES >> 20,
-            if style.expands_types { "leave out -E" } else { "try `layout inspect`" }
-        );
-        Ok(printer.text)
+        if printer.text.len() > MAX_TEXT_BYTES { Err(TooLong) } else { Ok(printer.text) }
+    }
+
+    /// The enum or the typedef among declarations that share a name, with its semicolon.
+    pub fn declaration(namesakes: &[&Declaration], style: Style) -> Option<String> {
+        let name = printable(namesakes.first()?.name());
+        let aliased = namesakes.iter().find_map(|each| each.aliased());
+        let enumeration =
+            namesakes.iter().find_map(|each| Some((each.enumerators()?, each.size())));
+        let mut printer = Self::new(Style { expands_types: false, ..style }, 0);
+        match (enumeration, aliased.map(Type::form)) {
+            (Some((values, size)), Some(Form::Enum { name: None, .. })) => {
+                printer.text += "typedef ";
+                printer.enumeration(None, values, size, 0);
+                printer.text += &format!(" {name}");
+            }
+            (Some((values, size)), _) => printer.enumeration(Some(&name), values, size, 0),
+            (None, Some(Form::Function { returns, .. })) => {
+                printer.text += "typedef ";
+                type_name(returns, &mut printer.text);
+                printer.text += &format!(" ({name})");
+                parameter_list(aliased?, &mut printer.text);
+            }
+            (None, _) => {
+                printer.text += "typedef ";
+                let place =
+                    Place { indent: 0, type_width: TYPE_WIDTH, offset: None, is_in_union: false };
+                printer.declare_in_line(aliased?, &name, place);
+            }
+        }
+        Some(printer.text + ";")
+    }
+
+    fn new(style: Style, name_width: isize) -> Self {
+        Self {
+            style,
+            text: String::new(),
+            name_width,
+            cacheline: 0,
+            aligns: NaturalAligns::default(),
+        }
     }
 
     /// Gives the length of the alignment attribute at its end.
@@ -93,7 +136,7 @@ impl Printer {
         } else {
             self.fields(&rows, place.inside());
             self.forced_padding(record, &rows, place.inside());
-            if place.indent == 0 {
+            if place.indent == 0 && !self.style.is_quiet {
                 self.text.push('\n');
                 for comment in summary::comments(record, &rows, self.style.cacheline) {
                     self.comment(1, &comment);
@@ -143,7 +186,7 @@ impl Printer {
             let mut has_notes = self.gap_notes(padding, row.gap_before, place.indent);
             if let Some(previous) = previous {
                 self.unnamed_bitfield(previous, row, place.of(row));
-                if let Some(side) = shared_unit(previous, row) {
+                if let Some(side) = shared_unit(previous, row).filter(|_| !self.style.is_quiet) {
                     self.text += if has_notes { "" } else { "\n" };
                     self.comment(place.indent, &format!("Bitfield combined with {side} fields"));
                     has_notes = true;
@@ -181,6 +224,9 @@ impl Printer {
 
     /// Says whether there was anything to note.
     fn gap_notes(&mut self, padding: u64, gap: Gap, indent: usize) -> bool {
+        if self.style.is_quiet {
+            return false;
+        }
         let has_notes = padding > 0 || gap.bits > 0 || gap.bytes > 0;
         self.text += if has_notes { "\n" } else { "" };
         if padding > 0 {
@@ -213,7 +259,7 @@ impl Printer {
     }
 
     fn cacheline_note(&mut self, place: Place) {
-        let Some(offset) = place.offset else { return };
+        let Some(offset) = place.offset.filter(|_| !self.style.is_quiet) else { return };
         let (line, past) = (offset / self.style.cacheline, offset % self.style.cacheline);
         if line > self.cacheline {
             self.cacheline = line;
@@ -259,6 +305,9 @@ impl Printer {
         }
         self.text += &aligned(row.member.stated_align());
         self.text += if row.is_base() { "; */" } else { ";" };
+        if self.style.is_quiet {
+            return self.text.push('\n');
+        }
 
         let used = match ty.form() {
             Form::Enum { name: None, .. } => name.map_or(0, |name| name.len() + 1) + "};".len(),
@@ -291,7 +340,7 @@ impl Printer {
                 self.record(record, place, name);
             }
             Form::Enum { name: None, values, .. } => {
-                self.enumeration(values, ty.size(), place.indent);
+                self.enumeration(None, values, ty.size(), place.indent);
                 self.text.extend(name.map(|name| format!(" {name}")));
             }
             Form::Array { .. } => {
@@ -318,6 +367,9 @@ impl Printer {
         // Only an enum's tag is padded, which shows once the width is below zero.
         let keyword = if matches!(ty.form(), Form::Enum { .. }) { "enum ".len() } else { 0 };
         let width = (place.type_width - keyword as isize).unsigned_abs() + keyword;
+        // A typedef is padded only if it is of an array.
+        let is_padded = place.indent > 0 || matches!(ty.form(), Form::Array { .. });
+        let width = if is_padded { width } else { 0 };
         let spaces = width.saturating_sub(self.text.len() - start);
         self.text.extend(std::iter::repeat_n(' ', spaces + 1));
         if let Some((function, _)) = function {
@@ -342,8 +394,14 @@ impl Printer {
         ty
     }
 
-    fn enumeration(&mut self, values: &[(String, i128)], size: Option<u64>, indent: usize) {
-        self.text += "enum {\n";
+    fn enumeration(
+        &mut self,
+        tag: Option<&str>,
+        values: &[(String, i128)],
+        size: Option<u64>,
+        indent: usize,
+    ) {
+        self.text += &tag.map_or("enum {\n".to_owned(), |tag| format!("enum {tag} {{\n"));
         let width = values.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
         for (name, value) in values {
             if self.text.len() > MAX_TEXT_BYTES {
