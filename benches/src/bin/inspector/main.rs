@@ -1,5 +1,6 @@
 //! Compares the `layout` that was built beside it with pahole, and shows how it scales.
 
+mod census;
 mod measure;
 mod visit;
 
@@ -28,6 +29,8 @@ enum Task {
     },
     /// Over a tenfold range of generated C, and on any other binaries
     Scale { binaries: Vec<PathBuf> },
+    /// A census of heaps of two sizes, and of any other cores. Needs gcore and GNU time
+    Census { cores: Vec<PathBuf> },
     #[command(subcommand, hide = true)]
     Internal(Internal),
 }
@@ -41,6 +44,7 @@ fn main() -> Result<ExitCode> {
     let is_met = match Task::parse() {
         Task::Compare { vmlinux, postgres, runs } => compare(&vmlinux, &postgres, runs.max(1))?,
         Task::Scale { binaries } => scale(&binaries)?,
+        Task::Census { cores } => census::compare(&cores)?,
         Task::Internal(Internal::Visit { binary }) => {
             println!("{}", Binary::open(&binary)?.visit(THREADS)?);
             true

@@ -5,6 +5,7 @@ mod elf;
 mod module;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod process;
+mod read_ahead;
 mod symbols;
 mod thread;
 
@@ -15,6 +16,7 @@ use std::time::Duration;
 use super::{Error, Gap};
 use crate::container::{Bytes, until_nul};
 pub(crate) use module::Module;
+pub(crate) use read_ahead::{ReadAhead, touch};
 pub(crate) use thread::{Machine, Thread};
 
 /// Nothing at or above this is readable, so sums of readable addresses and sizes cannot overflow.

@@ -158,12 +158,17 @@ pub(crate) struct Holder {
     depth: u32,
 }
 
+/// The parent holder, the edge, whether it is at second hand, and the kind of view.
+type Key = (u32, u32, bool, ViewKind);
+
 /// The views and the holders, each stored once.
 pub(crate) struct Tables {
     pub(crate) views: Vec<View>,
     /// Each after its parent.
     pub(crate) holders: Vec<Holder>,
-    known: HashMap<(u32, u32, bool, ViewKind), (u32, u32)>,
+    known: HashMap<Key, (u32, u32)>,
+    /// By edge. Its next pointer is nearly always like its last.
+    latest: Vec<Option<(Key, (u32, u32))>>,
     known_views: HashMap<(u32, bool, ViewKind), u32>,
     known_holders: HashMap<(u32, u32, TypeId), u32>,
     /// For each edge, the first with its label. Every unit, thread and frame has edges of its own.
@@ -178,12 +183,22 @@ impl Tables {
     pub(super) fn new() -> Self {
         let root = Holder { parent: Self::ROOT, edge: 0, ty: Types::VOID, depth: 0 };
         let (views, known, known_views, known_holders, first_alike, labels) = Default::default();
-        Self { views, holders: vec![root], known, known_views, known_holders, first_alike, labels }
+        Self {
+            views,
+            holders: vec![root],
+            known,
+            known_views,
+            known_holders,
+            first_alike,
+            labels,
+            latest: Vec::new(),
+        }
     }
 
     /// `unit` tells apart static variables that share a name.
     pub(super) fn add_edge(&mut self, label: &str, unit: Option<u32>) {
         let edge = self.first_alike.len() as u32;
+        self.latest.push(None);
         self.first_alike.push(*self.labels.entry((label.to_owned(), unit)).or_insert(edge));
     }
 
@@ -197,6 +212,18 @@ impl Tables {
         kind: ViewKind,
     ) -> (u32, u32) {
         let key = (parent, edge, is_second_hand, kind);
+        match &self.latest[edge as usize] {
+            Some((latest, known)) if *latest == key => *known,
+            _ => {
+                let known = self.look_up(types, key);
+                self.latest[edge as usize] = Some((key, known));
+                known
+            }
+        }
+    }
+
+    fn look_up(&mut self, types: &mut Types<'_>, key: Key) -> (u32, u32) {
+        let (parent, edge, is_second_hand, kind) = key;
         if let Some(&known) = self.known.get(&key) {
             return known;
         }

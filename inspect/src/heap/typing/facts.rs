@@ -18,6 +18,14 @@ pub(super) struct Facts {
     pub(super) has_size_hint: bool,
 }
 
+impl Facts {
+    /// Whether an object has any pointer to follow.
+    #[inline]
+    pub(super) fn leads_on(&self) -> bool {
+        !self.plan.is_empty() || self.tail.as_ref().is_some_and(|tail| !tail.plan.is_empty())
+    }
+}
+
 /// How a pointer to the type is followed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {

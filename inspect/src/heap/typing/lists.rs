@@ -129,9 +129,10 @@ impl Tracer<'_> {
         for &(ty, _) in embedders.iter().filter(|(_, at)| *at == offset) {
             let facts = self.facts(ty);
             let capacity = self.chunk(smallest).capacity();
-            let fills =
-                self.fills(smallest, facts.size) || facts.tail.is_some() && facts.size <= capacity;
-            if !fills && !(facts.has_size_hint && facts.size <= capacity) {
+            let may_go_on = facts.tail.is_some() || facts.has_size_hint;
+            let fits =
+                if may_go_on { facts.size <= capacity } else { self.fills(smallest, facts.size) };
+            if !fits {
                 continue;
             }
             let mut verdict = Verdict::default();

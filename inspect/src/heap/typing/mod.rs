@@ -132,9 +132,13 @@ pub(crate) fn with_typing<R>(
         partly_read.map(|&number| Gap::PartialDebugInfo { path: modules[number].path.clone() }),
     );
 
-    let heap = walk::walk(image, &structs::Lookup::new(&program))?;
+    let (heap, variables) = rayon::join(
+        || walk::walk(image, &structs::Lookup::new(&program)),
+        || roots::variables(image, &program),
+    );
+    let heap = heap?;
+
     let mut tracer = Tracer::new(image, &heap, Types::new(&program), options.progress);
-    let variables = roots::variables(image, &program);
     tracer.bind_hints(options.hints, &variables)?;
     let roots = tracer.plan_roots(variables);
     let mut is_settled = false;
@@ -149,6 +153,7 @@ pub(crate) fn with_typing<R>(
         tracer.note_strays(&roots);
         tracer.cast_doubt();
     }
+
     Ok(then(&mut tracer.into_typing(gaps)))
 }
 

@@ -4,7 +4,7 @@
 //! only a possibly stale pointer vouches for.
 
 use super::chunks::Target;
-use super::claims::Strength;
+use super::claims::{Evidence, Strength};
 use super::roots::Roots;
 use super::tracer::Tracer;
 
@@ -15,14 +15,12 @@ impl Tracer<'_> {
         }
         let edge = self.named_edge("(an untyped chunk)");
         for chunk in 0..self.heap.chunks.len() as u32 {
-            if self.strength_of(chunk).is_none_or(|strength| strength == Strength::Scalar) {
-                // What lies past the end of a string is left over from the chunk's last user.
-                let (content, used) =
-                    (self.content(chunk), self.pass.claims[chunk as usize].requested);
-                self.note_words(
-                    content.get(..used as usize).filter(|_| used > 0).unwrap_or(content),
-                    edge,
-                );
+            // A string or a lone number is all that its chunk holds, but a buffer may hold anything.
+            let view = self.pass.claims[chunk as usize].view().map(|view| &self.tables.views[view]);
+            if view.is_none_or(|view| {
+                view.strength == Strength::Scalar && view.kind.evidence != Evidence::Pointer
+            }) {
+                self.note_words(self.content(chunk), edge);
             }
         }
     }

@@ -15,7 +15,7 @@ use super::lists::Lists;
 use super::plan::{Cursor, Edge, Plan, Rule, Slot};
 use super::unions::PendingUnions;
 use super::{Progress, postgres, vtables};
-use crate::heap::memory::{Image, word_in};
+use crate::heap::memory::{Image, ReadAhead, touch, word_in};
 use crate::heap::walk::{Chunk, Heap};
 use crate::program::{TypeId, Types, unsigned_in};
 
@@ -28,6 +28,9 @@ pub(super) const HAS_CHILDREN: u8 = 4;
 /// It may hold no object of the type that it is given.
 pub(crate) const DOUBTED: u8 = 8;
 
+/// The starts of this many chunks are read together, before any is scanned.
+const BATCH_SIZE: usize = 32;
+const BYTES_READ_AHEAD: usize = 512;
 const CHUNKS_PER_REPORT: u64 = 1 << 16;
 
 /// How an edge's pointers have fared, which says how far the next can be trusted.
@@ -259,7 +262,9 @@ impl<'a> Tracer<'a> {
         let record = &mut self.records[view.edge as usize][usize::from(view.is_second_hand)];
         record.sound = record.sound.saturating_add(1);
         self.pass.claims[chunk as usize] = claim;
-        if view.strength > Strength::Scalar && !view.kind.is_followed {
+        let facts = self.facts.get(view.kind.objects.ty.index()).and_then(Option::as_ref);
+        let is_leaf = view.kind.beside.is_none() && facts.is_some_and(|facts| !facts.leads_on());
+        if view.strength > Strength::Scalar && !view.kind.is_followed && !is_leaf {
             self.pass.unscanned.push_back(chunk);
         }
         self.pass.leads += 1;
@@ -274,14 +279,29 @@ impl<'a> Tracer<'a> {
     /// run out, because by then there are more objects to learn from.
     pub(super) fn drain(&mut self) {
         loop {
-            while let Some(chunk) = self.pass.unscanned.pop_front() {
-                self.scan_chunk(chunk);
-            }
+            self.scan_claimed();
             let has_inferred = self.settle_arrays()
                 || self.settle_lists()
                 || self.pass.is_second_hand && (self.settle_unions() || self.scan_uncertain());
             if !has_inferred {
                 return;
+            }
+        }
+    }
+
+    fn scan_claimed(&mut self) {
+        let mut ahead = ReadAhead::default();
+        while !self.pass.unscanned.is_empty() {
+            let batch = self.pass.unscanned.len().min(BATCH_SIZE);
+            for &chunk in self.pass.unscanned.iter().take(batch) {
+                let content = self.content(chunk);
+                ahead.visit(self.image, self.chunk(chunk).address());
+                touch(&content[..content.len().min(BYTES_READ_AHEAD)]);
+            }
+            for _ in 0..batch {
+                if let Some(chunk) = self.pass.unscanned.pop_front() {
+                    self.scan_chunk(chunk);
+                }
             }
         }
     }
@@ -293,8 +313,7 @@ impl<'a> Tracer<'a> {
         let leads_before = self.pass.leads;
         for placement in [kind.objects].into_iter().chain(kind.beside) {
             let facts = self.facts(placement.ty);
-            let has_tail = facts.tail.as_ref().is_some_and(|tail| !tail.plan.is_empty());
-            if facts.plan.is_empty() && !has_tail {
+            if !facts.leads_on() {
                 continue;
             }
             let address = Some(self.chunk(chunk).address());
@@ -311,7 +330,9 @@ impl<'a> Tracer<'a> {
             } else if placement.stride > 0 {
                 (0..claim.count.into()).for_each(|slot| self.scan(&facts.plan, at(slot)));
             }
-            if let Some(tail) = facts.tail.as_ref().filter(|_| has_tail && claim.count == 1) {
+            if let Some(tail) =
+                facts.tail.as_ref().filter(|tail| !tail.plan.is_empty() && claim.count == 1)
+            {
                 self.scan_tail(
                     tail,
                     at(0),

@@ -36,6 +36,9 @@ impl Variable {
     }
 }
 
+/// A variable with its type and its value.
+type Loaded<'a> = (Variable, TypeId, Cow<'a, [u8]>);
+
 pub(super) struct Root<'a> {
     pub(super) plan: Plan,
     bytes: Cow<'a, [u8]>,
@@ -66,6 +69,12 @@ pub(super) fn variables(image: &Image, program: &Program<'_>) -> Vec<Variable> {
         let mut surroundings =
             Surroundings { image, program, unit: entry.unit, frame: None, thread_block: None };
         let mut places = Vec::from_iter(surroundings.place_of(entry));
+        // A constant cannot point to the heap.
+        if let [Place::Memory(address)] = places[..]
+            && !image.modules()[module].data().any(|range| range.contains(&address))
+        {
+            continue;
+        }
         if places.is_empty() {
             for block in blocks.iter().filter(|block| block.module == module) {
                 surroundings.thread_block = Some(block.address);
@@ -78,9 +87,7 @@ pub(super) fn variables(image: &Image, program: &Program<'_>) -> Vec<Variable> {
                 Place::Memory(address) => seen.insert((address, program.declared_name(entry))),
                 Place::Assembled(_) => true,
             };
-            if let Some(name) =
-                program.variable_name(entry).filter(|name| is_new && name != "__func__")
-            {
+            if is_new && let Some(name) = program.variable_name(entry) {
                 found.push(Variable {
                     entry,
                     name,
@@ -101,8 +108,7 @@ pub(super) fn variables(image: &Image, program: &Program<'_>) -> Vec<Variable> {
 
 impl<'a> Tracer<'a> {
     pub(super) fn plan_roots(&mut self, variables: Vec<Variable>) -> Roots<'a> {
-        let mut scopes: BTreeMap<(bool, usize), Vec<(Variable, TypeId, Cow<'a, [u8]>)>> =
-            BTreeMap::new();
+        let mut scopes: BTreeMap<(bool, usize), Vec<Loaded<'a>>> = BTreeMap::new();
         for variable in variables {
             let ty = self.types.at(self.types.program.type_of(variable.entry));
             if variable.name.ends_with("::{vtable}") {
@@ -113,7 +119,7 @@ impl<'a> Tracer<'a> {
         }
         let mut roots = Roots::default();
         for ((is_in_frame, _), variables) in scopes {
-            let as_neighbour = |(variable, ty, bytes): &(Variable, TypeId, Cow<'a, [u8]>)| {
+            let as_neighbour = |(variable, ty, bytes): &Loaded<'a>| {
                 let is_integer = matches!(self.types[*ty].shape, Shape::Integer { .. });
                 let value = unsigned_in(bytes, 0, self.types[*ty].size).filter(|_| is_integer)?;
                 Some(Neighbour {

@@ -5,7 +5,7 @@
 
 use super::arena::Arena;
 use super::{ALIGNMENT, FLAGS, HEADER_SIZE, MIN_CHUNK_SIZE, Malloc, PAYLOAD_OFFSET};
-use crate::heap::memory::{Image, word_in};
+use crate::heap::memory::{Image, ReadAhead, word_in};
 use crate::heap::walk::Chunk;
 use crate::heap::walk::faults::{CycleGuard, Faults};
 
@@ -123,9 +123,11 @@ impl List<'_> {
             return true;
         }
         let mut guard = CycleGuard::default();
+        let mut ahead = ReadAhead::default();
         let mut next = self.node(head);
         while let Some((payload, link)) = next.filter(|&(payload, _)| !guard.has_looped(payload)) {
             payloads.push(payload);
+            ahead.visit(self.image, payload);
             let unmasked = link ^ (payload >> 12);
             if link == 0 || unmasked == 0 {
                 return true;

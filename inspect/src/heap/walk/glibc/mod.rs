@@ -79,7 +79,9 @@ pub(super) fn least_request(chunk: &Chunk) -> u64 {
         return capacity.saturating_sub(PAGE_SIZE + 7);
     }
     // A free chunk is handed out whole if what would be left is too small to be a chunk.
-    capacity.saturating_sub(MIN_CHUNK_SIZE - 1)
+    // Any request that is small enough gets the smallest chunk.
+    let least = capacity.saturating_sub(MIN_CHUNK_SIZE - 1);
+    if least <= MIN_CHUNK_SIZE - HEADER_SIZE { 0 } else { least }
 }
 
 impl Malloc {
