@@ -64,7 +64,8 @@ impl Scratch {
 
     /// `script` must end by replacing the shell with the program.
     pub(crate) fn start(&self, script: &str) -> Target {
-        Target::start(self.command("sh").args(["-ec", script]))
+        // Cargo sets it, and the loader allocates a chunk for each of its folders.
+        Target::start(self.command("sh").env_remove("LD_LIBRARY_PATH").args(["-ec", script]))
     }
 
     /// Writes a core of the target under this name.
