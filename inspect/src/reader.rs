@@ -73,7 +73,7 @@ impl Reader {
         self
     }
 
-    /// Also reads every enum and typedef, for [`Catalog::declarations`]. It takes a further pass.
+    /// Also reads every enum and typedef, for [`Catalog::declarations`]. That takes a little longer.
     pub fn with_declarations(mut self) -> Self {
         self.wants_declarations = true;
         self

@@ -1,12 +1,8 @@
-//! A further pass, made only on request, that finds each distinct enum and typedef.
+//! Finds each distinct enum and typedef, if they are asked for.
 //!
-//! A kernel repeats its enumerators millions of times, and no report on layout needs them. Like
-//! the [`scan`](super::scan), this hashes each where it lies and keeps the first of each hash.
+//! A kernel repeats its enumerators millions of times, and no report on layout needs them. As with
+//! records, the [`scan`](super::scan) hashes each where it lies and keeps the first of each hash.
 
-use std::collections::BTreeMap;
-
-use foldhash::HashSet;
-use rayon::prelude::*;
 use slabfit_layout::diff::Declaration;
 
 use super::attributes::Field;
@@ -14,69 +10,45 @@ use super::entry::{Children, is_record};
 use super::fingerprint::{Hash, Use};
 use super::navigator::{Navigator, Node};
 use super::outline::Item;
+use super::scan::Sightings;
 use super::unit::Unit;
 use super::units::{EntryId, Units};
 use super::{Fault, lower};
 
-/// Enough for the threads to share the work evenly, and few enough to merge quickly.
-const MAX_BATCHES: usize = 32;
-
-/// In the order of the input. What cannot be read is added to `faults`.
-pub(super) fn read(units: &Units<'_>, faults: &mut BTreeMap<u32, Fault>) -> Vec<Declaration> {
-    let indexes: Vec<u32> = (0..units.list.len() as u32)
-        .filter(|&index| units.list[index as usize].is_scanned())
-        .collect();
-    let batches = indexes.par_chunks(indexes.len().div_ceil(MAX_BATCHES).max(1));
-    let batches: Vec<Batch> = batches.map(|indexes| scan(units, indexes)).collect();
-
-    let (mut seen, mut firsts) = (HashSet::default(), Vec::new());
-    for batch in batches {
-        firsts.extend(batch.firsts.into_iter().filter(|(key, _)| seen.insert(*key)).map(|it| it.1));
-        for (unit, fault) in batch.faults {
-            faults.entry(unit).or_insert(fault);
-        }
-    }
-    let mut declarations = Vec::new();
-    for (id, lowered) in firsts.iter().zip(lower::declarations(units, &firsts)) {
-        match lowered {
-            Ok(found) => declarations.extend(found),
-            Err(fault) => drop(faults.entry(id.unit).or_insert(fault)),
-        }
-    }
-    declarations
-}
-
-#[derive(Default)]
-struct Batch {
-    /// The hash and the place of each that is distinct within the batch.
-    firsts: Vec<(u64, EntryId)>,
-    faults: Vec<(u32, Fault)>,
-}
-
-fn scan(units: &Units<'_>, indexes: &[u32]) -> Batch {
-    let mut navigator = Navigator::new(units);
-    let (mut seen, mut batch) = (HashSet::default(), Batch::default());
-    for &index in indexes {
-        // The scan has reported a unit that does not open.
-        let Ok(unit) = navigator.enter(index) else { continue };
-        batch.faults.extend(unit.outline().fault.clone().map(|fault| (index, fault)));
-        for item in &unit.outline().items {
-            let id = EntryId { unit: index, offset: item.offset };
-            let key = match item.tag {
-                gimli::DW_TAG_enumeration_type => enum_key(&mut navigator, id),
-                gimli::DW_TAG_typedef if !is_in_template(&unit, item) => {
-                    typedef_key(&mut navigator, id)
-                }
-                _ => continue,
-            };
-            match key {
-                Ok(key) if seen.insert(key) => batch.firsts.push((key, id)),
-                Ok(_) => {}
-                Err(fault) => batch.faults.push((index, fault)),
+/// Notes those of one unit, by the general path.
+pub(super) fn scan_unit(navigator: &mut Navigator<'_>, unit: &Unit<'_>, found: &mut Sightings) {
+    for item in &unit.outline().items {
+        let id = EntryId { unit: unit.index, offset: item.offset };
+        let key = match item.tag {
+            gimli::DW_TAG_enumeration_type => enum_key(navigator, id),
+            gimli::DW_TAG_typedef if !is_in_template(unit, item) => typedef_key(navigator, id),
+            _ => continue,
+        };
+        match key {
+            Ok(key) => {
+                found.declarations.entry(key).or_insert(id);
+            }
+            Err(fault) => {
+                found.faults.entry(unit.index).or_insert(fault);
             }
         }
     }
-    batch
+}
+
+/// Builds those that the scan found, in the order of the input.
+pub(super) fn build(units: &Units<'_>, found: &mut Sightings) -> Vec<Declaration> {
+    let mut ids: Vec<EntryId> = found.declarations.values().copied().collect();
+    ids.sort_unstable();
+    let mut declarations = Vec::new();
+    for (id, lowered) in ids.iter().zip(lower::declarations(units, &ids)) {
+        match lowered {
+            Ok(declared) => declarations.extend(declared),
+            Err(fault) => {
+                found.faults.entry(id.unit).or_insert(fault);
+            }
+        }
+    }
+    declarations
 }
 
 /// Templates have countless member typedefs, which follow from the arguments in their names.

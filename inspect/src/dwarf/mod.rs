@@ -32,6 +32,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use slabfit_layout::diff::Declaration;
 
 use crate::catalog::{Catalog, Definition};
 use crate::container::{Object, Purpose};
@@ -104,11 +105,8 @@ pub(crate) fn read(
     units.skeletons = skeletons.iter().map(|skeleton| (skeleton.id, skeleton.unit)).collect();
     links::follow_imports(&mut units);
 
-    let mut found = find(&units, request);
-    if request.wants_declarations {
-        let declarations = declarations::read(&units, &mut found.faults);
-        catalog.declarations = Some(crate::declarations::merged(declarations));
-    }
+    let found = find(&units, request);
+    catalog.declarations = found.declarations.map(crate::declarations::merged);
     let mut losses = units.losses.clone();
     losses.extend(found.faults.iter().map(|(&unit, fault)| describe(&units, unit, fault)));
     if !found.has_types {
@@ -152,7 +150,7 @@ fn find_near_start(objects: &[Object], request: &Request<'_>) -> Option<Vec<Defi
     {
         return None;
     }
-    let sightings = scan::scan(&units, Some(queries), true, &|_, _| {});
+    let sightings = scan::scan(&units, Some(queries), true, false, &|_, _| {});
     let lowered = lower::lower(&units, &sightings);
     let is_sound = sightings.faults.is_empty() && lowered.faults.is_empty();
     let is_whole = !lowered.lacks_a_class && unresolved_aliases(&lowered).is_empty();
@@ -160,6 +158,7 @@ fn find_near_start(objects: &[Object], request: &Request<'_>) -> Option<Vec<Defi
 }
 
 struct Found {
+    declarations: Option<Vec<Declaration>>,
     definitions: Vec<Definition>,
     faults: BTreeMap<u32, Fault>,
     has_types: bool,
@@ -180,7 +179,10 @@ fn left_out_warning(classes: &BTreeSet<String>) -> Option<String> {
 
 fn find(units: &Units<'_>, request: &Request<'_>) -> Found {
     let pass = |queries: Option<&[Query]>, stops_at_first: bool| {
-        let sightings = scan::scan(units, queries, stops_at_first, request.progress);
+        let wants_declarations = request.wants_declarations;
+        let stops_at_first = stops_at_first && !wants_declarations;
+        let sightings =
+            scan::scan(units, queries, stops_at_first, wants_declarations, request.progress);
         let lowered = lower::lower(units, &sightings);
         (sightings, lowered)
     };
@@ -208,6 +210,9 @@ fn find(units: &Units<'_>, request: &Request<'_>) -> Found {
         sightings.faults.entry(unit).or_insert(fault);
     }
     Found {
+        declarations: request
+            .wants_declarations
+            .then(|| declarations::build(units, &mut sightings)),
         definitions: lowered.definitions,
         faults: sightings.faults,
         has_types: sightings.has_types,

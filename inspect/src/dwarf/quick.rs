@@ -10,7 +10,7 @@ use slabfit_layout::Language;
 
 use super::MAX_DEPTH;
 use super::attributes::{Class, Field};
-use super::entry::{Children, Entry, is_record};
+use super::entry::{Entry, is_record};
 use super::fingerprint::{Hash, Use};
 use super::outline::{check_end, may_declare_c_types};
 use super::shapes::{Part, Shape};
@@ -25,7 +25,7 @@ pub(super) fn suits(unit: &Unit<'_>) -> bool {
     unit.language == Language::C && !unit.entries.is_big_endian && unit.dialect().is_none()
 }
 
-/// A named record or a typedef of a record.
+/// A named record, a typedef of a record, or on request any enum or typedef.
 pub(super) enum Finding {
     /// `offset` is that of the record, or of the typedef that names it.
     Definition {
@@ -36,6 +36,10 @@ pub(super) enum Finding {
         offset: u32,
         key: u64,
         definition: u64,
+    },
+    Declaration {
+        offset: u32,
+        key: u64,
     },
     AliasOfDeclared {
         offset: u32,
@@ -97,6 +101,34 @@ impl Table {
                     key: self.fingerprint(unit, offset, Use::ByValue, 0)?,
                 });
             }
+        }
+        Some(())
+    }
+
+    /// Adds every enum and typedef of the unit whose [`findings`](Self::findings) were just taken.
+    pub(super) fn declarations(
+        &mut self,
+        unit: &Unit<'_>,
+        findings: &mut Vec<Finding>,
+    ) -> Option<()> {
+        for index in 0..self.types.len() {
+            let TypeSlot { offset, tag, inner, name, .. } = self.types[index];
+            let mut hash = Hash(name);
+            if tag == gimli::DW_TAG_enumeration_type {
+                hash.add(self.types[index].content);
+                hash.add(enumerators(unit, offset)?);
+            } else if tag == gimli::DW_TAG_typedef {
+                // The typedef is the name of an enum that has none, and so stands for its values.
+                let is_of_unnamed_enum = self.index_of(inner).is_some_and(|aliased| {
+                    let aliased = &self.types[aliased];
+                    aliased.tag == gimli::DW_TAG_enumeration_type && !aliased.has_name
+                });
+                let usage = if is_of_unnamed_enum { Use::ByValue } else { Use::ByName };
+                hash.add(self.fingerprint(unit, inner, usage, 0)?);
+            } else {
+                continue;
+            }
+            findings.push(Finding::Declaration { offset, key: hash.0 });
         }
         Some(())
     }
@@ -277,11 +309,18 @@ impl Table {
 /// they are read only on demand.
 #[inline(never)]
 fn enumerators(unit: &Unit<'_>, offset: u32) -> Option<u64> {
-    let mut hash = Hash(0);
-    let mut children = Children::of(&unit.entries.read(offset as usize).ok()?);
-    while let Some(child) = children.next(&unit.entries).ok()? {
-        hash.add_name(unit, child).ok()?;
-        hash.add_fields(unit, child, &[Field::Value]);
+    let (entries, mut hash) = (&unit.entries, Hash(0));
+    let (shape, mut at) = entries.skip(offset as usize).ok()?;
+    if !shape?.has_children {
+        return Some(hash.0);
+    }
+    while let (Some(shape), attributes) = entries.shape_at(at)? {
+        if shape.has_children {
+            return None;
+        }
+        let digest = digest(unit, shape, at, attributes)?;
+        hash.add(digest.name.rotate_left(32) ^ digest.content);
+        at = digest.end;
     }
     Some(hash.0)
 }

@@ -11,6 +11,7 @@ use slabfit_layout::Language;
 
 use super::Fault;
 use super::attributes::Field;
+use super::declarations;
 use super::entry::is_record;
 use super::fingerprint::Use;
 use super::futures;
@@ -43,6 +44,8 @@ pub(super) struct Sightings {
     /// the unit whose scan found it.
     pub(super) definitions: HashMap<u64, (u32, EntryId)>,
     pub(super) aliases: HashMap<u64, Alias>,
+    /// Each distinct enum and typedef, if they are wanted.
+    pub(super) declarations: HashMap<u64, EntryId>,
     /// Every C++ class by the fingerprint of its name, for units that only declare it.
     pub(super) classes: HashMap<u64, EntryId>,
     /// The Rust types that a fat pointer refers to, which therefore have an unsized tail.
@@ -62,6 +65,7 @@ impl Sightings {
         }
         keep_earliest(&mut self.definitions, other.definitions);
         keep_earliest(&mut self.aliases, other.aliases);
+        keep_earliest(&mut self.declarations, other.declarations);
         keep_earliest(&mut self.classes, other.classes);
         self.unsized_types.extend(other.unsized_types);
         self.faults.extend(other.faults);
@@ -84,6 +88,7 @@ pub(super) fn scan(
     units: &Units<'_>,
     queries: Option<&[Query]>,
     stops_at_first: bool,
+    wants_declarations: bool,
     progress: &Progress,
 ) -> Sightings {
     let total_bytes: u64 = units.list.iter().map(|unit| unit.data.len() as u64).sum();
@@ -98,6 +103,7 @@ pub(super) fn scan(
         let mut scanner = Scanner {
             navigator: Navigator::new(units),
             queries,
+            wants_declarations,
             first_answers: &first_answers,
             found: Sightings::default(),
             table: quick::Table::default(),
@@ -124,6 +130,7 @@ pub(super) fn scan(
 struct Scanner<'a> {
     navigator: Navigator<'a>,
     queries: Option<&'a [Query]>,
+    wants_declarations: bool,
     /// For each query, the first unit that answers it exactly.
     first_answers: &'a [AtomicU32],
     found: Sightings,
@@ -156,17 +163,27 @@ impl<'a> Scanner<'a> {
             }
         }
         self.found.faults.extend(first_fault.map(|fault| (index, fault)));
+        if self.wants_declarations {
+            declarations::scan_unit(&mut self.navigator, &unit, &mut self.found);
+        }
     }
 
     fn scan_quickly(&mut self, unit: &Unit<'a>) -> Option<()> {
         let mut findings = Vec::with_capacity(unit.entries.data.len() / 64);
         self.table.findings(unit, &mut findings)?;
+        if self.wants_declarations {
+            self.table.declarations(unit, &mut findings)?;
+        }
         self.found.has_types = self.found.has_types || self.table.has_types();
         let id = |offset: u32| EntryId { unit: unit.index, offset };
         for finding in findings {
             let (key, offset, target) = match finding {
                 Finding::Definition { offset, key } => {
                     self.found.definitions.entry(key).or_insert((unit.index, id(offset)));
+                    continue;
+                }
+                Finding::Declaration { offset, key } => {
+                    self.found.declarations.entry(key).or_insert(id(offset));
                     continue;
                 }
                 Finding::Alias { offset, key, definition } => {

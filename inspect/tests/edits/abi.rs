@@ -1,6 +1,7 @@
 //! `check --abi`: additions pass, and whatever old code would misread is a breach.
 
 use serde_json::{Value, json};
+use slabfit_inspect::Reader;
 
 use crate::support::{Folder, column, corpus};
 
@@ -206,6 +207,25 @@ fn classes_and_rust_enums_keep_their_abi_too() {
         folder.compile_rust(name, "app.rs");
     }
     assert_eq!(breaks(&folder, "new.o --baseline old.o --abi"), ["app::Order renumbered Stop"]);
+}
+
+/// Reading every type takes a quicker path through plain C than reading named ones.
+#[test]
+fn every_variant_of_an_enum_or_a_typedef_is_found_by_either_path() {
+    let folder = Folder::new();
+    let variant =
+        OLD.replace("K_C", "K_C = 7").replace("ON }", "ON = -1 }").replace("B = 2", "B = 4");
+    folder.compile("a.o", OLD, &[]);
+    folder.compile("b.o", &variant.replace("visit_fn(int)", "visit_fn(long)"), &[]);
+    folder.tool("cc", &["-r", "-nostdlib", "a.o", "b.o", "a.o", "-o", "all.o"]);
+    let (reader, path) = (Reader::new().with_declarations(), folder.path("all.o"));
+    let [all, named] =
+        [reader.read_all(&path), reader.read_named(&path, &["Ext"])].map(Result::unwrap);
+    assert_eq!(format!("{:?}", all.declarations()), format!("{:?}", named.declarations()));
+    let count = |name| all.declarations().unwrap().iter().filter(|it| it.name() == name).count();
+    // `Kind` and `Switch` are each two enums and a typedef.
+    assert_eq!(["Kind", "Switch", "{FLAG_A, ...}", "visit_fn", "hook"].map(count), [3, 3, 2, 2, 1]);
+    assert!(Reader::new().read_all(&path).unwrap().declarations().is_none());
 }
 
 #[test]

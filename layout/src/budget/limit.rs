@@ -15,7 +15,7 @@ use crate::fit::Allocator;
 pub enum Limit {
     /// At most this many bytes.
     MaxSize(u64),
-    /// At most this many bytes of holes and tail padding. A spare bit counts as a byte.
+    /// At most this many bytes of [padding](crate::Coverage::total_padding). A spare bit counts as a byte.
     MaxPadding(u64),
     /// At `most` this many lines of `line_size` bytes, for an object that starts on one.
     MaxCacheLines { most: u64, line_size: NonZeroU64 },

@@ -44,12 +44,19 @@ pub(crate) fn pair<T: Pairable>(old: &[T], new: &[T]) -> Pairs<T> {
 
 impl<T: Pairable> Pairs<T> {
     fn add_family(&mut self, mut old: Vec<T>, mut new: Vec<T>) {
-        if !old.is_empty() && !new.is_empty() {
-            let is_only_name = old.len() == 1 && new.len() == 1 && !old[0].is_anonymous();
-            (old, new) = self.take_same(&old, &new);
-            if is_only_name {
-                self.changed.extend(old.pop().zip(new.pop()));
+        if let (&[old], &[new]) = (&old[..], &new[..])
+            && !old.is_anonymous()
+        {
+            if old.is_same(&new) && is_aligned_alike(old.known_align(), new.known_align()) {
+                self.same.push((old, new));
+                self.kept.push((new, old));
+            } else {
+                self.changed.push((old, new));
             }
+            return;
+        }
+        if !old.is_empty() && !new.is_empty() {
+            (old, new) = self.take_same(&old, &new);
             while self.take_alike(&mut old, &mut new) {}
         }
         self.removed.extend(old);
@@ -58,11 +65,10 @@ impl<T: Pairable> Pairs<T> {
 
     /// Returns those that are left.
     fn take_same(&mut self, old: &[T], new: &[T]) -> (Vec<T>, Vec<T>) {
-        let has_choice = old.len() > 1 || new.len() > 1;
         let digested = |ty: &T| Digested {
             ty: *ty,
             digest: ty.digest(),
-            deep_digest: if has_choice { ty.deep_digest() } else { 0 },
+            deep_digest: ty.deep_digest(),
             align: ty.known_align(),
         };
         let [old, new] = [old, new].map(|side| side.iter().map(digested).collect::<Vec<_>>());
@@ -123,8 +129,13 @@ struct Digested<T> {
 
 impl<T: Pairable> Digested<T> {
     fn is_aligned_as(&self, other: &Self) -> bool {
-        self.align.zip(other.align).is_none_or(|(ours, theirs)| ours == theirs)
+        is_aligned_alike(self.align, other.align)
     }
+}
+
+/// An alignment that is not known is no difference.
+fn is_aligned_alike(a: Option<u64>, b: Option<u64>) -> bool {
+    a.zip(b).is_none_or(|(a, b)| a == b)
 }
 
 /// Each of `ours` with one of `theirs` that has its exact name and layout, and those that have none.

@@ -9,7 +9,7 @@ use foldhash::quality::FixedState;
 use super::change::known_align;
 use super::declaration::{Declaration, address};
 use super::leaves::leaves;
-use super::spelling::{stable_name, stable_spelling};
+use super::spelling::{is_spelled_alike, stable_name, stable_spelling};
 use super::type_set::NamedRecord;
 use crate::model::{Form, Origin, Record, Type};
 
@@ -25,6 +25,11 @@ pub(crate) trait Pairable: Copy {
 
     /// Equal for two types in which a diff would find no difference, but for their alignment.
     fn digest(&self) -> u64;
+
+    /// Whether the digests are equal, which can be quicker to tell without them.
+    fn is_same(&self, other: &Self) -> bool {
+        self.digest() == other.digest()
+    }
 
     /// Tells apart those of one digest, by what lies inside their members.
     fn deep_digest(&self) -> u64 {
@@ -106,6 +111,16 @@ impl Pairable for NamedRecord<'_> {
             stable_spelling(member.ty()).hash(&mut hasher);
         }
         hasher.finish()
+    }
+
+    fn is_same(&self, other: &Self) -> bool {
+        let (ours, theirs) = (leaves(self.record()), leaves(other.record()));
+        (self.record().size(), ours.len()) == (other.record().size(), theirs.len())
+            && ours.iter().zip(&theirs).all(|(a, b)| {
+                (a.path(), a.offset(), a.member().size())
+                    == (b.path(), b.offset(), b.member().size())
+                    && is_spelled_alike(a.member().ty(), b.member().ty())
+            })
     }
 
     fn deep_digest(&self) -> u64 {

@@ -20,10 +20,22 @@ pub(crate) fn stable_name(name: &str) -> Cow<'_, str> {
 
 /// Whether the source would name them the same.
 pub(crate) fn is_spelled_alike(a: &Type, b: &Type) -> bool {
+    is_plainly_identical(a, b) || stable_spelling(a) == stable_spelling(b)
+}
+
+/// Settles nearly every member of an unchanged type, without spelling it.
+fn is_plainly_identical(a: &Type, b: &Type) -> bool {
     match (a.form(), b.form()) {
-        (Form::Named(a), Form::Named(b)) if a == b => true,
-        (Form::Typedef { name: a, .. }, Form::Typedef { name: b, .. }) if a == b => true,
-        _ => stable_spelling(a) == stable_spelling(b),
+        (Form::Named(a), Form::Named(b))
+        | (Form::Typedef { name: a, .. }, Form::Typedef { name: b, .. }) => a == b,
+        (Form::Record(a), Form::Record(b)) => (a.kind(), a.name()) == (b.kind(), b.name()),
+        (Form::Declared { kind, name, .. }, Form::Declared { kind: other, name: b, .. }) => {
+            (kind, name) == (other, b)
+        }
+        (Form::Pointer { sigil, to: a }, Form::Pointer { sigil: other, to: b }) => {
+            sigil == other && is_plainly_identical(a, b)
+        }
+        _ => false,
     }
 }
 
