@@ -21,6 +21,14 @@ pub fn page_faults() -> Result<u64> {
     Ok(faults.context("no minflt field")?.parse()?)
 }
 
+/// The processor's model name. Times and their ratios depend on it.
+pub fn processor() -> Result<String> {
+    let info = read("/proc/cpuinfo")?;
+    let line = info.lines().find(|line| line.starts_with("model name"));
+    let name = line.and_then(|line| line.split_once(':')).map(|(_, name)| name.trim());
+    Ok(name.unwrap_or(std::env::consts::ARCH).to_owned())
+}
+
 fn read(path: &str) -> Result<String> {
     std::fs::read_to_string(path).with_context(|| format!("cannot read {path}; this needs Linux"))
 }

@@ -104,3 +104,21 @@ fn contexts_names_the_scratch_context_only_if_it_leaks() {
     assert_eq!(growing("checks --batch 16"), json!([]));
     assert_eq!(growing("checks --batch 16 --no-reset"), json!(["key check batch"]));
 }
+
+#[test]
+#[cfg(unix)]
+fn the_manual_s_commands_run_as_printed() {
+    let manual = include_str!("../../docs/relation-cache.md");
+    let folders =
+        [&*LAYOUT, Path::new(RELCACHE)].map(|program| program.parent().unwrap().display());
+    let path = format!("PATH=\"{}:{}:$PATH\"", folders[0], folders[1]);
+    // The first sample builds the programs, which Cargo has done.
+    let samples = manual.split("```sh\n").skip(2).map(|rest| rest.split_once("```").unwrap().0);
+    let script = format!("{path}\n{}", String::from_iter(samples));
+    let output = run(Path::new("bash"), &["-e", "-o", "pipefail", "-c", &script], &[]);
+    let output = String::from_utf8(output).unwrap();
+    for quoted in ["2,462,400", "key check batch"] {
+        assert!(manual.contains(quoted) && output.contains(quoted), "{quoted}: {output}");
+    }
+    assert!(output.contains("descriptors: 2462400 total in 75 blocks"), "{output}");
+}

@@ -141,10 +141,10 @@ impl Chunks {
             _ => {
                 let moved = match self.allocate(new) {
                     Ok(moved) => moved,
-                    // SAFETY: the caller's promise.
                     Err(error) => {
-                        return unsafe { self.shrink_without_growing(memory, old, new) }
-                            .ok_or(error);
+                        // SAFETY: the caller's promise.
+                        let shrunk = unsafe { self.shrink_without_growing(memory, old, new) };
+                        return shrunk.ok_or(error);
                     }
                 };
                 // SAFETY: the two are distinct allocations of at least `kept` bytes.

@@ -10,7 +10,7 @@ use super::Pool;
 
 /// Implements [`Pool`] for an allocator whose handles are smart pointers.
 macro_rules! boxing_pool {
-    ($Pool:ty, $Handle:ty, |$pool:pat_param, $value:ident| $alloc:expr) => {
+    ($Pool:ty, $Handle:ty, |$pool:pat_param, $value:ident| $alloc:expr $(, $method:item)*) => {
         impl<T: 'static> Pool<T> for $Pool {
             type Handle = $Handle;
 
@@ -24,12 +24,30 @@ macro_rules! boxing_pool {
             fn get<'a>(&'a self, handle: &'a $Handle) -> &'a T {
                 handle
             }
+
+            $($method)*
         }
     };
 }
 
-boxing_pool!(Slab<T>, SlabBox<T>, |slab, value| Slab::alloc(slab, value));
-boxing_pool!(SyncSlab<T>, SyncSlabBox<T>, |slab, value| SyncSlab::alloc(slab, value));
+macro_rules! compacting_pool {
+    ($Slab:ident, $Handle:ident) => {
+        boxing_pool!(
+            $Slab<T>,
+            $Handle<T>,
+            |slab, value| $Slab::alloc(slab, value),
+            fn compact(handle: &mut $Handle<T>) {
+                $Handle::compact(handle);
+            },
+            fn trim(&mut self) {
+                $Slab::trim(self);
+            }
+        );
+    };
+}
+
+compacting_pool!(Slab, SlabBox);
+compacting_pool!(SyncSlab, SyncSlabBox);
 
 #[derive(Default)]
 pub(super) struct Glibc;

@@ -2,9 +2,10 @@
 
 use std::alloc::Layout;
 use std::hint::black_box;
+use std::time::Instant;
 
 use anyhow::Result;
-use slabfit_alloc::ByteSlab;
+use slabfit_alloc::{ByteSlab, Slab, SlabBox};
 
 use super::workloads::make;
 use super::{Contender, Job, Object, Pool, dispatch};
@@ -19,6 +20,8 @@ const TURNOVERS: usize = 10;
 pub enum Footprint {
     /// Free a random 90%, then replace random survivors until each has turned over ten times.
     Shrunk,
+    /// Free a random 90%, then compact each survivor once and trim, if the allocator can.
+    Compacted,
     /// Free all, in random order.
     Drained,
 }
@@ -51,15 +54,34 @@ impl Job for Footprint {
         let full = grown()? / OBJECTS as f64;
 
         random.shuffle(&mut held);
-        let kept = if self == Self::Shrunk { SURVIVORS } else { 0 };
+        let kept = if self == Self::Drained { 0 } else { SURVIVORS };
         held.drain(kept..).flatten().for_each(|handle| pool.free(handle));
-        for seed in 0..kept * TURNOVERS {
+        if self == Self::Compacted {
+            held.iter_mut().flatten().for_each(P::compact);
+            pool.trim();
+        }
+        let replacements = if self == Self::Shrunk { kept * TURNOVERS } else { 0 };
+        for seed in 0..replacements {
             let entry = &mut held[random.usize(..kept)];
             entry.take().into_iter().for_each(|handle| pool.free(handle));
             *entry = Some(make(&mut pool, seed));
         }
         Ok([full, grown()? / kept.max(1) as f64])
     }
+}
+
+/// Nanoseconds per survivor to compact a slab of 272-byte objects after a random 90% are freed, with
+/// giving the blocks back, and for a second pass, which moves nothing.
+pub fn compaction_times() -> [f64; 2] {
+    let slab = Slab::<Object<34>>::new();
+    let mut held = slab.alloc_batch(OBJECTS, |seed| [seed as u64; 34]);
+    fastrand::Rng::with_seed(3).shuffle(&mut held);
+    held.truncate(SURVIVORS);
+    [(); 2].map(|()| {
+        let start = Instant::now();
+        black_box(held.iter_mut().map(SlabBox::compact).filter(|&moved| moved).count());
+        start.elapsed().as_nanos() as f64 / SURVIVORS as f64
+    })
 }
 
 /// The slab's resident bytes over live bytes, with 1,000,000 objects of any size.

@@ -6,12 +6,12 @@ mod workloads;
 
 use clap::ValueEnum;
 
-pub use footprint::{Footprint, footprint, resident_over_live};
+pub use footprint::{Footprint, compaction_times, footprint, resident_over_live};
 pub use workloads::{Round, Workload, prepare};
 
-/// The object sizes compared: a power of two, two just over it, and RelationData before and after
-/// its first shrinking.
-pub const SIZES: [usize; 5] = [256, 264, 272, 304, 496];
+/// The object sizes compared: a power of two, two just over it, RelationData before and after its
+/// first shrinking, and one that the `slab` crate's tag rounds up to whole cache lines.
+pub const SIZES: [usize; 6] = [256, 264, 272, 304, 312, 496];
 
 /// An allocator under test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
@@ -45,7 +45,9 @@ impl Contender {
     /// Whether the workload makes sense for this allocator.
     pub fn runs(self, workload: Workload) -> bool {
         match workload {
-            Workload::Churn | Workload::ChurnMillion => self != Self::Bumpalo,
+            Workload::Churn | Workload::ChurnUnread | Workload::ChurnMillion => {
+                self != Self::Bumpalo
+            }
             Workload::Handoff => !matches!(
                 self,
                 Self::Slab | Self::Pow2 | Self::SlabCrate | Self::Bumpalo | Self::FreeList
@@ -69,6 +71,12 @@ trait Pool<T>: Default + 'static {
     fn free(&mut self, handle: Self::Handle) {
         drop(handle);
     }
+
+    /// Moves an object out of a sparse block, if the allocator can.
+    fn compact(_handle: &mut Self::Handle) {}
+
+    /// Gives back what memory it can.
+    fn trim(&mut self) {}
 
     /// Says that no object is live.
     #[inline(always)]
@@ -95,6 +103,7 @@ fn dispatch<J: Job>(job: J, contender: Contender, size: usize) -> anyhow::Result
         264 => dispatch_sized::<33, J>(job, contender),
         272 => dispatch_sized::<34, J>(job, contender),
         304 => dispatch_sized::<38, J>(job, contender),
+        312 => dispatch_sized::<39, J>(job, contender),
         496 => dispatch_sized::<62, J>(job, contender),
         _ => anyhow::bail!("no benchmark is compiled for {size} bytes; use one of {SIZES:?}"),
     })

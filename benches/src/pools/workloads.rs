@@ -1,4 +1,5 @@
-//! The timed workloads. Every object is written in full when made, and read before it is freed.
+//! The timed workloads. Every object is written in full when made. Its first word is read before it
+//! is freed, except in the workloads that are called unread.
 
 use std::hint::black_box;
 use std::sync::mpsc;
@@ -25,6 +26,10 @@ pub enum Workload {
     /// Queries of 2,000 objects.
     #[value(name = "burst-2000")]
     Burst2000,
+    /// Queries of 1,500 objects that are freed unread.
+    BurstUnread,
+    /// Replace a random one of 80,000 live objects, unread.
+    ChurnUnread,
     /// Replace a random one of 1,000,000 live objects.
     ChurnMillion,
     /// One thread allocates, and passes batches of 1,000 to a second that frees them.
@@ -40,6 +45,8 @@ pub fn prepare(contender: Contender, size: usize, workload: Workload) -> Result<
     dispatch(workload, contender, size)
 }
 
+const READ: bool = true;
+const UNREAD: bool = false;
 const ROUND_OBJECTS: usize = 20_000;
 /// Enough to bring much of the working set back into the caches after another contender's turn.
 const CHURN_OBJECTS: usize = 50_000;
@@ -51,14 +58,16 @@ impl Job for Workload {
         let mut random = fastrand::Rng::with_seed(1);
         match self {
             Self::Pair => pair::<WORDS, P>(),
-            Self::FillDrain => bursts::<WORDS, P>(vec![100_000]),
-            Self::Churn => churn::<WORDS, P>(100_000),
-            Self::Burst100 => bursts::<WORDS, P>(vec![100; ROUND_OBJECTS / 100]),
+            Self::FillDrain => bursts::<WORDS, P, READ>(vec![100_000]),
+            Self::Churn => churn::<WORDS, P, READ>(100_000),
+            Self::Burst100 => bursts::<WORDS, P, READ>(vec![100; ROUND_OBJECTS / 100]),
             Self::BurstMixed => {
-                bursts::<WORDS, P>((0..20).map(|_| random.usize(100..=2000)).collect())
+                bursts::<WORDS, P, READ>((0..20).map(|_| random.usize(100..=2000)).collect())
             }
-            Self::Burst2000 => bursts::<WORDS, P>(vec![2000; ROUND_OBJECTS / 2000]),
-            Self::ChurnMillion => churn::<WORDS, P>(1_000_000),
+            Self::Burst2000 => bursts::<WORDS, P, READ>(vec![2000; ROUND_OBJECTS / 2000]),
+            Self::BurstUnread => bursts::<WORDS, P, UNREAD>(vec![1500; ROUND_OBJECTS / 1500]),
+            Self::ChurnUnread => churn::<WORDS, P, UNREAD>(80_000),
+            Self::ChurnMillion => churn::<WORDS, P, READ>(1_000_000),
             Self::Handoff => unreachable!("`prepare` checks that the handles are `Send`"),
         }
     }
@@ -79,8 +88,12 @@ pub(super) fn make<const WORDS: usize, P: Pool<Object<WORDS>>>(
 }
 
 #[inline(always)]
-fn finish<const WORDS: usize, P: Pool<Object<WORDS>>>(pool: &mut P, handle: P::Handle) -> u64 {
-    let first_word = pool.get(&handle)[0];
+fn finish<const WORDS: usize, P: Pool<Object<WORDS>>>(
+    pool: &mut P,
+    handle: P::Handle,
+    reads: bool,
+) -> u64 {
+    let first_word = if reads { pool.get(&handle)[0] } else { 0 };
     pool.free(handle);
     first_word
 }
@@ -91,7 +104,7 @@ fn pair<const WORDS: usize, P: Pool<Object<WORDS>>>() -> Round {
         let mut sum = 0;
         for seed in 0..ROUND_OBJECTS {
             let handle = make(&mut pool, seed);
-            sum ^= finish(&mut pool, handle);
+            sum ^= finish(&mut pool, handle, READ);
             pool.reset();
         }
         black_box(sum);
@@ -99,14 +112,16 @@ fn pair<const WORDS: usize, P: Pool<Object<WORDS>>>() -> Round {
     })
 }
 
-fn bursts<const WORDS: usize, P: Pool<Object<WORDS>>>(lengths: Vec<usize>) -> Round {
+fn bursts<const WORDS: usize, P: Pool<Object<WORDS>>, const READS: bool>(
+    lengths: Vec<usize>,
+) -> Round {
     let mut pool = P::default();
     let mut held = Vec::with_capacity(lengths.iter().copied().fold(0, usize::max));
     Box::new(move || {
         let mut sum = 0;
         for &length in &lengths {
             held.extend((0..length).map(|seed| make(&mut pool, seed)));
-            sum = held.drain(..).fold(sum, |sum, handle| sum ^ finish(&mut pool, handle));
+            sum = held.drain(..).fold(sum, |sum, handle| sum ^ finish(&mut pool, handle, READS));
             pool.reset();
         }
         black_box(sum);
@@ -114,7 +129,7 @@ fn bursts<const WORDS: usize, P: Pool<Object<WORDS>>>(lengths: Vec<usize>) -> Ro
     })
 }
 
-fn churn<const WORDS: usize, P: Pool<Object<WORDS>>>(live: usize) -> Round {
+fn churn<const WORDS: usize, P: Pool<Object<WORDS>>, const READS: bool>(live: usize) -> Round {
     let mut pool = P::default();
     let mut held: Vec<_> = (0..live).map(|seed| Some(make(&mut pool, seed))).collect();
     let mut random = fastrand::Rng::with_seed(2);
@@ -122,7 +137,7 @@ fn churn<const WORDS: usize, P: Pool<Object<WORDS>>>(live: usize) -> Round {
         let mut sum = 0;
         for seed in 0..CHURN_OBJECTS {
             let entry = &mut held[((u64::from(random.u32(..)) * live as u64) >> 32) as usize];
-            sum ^= entry.take().map_or(0, |handle| finish(&mut pool, handle));
+            sum ^= entry.take().map_or(0, |handle| finish(&mut pool, handle, READS));
             *entry = Some(make(&mut pool, seed));
         }
         black_box(sum);

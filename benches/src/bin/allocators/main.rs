@@ -1,5 +1,6 @@
 //! Compares the allocators, each measurement in a process of its own.
 
+mod instructions;
 mod memory;
 mod speed;
 
@@ -19,12 +20,16 @@ struct Arguments {
 enum Command {
     /// Time per object, page faults, and the ratios between contenders.
     Speed(speed::Selection),
-    /// Resident memory when full, shrunk and drained.
+    /// Instructions per object, from valgrind's callgrind.
+    Instructions(speed::Selection),
+    /// Resident memory when full, shrunk, compacted and drained.
     Memory,
     /// The slab's resident over live bytes for every multiple of 8 from 64 to 1,024.
     Sweep,
     #[command(hide = true)]
     Time { contender: Contender, size: usize, workload: Workload },
+    #[command(hide = true)]
+    Run { contender: Contender, size: usize, workload: Workload, rounds: usize },
     #[command(hide = true)]
     Footprint { contender: Contender, size: usize, state: Footprint },
     #[command(hide = true)]
@@ -33,9 +38,12 @@ enum Command {
 
 fn main() -> Result<()> {
     let command = Arguments::parse().command;
-    if matches!(command, None | Some(Command::Speed(_) | Command::Memory)) {
+    if matches!(
+        command,
+        None | Some(Command::Speed(_) | Command::Instructions(_) | Command::Memory)
+    ) {
         if cfg!(debug_assertions) {
-            eprintln!("warning: this is a debug build, so its times mean nothing; add --release");
+            eprintln!("warning: this is a debug build, so its figures mean nothing; add --release");
         }
         if !cfg!(feature = "rivals") {
             eprintln!("note: add `--features rivals` for mimalloc, jemalloc and plurality");
@@ -47,6 +55,10 @@ fn main() -> Result<()> {
             memory::compare()?;
         }
         Some(Command::Speed(selection)) => speed::compare(&selection)?,
+        Some(Command::Instructions(selection)) => instructions::compare(&selection)?,
+        Some(Command::Run { contender, size, workload, rounds }) => {
+            instructions::run(contender, size, workload, rounds)?
+        }
         Some(Command::Memory) => memory::compare()?,
         Some(Command::Sweep) => memory::sweep()?,
         Some(Command::Time { contender, size, workload }) => {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
-use slabfit_benches::pools::{Contender, Footprint, SIZES, Workload};
+use slabfit_benches::pools::{Contender, Footprint, SIZES, Workload, compaction_times};
 use slabfit_benches::process::{Worker, name_of};
 use slabfit_benches::table::Table;
 
@@ -12,8 +12,16 @@ const COMMON_SIZE: usize = 272;
 pub(crate) fn compare() -> Result<()> {
     let mut table = Table::new(
         "Resident memory: with 1,000,000 objects; after freeing a random 90% and turning the rest \
-         over ten times; and after freeing all",
-        ["contender", "size", "bytes/object", "over live", "shrunk, over live", "drained, MiB"],
+         over ten times, or compacting them once; and after freeing all",
+        [
+            "contender",
+            "size",
+            "bytes/object",
+            "over live",
+            "turned over",
+            "compacted",
+            "drained, MiB",
+        ],
     );
     for &contender in Contender::value_variants().iter().filter(|each| each.runs(Workload::Churn)) {
         let sizes = if contender == Contender::Slab { &SIZES[..] } else { &[COMMON_SIZE] };
@@ -24,18 +32,22 @@ pub(crate) fn compare() -> Result<()> {
                     .measure()
             };
             let [full, shrunk] = measure(Footprint::Shrunk)?;
+            let [_, compacted] = measure(Footprint::Compacted)?;
             let [_, drained] = measure(Footprint::Drained)?;
             let cells = [
                 size.to_string(),
                 format!("{full:.1}"),
                 format!("{:.4}", full / size as f64),
                 format!("{:.2}", shrunk / size as f64),
+                format!("{:.2}", compacted / size as f64),
                 format!("{:.2}", drained / f64::from(1 << 20)),
             ];
             table.row(name_of(contender), cells);
         }
     }
     println!("{table}");
+    let [first, second] = compaction_times();
+    println!("Compaction: {first:.0} ns a handle, and {second:.1} ns in a pass that moves nothing");
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! The tables of times.
 //!
-//! A figure is the best round. Contenders take short turns, so that a slow spell on the machine does
-//! not fall on one of them.
+//! Contenders take short turns. A time is the median turn, and a ratio is the median over pairs of
+//! turns taken within moments of each other, so that a change in the machine's speed falls on both.
 
 use std::collections::HashMap;
 use std::time::Instant;
@@ -9,11 +9,11 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use slabfit_benches::pools::{Contender, SIZES, Workload, prepare};
-use slabfit_benches::process::{Worker, name_of, page_faults, serve};
+use slabfit_benches::process::{Worker, name_of, page_faults, processor, serve};
 use slabfit_benches::table::Table;
 
 /// A slab learns to keep its blocks from the second round.
-const WARM_ROUNDS: usize = 2;
+pub(crate) const WARM_ROUNDS: usize = 2;
 /// The first round of a turn finds the caches filled by another contender.
 const TURN_ROUNDS: usize = 2;
 
@@ -47,6 +47,20 @@ pub(crate) struct Selection {
     repeat: u8,
 }
 
+impl Selection {
+    pub(crate) fn contenders(&self) -> Vec<Contender> {
+        chosen_or_all(&self.contender)
+    }
+
+    pub(crate) fn workloads(&self) -> Vec<Workload> {
+        chosen_or_all(&self.workload)
+    }
+
+    pub(crate) fn sizes(&self) -> &[usize] {
+        &self.size
+    }
+}
+
 /// Serves turns, each giving nanoseconds per object and page faults per 1,000 objects.
 pub(crate) fn time(contender: Contender, size: usize, workload: Workload) -> Result<()> {
     let mut round = prepare(contender, size, workload)?;
@@ -75,8 +89,8 @@ pub(crate) fn time(contender: Contender, size: usize, workload: Workload) -> Res
 fn processes_and_turns(workload: Workload) -> (usize, usize) {
     match workload {
         Workload::Pair | Workload::Burst100 => (4, 6),
-        Workload::BurstMixed | Workload::Burst2000 => (2, 5),
-        _ => (1, 3),
+        Workload::BurstMixed | Workload::Burst2000 | Workload::BurstUnread => (3, 6),
+        _ => (1, 5),
     }
 }
 
@@ -84,7 +98,19 @@ struct Results {
     contenders: Vec<Contender>,
     workloads: Vec<Workload>,
     sizes: Vec<usize>,
-    figures: HashMap<(Contender, usize, Workload), [f64; 2]>,
+    /// In the order taken.
+    turns: HashMap<(Contender, usize, Workload), Vec<Turn>>,
+}
+
+struct Turn {
+    nanoseconds: f64,
+    faults: f64,
+}
+
+fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied()
 }
 
 fn chosen_or_all<T: ValueEnum>(chosen: &[T]) -> Vec<T> {
@@ -93,6 +119,7 @@ fn chosen_or_all<T: ValueEnum>(chosen: &[T]) -> Vec<T> {
 
 pub(crate) fn compare(selection: &Selection) -> Result<()> {
     let results = Results::measure(selection)?;
+    println!("Processor: {}\n", processor()?);
     println!("{}", results.times());
     println!("{}", results.ratios());
     println!("{}", results.faults());
@@ -102,9 +129,8 @@ pub(crate) fn compare(selection: &Selection) -> Result<()> {
 
 impl Results {
     fn measure(selection: &Selection) -> Result<Self> {
-        let contenders = chosen_or_all(&selection.contender);
-        let workloads = chosen_or_all(&selection.workload);
-        let mut figures = HashMap::<_, [f64; 2]>::new();
+        let (contenders, workloads) = (selection.contenders(), selection.workloads());
+        let mut taken = HashMap::<_, Vec<Turn>>::new();
         for &workload in &workloads {
             // A million objects take long to set up, and only these two are compared there.
             let wanted = |contender: &&Contender| match workload {
@@ -122,25 +148,26 @@ impl Results {
                         ["time", &name_of(contender), &size.to_string(), &name_of(workload)];
                     let mut worker = Worker::start(&arguments)?;
                     // Lets it finish setting up before the next one starts.
-                    let [first, _] = worker.measure()?;
-                    workers.push(((contender, size, workload), worker, first));
+                    let [_, _] = worker.measure()?;
+                    workers.push(((contender, size, workload), worker));
                 }
                 for _ in 0..turns {
-                    for (key, worker, first) in &mut workers {
-                        let [time, faults] = worker.measure()?;
-                        let [best, mean_faults] =
-                            figures.entry(*key).or_insert([f64::INFINITY, 0.0]);
-                        *best = time.min(*first).min(*best);
-                        *mean_faults += faults / (processes * turns) as f64;
+                    for (key, worker) in &mut workers {
+                        let [nanoseconds, faults] = worker.measure()?;
+                        taken.entry(*key).or_default().push(Turn { nanoseconds, faults });
                     }
                 }
             }
         }
-        Ok(Self { contenders, workloads, sizes: selection.size.clone(), figures })
+        Ok(Self { contenders, workloads, sizes: selection.size.clone(), turns: taken })
+    }
+
+    fn turns(&self, contender: Contender, size: usize, workload: Workload) -> &[Turn] {
+        self.turns.get(&(contender, size, workload)).map_or(&[], Vec::as_slice)
     }
 
     fn time(&self, contender: Contender, size: usize, workload: Workload) -> Option<f64> {
-        self.figures.get(&(contender, size, workload)).map(|figure| figure[0])
+        median(self.turns(contender, size, workload).iter().map(|turn| turn.nanoseconds))
     }
 
     /// A table with a column per workload that is compared across contenders.
@@ -165,7 +192,7 @@ impl Results {
     }
 
     fn times(&self) -> Table {
-        let title = "Nanoseconds to allocate, write, read and free an object";
+        let title = "Nanoseconds to allocate, write and free an object";
         let (mut table, columns) = self.by_workload(title, "contender, size");
         for &size in &self.sizes {
             for &contender in &self.contenders {
@@ -184,7 +211,9 @@ impl Results {
         for &(ours, theirs) in RATIOS {
             let cell = |&workload: &Workload| {
                 self.range(2, |size| {
-                    Some(self.time(ours, size, workload)? / self.time(theirs, size, workload)?)
+                    let [ours, theirs] =
+                        [ours, theirs].map(|each| self.turns(each, size, workload));
+                    median(ours.iter().zip(theirs).map(|(a, b)| a.nanoseconds / b.nanoseconds))
                 })
             };
             if self.contenders.contains(&ours) && self.contenders.contains(&theirs) {
@@ -202,7 +231,11 @@ impl Results {
         let (mut table, columns) = self.by_workload(title, "contender");
         for &contender in &self.contenders {
             let cell = |&workload: &Workload| {
-                self.range(2, |size| Some(self.figures.get(&(contender, size, workload))?[1]))
+                self.range(2, |size| {
+                    let turns = self.turns(contender, size, workload);
+                    let faults: f64 = turns.iter().map(|turn| turn.faults).sum();
+                    (!turns.is_empty()).then(|| faults / turns.len() as f64)
+                })
             };
             table.row(name_of(contender), columns.iter().map(cell));
         }
