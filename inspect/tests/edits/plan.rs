@@ -322,8 +322,13 @@ fn no_table_needs_more_than_72_columns() {
     let report = String::from_utf8(command.env("COLUMNS", "72").output().unwrap().stdout).unwrap();
     assert!(report.lines().all(|line| line.len() <= 72), "{report}");
     let unwrapped = folder.run("plan relationdata-pg18.v1.snapshot relationdata-pg18.toml").text();
-    let words = |text: &str| text.replace('-', "").split_whitespace().collect::<Vec<_>>().join(" ");
-    assert_eq!(words(&report), words(&unwrapped));
+    let words = |text: &str| {
+        let mut words: Vec<String> =
+            text.replace('-', "").split_whitespace().map(Into::into).collect();
+        words.sort();
+        words
+    };
+    assert_eq!(words(&report), words(&unwrapped), "no word is split");
 }
 
 #[test]

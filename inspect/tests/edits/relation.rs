@@ -24,6 +24,19 @@ fn the_plan_gives_the_compilers_sizes() {
 }
 
 #[test]
+fn a_pair_that_only_a_later_step_makes_is_in_the_final_overlaps() {
+    let folder = Folder::new();
+    let union = "union.table = 'rd_rules..rd_rsdesc'\nunion.index = 'rd_index..rd_opcintype'";
+    let plan = format!("type = 'RelationData'\n[[step]]\n{union}\n[[step]]\nremove = 'rd_index'");
+    folder.write("plan.toml", plan);
+    let report = folder.json("plan relationdata-pg18.v1.snapshot plan.toml");
+    let pair = json!({"a": "table.rd_rules", "b": "index.rd_indextuple"});
+    let has_it = |pairs: &Value| pairs.as_array().unwrap().contains(&pair);
+    assert!(!has_it(&report["steps"][1]["unions"][0]["new_overlaps"]));
+    assert!(has_it(&report["overlaps"]) && has_it(&report["declared_overlaps"]));
+}
+
+#[test]
 fn the_report_reads_well() {
     insta::assert_snapshot!(Folder::new().run(PLAN).text());
 }

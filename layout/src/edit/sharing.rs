@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::findings::MAX_PAIRS;
+use super::order::Order;
 use super::outcome::Outcome;
 use crate::model::{Record, RecordKind};
 
@@ -47,15 +48,15 @@ impl Outcome {
         touched
     }
 
-    /// Up to 100,000 pairs of members that share bytes after the last step, in the order that the
-    /// plan is priced in. A union in which every pair already did is left out.
+    /// Up to 100,000 pairs of members that share bytes after the last step, in this order. A union
+    /// in which every pair already did is left out.
     ///
     /// Paths have the names of the plan's arms. Those in a side struct start with its name.
-    pub fn overlaps(&self) -> Vec<(String, String)> {
+    pub fn overlaps(&self, order: Order) -> Vec<(String, String)> {
         let before = pairs_by_union(&self.stages[0].declared, "");
         let before: HashSet<&(String, String)> = before.iter().flatten().collect();
         let mut pairs = Vec::new();
-        for (number, planned) in self.structs(self.order).iter().enumerate() {
+        for (number, planned) in self.structs(order).iter().enumerate() {
             let prefix = if number == 0 { "" } else { planned.name() };
             let unions = pairs_by_union(planned.record(), prefix).into_iter();
             let is_new = |union: &Vec<_>| union.iter().any(|pair| !before.contains(pair));

@@ -22,6 +22,7 @@ pub(crate) struct Report<'a> {
     steps: Vec<Step<'a>>,
     held: Vec<Held>,
     overlaps: Vec<Overlap>,
+    declared_overlaps: Vec<Overlap>,
 }
 
 #[derive(Serialize)]
@@ -85,6 +86,9 @@ impl<'a> Report<'a> {
         let scale = priced.scale;
         let current = |prices: &Prices| cost(prices.allocator, scale, &prices.quotes[0], None);
         let steps = (0..priced.stages().len()).map(|number| step(priced, number));
+        let overlaps = |order| {
+            priced.outcome.overlaps(order).into_iter().map(|(a, b)| Overlap { a, b }).collect()
+        };
         Ok(Self {
             r#type: priced.outcome.name(),
             count: scale.count,
@@ -99,12 +103,8 @@ impl<'a> Report<'a> {
             current: priced.prices.iter().map(current).collect(),
             steps: steps.collect::<Result<_, _>>()?,
             held: priced.outcome.last().holds().iter().map(Held::new).collect(),
-            overlaps: priced
-                .outcome
-                .overlaps()
-                .into_iter()
-                .map(|(a, b)| Overlap { a, b })
-                .collect(),
+            overlaps: overlaps(priced.outcome.order()),
+            declared_overlaps: overlaps(Order::Declared),
         })
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use foldhash::HashMap;
 use slabfit_layout::RecordKind;
-use slabfit_layout::edit::{Order, Price, Side, Stage, TagCost, UnionChange};
+use slabfit_layout::edit::{Order, Outcome, Price, Side, Stage, TagCost, UnionChange};
 
 use super::caveats::{OVERLAP_WARNING, cautions};
 use super::priced::{Priced, Prices, Scale, comparable};
@@ -49,13 +49,7 @@ pub(super) fn document(priced: &Priced, input: &Path) -> Document {
         let heading = format!("Step {number}: {}", priced.names[number]);
         write_step(&mut document, heading, &pair[0], &pair[1]);
     }
-    let overlaps = priced.outcome.overlaps();
-    if !overlaps.is_empty() {
-        document.heading(format!("Members that share bytes in the end, {order}"));
-        document.table(overlap_table(&overlaps));
-        let other_orders = "Another order pairs others.".to_owned();
-        document.lines(vec![OVERLAP_WARNING.to_owned(), other_orders]);
-    }
+    write_overlaps(&mut document, priced.outcome);
     document
 }
 
@@ -200,20 +194,36 @@ fn arm_sizes(union: &UnionChange, kind: RecordKind) -> String {
     format!("{what}, in bytes: {}.", listed(&arms.collect::<Vec<_>>()))
 }
 
-fn overlap_table(pairs: &[(String, String)]) -> Table {
-    let mut rows: Vec<(&str, Vec<&str>)> = Vec::new();
-    let mut row_of = HashMap::default();
-    for (member, other) in pairs {
-        let row = *row_of.entry(member).or_insert(rows.len());
-        if row == rows.len() {
-            rows.push((member, Vec::new()));
-        }
-        rows[row].1.push(other);
+/// Both orders are shown, because whoever makes the edits may well leave the order alone.
+fn write_overlaps(document: &mut Document, outcome: &Outcome) {
+    let mut orders = vec![outcome.overlaps(outcome.order())];
+    let declared = outcome.overlaps(Order::Declared);
+    let mut headings: &[&str] = &["Member", "Shares bytes with"];
+    if declared != orders[0] {
+        orders.push(declared);
+        headings = &["Member", "In the best order", "As declared"];
     }
-    let mut table = Table::new(vec![Column::code("Member"), Column::code("Shares bytes with")]);
-    rows.into_iter()
-        .for_each(|(member, others)| table.row(vec![member.to_owned(), others.join(", ")]));
-    table
+    let mut rows: Vec<Vec<String>> = Vec::new();
+    let mut row_of = HashMap::default();
+    for (column, pairs) in (1..).zip(&orders) {
+        for (member, other) in pairs {
+            let row = *row_of.entry(member).or_insert(rows.len());
+            if row == rows.len() {
+                rows.push(vec![String::new(); headings.len()]);
+                rows[row][0].clone_from(member);
+            }
+            let cell = &mut rows[row][column];
+            cell.extend([if cell.is_empty() { "" } else { ", " }, other]);
+        }
+    }
+    if rows.is_empty() {
+        return;
+    }
+    let mut table = Table::new(headings.iter().copied().map(Column::code).collect());
+    rows.into_iter().for_each(|row| table.row(row));
+    document.heading("Members that share bytes in the end");
+    document.table(table);
+    document.line(OVERLAP_WARNING);
 }
 
 fn tag_advice(tag: TagCost) -> String {
