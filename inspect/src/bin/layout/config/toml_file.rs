@@ -29,8 +29,8 @@ impl Place {
         anyhow!("{self}: {message:#}")
     }
 
-    pub(crate) fn says(&self, text: &str) -> Said {
-        Said { text: text.trim().to_owned(), place: self.clone() }
+    pub(crate) fn says(&self, text: &str) -> PlacedText {
+        PlacedText { text: text.trim().to_owned(), place: self.clone() }
     }
 }
 
@@ -45,7 +45,7 @@ impl fmt::Display for Place {
 
 /// A name or other text, and where the user wrote it.
 #[derive(Clone)]
-pub(crate) struct Said {
+pub(crate) struct PlacedText {
     pub(crate) text: String,
     pub(crate) place: Place,
 }
@@ -104,7 +104,7 @@ pub(crate) fn read(path: &Path, what: &str, latest: u64) -> anyhow::Result<Entry
     Ok(root)
 }
 
-pub(crate) fn allocator(name: &Said) -> anyhow::Result<Allocator> {
+pub(crate) fn allocator(name: &PlacedText) -> anyhow::Result<Allocator> {
     name.text.parse().map_err(|error: FitError| {
         let kinds = ["aset", "slab", "generation", "bump"];
         let postgres =
@@ -176,7 +176,7 @@ impl File {
 }
 
 impl Entry {
-    pub(crate) fn key(&self) -> Said {
+    pub(crate) fn key(&self) -> PlacedText {
         self.place.says(&self.key)
     }
 
@@ -246,7 +246,7 @@ impl Entry {
         }
     }
 
-    pub(crate) fn text(&self) -> anyhow::Result<Said> {
+    pub(crate) fn text(&self) -> anyhow::Result<PlacedText> {
         match &self.value {
             Value::Text(text) if !text.trim().is_empty() => Ok(self.place.says(text)),
             _ => Err(self.must_be("text in quotes, and not empty")),
@@ -254,7 +254,7 @@ impl Entry {
     }
 
     /// A list of at least one name.
-    pub(crate) fn texts(&self) -> anyhow::Result<Vec<Said>> {
+    pub(crate) fn texts(&self) -> anyhow::Result<Vec<PlacedText>> {
         if self.items().is_empty() {
             return Err(self.must_be("a list of at least one name"));
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::bail;
 use slabfit_layout::budget::Limit;
 
-use crate::config::toml_file::{self, Entry, Place, Said};
+use crate::config::toml_file::{self, Entry, Place, PlacedText};
 use crate::selection::PathArgs;
 
 const LATEST_VERSION: u64 = 1;
@@ -36,7 +36,7 @@ pub(super) struct BudgetFile {
 
 /// The rules for the types that one name or pattern matches.
 pub(super) struct Budget {
-    pub(super) types: Said,
+    pub(super) types: PlacedText,
     pub(super) paths: PathArgs,
     pub(super) rules: Vec<Rule>,
     /// If not stated, growth is a breach whenever there is a baseline and no ABI to keep.
@@ -73,7 +73,7 @@ pub(super) struct Rule {
     pub(super) limit: Limit,
     pub(super) place: Place,
     /// The members that it names, which may have lines of their own.
-    members: Vec<Said>,
+    members: Vec<PlacedText>,
 }
 
 impl Rule {

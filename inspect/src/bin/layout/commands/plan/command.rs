@@ -12,7 +12,7 @@ use super::priced::{Priced, Scale};
 use super::{caveats, emit, json, report};
 use crate::allocators::{self, AllocatorArgs, TailArgs};
 use crate::config::plan::{PlanFile, is_plan, names_to_read, subject};
-use crate::config::toml_file::{Place, Said};
+use crate::config::toml_file::{Place, PlacedText};
 use crate::input::{InputArgs, Wanted};
 use crate::numbers;
 use crate::render::{self, OutputArgs};
@@ -150,7 +150,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// The steps of the file and then of the flags, and the name of the type.
-fn plan(args: &Args) -> anyhow::Result<(PlanFile, Said)> {
+fn plan(args: &Args) -> anyhow::Result<(PlanFile, PlacedText)> {
     let from_flags = args.edits.steps()?;
     let mut plan = match &args.plan {
         Some(word) if args.type_name.is_none() && !is_plan(word) => {
@@ -182,7 +182,7 @@ fn plan(args: &Args) -> anyhow::Result<(PlanFile, Said)> {
 fn definition<'a>(
     args: &Args,
     catalog: &'a Catalog,
-    name: &Said,
+    name: &PlacedText,
 ) -> anyhow::Result<&'a Definition> {
     let found = subject(catalog, name, args.definition.map(usize::from));
     let is_word = args.plan.as_deref() == Some(Path::new(&name.text));

@@ -3,7 +3,7 @@
 use anyhow::{Context as _, ensure};
 
 use crate::config::plan::{Step, WrittenEdit};
-use crate::config::toml_file::{Place, Said};
+use crate::config::toml_file::{Place, PlacedText};
 
 /// Steps apply in the order of these fields, after those of any plan file.
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ pub(crate) struct EditArgs {
     populated: Option<f64>,
 }
 
-type ReadFlag<'a> = &'a dyn Fn(Said) -> anyhow::Result<Vec<WrittenEdit>>;
+type ReadFlag<'a> = &'a dyn Fn(PlacedText) -> anyhow::Result<Vec<WrittenEdit>>;
 
 impl EditArgs {
     pub(crate) fn steps(&self) -> anyhow::Result<Vec<Step>> {
@@ -87,19 +87,20 @@ impl EditArgs {
     }
 }
 
-fn split(value: &Said, separator: char) -> Option<(Said, Said)> {
+fn split(value: &PlacedText, separator: char) -> Option<(PlacedText, PlacedText)> {
     let (before, after) = value.text.split_once(separator)?;
     Some((value.place.says(before), value.place.says(after)))
 }
 
-pub(super) fn names(list: &Said) -> anyhow::Result<Vec<Said>> {
-    let mut names: Vec<Said> = list.text.split(',').map(|name| list.place.says(name)).collect();
+pub(super) fn names(list: &PlacedText) -> anyhow::Result<Vec<PlacedText>> {
+    let mut names: Vec<PlacedText> =
+        list.text.split(',').map(|name| list.place.says(name)).collect();
     names.retain(|name| !name.text.is_empty());
     ensure!(!names.is_empty(), "name at least one member");
     Ok(names)
 }
 
-fn bitfield(value: Said) -> anyhow::Result<WrittenEdit> {
+fn bitfield(value: PlacedText) -> anyhow::Result<WrittenEdit> {
     let Some((member, width)) = split(&value, ':') else {
         return Ok(WrittenEdit::bitfield(value, 1));
     };

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::bail;
 
 use super::{PlanFile, Step, WrittenEdit};
-use crate::config::toml_file::{self, Entry, Said};
+use crate::config::toml_file::{self, Entry, PlacedText};
 
 const LATEST_VERSION: u64 = 1;
 
@@ -126,7 +126,7 @@ fn edits_under(key: &str, value: &Entry) -> anyhow::Result<Vec<WrittenEdit>> {
 }
 
 /// A type's text, and any size and alignment that are stated for it.
-fn declaration(entry: &Entry) -> anyhow::Result<(Said, Option<(u64, u64)>)> {
+fn declaration(entry: &Entry) -> anyhow::Result<(PlacedText, Option<(u64, u64)>)> {
     if !entry.is_table() {
         return Ok((entry.text()?, None));
     }

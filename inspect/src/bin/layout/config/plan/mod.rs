@@ -9,7 +9,7 @@ use slabfit_inspect::{Catalog, Definition};
 use slabfit_layout::edit::{Edit, Order, Outcome, Plan};
 use slabfit_layout::{Allocator, Form, RecordKind, Type};
 
-use crate::config::toml_file::{Place, Said};
+use crate::config::toml_file::{Place, PlacedText};
 pub(crate) use file::is_plan;
 pub(crate) use written::WrittenEdit;
 
@@ -17,11 +17,11 @@ const LONGEST_MADE_UP_NAME: usize = 52;
 
 #[derive(Default)]
 pub(crate) struct PlanFile {
-    pub(crate) type_name: Option<Said>,
+    pub(crate) type_name: Option<PlacedText>,
     pub(crate) count: Option<u64>,
     pub(crate) processes: Option<u64>,
     pub(crate) allocators: Vec<Allocator>,
-    pub(crate) pins: Vec<Said>,
+    pub(crate) pins: Vec<PlacedText>,
     pub(crate) tail: Option<u64>,
     /// Only a flag sets it.
     pub(crate) order: Option<Order>,
@@ -87,7 +87,7 @@ fn under_each_name(definition: &Definition) -> Vec<Type> {
 }
 
 /// The names to read from the input, to find a type that may be written as `Enum::Variant`.
-pub(crate) fn names_to_read(name: &Said) -> Vec<String> {
+pub(crate) fn names_to_read(name: &PlacedText) -> Vec<String> {
     let whole = name.text.rsplit_once("::").map(|(whole, _)| whole).filter(|it| !it.is_empty());
     [&*name.text].into_iter().chain(whole).map(str::to_owned).collect()
 }
@@ -101,7 +101,7 @@ fn as_variant<'a>(catalog: &Catalog, name: &'a str) -> Option<(&'a str, &'a str)
 /// The type with this name, or the one with this number, counted from 1, among its namesakes.
 pub(crate) fn subject<'a>(
     catalog: &'a Catalog,
-    name: &Said,
+    name: &PlacedText,
     number: Option<usize>,
 ) -> anyhow::Result<&'a Definition> {
     let whole = as_variant(catalog, &name.text).map_or(&*name.text, |(whole, _)| whole);
