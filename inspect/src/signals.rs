@@ -48,6 +48,19 @@ pub fn temporary_folder() -> Result<TempDir, Error> {
     })
 }
 
+/// Runs `work` with Ctrl-Z ignored. Suspending a tracer would leave what it has paused stopped.
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+pub(crate) fn without_suspension<T>(work: impl FnOnce() -> T) -> T {
+    use nix::sys::signal::{SigHandler, Signal};
+    let ignore = || unix::set_handler(Signal::SIGTSTP, SigHandler::SigIgn);
+    let earlier = IS_HANDLING.load(Ordering::Relaxed).then(ignore).flatten();
+    let result = work();
+    if matches!(earlier, Some(SigHandler::SigDfl)) {
+        unix::set_handler(Signal::SIGTSTP, SigHandler::SigDfl);
+    }
+    result
+}
+
 /// Notes which file is mapped at `content`.
 pub(crate) fn note_mapping(content: &[u8], path: &Path) {
     if IS_HANDLING.load(Ordering::Relaxed) {
@@ -79,7 +92,7 @@ mod unix {
     static WAKE_UP: OnceLock<PipeWriter> = OnceLock::new();
 
     /// Gives the handler that there was.
-    fn set_handler(signal: Signal, handler: SigHandler) -> Option<SigHandler> {
+    pub(super) fn set_handler(signal: Signal, handler: SigHandler) -> Option<SigHandler> {
         let flags = SaFlags::SA_RESTART | SaFlags::SA_ONSTACK;
         // SAFETY: this module's handlers allocate nothing and make only async-signal-safe calls.
         // The earlier handler is compared, and never called.

@@ -251,6 +251,9 @@ impl<'a> Types<'a> {
         }
         for child in self.children(id) {
             match child.tag() {
+                gimli::DW_TAG_inheritance if child.has_attr(gimli::DW_AT_virtuality) => {
+                    ty.virtual_bases.extend(self.virtual_base(id.unit, &child));
+                }
                 gimli::DW_TAG_member | gimli::DW_TAG_inheritance => {
                     ty.fields.extend(self.member(id.unit, &child));
                 }
@@ -273,9 +276,23 @@ impl<'a> Types<'a> {
         ty
     }
 
-    /// `None` for a static member, and for a virtual base, whose place is not fixed.
+    /// Its place is an expression that reads the vtable, and the only constant in that says where.
+    fn virtual_base(&mut self, unit: u32, entry: &Entry<'a>) -> Option<(TypeId, u64)> {
+        let place = entry.attr(gimli::DW_AT_data_member_location)?.exprloc_value()?;
+        let mut operations = place.operations(self.program.unit(unit).encoding());
+        let distance =
+            std::iter::from_fn(|| operations.next().ok()?).find_map(
+                |operation| match operation {
+                    gimli::Operation::UnsignedConstant { value } => Some(value),
+                    _ => None,
+                },
+            )?;
+        Some((self.at(self.program.reference(unit, entry, gimli::DW_AT_type)), distance))
+    }
+
+    /// `None` for a static member.
     fn member(&mut self, unit: u32, entry: &Entry<'a>) -> Option<Field> {
-        if entry.has_attr(gimli::DW_AT_declaration) || entry.has_attr(gimli::DW_AT_virtuality) {
+        if entry.has_attr(gimli::DW_AT_declaration) {
             return None;
         }
         let ty = self.at(self.program.reference(unit, entry, gimli::DW_AT_type));
@@ -346,8 +363,18 @@ impl std::ops::Index<TypeId> for Types<'_> {
 /// Its alignment is the most that its size allows.
 fn blank(name: String, size: u64, shape: Shape) -> Type {
     let align = 1 << size.trailing_zeros().min(4);
-    let (fields, parameters) = Default::default();
-    Type { name, size, align, shape, fields, parameters, identity: Types::VOID, entry: None }
+    let (fields, virtual_bases, parameters) = Default::default();
+    Type {
+        name,
+        size,
+        align,
+        shape,
+        fields,
+        virtual_bases,
+        parameters,
+        identity: Types::VOID,
+        entry: None,
+    }
 }
 
 fn scalar_shape(entry: &Entry<'_>) -> Shape {

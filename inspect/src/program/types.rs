@@ -24,6 +24,8 @@ pub(crate) struct Type {
     pub(crate) shape: Shape,
     /// The members of a struct or a union, with its bases.
     pub(crate) fields: Vec<Field>,
+    /// Each with how far before the vtable its offset is kept.
+    pub(crate) virtual_bases: Vec<(TypeId, u64)>,
     /// The types among its template arguments.
     pub(crate) parameters: Vec<Option<EntryId>>,
     /// The first type with this name and layout. Every unit has its own copy of a header's types.

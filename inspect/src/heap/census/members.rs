@@ -71,6 +71,10 @@ impl Member {
             Ok(letter) if self.type_name == "char" && letter.is_ascii_graphic() => {
                 format!("'{}'", char::from(letter))
             }
+            // In a union, or never set, these bytes may be anything, a secret included.
+            _ if !self.enumerators.is_empty() || self.kind == ValueKind::Flag => {
+                "(other)".to_owned()
+            }
             _ => value.to_string(),
         }
     }

@@ -52,17 +52,19 @@ impl Tracer<'_> {
             !ours.is_second_hand || theirs.is_second_hand || strength == Strength::SelfDescribed;
 
         if is_same || is_within {
-            let is_better = is_same && may_replace && precision(ours, new) > precision(theirs, old);
+            let mut is_better =
+                is_same && may_replace && precision(ours, new) > precision(theirs, old);
             let mut marks = if edge != theirs.edge && !ours.is_second_hand { SECONDED } else { 0 };
-            // A moved-from copy of a container may have kept an older length.
-            if is_same
-                && new.count != old.count
-                && strength == Strength::Owned
-                && held_strength == strength
-            {
-                let is_stale_copy = self.edges[edge as usize].is_in_frame
-                    && !self.edges[theirs.edge as usize].is_in_frame;
-                marks |= if is_stale_copy || new.count > old.count { 0 } else { DOUBTED };
+            // A variable that a container was moved from keeps the length that it had then.
+            let are_owners = strength == Strength::Owned && held_strength == strength;
+            if is_same && may_replace && are_owners && new.count != old.count {
+                let is_in_frame = |edge: u32| self.edges[edge as usize].is_in_frame;
+                if is_in_frame(edge) == is_in_frame(theirs.edge) {
+                    is_better = new.count > old.count;
+                    marks |= DOUBTED;
+                } else {
+                    is_better = !is_in_frame(edge);
+                }
             }
             self.pass.marks[chunk as usize] |= marks;
             if is_better {
@@ -221,6 +223,9 @@ impl Tracer<'_> {
             Strength::Loose | Strength::Fitting => view.kind.evidence != Evidence::List,
         };
         let record = self.records[view.edge as usize][usize::from(view.is_second_hand)];
+        if is_open && record.roomy > 1 && record.roomy > record.sound / 2 {
+            return true;
+        }
         let is_proven = record.stale == 0 && record.sound >= ENOUGH_POINTERS;
         let is_vouched_for = is_proven || marks & SECONDED != 0;
         if !is_open || is_vouched_for && marks & RIVALLED == 0 {

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use super::lengths::{self, Sibling};
 use super::plan::{Cursor, Plan};
 use super::plausibility::Check;
+use super::siblings::{self, Sibling};
 use super::tracer::Tracer;
 use crate::program::{Shape, TypeId};
 
@@ -147,9 +147,9 @@ impl Tracer<'_> {
                 element: of,
                 stride,
                 is_old_style: count == Some(1),
-                siblings: lengths::siblings(
+                siblings: siblings::siblings(
                     &last.name,
-                    &lengths::neighbours(&self.types, &record, start),
+                    &siblings::neighbours(&self.types, &record, start),
                 ),
                 plan,
             });

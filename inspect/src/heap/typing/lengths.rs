@@ -3,165 +3,12 @@
 //! A name only nominates an integer. It is believed when, over all the objects that have this
 //! pointer, it keeps agreeing with the size of the chunk.
 
-use std::rc::Rc;
-
 use foldhash::HashMap;
 
 use super::claims::{Evidence, Proposal};
-use super::facts::Tail;
+use super::siblings::{MAX_SIBLINGS, Meaning};
 use super::tracer::{Object, Tracer};
-use crate::program::{Shape, Type, TypeId, Types};
-
-const MAX_SIBLINGS: usize = 6;
-const LENGTH_WORDS: [&str; 16] = [
-    "n", "nb", "nr", "num", "len", "length", "count", "cnt", "used", "nused", "top", "fill",
-    "nitems", "nelems", "nelts", "nmemb",
-];
-const CAPACITY_WORDS: [&str; 12] = [
-    "cap",
-    "capacity",
-    "alloc",
-    "nalloc",
-    "alloced",
-    "allocated",
-    "max",
-    "maxlen",
-    "reserved",
-    "room",
-    "space",
-    "limit",
-];
-const SIZE_WORDS: [&str; 4] = ["size", "sz", "slots", "buckets"];
-
-/// An integer in the same record or scope as a pointer.
-#[derive(Clone)]
-pub(super) struct Neighbour {
-    pub(super) name: String,
-    pub(super) source: Source,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Source {
-    Member { offset: u64, size: u64 },
-    Variable(u64),
-}
-
-/// What an integer's name suggests that it is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Meaning {
-    Length,
-    /// Programs use `size` for either of its neighbours here.
-    Size,
-    Capacity,
-    Unknown,
-}
-
-/// An integer that may be one pointer's length.
-#[derive(Clone, Copy)]
-pub(super) struct Sibling {
-    source: Source,
-    meaning: Meaning,
-    /// Whether its name has the pointer's in it, as `nbuckets` has.
-    is_named_after: bool,
-}
-
-impl Sibling {
-    #[inline]
-    fn value(&self, object: Object<'_>) -> u64 {
-        match self.source {
-            Source::Member { offset, size } => object.unsigned(offset, size),
-            Source::Variable(value) => value,
-        }
-    }
-}
-
-/// The integers of a record that lies at `start`.
-pub(super) fn neighbours(types: &Types<'_>, record: &Type, start: u64) -> Rc<[Neighbour]> {
-    let whole = record.fields.iter().filter(|field| field.bits.is_none());
-    let integers = whole.filter(|field| matches!(types[field.ty].shape, Shape::Integer { .. }));
-    integers
-        .map(|field| Neighbour {
-            name: field.name.clone(),
-            source: Source::Member { offset: start + field.offset, size: types[field.ty].size },
-        })
-        .collect()
-}
-
-/// The likeliest lengths of the pointer with this name, the best first.
-pub(super) fn siblings(pointer: &str, neighbours: &[Neighbour]) -> Vec<Sibling> {
-    let subject = words(pointer).pop().unwrap_or_default();
-    let subject = subject.trim_end_matches("ies").trim_end_matches('s');
-    let nominate = |neighbour: &Neighbour| {
-        let mut words = words(&neighbour.name);
-        let is_named_after = subject.len() > 2 && words.iter().any(|word| word.contains(subject));
-        if is_named_after {
-            // What is left of `nbuckets` or `maxitems` says which it is.
-            let rest = |word: &String| word.split(subject).next().unwrap_or_default().to_owned();
-            words = words.iter().map(rest).collect();
-        }
-        let has = |known: &[&str]| words.iter().any(|word| known.contains(&word.as_str()));
-        let meaning = if has(&CAPACITY_WORDS) {
-            Meaning::Capacity
-        } else if has(&LENGTH_WORDS) && !has(&["ref", "refs", "use", "pin"]) {
-            Meaning::Length
-        } else if has(&SIZE_WORDS) {
-            Meaning::Size
-        } else {
-            Meaning::Unknown
-        };
-        // A scope has too many variables for any one to agree by more than chance.
-        let is_stranger =
-            meaning == Meaning::Unknown && matches!(neighbour.source, Source::Variable(_));
-        let is_named_after = is_named_after && meaning != Meaning::Unknown;
-        (!is_stranger).then_some(Sibling { source: neighbour.source, meaning, is_named_after })
-    };
-    let mut found: Vec<Sibling> = neighbours.iter().filter_map(nominate).collect();
-    found.sort_by_key(|sibling| (!sibling.is_named_after, sibling.meaning));
-    found.truncate(MAX_SIBLINGS);
-    found
-}
-
-/// In lower case, split at underscores and at capitals.
-pub(super) fn words(name: &str) -> Vec<String> {
-    let mut words = vec![String::new()];
-    let mut is_after_lower = false;
-    for letter in name.chars() {
-        if !letter.is_alphanumeric() || letter.is_uppercase() && is_after_lower {
-            words.push(String::new());
-        }
-        is_after_lower = letter.is_lowercase();
-        if let Some(word) = words.last_mut().filter(|_| letter.is_alphanumeric()) {
-            word.push(letter.to_ascii_lowercase());
-        }
-    }
-    words.retain(|word| !word.is_empty());
-    words
-}
-
-/// The true length of an object of `size` bytes that ends in a flexible array.
-#[inline]
-pub(super) fn with_tail(
-    tail: &Tail,
-    size: u64,
-    object: Object<'_>,
-    fills: impl Fn(u64) -> bool,
-) -> Option<u64> {
-    let named = tail.siblings.iter().filter(|sibling| sibling.meaning != Meaning::Unknown);
-    let lengths = named.filter_map(|sibling| {
-        let elements = sibling.value(object).checked_mul(tail.stride)?;
-        // Programs add the array to `sizeof` or to its offset, and text has a NUL after it.
-        let ways =
-            [size, tail.offset, size + tail.stride].map(|start| start.saturating_add(elements));
-        ways.into_iter().find(|&length| fills(length))
-    });
-    lengths.max()
-}
-
-/// The smallest of the integers that are named as lengths.
-pub(super) fn least_length(siblings: &[Sibling], object: Object<'_>) -> u64 {
-    let lengths = siblings.iter().filter(|sibling| sibling.meaning == Meaning::Length);
-    lengths.map(|sibling| sibling.value(object)).min().unwrap_or(u64::MAX)
-}
+use crate::program::TypeId;
 
 /// A pointer to a chunk with room for several objects.
 struct Pending {
@@ -178,6 +25,8 @@ struct Agreement {
     chunks: u64,
     /// Those that one object does not fill, so that a length has something to explain.
     telling: u64,
+    /// Those that one object fills only if malloc gave it more than usual.
+    roomy: u64,
     filled: [u64; MAX_SIBLINGS],
     exceeded: [u64; MAX_SIBLINGS],
 }
@@ -204,7 +53,9 @@ impl Tracer<'_> {
         let size = self.types[ty].size;
         let filled = values.map(|value| self.array_fills(chunk, size, value.into()));
         let (room, is_telling) = (self.chunk(chunk).capacity() / size, !self.fills(chunk, size));
+        let is_roomy = !is_telling && self.heap.is_roomy(self.chunk(chunk), size);
         let agreement = self.pass.arrays.agreements.entry(edge).or_default();
+        agreement.roomy += u64::from(is_roomy);
         agreement.chunks += 1;
         agreement.telling += u64::from(is_telling);
         for (index, &value) in values.iter().enumerate() {
@@ -238,12 +89,17 @@ impl Tracer<'_> {
             Extent::Known { length, capacity } => {
                 let proposal =
                     Proposal::new(objects, Evidence::Length, length, capacity.unwrap_or(0) * size);
+                if let Some(capacity) = capacity
+                    && let Some(start) = self.ring_start(array, (length, capacity))
+                {
+                    return self.claim_ring(array, proposal, (start, capacity));
+                }
                 (proposal, capacity.unwrap_or(room) - length)
             }
             Extent::AtMost(count) => {
                 (Proposal::new(objects, Evidence::Length, count, count * size).as_bound(), 0)
             }
-            Extent::Unknown if self.fills(chunk, size) && !is_pointer => {
+            Extent::Unknown if self.is_one_object(array, size) && !is_pointer => {
                 (Proposal::new(objects, Evidence::Pointer, 1, size), 0)
             }
             // What follows a lone record is its own data, or the rest of a record that it starts.
@@ -258,11 +114,40 @@ impl Tracer<'_> {
             }
         };
         if self.claim(chunk, (array.holder, array.edge), proposal) && spare > 0 {
-            // A hash table or a ring keeps its elements anywhere in its capacity.
-            let address = Some(self.chunk(chunk).address());
-            let whole =
-                Object { bytes: &[], address, holder: self.pass.claims[chunk as usize].holder };
-            self.scan_later(whole.from(proposal.count * size), array.ty, spare);
+            self.scan_spare(array, proposal.count, spare);
+        }
+    }
+
+    /// malloc now and then gives more than usual, but not to most of one edge's objects.
+    fn is_one_object(&self, array: &Pending, size: u64) -> bool {
+        let agreement = &self.pass.arrays.agreements[&array.edge];
+        let all = agreement.chunks.max(self.records[array.edge as usize][0].sound.into());
+        let is_usual =
+            agreement.roomy * 2 <= all || !self.heap.is_roomy(self.chunk(array.chunk), size);
+        self.fills(array.chunk, size) && is_usual
+    }
+
+    fn ring_start(&self, array: &Pending, (length, capacity): (u64, u64)) -> Option<u64> {
+        let siblings = &self.edges[array.edge as usize].siblings;
+        let index = siblings.iter().position(|sibling| sibling.meaning == Meaning::Start)?;
+        Some(array.values[index].into())
+            .filter(|start| length < capacity && (1..capacity).contains(start))
+    }
+
+    fn claim_ring(&mut self, array: &Pending, proposal: Proposal, (start, capacity): (u64, u64)) {
+        let slots = (0..proposal.count).map(|index| ((start + index) % capacity) as u32).collect();
+        self.claim_slots(array.chunk, (array.holder, array.edge), proposal, slots);
+        self.scan_spare(array, 0, capacity);
+    }
+
+    /// A hash table keeps its elements anywhere in its capacity, and a ring may run the other way.
+    fn scan_spare(&mut self, array: &Pending, first: u64, count: u64) {
+        let address = self.chunk(array.chunk).address() + first * self.types[array.ty].size;
+        let holder = self.pass.claims[array.chunk as usize]
+            .view()
+            .map(|_| self.pass.claims[array.chunk as usize].holder);
+        if let Some(holder) = holder {
+            self.scan_later(Object { bytes: &[], address: Some(address), holder }, array.ty, count);
         }
     }
 
@@ -273,7 +158,12 @@ impl Tracer<'_> {
         let value = |index: usize| u64::from(array.values[index]);
         // A few pointers may be stale, and so disagree with the right length.
         let fits = |&index: &usize| {
-            value(index) <= room && agreement.exceeded[index] * 50 <= agreement.chunks
+            let is_element_size = siblings[index].meaning == Meaning::Size
+                && value(index) == size
+                && siblings.len() > 1;
+            value(index) <= room
+                && agreement.exceeded[index] * 50 <= agreement.chunks
+                && !is_element_size
         };
         let fitting = || (0..siblings.len()).filter(fits);
         let filler = fitting().find(|&index| {
@@ -319,10 +209,18 @@ impl Tracer<'_> {
         match (meaning, lengths().next()) {
             (Meaning::Length, _) if !is_length_smaller => known(filler),
             (Meaning::Length, _) => Extent::AtMost(value(filler)),
-            (_, Some(length)) if siblings[length].is_named_after || lengths().count() == 1 => {
+            (_, Some(length))
+                if siblings[length].is_named_after
+                    || siblings[length].is_plain && lengths().count() == 1 =>
+            {
                 known(length)
             }
-            (Meaning::Size | Meaning::Unknown, None) if !is_any_smaller => known(filler),
+            // Another pointer beside it may mark how much is in use, as a stack's top does.
+            (Meaning::Size | Meaning::Unknown, None)
+                if !is_any_smaller && !self.edges[array.edge as usize].has_twin =>
+            {
+                known(filler)
+            }
             _ => Extent::AtMost(capacity),
         }
     }

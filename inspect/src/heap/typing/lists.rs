@@ -101,7 +101,16 @@ impl Tracer<'_> {
         }
         let heading_edge = self.tables.holders[via.0 as usize].edge;
         let hinted = self.edges[via.1 as usize].holds.or(self.edges[heading_edge as usize].holds);
-        let Some(ty) = hinted.or_else(|| self.infer_embedder(link, offset, &unexplained, known))
+        // A plain pointer to chunks that the link alone fills is a tree with no data, and no list's head.
+        let size = self.types[link].size;
+        let is_bare =
+            |&chunk: &u32| self.fills(chunk, size) && !self.heap.is_roomy(self.chunk(chunk), size);
+        let is_link_alone = offset == 0
+            && known.is_none()
+            && !self.edges[via.1 as usize].is_in_plumbing
+            && unexplained.iter().all(is_bare);
+        let sure = hinted.or(is_link_alone.then_some(link));
+        let Some(ty) = sure.or_else(|| self.infer_embedder(link, offset, &unexplained, known))
         else {
             return unexplained.into_iter().for_each(|chunk| self.note_rival(chunk, via.1));
         };

@@ -24,6 +24,7 @@ mod pointers;
 mod postgres;
 mod roots;
 mod rust;
+mod siblings;
 mod strays;
 mod structs;
 mod tracer;

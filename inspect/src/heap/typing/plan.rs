@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::hints::{Bound, MemberHint, PointerHint};
-use super::lengths::{self, Sibling};
+use super::siblings::{self, Sibling};
 use super::tracer::Tracer;
 use super::unions::UnionSite;
 use super::{cpp, library, postgres, rust};
@@ -45,6 +45,17 @@ pub(super) enum Slot {
         arms: Vec<(Option<u64>, Plan)>,
     },
     Union(Rc<UnionSite>),
+    /// A value that may never have been written.
+    MaybeSet {
+        offset: u64,
+        ty: TypeId,
+    },
+    /// A virtual base of the class at `offset`. Its distance is `entry` bytes before the vtable.
+    VirtualBase {
+        offset: u64,
+        entry: u64,
+        plan: Plan,
+    },
     Container {
         offset: u64,
         edge: u32,
@@ -69,6 +80,10 @@ pub(crate) struct Edge {
     pub(super) is_single: bool,
     pub(super) is_owner: bool,
     pub(super) is_in_frame: bool,
+    /// Whether its record has another pointer of its type.
+    pub(super) has_twin: bool,
+    /// Whether it is in a list's link or head, or in a library's type.
+    pub(super) is_in_plumbing: bool,
     /// The integers beside it, which may be its length.
     pub(super) siblings: Vec<Sibling>,
     /// The unit that declares it, whose types it is likely to hold.
@@ -87,8 +102,9 @@ pub(super) struct Cursor {
     /// Whether it is in a variable, where memory that was never written is zero.
     pub(super) is_static: bool,
     /// The integers of the record or the scope that this member is directly in.
-    pub(super) neighbours: Rc<[lengths::Neighbour]>,
+    pub(super) neighbours: Rc<[siblings::Neighbour]>,
     pub(super) is_in_plumbing: bool,
+    pub(super) has_twin: bool,
     /// The member's own name.
     pub(super) name: String,
     /// The tag that may say which arm of a union here is live, with its offset in the object.
@@ -160,7 +176,8 @@ impl Tracer<'_> {
                 variants.arms.iter().any(|(_, arm)| self.may_lead_on(arm.ty))
             }
             _ => {
-                self.hints.on_members(ty.identity).next().is_some()
+                !ty.virtual_bases.is_empty()
+                    || self.hints.on_members(ty.identity).next().is_some()
                     || ty.fields.iter().any(|field| self.may_lead_on(field.ty))
             }
         };
@@ -197,7 +214,9 @@ impl Tracer<'_> {
             is_single: is_owner || name.starts_with('&'),
             is_owner,
             is_in_frame: cursor.is_in_frame,
-            siblings: lengths::siblings(&cursor.name, &cursor.neighbours),
+            has_twin: cursor.has_twin,
+            is_in_plumbing: cursor.is_in_plumbing,
+            siblings: siblings::siblings(&cursor.name, &cursor.neighbours),
             unit: cursor.unit,
             holds,
         });
@@ -287,7 +306,15 @@ impl Tracer<'_> {
     pub(super) fn flatten_struct(&mut self, id: TypeId, cursor: &Cursor, plan: &mut Plan) {
         let ty = self.types.get(id);
         let mut inside = self.entering(id, cursor);
-        inside.neighbours = lengths::neighbours(&self.types, &ty, cursor.offset);
+        inside.neighbours = siblings::neighbours(&self.types, &ty, cursor.offset);
+        for &(base, entry) in &ty.virtual_bases {
+            let start = Cursor { offset: 0, hints: Vec::new(), ..inside.clone() };
+            plan.push(Slot::VirtualBase {
+                offset: cursor.offset,
+                entry,
+                plan: self.plan_at(base, &start),
+            });
+        }
         for (position, field) in ty.fields.iter().enumerate() {
             let is_hinted = !inside.hints.is_empty();
             if field.bits.is_some()
@@ -297,6 +324,9 @@ impl Tracer<'_> {
                 continue;
             }
             let mut member = Self::at_member(&inside, field);
+            let is_alike =
+                |other: &&Field| self.types[other.ty].identity == self.types[field.ty].identity;
+            member.has_twin = ty.fields.iter().filter(is_alike).nth(1).is_some();
             member.discriminator = match self.types[field.ty].shape {
                 Shape::Union => self.discriminator(&ty, position, cursor.offset),
                 _ => None,

@@ -6,7 +6,7 @@ use super::chunks::Target;
 use super::claims::{Evidence, Proposal};
 use super::facts::{Facts, Kind, Tail};
 use super::hints::PointerHint;
-use super::lengths;
+use super::siblings;
 use super::tracer::{Object, RIVALLED, Tracer, Uncertain, Via};
 use super::vtables::ByVtable;
 use crate::program::{Shape, TypeId, Types};
@@ -110,13 +110,25 @@ impl Tracer<'_> {
         }
         let site = &self.edges[edge as usize];
         let fills = self.fills(chunk, pointee.size);
-        let has_tail = pointee.tail.as_ref().is_some_and(|tail| !(tail.is_old_style && fills));
+        // An array of one element is a tail only if a length says so. `mpz_t` and `jmp_buf` are none.
+        let has_tail = pointee.tail.as_ref().is_some_and(|tail| {
+            let object = || Object { bytes: self.content(chunk), ..from };
+            !tail.is_old_style
+                || !fills
+                    && siblings::with_tail(tail, pointee.size, object(), |length| {
+                        self.fills(chunk, length)
+                    })
+                    .is_some()
+        });
         let is_one = has_tail
             || pointee.has_size_hint
             || site.is_single
             || pointee.size == 0
             || room < 2 * pointee.size
-            || fills && site.siblings.is_empty() && !self.types[pointee.ty].is_pointer();
+            || fills
+                && !self.heap.is_roomy(self.chunk(chunk), pointee.size)
+                && site.siblings.is_empty()
+                && !self.types[pointee.ty].is_pointer();
         if !is_one {
             return self.note_array(chunk, pointee.ty, edge, from);
         }
@@ -125,6 +137,10 @@ impl Tracer<'_> {
             return self.note_stale(edge);
         }
         let proposal = self.one_object(pointee, (chunk, 0), evidence);
+        if fills && !has_tail && self.heap.is_roomy(self.chunk(chunk), pointee.size) {
+            let record = self.record_of(edge);
+            record.roomy = record.roomy.saturating_add(1);
+        }
         self.claim(chunk, via, proposal);
         self.pass.last_objects.resize(self.edges.len(), 0);
         self.pass.last_objects[edge as usize] = self.chunk(chunk).address();
@@ -147,7 +163,7 @@ impl Tracer<'_> {
             if let Some(tail) =
                 facts.tail.as_ref().filter(|tail| !tail.is_old_style || length.is_none())
             {
-                length = lengths::with_tail(tail, facts.size, object, fills);
+                length = siblings::with_tail(tail, facts.size, object, fills);
             }
             let mut hints = self.hints.on_size(self.types[facts.ty].identity);
             let hinted = hints.find_map(|hint| hint.bytes(self.image, object));
@@ -168,7 +184,7 @@ impl Tracer<'_> {
     /// `length` is that of the whole object, or zero if it is not known.
     pub(super) fn scan_tail(&mut self, tail: &Tail, object: Object<'_>, length: u64) {
         let elements_in = |bytes: u64| bytes.saturating_sub(tail.offset) / tail.stride;
-        let used = elements_in(length).min(lengths::least_length(&tail.siblings, object));
+        let used = elements_in(length).min(siblings::least_length(&tail.siblings, object));
         let element = |index: u64| object.from(tail.offset + index * tail.stride);
         (0..used).for_each(|index| self.scan(&tail.plan, element(index)));
         let room = elements_in(if length == 0 { object.bytes.len() as u64 } else { length });

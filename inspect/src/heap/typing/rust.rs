@@ -4,7 +4,7 @@
 
 use super::claims::{Evidence, Placement, Proposal, Strength};
 use super::library;
-use super::plan::{Cursor, Plan, Rule};
+use super::plan::{Cursor, Plan, Rule, Slot};
 use super::tracer::{Object, Tracer, Via};
 use crate::program::{Shape, Type, TypeId, Types};
 
@@ -104,23 +104,18 @@ impl Tracer<'_> {
                     nodes: self.tree_nodes(leaf)?,
                 }
             }
-            // Such a cell is zero until it is set, if it is a variable.
-            "std::sync::once_lock::OnceLock" | "std::sync::lazy_lock::LazyLock"
-                if cursor.is_static =>
-            {
+            "std::sync::once_lock::OnceLock"
+            | "std::sync::lazy_lock::LazyLock"
+            | "core::mem::maybe_uninit::MaybeUninit" => {
                 let cell =
                     self.types.field(id, "value").or_else(|| self.types.field(id, "data"))?;
-                let (start, value) = (cell.offset, self.types.parameter(id, 0)?);
-                self.flatten(
-                    value,
-                    &Cursor { offset: cursor.offset + start, ..cursor.clone() },
-                    plan,
-                );
-                return Some(());
-            }
-            "core::mem::maybe_uninit::MaybeUninit" if cursor.is_static => {
-                let value = self.types.parameter(id, 0)?;
-                self.flatten(value, cursor, plan);
+                let (offset, value) = (cursor.offset + cell.offset, self.types.parameter(id, 0)?);
+                // In a static it is zero until it is set. Elsewhere it may hold anything.
+                if cursor.is_static {
+                    self.flatten(value, &Cursor { offset, ..cursor.clone() }, plan);
+                } else {
+                    plan.push(Slot::MaybeSet { offset, ty: value });
+                }
                 return Some(());
             }
             _ => self.wide_pointer(&ty)?,
@@ -196,7 +191,9 @@ impl Tracer<'_> {
                     (object.word(head), object.word(length), object.word(buffer.capacity));
                 let objects = self.placed(buffer.element, 0);
                 let requested = capacity.checked_mul(objects.stride).filter(|&bytes| bytes > 0)?;
-                let chunk = self.unowned_chunk(object.word(buffer.pointer), requested, via)?;
+                let chunk = self
+                    .owned_chunk(object.word(buffer.pointer), via)
+                    .filter(|&chunk| self.fills(chunk, requested))?;
                 let slots = (head < capacity && length <= capacity)
                     .then(|| (0..length).map(|index| ((head + index) % capacity) as u32))?;
                 self.claim_slots(
@@ -247,13 +244,6 @@ impl Tracer<'_> {
                 self.claim_unsized(address, (self.placed(ty, offset), 1), (holder, is_owner), via)
             }
         }
-    }
-
-    /// As `owned_chunk`, if it has the size and no container has claimed it. Listing the slots of
-    /// one that has would be wasted work.
-    fn unowned_chunk(&mut self, address: u64, requested: u64, via: Via) -> Option<u32> {
-        let chunk = self.owned_chunk(address, via)?;
-        (self.fills(chunk, requested) && !self.pass.slots.contains_key(&chunk)).then_some(chunk)
     }
 
     fn claim_unsized(
@@ -322,7 +312,9 @@ impl Tracer<'_> {
         let size = self.types[element].size;
         let objects = self.placed(element, before.checked_sub(buckets.checked_mul(size)?)?);
         let requested = before.checked_add(buckets)?.checked_add(GROUP_WIDTH)?;
-        let chunk = self.unowned_chunk(self.chunk(chunk).address(), requested, via)?;
+        if !self.fills(chunk, requested) || self.pass.slots.contains_key(&chunk) {
+            return None;
+        }
         let bytes = self.image.bytes(control, buckets).filter(|_| buckets.is_power_of_two())?;
         let full = (0..).zip(bytes.iter().rev()).filter(|(_, byte)| **byte < 0x80);
         let slots: Vec<u32> = full.map(|(slot, _)| slot).collect();

@@ -40,6 +40,8 @@ pub(super) struct Record {
     pub(super) sound: u32,
     /// Those that led to free memory, or to a chunk of another type.
     pub(super) stale: u32,
+    /// Sound ones to a chunk that is larger than usual. If most are, they lead to a larger struct.
+    pub(super) roomy: u32,
 }
 
 /// Memory to scan, and the holder of what it points to.
@@ -371,6 +373,15 @@ impl<'a> Tracer<'a> {
                     }
                 }
                 Slot::Union(site) => self.scan_union(site, object),
+                Slot::MaybeSet { offset, ty } => self.scan_later(object.from(*offset), *ty, 1),
+                Slot::VirtualBase { offset, entry, plan } => {
+                    let distance = self.image.word(object.word(*offset).wrapping_sub(*entry));
+                    if let Some(distance) =
+                        distance.filter(|&bytes| bytes < object.bytes.len() as u64)
+                    {
+                        self.scan(plan, object.from(offset + distance));
+                    }
+                }
                 Slot::Container { offset, edge, rule } => {
                     let (container, via) = (object.from(*offset), (object.holder, *edge));
                     match rule {

@@ -8,9 +8,9 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::hints::{Bound, Condition};
-use super::lengths::words;
 use super::plan::{Cursor, Plan};
 use super::plausibility::Verdict;
+use super::siblings::words;
 use super::tracer::{Object, Tracer};
 use crate::program::{Field, Shape, Type, TypeId};
 

@@ -105,6 +105,12 @@ impl Heap {
         }
     }
 
+    /// Whether a request that this chunk can answer would usually have got a smaller one.
+    #[inline]
+    pub(crate) fn is_roomy(&self, chunk: &Chunk, request: u64) -> bool {
+        chunk.owner() == 0 && glibc::is_roomy(chunk, request)
+    }
+
     /// A Generation block counts its freed chunks, but does not say which they are.
     pub(crate) fn may_be_free(&self, chunk: &Chunk) -> bool {
         chunk.may_be_free()

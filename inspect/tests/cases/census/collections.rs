@@ -15,7 +15,7 @@ macro_rules! types {
     )*};
 }
 types!(InRing 1 InTree 2 TreeKey 1 InTreeSet 3 InSet 2 InHeap 4 InList 5 InSlice 2 InRcSlice 3 InCell 6 Locked 7);
-types!(Shared 8 Gone 9 Local 10 Once 11 Lazy 12 Left 13 Boxed 3 Counted 14 Guarded 15);
+types!(Shared 8 Gone 9 Local 10 Once 11 Lazy 12 Left 13 Boxed 3 Counted 14 Guarded 15 Moved 16 Late 17);
 
 trait Plugin {
     fn id(&self) -> u64;
@@ -61,6 +61,8 @@ struct Everything {
     counted: Vec<Arc<dyn Plugin>>,
     guarded: Vec<Rc<RefCell<dyn Plugin>>>,
     names: Vec<Arc<str>>,
+    moved: Vec<Moved>,
+    late: OnceLock<Vec<Late>>,
 }
 
 thread_local!(static LOCAL: RefCell<Vec<Local>> = RefCell::new(Vec::new()));
@@ -89,6 +91,10 @@ fn main() {
         all.guarded.push(Rc::new(RefCell::new(Guarded::default())));
         all.names.push(format!("name {i}").into());
     }
+    let moved = Vec::with_capacity(40);
+    all.moved = moved;
+    all.moved.resize(26, Moved::default());
+    all.late.get_or_init(|| vec![Late::default(); 27]);
     all.tree.retain(|key, _| key.0 % 3 != 0);
     all.choices.iter_mut().step_by(3).for_each(|choice| *choice = Choice::Nothing);
     all.slice = vec![InSlice::default(); 21].into();
@@ -101,7 +107,7 @@ fn main() {
         ("InRing", 200), ("InTree", 200), ("TreeKey", 200), ("InTreeSet", 300), ("InSet", 300), ("InHeap", 300),
         ("InList", 300), ("InSlice", 21), ("InRcSlice", 22), ("InCell", 300), ("Locked", 300), ("Shared", 300),
         ("Gone", 0), ("Local", 23), ("Once", 24), ("Lazy", 25), ("Left", 200), ("Boxed", 300), ("Counted", 300),
-        ("Guarded", 300), ("Everything", 1),
+        ("Guarded", 300), ("Moved", 26), ("Late", 27), ("Everything", 1),
     ];
     let counts = counts.map(|(name, count)| format!("\"collections::{name}\": {count}"));
     println!("{{\"types\": {{{}}}}}", counts.join(", "));

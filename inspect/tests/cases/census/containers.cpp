@@ -33,7 +33,12 @@ struct Slider : Listener { long range[9] = {}; };
 template <class T, unsigned long N> struct Gauge : Listener { T values[N] = {}; };
 struct Hidden : Listener { long secret[13] = {}; };
 
+struct Inherited { long a[14]; };
+struct Shared { std::vector<Inherited> rows{33}; };
+struct Diamond : virtual Shared { long own = 0; };
+
 struct Everything {
+    std::unique_ptr<Diamond> diamond = std::make_unique<Diamond>();
     std::deque<InDeque> deque;
     std::forward_list<InForward> forward;
     std::unordered_map<std::string, InHash> hash;
@@ -77,7 +82,8 @@ int main() {
     all->counted.reset(new Counted[17]);
     std::printf("{\"types\": {\"InDeque\": 370, \"InForward\": 100, \"InHash\": 100, \"InSet\": 100, \"Aligned\": 100, "
                 "\"InNested\": 150, \"Made\": 100, \"Adopted\": 100, \"Expired\": 0, \"Maybe\": 75, \"Either\": 75, "
-                "\"Button\": 100, \"Slider\": 100, \"Hidden\": 100, \"Counted\": 17, \"Listener\": 0, \"Everything\": 1}}\n");
+                "\"Button\": 100, \"Slider\": 100, \"Hidden\": 100, \"Counted\": 17, \"Listener\": 0, "
+                "\"Inherited\": 33, \"Everything\": 1}}\n");
     std::fflush(stdout);
     for (char byte; read(0, &byte, 1) > 0;) {}
 }

@@ -43,6 +43,19 @@ struct branch *branch;
 struct client { long fd[3]; TAILQ_ENTRY(client) others; };
 TAILQ_HEAD(, client) clients = TAILQ_HEAD_INITIALIZER(clients);
 
+/* Integers and pointers that only look like a length. */
+struct entry { long a[4]; };
+struct vector { struct entry *entries; size_t entry_size, len, cap; } vector;
+struct big { long digits[2]; };
+struct account { long id; struct big balance[1]; } *accounts;
+int naccounts;
+struct event { long at; struct cause *cause; };
+struct cause { long a[13]; };
+struct ring { struct event *events; int head, count, cap; } ring;
+/* It has only links, though another struct embeds it. */
+struct fork { struct fork *left, *right; } *forks;
+struct deadline { struct fork fork; long due; } deadline;
+
 struct scratch { long work[11]; };
 struct request { struct request *next; long id[12]; };
 static __thread struct scratch *scratch;
@@ -107,12 +120,22 @@ int main(void) {
         TAILQ_INSERT_TAIL(&clients, client, others);
     }
 
+    vector.entries = calloc(vector.cap = 64, vector.entry_size = sizeof(struct entry)), vector.len = 5;
+    accounts = calloc(naccounts = 100, sizeof *accounts);
+    ring.events = calloc(ring.cap = 64, sizeof(struct event)), ring.head = 60;
+    for (; ring.count < 10; ring.count++) ring.events[(ring.head + ring.count) % 64].cause = NEW(cause);
+    for (int i = 0; i < 20; i++) {
+        struct fork *fork = NEW(fork);
+        fork->left = forks, forks = fork;
+    }
+
     pthread_barrier_init(&ready, NULL, 4);
     for (int i = 0; i < 3; i++) pthread_create(&(pthread_t){0}, NULL, serve, NULL);
     pthread_barrier_wait(&ready);
     printf("{\"types\": {\"job\": 300, \"owner\": 300, \"timer\": 40, \"path\": 90, \"point\": %zu, \"word\": 200, "
            "\"shape\": 90, \"circle\": 30, \"square\": 30, \"cell\": 90, \"small\": 30, \"large\": 30, \"branch\": 1, "
-           "\"leaf\": 25, \"client\": 60, \"scratch\": 3, \"request\": 210}}\n", points);
+           "\"leaf\": 25, \"client\": 60, \"scratch\": 3, \"request\": 210, \"entry\": 5, \"account\": 100, "
+           "\"event\": 10, \"cause\": 10, \"fork\": 20}}\n", points);
     fflush(stdout);
     for (char byte; read(0, &byte, 1) > 0;) {}
 }

@@ -195,8 +195,13 @@ impl Buffer {
     }
 }
 
+/// In a container, running out could get the target killed.
 fn kilobytes_available() -> Option<u64> {
-    field_of(Path::new("/proc/meminfo"), "MemAvailable:")
+    let group = |file: &str, label: &str| field_of(&Path::new("/sys/fs/cgroup").join(file), label);
+    let in_group = group("memory.max", "")
+        .zip(group("memory.stat", "anon "))
+        .map(|(limit, used)| limit.saturating_sub(used) / 1024);
+    field_of(Path::new("/proc/meminfo"), "MemAvailable:").into_iter().chain(in_group).min()
 }
 
 /// The number after `label` in one of the kernel's tables.

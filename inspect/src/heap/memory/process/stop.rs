@@ -27,8 +27,10 @@ pub(super) fn while_stopped<T: Send>(
     work: impl FnOnce() -> T + Send,
 ) -> Result<(Vec<Thread>, T), Error> {
     let trace = || Ok((stop_threads(process)?, work()));
-    std::thread::scope(|scope| {
-        scope.spawn(trace).join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    crate::signals::without_suspension(|| {
+        std::thread::scope(|scope| {
+            scope.spawn(trace).join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     })
 }
 

@@ -14,6 +14,8 @@ use crate::heap::typing::roots::Variable;
 use crate::heap::typing::tracer::{Object, Tracer};
 use crate::program::{Field, Shape, TypeId, Types};
 
+const MAX_STARS: usize = 32;
+
 #[derive(Default)]
 pub(crate) struct BoundHints {
     /// By the identity of the record.
@@ -254,6 +256,11 @@ impl Binder<'_, '_> {
     }
 
     fn one_type(&mut self, name: &str) -> Result<TypeId, String> {
+        if name.matches('*').count() > MAX_STARS {
+            return Err(format!(
+                "a type may have at most {MAX_STARS} stars; write `void *` instead"
+            ));
+        }
         if let Some(pointee) = name.trim().strip_suffix('*') {
             let pointee =
                 if pointee.trim() == "void" { Types::VOID } else { self.one_type(pointee)? };

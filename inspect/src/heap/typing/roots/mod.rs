@@ -10,8 +10,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::claims::Tables;
-use super::lengths::{Neighbour, Source};
 use super::plan::{Cursor, Plan};
+use super::siblings::{Neighbour, Source};
 use super::tracer::{Object, Tracer};
 use crate::heap::memory::Image;
 use crate::program::{EntryId, Program, Shape, TypeId, unsigned_in};

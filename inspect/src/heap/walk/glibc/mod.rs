@@ -84,6 +84,13 @@ pub(super) fn least_request(chunk: &Chunk) -> u64 {
     if least <= MIN_CHUNK_SIZE - HEADER_SIZE { 0 } else { least }
 }
 
+#[inline]
+pub(super) fn is_roomy(chunk: &Chunk, request: u64) -> bool {
+    chunk.header_size() == HEADER_SIZE
+        && chunk.bytes() > MIN_CHUNK_SIZE
+        && request + ALIGNMENT <= chunk.capacity()
+}
+
 impl Malloc {
     /// Takes out the chunks that another allocator uses as its blocks. Their headers and rounding
     /// stay, as overhead.
