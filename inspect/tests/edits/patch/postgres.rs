@@ -20,12 +20,15 @@ struct Case<'a> {
 }
 
 impl Case<'_> {
-    fn assertion(&self) -> String {
+    fn assertion(&self, tree: &Path) -> String {
         let (name, record) = (self.definition.name(), self.definition.record());
         let keyword = if record.name().is_some() { record.kind().keyword() } else { "" };
         // Several units can have the name of the one that the type was found in.
-        let header =
-            self.file().strip_prefix("src/include/").map(|file| format!("#include {file:?}\n"));
+        let (file, text) = (self.file(), fs::read_to_string(tree.join(self.file())).unwrap());
+        let first_directive = text.lines().find(|line| line.starts_with('#'));
+        let is_guarded = first_directive.is_some_and(|line| line.starts_with("#ifndef"));
+        let header = file.strip_prefix("src/include/").filter(|_| is_guarded);
+        let header = header.map(|file| format!("#include {file:?}\n"));
         let (header, size) = (header.unwrap_or_default(), self.patch.size());
         format!("{header}_Static_assert(sizeof({keyword} {name}) == {size}, \"{name}\");\n")
     }
@@ -140,7 +143,7 @@ fn corpus_structs_get_a_patch_of_the_promised_size_or_a_refusal() {
                 |command: &Value| !command["file"].as_str().unwrap().contains("/src/interfaces/");
             let first =
                 || units().find(|(_, command)| is_backend(command) && is_unit(command, unit));
-            *by_unit.entry(own.or_else(first).unwrap().0).or_default() += &case.assertion();
+            *by_unit.entry(own.or_else(first).unwrap().0).or_default() += &case.assertion(&tree);
         }
         let complaints =
             by_unit.par_iter().filter_map(|(&unit, text)| compile(&commands[unit], &tree, text));
