@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::plan::{Cursor, Plan};
 use super::plausibility::Check;
+use super::postgres;
 use super::siblings::{self, Sibling};
 use super::tracer::Tracer;
 use crate::program::{Shape, TypeId};
@@ -33,8 +34,8 @@ pub(super) enum Kind {
     Opaque,
     /// Defined in several ways, among which the chunk's size must choose.
     Ambiguous,
-    /// A standard container's own node, which only its container can type.
-    LibraryNode,
+    /// A standard container's node, which only its container can type, or an allocator's header.
+    Internal,
     Character,
     /// The link of an intrusive list or tree.
     Link,
@@ -90,7 +91,8 @@ impl Tracer<'_> {
     fn kind_of(&mut self, id: TypeId) -> Kind {
         let ty = self.types.get(id);
         match ty.shape {
-            _ if ty.name.starts_with("std::_") && ty.name.contains("_node") => Kind::LibraryNode,
+            _ if ty.name.starts_with("std::_") && ty.name.contains("_node") => Kind::Internal,
+            _ if self.is_postgres && postgres::HEADERS.contains(&ty.name.as_str()) => Kind::Internal,
             _ if !self.hints.on_subtype(ty.identity).is_empty() => Kind::Base,
             Shape::OneOf(_) => Kind::Ambiguous,
             Shape::Integer { .. } if ty.name == "char" => Kind::Character,

@@ -54,7 +54,7 @@ impl Tracer<'_> {
             Target::Outside => return self.follow_elsewhere(pointee, address, None, via),
         };
         match pointee.kind {
-            Kind::LibraryNode => {}
+            Kind::Internal => {}
             Kind::Opaque => {
                 if !matches!(self.claim_by_vtable(address, via), ByVtable::Claimed) {
                     self.note_rival(chunk, edge);

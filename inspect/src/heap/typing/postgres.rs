@@ -12,6 +12,8 @@ use super::plausibility::Verdict;
 use super::tracer::{Object, Tracer, Via};
 use crate::program::{Field, Shape, TypeId, Types};
 
+/// What a context points to within its own blocks.
+pub(super) const HEADERS: [&str; 3] = ["MemoryChunk", "AllocChunkData", "AllocBlockData"];
 /// `MAXALIGN`.
 const ALIGN: u64 = 8;
 const MAX_ENTRY_SIZE: u64 = 1 << 30;
