@@ -92,7 +92,9 @@ impl Tracer<'_> {
         let ty = self.types.get(id);
         match ty.shape {
             _ if ty.name.starts_with("std::_") && ty.name.contains("_node") => Kind::Internal,
-            _ if self.is_postgres && postgres::HEADERS.contains(&ty.name.as_str()) => Kind::Internal,
+            _ if self.is_postgres && postgres::HEADERS.contains(&ty.name.as_str()) => {
+                Kind::Internal
+            }
             _ if !self.hints.on_subtype(ty.identity).is_empty() => Kind::Base,
             Shape::OneOf(_) => Kind::Ambiguous,
             Shape::Integer { .. } if ty.name == "char" => Kind::Character,
