@@ -156,7 +156,8 @@ impl Cache {
 
     /// Returns whether the value fits in the cache at all.
     fn insert(&self, key: Key, mut value: String) -> bool {
-        if self.context.limit().is_some_and(|limit| value.capacity() > limit) {
+        // A value near the limit would evict everything, and still not fit beside the indexes.
+        if self.context.limit().is_some_and(|limit| value.capacity() > limit / 2) {
             return false;
         }
         loop {

@@ -162,17 +162,20 @@ impl Context {
         if bytes == 0 {
             return Ok(());
         }
+        let total = |held: usize, limit| held.checked_add(bytes).filter(|&total| total <= limit);
+        // Checked first, because bytes that are added and then taken back could refuse another thread.
+        for node in self.lineage() {
+            let limit = node.limit.load(Relaxed);
+            total(node.charged.load(Relaxed), limit).ok_or_else(|| node.refusal(limit, bytes))?;
+        }
         for (depth, node) in self.lineage().enumerate() {
             let limit = node.limit.load(Relaxed);
-            let add = |held: usize| held.checked_add(bytes).filter(|&total| total <= limit);
+            let add = |held| total(held, limit);
             if node.charged.fetch_update(Relaxed, Relaxed, add).is_err() {
                 for below in self.lineage().take(depth) {
                     below.charged.fetch_sub(bytes, Relaxed);
                 }
-                return Err(match limit {
-                    NO_LIMIT => AllocError::TooLarge,
-                    _ => AllocError::LimitReached { context: node.name.clone(), limit, bytes },
-                });
+                return Err(node.refusal(limit, bytes));
             }
         }
         Ok(())
@@ -307,6 +310,13 @@ impl std::panic::RefUnwindSafe for Context {}
 impl Node {
     fn details(&self) -> MutexGuard<'_, Details> {
         self.details.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn refusal(&self, limit: usize, bytes: usize) -> AllocError {
+        match limit {
+            NO_LIMIT => AllocError::TooLarge,
+            _ => AllocError::LimitReached { context: self.name.clone(), limit, bytes },
+        }
     }
 
     fn meter(&self) -> Option<Arc<dyn Meter>> {

@@ -79,11 +79,19 @@ impl<T, H: Home> Share<T, H> {
     }
 
     pub(crate) fn try_unwrap(self) -> Result<T, Self> {
-        match self.word().update_strong(|strong| (strong == 1).then_some(0)) {
-            // SAFETY: this was the last strong reference, and it is not dropped.
-            Some(_) => Ok(unsafe { Self::take_value(ManuallyDrop::new(self).counted) }),
-            None => Err(self),
-        }
+        let this = ManuallyDrop::new(self);
+        // SAFETY: the reference is dropped only if it keeps its value.
+        unsafe { this.take_if_last() }.ok_or_else(|| ManuallyDrop::into_inner(this))
+    }
+
+    /// Moves the value out, if this is its only strong reference.
+    ///
+    /// # Safety
+    /// If a value is returned, this reference must be forgotten, not used or dropped.
+    pub(crate) unsafe fn take_if_last(&self) -> Option<T> {
+        self.word().update_strong(|strong| (strong == 1).then_some(0))?;
+        // SAFETY: this was the last strong reference.
+        Some(unsafe { Self::take_value(self.counted) })
     }
 
     /// # Safety

@@ -6,8 +6,9 @@
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-pub(crate) use crate::sync::Word;
 use crate::sync::{AtomicWord, fence};
+
+pub(crate) type Word = u64;
 
 const HALF_BITS: u32 = Word::BITS / 2;
 pub(crate) const STRONG: Word = 1;

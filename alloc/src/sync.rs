@@ -15,15 +15,9 @@ pub(crate) use std::{
 };
 
 #[cfg(not(target_has_atomic = "64"))]
-pub(crate) use std::sync::atomic::AtomicU32 as AtomicWord;
+pub(crate) use portable_atomic::AtomicU64 as AtomicWord;
 #[cfg(all(target_has_atomic = "64", not(slabfit_loom)))]
 pub(crate) use std::sync::atomic::AtomicU64 as AtomicWord;
-
-/// The widest integer that can be atomic.
-#[cfg(target_has_atomic = "64")]
-pub(crate) type Word = u64;
-#[cfg(not(target_has_atomic = "64"))]
-pub(crate) type Word = u32;
 
 /// The standard cell with the interface of loom's, which checks every access.
 #[cfg(not(slabfit_loom))]

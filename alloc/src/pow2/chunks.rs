@@ -232,7 +232,7 @@ impl Chunks {
         // The smallest chunks come in pairs, which keeps the others aligned.
         let bytes = chunk_bytes(class).max(CHUNK_ALIGN);
         if self.gauges.uncarved_bytes.get() < bytes {
-            self.context.retry_with_room(|| self.add_block(bytes))?;
+            self.retry_with_room(|| self.add_block(bytes))?;
         }
         if class == 0 {
             // SAFETY: the chunk is new.
@@ -289,7 +289,7 @@ impl Chunks {
         if layout.size() == 0 {
             return Ok(dangling(layout));
         }
-        let block = self.context.retry_with_room(|| self.obtain(layout))?;
+        let block = self.retry_with_room(|| self.obtain(layout))?;
         self.gauges.large_objects.add(1);
         self.gauges.requested_bytes.add(layout.size());
         Ok(block)
@@ -304,6 +304,20 @@ impl Chunks {
             self.gauges.requested_bytes.sub(layout.size());
             // SAFETY: the caller's promise.
             unsafe { self.release(memory, layout) };
+        }
+    }
+
+    /// Like [`Context::retry_with_room`]. Free chunks are of no use to another class, so as a last
+    /// resort this gives up its own blocks too, if nothing is in them.
+    fn retry_with_room<T>(
+        &self,
+        attempt: impl Fn() -> Result<T, AllocError>,
+    ) -> Result<T, AllocError> {
+        match self.context.retry_with_room(&attempt) {
+            Err(_) if self.gauges.blocks.get() > 0 && self.release_blocks_if_unused() => {
+                self.context.retry_with_room(&attempt)
+            }
+            result => result,
         }
     }
 

@@ -12,7 +12,7 @@ use std::task::{self, Poll};
 use super::local::Local;
 use super::raw::Owned;
 use super::shared::Shared;
-use super::unsize::Unsize;
+use super::unsize::{Unsize, sealed::Sealed};
 use crate::AllocError;
 use crate::error::or_panic;
 use crate::handle::forward_to_value;
@@ -161,6 +161,8 @@ macro_rules! box_handle {
 
         impl<T: UnwindSafe + ?Sized> UnwindSafe for $Handle<T> {}
         impl<T: RefUnwindSafe + ?Sized> RefUnwindSafe for $Handle<T> {}
+
+        impl<T: ?Sized> Sealed for $Handle<T> {}
 
         impl<T: ?Sized> Unsize for $Handle<T> {
             type Value = T;

@@ -44,6 +44,8 @@ pub(crate) struct Heap {
     target: Cell<Option<Block>>,
     target_id: Gauge,
     pace: Pace,
+    /// Many blocks have been emptied, and there has been no allocation since to show the pace.
+    just_drained: Cell<bool>,
     closed: Cell<bool>,
     object_bytes: usize,
     pub(super) supply: Supply,
@@ -66,6 +68,7 @@ impl Heap {
             target: Cell::new(None),
             target_id: Gauge::default(),
             pace: Pace::new(),
+            just_drained: Cell::new(false),
             closed: Cell::new(false),
             object_bytes,
             supply,
@@ -79,6 +82,10 @@ impl Heap {
 
     /// Takes a slot, loading the cursor if it is empty.
     pub(super) fn take(&self) -> Result<NonNull<u8>, AllocError> {
+        // Allocations from the cursor do not look at the clock. While there are blocks to decay and
+        // use may be light, the cursor gets one slot at a time, so that each comes back here.
+        let is_light = self.decay() && self.pace.is_light();
+        let only_one = self.just_drained.take() || is_light;
         loop {
             if let Some(slot) = self.cursor.take(self.geometry()) {
                 if self.closed.get() {
@@ -87,7 +94,7 @@ impl Heap {
                 }
                 return Ok(slot);
             }
-            if !self.advance_cursor() {
+            if !self.advance_cursor(only_one) {
                 match self.partial.pop_fullest(self.geometry()) {
                     Some(block) => self.claim(block),
                     None => self.claim(self.supply.take()?),
@@ -150,7 +157,7 @@ impl Heap {
 
     /// Hands the slots in the cursor, and those claimed, back to their block.
     pub(super) fn return_cursor(&self) {
-        while !self.cursor.is_empty() || self.advance_cursor() {
+        while !self.cursor.is_empty() || self.advance_cursor(false) {
             // SAFETY: the cursor is this heap's own.
             unsafe { self.put_cursor(&self.cursor) };
         }
@@ -281,21 +288,27 @@ impl Heap {
         // SAFETY: the block has all its slots free, and the heap has just forgotten it.
         unsafe { self.supply.put(block) };
         self.decay();
+        self.just_drained.set(Pace::has_much_at_stake(&self.supply));
         true
     }
 
+    /// Looks at the clock if there is anything to decay, and returns whether it did.
     #[inline]
-    fn decay(&self) {
-        if self.supply.decaying_bytes() > 0 {
+    fn decay(&self) -> bool {
+        let can_decay = self.supply.decaying_bytes() > 0;
+        if can_decay {
             self.pace.look(&self.supply);
         }
+        can_decay
     }
 
-    /// Loads the cursor with the next claimed word, if there is one.
+    /// Loads the cursor with the next claimed word, or its lowest slot, if there is one.
     #[inline]
-    fn advance_cursor(&self) -> bool {
+    fn advance_cursor(&self, only_one: bool) -> bool {
         let Some(word) = self.claimed.iter().position(|bits| bits.get() != 0) else { return false };
-        let bits = self.claimed[word].take();
+        let all = self.claimed[word].get();
+        let bits = if only_one { 1 << all.trailing_zeros() } else { all };
+        self.claimed[word].set(all & !bits);
         let offset = word * WORD_BITS * self.geometry().stride;
         // SAFETY: the word has a bit set, so its first slot is inside the claimed block.
         self.cursor.load((unsafe { self.claimed_start.get().add(offset) }, bits));
@@ -313,7 +326,6 @@ impl Heap {
         self.claimed_start.set(block.start(self.geometry().block_size));
         self.claimed_id.set(block.id());
         self.stop_targeting(block);
-        self.decay();
     }
 
     #[inline(always)]

@@ -49,10 +49,20 @@ impl Pace {
         self.gap.get().min((GAP_TIMES_BYTES / bytes_at_stake.max(1)).max(BUSY_GAP))
     }
 
+    /// Whether the last look came long after the one before.
+    pub(super) fn is_light(&self) -> bool {
+        self.gap.get() == 1
+    }
+
+    #[inline]
+    pub(super) fn has_much_at_stake(supply: &Supply) -> bool {
+        supply.decaying_bytes() >= URGENT_BYTES
+    }
+
     /// After frees, which may be the last for a long time: whether the next allocation should look.
     #[inline]
     pub(super) fn is_urgent(&self, supply: &Supply) -> bool {
-        let is_urgent = supply.decaying_bytes() >= URGENT_BYTES;
+        let is_urgent = Self::has_much_at_stake(supply);
         if is_urgent {
             self.gap.set(1);
         }

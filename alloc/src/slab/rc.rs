@@ -11,7 +11,7 @@ use std::ptr::NonNull;
 use super::local::Local;
 use super::raw::{self, Owned, Owner};
 use super::shared::Shared;
-use super::unsize::Unsize;
+use super::unsize::{Unsize, sealed::Sealed};
 use crate::AllocError;
 use crate::block::BlockSize;
 use crate::counted::{Counted, Home, Share, WeakShare, counted_handle};
@@ -74,8 +74,8 @@ macro_rules! slab_handle {
                 Self::try_unwrap(this).unwrap_or_else(|shared| T::clone(&shared))
             }
 
-            /// The value to change. If it has other handles, strong or weak, they keep it and this
-            /// one gets a clone in the same slab.
+            /// The value to change. If it has other strong handles, they keep it and this one gets
+            /// a clone in the same slab. If it has only weak ones, it moves and they lose it.
             ///
             /// # Panics
             /// Where [`try_make_mut`](Self::try_make_mut) would fail.
@@ -90,7 +90,7 @@ macro_rules! slab_handle {
             /// Like [`make_mut`](Self::make_mut).
             ///
             /// # Errors
-            /// If the clone needs a new block that cannot be had. The handle is then unchanged.
+            /// If that needs a new block that cannot be had. The handle is then unchanged.
             pub fn try_make_mut(this: &mut Self) -> Result<&mut T, AllocError>
             where
                 T: Clone,
@@ -98,7 +98,13 @@ macro_rules! slab_handle {
                 if !this.0.is_unique() {
                     // SAFETY: the handle keeps its slot taken, and that was for this type.
                     let slot = unsafe { raw::vacant_beside::<_, $Owner>(this.0.memory()) }?;
-                    *this = Self(share(slot, || T::clone(this)));
+                    // SAFETY: a handle whose value is taken is forgotten, and nothing between panics.
+                    match unsafe { this.0.take_if_last() } {
+                        Some(value) => {
+                            std::mem::forget(std::mem::replace(this, Self(share(slot, || value))));
+                        }
+                        None => *this = Self(share(slot, || T::clone(this))),
+                    }
                 }
                 Ok(this.0.value_mut().expect("the handle is unique"))
             }
@@ -157,6 +163,8 @@ macro_rules! slab_handle {
                 drop(unsafe { Self::from_raw(value) });
             }
         }
+
+        impl<T: ?Sized> Sealed for $Handle<T> {}
 
         impl<T: ?Sized> Unsize for $Handle<T> {
             type Value = T;

@@ -9,6 +9,7 @@ use std::ptr::NonNull;
 use std::sync::{Arc, PoisonError};
 
 use super::heap::{Heap, SPARSE};
+use super::pace::Pace;
 use super::raw::{Owner, RawSlab};
 use super::shard::{self, BATCH_SLOTS, Entered, Shard, Side};
 use super::supply::Supply;
@@ -131,6 +132,11 @@ impl Shared {
     fn look_at_clock(&self, shard: &Entered<'_>) {
         if shard.pace().look(self.supply()).is_some() && shard.len(Side::Spent) > 0 {
             unload(shard, Side::Spent, &self.heap());
+        }
+        if shard.pace().is_light() && Pace::has_much_at_stake(self.supply()) {
+            // Its slots would be handed out without a look.
+            // SAFETY: a shard's cursor is loaded only from the shard's heap.
+            unsafe { self.heap().put_cursor(shard.cursor()) };
         }
         shard.set_countdown(shard.pace().gap(self.supply().decaying_bytes()) - 1);
     }

@@ -28,8 +28,12 @@ macro_rules! unsize {
     };
 }
 
+pub(super) mod sealed {
+    pub trait Sealed {}
+}
+
 /// What [`unsize!`] calls. It is not for other use.
-pub trait Unsize {
+pub trait Unsize: sealed::Sealed {
     /// What the handle points to.
     type Value: ?Sized;
     /// The same kind of handle, to a `U`.

@@ -177,3 +177,27 @@ fn in_a_shared_slab_one_eviction_makes_room_for_one_insert() {
         new.push(hot.try_alloc([1; 34]).unwrap());
     }
 }
+
+#[test]
+fn a_pow2_with_nothing_live_is_not_refused_by_its_own_blocks() {
+    let pow2 = Pow2::new();
+    pow2.context().set_limit(Some(100_000));
+    let fill = || drop(Vec::from_iter(std::iter::from_fn(|| pow2.try_alloc_rc([0u8; 16]).ok())));
+    fill();
+    assert!(pow2.try_alloc_rc([0u8; 1000]).is_ok());
+    fill();
+    assert!(pow2.try_alloc_rc([0u8; 50_000]).is_ok());
+    assert_eq!(reconciled(pow2.context()).live_objects(), 0);
+}
+
+#[test]
+fn a_charge_that_is_refused_above_takes_no_room_below() {
+    let root = Context::new("root");
+    let child = root.child("child");
+    root.set_limit(Some(1000));
+    child.set_limit(Some(2000));
+    thread::scope(|scope| {
+        scope.spawn(|| assert!((0..100_000).all(|_| child.try_charge(1995).is_err())));
+        assert!((0..100_000).all(|_| child.try_charge(10).is_ok() && child.total_bytes() == 0));
+    });
+}

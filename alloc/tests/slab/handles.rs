@@ -268,3 +268,15 @@ fn a_slab_allocator_takes_what_fits_a_slot_and_refuses_the_rest() {
     bytes.shrink_to_fit();
     assert!(slab.is_empty());
 }
+
+#[test]
+fn make_mut_moves_a_value_that_has_only_weak_handles() {
+    let drops = Rc::new(Cell::new(0));
+    let slab = ArcSlab::new();
+    let mut strong = slab.alloc(Tracked::<40>::new(1, &drops));
+    let weak = SlabArc::downgrade(&strong);
+    SlabArc::make_mut(&mut strong).check();
+    assert!(weak.upgrade().is_none() && drops.get() == 0);
+    drop((strong, weak));
+    assert_eq!((drops.get(), slab.len()), (1, 0));
+}

@@ -317,17 +317,19 @@ fn blocks_go_after_one_burst_stay_for_many_and_go_again_when_unused() {
 
 #[test]
 fn light_use_is_enough_for_kept_blocks_to_go() {
-    fn check<H>(alloc: impl Fn() -> H, context: &Context) {
+    fn check<H>(alloc: impl Fn() -> H, context: &Context, only_inserts: bool) {
         const BURST_BYTES: usize = 24 << 20;
         // The deadline only stops a failure from hanging.
         let deadline = Instant::now() + Duration::from_secs(120);
         while context.total_bytes() < BURST_BYTES / 2 {
             assert!(Instant::now() < deadline, "retention never grew");
-            drop((0..BURST_BYTES / 4096).map(|_| alloc()).collect::<Vec<_>>());
+            drop((0..BURST_BYTES / 1024).map(|_| alloc()).collect::<Vec<_>>());
         }
+        // Uses up the freed slots that wait for reuse, so that inserts come from the blocks.
+        let mut held: Vec<_> = (0..if only_inserts { 300 } else { 0 }).map(|_| alloc()).collect();
         // What is counted is operations. A slow machine only needs fewer.
         for _ in 0..40 {
-            drop(alloc());
+            held.extend(Some(alloc()).filter(|_| only_inserts));
             if context.total_bytes() < BURST_BYTES / 4 {
                 return;
             }
@@ -336,12 +338,16 @@ fn light_use_is_enough_for_kept_blocks_to_go() {
         panic!("{} bytes stayed", context.total_bytes());
     }
     std::thread::scope(|scope| {
-        scope.spawn(|| {
-            let shared = SyncSlab::<[u8; 4096]>::new();
-            check(|| shared.alloc_uninit(), shared.context());
-        });
-        let local = Slab::<[u8; 4096]>::new();
-        check(|| local.alloc_uninit(), local.context());
+        for only_inserts in [false, true] {
+            scope.spawn(move || {
+                let shared = SyncSlab::<[u8; 1024]>::new();
+                check(|| shared.alloc_uninit(), shared.context(), only_inserts);
+            });
+            scope.spawn(move || {
+                let local = Slab::<[u8; 1024]>::new();
+                check(|| local.alloc_uninit(), local.context(), only_inserts);
+            });
+        }
     });
 }
 
