@@ -13,9 +13,11 @@ fn compile_forms(folder: &Folder) {
     folder.tool("ar", &["rc", "forms.a", "c.o", "cpp.o", "rust.o"]);
 }
 
-/// Every field of the model, private ones included.
+/// Every field of the model, private ones included. Where an entry lay in the binary is no part
+/// of it, and would change a snapshot with every build.
 fn in_full(catalog: &Catalog) -> String {
-    format!("{:#?}", catalog.definitions())
+    let text = format!("{:#?}", catalog.definitions());
+    text.lines().filter(|line| !line.contains(" entry_offset: ")).collect()
 }
 
 #[test]
