@@ -14,8 +14,6 @@ use crate::program::{Shape, TypeId};
 
 /// An edge with this many sound pointers, and none that is stale, has shown what it holds.
 const ENOUGH_POINTERS: u32 = 8;
-/// One pointer to a chunk of the right size can be chance, and so can one other pointer to it.
-const ENOUGH_WITNESSES: u32 = 2;
 /// More claims than this on one chunk add nothing.
 const MAX_CONTESTANTS: usize = 8;
 
@@ -235,8 +233,7 @@ impl Tracer<'_> {
         let verdict = self.judge_first(chunk as u32, claim, objects);
         if marks & RIVALLED != 0 {
             // The untyped pointer may be the true holder, unless the object speaks for itself.
-            let witnesses = verdict.hits.saturating_add(u32::from(marks & SECONDED != 0));
-            return !is_vouched_for || verdict.faults > 0 || witnesses < ENOUGH_WITNESSES;
+            return !is_vouched_for || verdict.faults > 0 || verdict.hits == 0;
         }
         record.stale > 0 || is_loose || verdict.faults > 0
     }
