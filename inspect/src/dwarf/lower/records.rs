@@ -84,6 +84,10 @@ impl<'a> Lowerer<'a> {
 
         let mut target = unit.target();
         let is_class_part = |member: &Member| matches!(member.role(), Role::Base | Role::Vtable);
+        let wide_vector = unit.rules().vector(16);
+        if self.is_assumed && wide_vector.is_assumed && wide_vector.bytes == 8 {
+            self.is_assumed = !shows_vectors_aligned_to_8(&members);
+        }
         self.is_assumed |= members.iter().any(is_class_part) && unit.mangling().is_none();
         if self.is_assumed {
             target = target.with_unknown_rules();
@@ -282,4 +286,17 @@ fn constant_location(expression: &[u8]) -> Option<u64> {
         _ => false,
     };
     is_addition.then_some(constant)
+}
+
+/// Whether a wide vector lies where only 8-byte alignment could put it, and no other member's
+/// alignment is in question.
+fn shows_vectors_aligned_to_8(members: &[Member]) -> bool {
+    let is_wide_vector = |member: &&Member| {
+        matches!(member.ty().underlying().form(), Form::Vector { .. })
+            && member.ty().size() > Some(8)
+    };
+    let is_plain = |ty: &Type| ty.align() <= Some(4) || ty.size() <= Some(8);
+    let mut offsets = members.iter().filter(is_wide_vector).filter_map(Member::offset);
+    offsets.any(|offset| offset.bytes() % 16 == 8)
+        && members.iter().all(|member| is_wide_vector(&member) || is_plain(member.ty()))
 }
