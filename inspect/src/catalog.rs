@@ -1,12 +1,12 @@
 //! The types of one input, and how to find one by name.
 
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use foldhash::HashMap;
-use slabfit_layout::Record;
-use slabfit_layout::diff::Declaration;
+use foldhash::{HashMap, HashSet};
+use slabfit_layout::diff::{Declaration, address};
+use slabfit_layout::{Origin, Record};
 
 use crate::error::{Error, ErrorKind, Remedy};
 use crate::query::{self, Query};
@@ -202,6 +202,26 @@ impl Catalog {
     pub(crate) fn keep_first_of_each_name(&mut self) {
         self.definitions.dedup_by(|later, first| later.name == first.name);
         self.index.take();
+    }
+
+    /// Drops what one source file of a unit declares, but for the enums and typedefs that the other
+    /// types mention. Only the file's name counts, since flags can rewrite its folder.
+    pub(crate) fn drop_types_of(&mut self, source: &Path) {
+        let is_outside = |origin: Option<&Origin>| {
+            origin.is_none_or(|origin| Path::new(origin.file()).file_name() != source.file_name())
+        };
+        for dropped in self.definitions.extract_if(.., |each| !is_outside(each.record.origin())) {
+            self.other_names.retain(|(other, _)| dropped.names().all(|name| name != other));
+        }
+        self.index.take();
+
+        let mut rest = self.select_all();
+        rest.retain(|_| true, |each| is_outside(each.origin()));
+        let covered = rest.types().covered_declarations().unwrap_or_default();
+        let covered: HashSet<usize> = covered.into_iter().map(address).collect();
+        self.declarations = self.declarations().map(|all| {
+            all.iter().filter(|each| covered.contains(&address(*each))).cloned().collect()
+        });
     }
 
     /// Puts the types of other crates last.

@@ -42,6 +42,8 @@ pub(crate) struct Compiled {
     pub(crate) postgres_version: Option<u32>,
     pub(crate) has_assertions: bool,
     warnings: Vec<String>,
+    /// The source file that was compiled only for the sake of a header that it includes.
+    includer: Option<PathBuf>,
     /// Holds the object, and is deleted on drop.
     _folder: TempDir,
 }
@@ -84,6 +86,7 @@ impl Input {
             postgres_version: None,
             has_assertions: false,
             warnings: Vec::new(),
+            includer: None,
             _folder: folder,
         };
         Self { origin: Origin::Compiled(compiled), ..Self::file(path) }
@@ -98,6 +101,14 @@ impl Input {
         if let Origin::Compiled(compiled) = &mut self.origin {
             compiled.warnings.push(warning);
         }
+    }
+
+    /// Leaves the types that `includer` declares out of what is read from a compiled object.
+    pub(crate) fn hiding(mut self, includer: &Path) -> Self {
+        if let Origin::Compiled(compiled) = &mut self.origin {
+            compiled.includer = Some(includer.to_owned());
+        }
+        self
     }
 
     pub(crate) fn listed_crates(&self) -> Option<&[String]> {
@@ -125,6 +136,9 @@ impl Compiled {
             .advising(Remedy::DefineMacro),
             _ => error.within(format_args!("cannot read what {source} compiles to")),
         })?;
+        if let Some(includer) = &self.includer {
+            catalog.drop_types_of(includer);
+        }
         catalog.postgres_version = self.postgres_version.or(catalog.postgres_version);
         catalog.has_assertions |= self.has_assertions;
         catalog.warnings.extend_from_slice(&self.warnings);

@@ -65,7 +65,10 @@ impl Query {
             rest.is_some_and(|rest| matches!(rest.first(), None | Some(0 | b'<')))
         };
         let is_alike_compound = self.is_compound && own_name.starts_with(self.key.as_bytes());
+        // rustc puts the scopes of these into the name itself.
+        let is_qualified = own_name.starts_with(b"alloc::") || own_name.starts_with(b"dyn ");
         is_alike_compound
+            || is_qualified
             || self.meaning.as_ref().is_some_and(|meant| meant.might_match(own_name))
             || starts_with(&self.stem)
             || (self.text.len() > self.stem.len() && starts_with(&self.text))

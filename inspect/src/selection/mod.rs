@@ -14,7 +14,7 @@ pub use paths::PathFilter;
 pub use pattern::Pattern;
 use pattern::PatternSet;
 
-/// Some of a catalog's records, enums and typedefs of callbacks, in its order.
+/// Some of a catalog's records, enums and typedefs, in its order.
 ///
 /// ```no_run
 /// use slabfit_inspect::{Pattern, Reader};
@@ -46,7 +46,7 @@ impl Catalog {
         Selection { definitions: self.definitions.iter().collect(), ..self.select_all() }.types()
     }
 
-    /// All the [definitions](Self::definitions), and the enums and callbacks beside them.
+    /// All the [definitions](Self::definitions), and the enums and typedefs beside them.
     pub fn select_all(&self) -> Selection<'_> {
         let definitions = self.definitions().iter().collect();
         Selection { catalog: self, definitions, declarations: self.selectable().collect() }
@@ -108,7 +108,10 @@ impl Catalog {
         let unscoped = query.text.rsplit("::").next().unwrap_or_default();
         let namesakes = by_name.get(unscoped).into_iter().flatten().copied();
         let declarations = namesakes.filter(|each| query.tier(each.name()).is_some());
-        let declarations = if definitions.is_empty() { declarations.collect() } else { Vec::new() };
+        // A typedef comes along with its record. Alone it would seem to guard the record, and not.
+        let declarations =
+            declarations.filter(|each| self.leads_to_record(each) != definitions.is_empty());
+        let declarations = declarations.collect();
         Ok(Selection { catalog: self, definitions, declarations })
     }
 
@@ -131,16 +134,28 @@ impl Catalog {
         selections
     }
 
-    /// Enums, and typedefs of enums and callbacks. Other typedefs matter only where they are used.
     fn selectable(&self) -> impl Iterator<Item = &Declaration> {
         let all = self.declarations().unwrap_or_default().iter();
-        let own = all.filter(|it| !self.hides_foreign || is_in_crates(it.name(), &self.own_crates));
-        own.filter(|declaration| {
-            declaration.aliased().is_none_or(|ty| match ty.underlying().form() {
-                Form::Pointer { to, .. } => matches!(to.form(), Form::Function { .. }),
-                form => matches!(form, Form::Function { .. } | Form::Enum { .. }),
-            })
-        })
+        all.filter(|it| !self.hides_foreign || is_in_crates(it.name(), &self.own_crates))
+    }
+
+    /// Whether it is a typedef of a record, or of a pointer to one or an array of them.
+    fn leads_to_record(&self, declaration: &Declaration) -> bool {
+        // Typedefs from a file can form a cycle.
+        const MAX_STEPS: usize = 64;
+        let all = self.declarations().unwrap_or_default();
+        let mut next = declaration.aliased();
+        for _ in 0..MAX_STEPS {
+            next = match next.map(|ty| ty.underlying().form()) {
+                Some(Form::Record(_) | Form::Declared { .. }) => return true,
+                Some(Form::Pointer { to: of, .. } | Form::Array { of, .. }) => Some(of),
+                Some(Form::Named(name)) => {
+                    all.iter().filter(|it| it.name() == name).find_map(Declaration::aliased)
+                }
+                _ => break,
+            };
+        }
+        false
     }
 }
 

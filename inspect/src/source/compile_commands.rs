@@ -127,7 +127,7 @@ fn is_launcher(program: &str) -> bool {
 }
 
 /// Without `.` and `..`. It does not look at the disk, so the file need not exist.
-pub(crate) fn normalised(path: &Path) -> PathBuf {
+pub fn normalised(path: &Path) -> PathBuf {
     let mut result = PathBuf::new();
     for component in path.components() {
         match component {

@@ -106,6 +106,7 @@ pub(super) fn compile_in_project(
                 format!("#line 1 \"{}\"\n{before}#include \"{label}\"\n", includer.display());
             attempt(Source::Text(&text), command)
                 .or_else(|error| attempt(Source::File(&includer), command).map_err(|_| error))
+                .map(|input| input.hiding(&includer))
                 .or_else(|error| attempt(Source::File(path), command).map_err(|_| error))
         }
         Some(Model::Neighbour(command)) if is_same_language(command) => {

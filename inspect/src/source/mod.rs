@@ -30,6 +30,8 @@ use self::compile_commands::CompileCommands;
 use self::compiler::Dialect;
 use crate::error::Error;
 use crate::input::Input;
+#[doc(hidden)]
+pub use compile_commands::normalised;
 pub use declaration::{Refusal, SourceError};
 pub use patch::{Patch, Patcher};
 pub use uses::{Use, UseKind, UseSearch, Uses};

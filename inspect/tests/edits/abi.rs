@@ -107,6 +107,127 @@ fn each_break_is_named() {
 }
 
 #[test]
+fn hidden_breaks_are_found_in_headers_and_snapshots() {
+    let folder = Folder::new();
+    let by_value = "struct i { float x; }; struct p { char a; struct i i; }; \
+                    struct s { void (*f)(struct p); }; typedef struct p (*make)(void);";
+    let passed = &["make retyped", "s retyped f"][..];
+    let bases =
+        "struct A { int a; }; struct B { long b; }; struct s : virtual A, virtual B { long x; };";
+    let moved = &["s moved (base A)", "s moved (base B)"][..];
+    let untagged =
+        "typedef struct { int a; } S, *P; typedef enum { A, B } E; struct o { S s, *p; E e; };";
+    for (old, from, to, expected) in [
+        ("struct s { struct { int a; } x; };", "x;", "z;", &["s removed x.a"][..]),
+        ("struct s { int a; int b; };", "int b;", "struct { int b; } in;", &["s removed b"]),
+        (
+            "struct a { int x; }; struct b { int y; }; typedef struct a T;",
+            "a T",
+            "b T",
+            &["T retyped"],
+        ),
+        ("typedef unsigned Oid; struct s { int a; };", "unsigned", "long", &["Oid retyped"]),
+        (by_value, "char a;", "char a, in_hole;", passed),
+        (by_value, "float", "int", &["i retyped x", "make retyped", "s retyped f"]),
+        (bases, "A, virtual B", "B, virtual A", moved),
+        (bases, "long x;", "long x, y;", moved),
+        (untagged, "struct {", "struct St {", &[]),
+        (untagged, "enum {", "enum Et {", &[]),
+        (untagged, "struct { int", "struct St { float", &["St retyped a"]),
+        (untagged, "enum { A,", "enum Et { A, C,", &["E renumbered B"]),
+    ] {
+        let extension = if old == bases { "hpp" } else { "h" };
+        folder.write(&format!("old.{extension}"), old);
+        folder.write(&format!("new.{extension}"), old.replace(from, to));
+        folder.run(&format!("snapshot old.{extension} -o base")).text();
+        for baseline in [&format!("old.{extension}"), "base"] {
+            let line = format!("new.{extension} --baseline {baseline} --abi");
+            assert_eq!(breaks(&folder, &line), expected, "{to}");
+        }
+    }
+    folder.write("new.hpp", bases.replace("A, virtual B", "B, virtual A"));
+    let diff = folder.json("diff old.hpp new.hpp");
+    assert_eq!(column(&diff["changed"][0]["members"], "change"), ["moved", "moved"]);
+}
+
+#[test]
+fn a_typedef_is_guarded_by_its_name() {
+    let folder = Folder::new();
+    let old = "struct a { int x; }; struct b { int y; }; typedef struct a T; typedef T *P;";
+    folder.write("old.h", old);
+    folder.write("new.h", old.replace("a T", "b T"));
+    folder.run("snapshot old.h T -o base").text();
+    folder.write("layout.toml", "[types.T]\nabi = true");
+    for baseline in ["old.h", "base"] {
+        assert_eq!(breaks(&folder, &format!("new.h --baseline {baseline}")), ["T retyped"]);
+    }
+    folder.run("snapshot old.h P -o base").fails_with("`P`");
+}
+
+#[test]
+fn a_struct_that_cannot_be_compared_is_warned_of() {
+    let folder = Folder::new();
+    for source in [
+        "typedef struct { int a; } *H; struct s { H h; };",
+        "struct s { struct { int a; } *p; };",
+        "struct p { int a; }; struct s { void (*f)(struct p); };",
+    ] {
+        folder.write("s.h", source);
+        folder.run("snapshot s.h s -o base").text();
+        let report = folder.json("check s.h --baseline base --abi");
+        assert!(report["warnings"][0].as_str().unwrap().contains("was not compared"), "{source}");
+    }
+}
+
+#[test]
+fn the_flag_lifts_no_budget_and_an_override_is_noted() {
+    let folder = Folder::new();
+    folder.write("old.h", "struct s { int a; };");
+    folder.write("new.h", "struct s { int a, b; };");
+    assert!(breaks(&folder, "new.h --baseline old.h --abi").is_empty());
+    folder.write("layout.toml", "[types.s]\nmax_size = 99");
+    assert_eq!(breaks(&folder, "new.h --baseline old.h --abi"), ["s"]);
+
+    folder.write(
+        "layout.toml",
+        "[types.'*']\nmax_size = 4\n[types.s]\nmax_size = 8\nno_growth = false",
+    );
+    let notes = |line| folder.json(line)["warnings"].to_string().matches("overrides").count();
+    assert_eq!(
+        ["check old.h", "check new.h", "check new.h --baseline old.h"].map(notes),
+        [0, 1, 2]
+    );
+}
+
+#[test]
+fn a_header_has_none_of_its_includers_types() {
+    let folder = Folder::new();
+    folder.write("s.h", "struct s { Id id; };");
+    folder.write(
+        "m.c",
+        "typedef int Id; enum mode { M }; struct own { int q; };\n#include \"s.h\"\n",
+    );
+    let command = json!([{"directory": folder.path(""), "file": "m.c", "command": "cc -c m.c"}]);
+    folder.write("compile_commands.json", command.to_string());
+    let text = folder.run("snapshot s.h -o -").text();
+    assert!(text.contains("struct s") && !text.contains("own") && !text.contains("mode"), "{text}");
+    folder.run("inspect s.h own").fails_with("no type named `own`");
+}
+
+#[test]
+fn a_fat_box_is_found_by_name() {
+    let folder = Folder::new();
+    folder.write("app.rs", "pub fn f(_: Box<[u8]>, _: Box<dyn std::fmt::Debug>) {}");
+    folder.compile_rust("app.o", "app.rs");
+    for name in ["Box<[u8]>", "Box<dyn Debug>"] {
+        assert!(
+            folder.run(&format!("inspect app.o '{name}'")).text().contains("16 bytes"),
+            "{name}"
+        );
+    }
+}
+
+#[test]
 fn breaks_read_well() {
     let folder = with_baseline();
     let edited = OLD

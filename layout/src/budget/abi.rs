@@ -6,7 +6,8 @@ use super::verdict::{Breach, Caveat, Verdict, Violation};
 use crate::bits::Bits;
 use crate::diff::declaration::{Mentions, address};
 use crate::diff::enums::{enumerator_changes, pair_enums};
-use crate::diff::equivalence::{Equivalence, tag};
+use crate::diff::equivalence::{Equivalence, element, tag};
+use crate::diff::leaves::leaves;
 use crate::diff::spelling::is_spelled_alike;
 use crate::diff::{
     Declaration, EnumeratorChange, Leaf, MemberChange, NamedRecord, TypeChange, TypeSet, pairing,
@@ -23,18 +24,20 @@ pub enum AbiBreak {
     /// An enum has another size, or a record is smaller although nothing in it changed.
     #[non_exhaustive]
     Resized { old_size: u64, new_size: u64 },
-    /// A typedef stands for another type.
+    /// A typedef stands for another type. The two are equal, and name a record, if it is a callback
+    /// that passes that record by value and the record has changed.
     #[non_exhaustive]
     Redefined { old_type: String, new_type: String },
     /// It has lost a `member`.
     #[non_exhaustive]
     MemberRemoved { member: String },
     /// A `member` has another offset. Its `followers` are the next members, which moved as far.
+    /// A virtual base has no known offset.
     #[non_exhaustive]
     MemberMoved { member: String, from: Option<Bits>, to: Option<Bits>, followers: Vec<String> },
     /// A `member` has another type. If that is spelled as before, it is given as `inside`, and the
     /// other two are the part of it that differs. They are equal for a record that is passed by
-    /// value and has another size.
+    /// value and has changed.
     #[non_exhaustive]
     MemberRetyped { member: String, old_type: String, new_type: String, inside: Option<String> },
     /// A `member` that is no record takes another number of bits.
@@ -82,6 +85,8 @@ pub struct AbiGate<'a> {
     /// `None` if either build's enums and typedefs are not known.
     mentions: Option<Mentions<'a>>,
     equivalence: Equivalence<'a>,
+    /// The types that lead to a record which could not be compared.
+    unseen: Vec<&'a str>,
     exempt: HashSet<&'a str>,
     /// Pairs of records to compare, and the addresses of all that were ever among them.
     pending: Vec<(NamedRecord<'a>, NamedRecord<'a>)>,
@@ -95,8 +100,9 @@ impl<'a> AbiGate<'a> {
     /// Pairs all the types of two builds.
     pub fn new(old: &TypeSet<'a>, new: &TypeSet<'a>) -> Self {
         let pairs = pairing::pair(old.records(), new.records());
+        let equivalence = Equivalence::new(old, new);
         let present = pairs.same.iter().chain(&pairs.changed).map(|&(old, new)| (old, Some(new)));
-        let all = present.chain(pairs.removed.iter().map(|&old| (old, None)));
+        let all = present.chain(pairs.removed.iter().map(|&old| (old, equivalence.tagged(old))));
         let records = all.map(|(old, new)| (address(old.record()), new)).collect();
 
         let declarations = old.all_declarations().zip(new.all_declarations());
@@ -111,7 +117,8 @@ impl<'a> AbiGate<'a> {
             records,
             enums,
             mentions: declarations.map(|(old, _)| Mentions::new(old)),
-            equivalence: Equivalence::new(old, new),
+            equivalence,
+            unseen: Vec::new(),
             exempt: HashSet::default(),
             pending: Vec::new(),
             queued: HashSet::default(),
@@ -136,6 +143,7 @@ impl<'a> AbiGate<'a> {
             }
             while let Some((old, new)) = self.pending.pop() {
                 self.compare_records(old, new);
+                self.note_unseen(old.name());
             }
         }
         if let Some(mentions) = &mut self.mentions {
@@ -143,9 +151,22 @@ impl<'a> AbiGate<'a> {
             self.verdict.checks += types.declarations().len() as u64;
             for old in mentions.follow(records, types.declarations()) {
                 self.compare_declaration(old);
+                self.note_unseen(old.name());
             }
         }
+        let mut type_names = std::mem::take(&mut self.unseen);
+        if !type_names.is_empty() {
+            type_names.sort_unstable();
+            type_names.dedup();
+            self.verdict.caveats.push(Caveat::UnseenRecords { type_names });
+        }
         std::mem::take(&mut self.verdict)
+    }
+
+    fn note_unseen(&mut self, name: &'a str) {
+        if self.equivalence.take_unseen() && !self.exempt.contains(name) {
+            self.unseen.push(name);
+        }
     }
 
     fn enqueue(&mut self, old: NamedRecord<'a>, new: NamedRecord<'a>) {
@@ -164,6 +185,9 @@ impl<'a> AbiGate<'a> {
         if let Some(new) = self.equivalence.redefinition(old) {
             let spelled = |each: &Declaration| each.aliased().map(Type::to_string);
             let [old_type, new_type] = [old, new].map(|each| spelled(each).unwrap_or_default());
+            self.report(new.name(), new.origin(), AbiBreak::Redefined { old_type, new_type });
+        } else if let Some((new, record)) = self.equivalence.changed_argument(old) {
+            let (old_type, new_type) = (record.to_string(), record.to_string());
             self.report(new.name(), new.origin(), AbiBreak::Redefined { old_type, new_type });
         }
         match self.enums.get(&address(old)).copied() {
@@ -186,17 +210,19 @@ impl<'a> AbiGate<'a> {
         let mut kept = Vec::new();
         for member in change.members() {
             match (member.before(), member.after()) {
-                (Some(old), None) => {
+                (Some(old), Some(new)) if old.path() == new.path() => kept.push(member),
+                // A diff follows a member to another path, but source that names it does not.
+                (Some(old), _) => {
                     breaks.push(AbiBreak::MemberRemoved { member: old.path().to_owned() });
                 }
-                (Some(_), Some(_)) => kept.push(member),
                 (None, _) => {}
             }
         }
-        for (before, after) in change.kept_leaves() {
+        for (before, after) in change.kept_leaves().filter(|(old, new)| old.path() == new.path()) {
             breaks.extend(self.compare_member(before, after, new));
         }
         breaks.extend(moves(&kept));
+        breaks.extend(virtual_base_moves(old.record(), new.record()));
         let (old_size, new_size) = (old.record().size(), new.record().size());
         if breaks.is_empty() && new_size < old_size {
             breaks.push(AbiBreak::Resized { old_size, new_size });
@@ -261,13 +287,35 @@ fn differing<T: PartialEq>(old: Option<T>, new: Option<T>) -> Option<(T, T)> {
     old.zip(new).filter(|(old, new)| old != new)
 }
 
-/// The type under every array dimension, and whether there was one.
-fn element(mut ty: &Type) -> (&Type, bool) {
-    let mut is_array = false;
-    while let Form::Array { of, .. } = ty.underlying().form() {
-        (ty, is_array) = (of, true);
+/// The debug info gives a virtual base no offset. They follow the other members in their order, so
+/// this gives each a rank and a position that change when its offset does.
+fn virtual_bases(record: &Record) -> Vec<(String, (Option<usize>, u64))> {
+    if record.members().iter().all(|member| member.role() != Role::VirtualBase) {
+        return Vec::new();
     }
-    (ty, is_array)
+    let leaves = leaves(record);
+    let ends = leaves.iter().filter_map(Leaf::range).map(|range| range.end().bytes_rounded_up());
+    let mut end = ends.max().unwrap_or(0);
+    let bases = leaves.iter().filter(|leaf| leaf.virtual_rank.is_some() && leaf.offset().is_none());
+    let placed = bases.map(|base| {
+        let ty = base.member().ty();
+        let start = end.checked_next_multiple_of(ty.align().unwrap_or(1)).unwrap_or(end);
+        end = start.saturating_add(ty.size().unwrap_or(0));
+        (base.path().to_owned(), (base.virtual_rank, start))
+    });
+    placed.collect()
+}
+
+fn virtual_base_moves(old: &Record, new: &Record) -> impl Iterator<Item = AbiBreak> {
+    let places: HashMap<String, _> = virtual_bases(new).into_iter().collect();
+    let olds = virtual_bases(old).into_iter();
+    let moved = olds.filter(move |(path, place)| places.get(path).is_some_and(|new| new != place));
+    moved.map(|(member, _)| AbiBreak::MemberMoved {
+        member,
+        from: None,
+        to: None,
+        followers: vec![],
+    })
 }
 
 /// A Rust enum's variants as enumerators. The one that holds a niche has no value, and counts as -1.

@@ -104,4 +104,8 @@ pub enum Caveat<'a> {
     /// The enums and typedefs of one build are not known. So enumerators were compared only for a
     /// member's enum that has no tag, and a typedef behind a pointer only by its name.
     NoDeclarations,
+    /// These types lead to a record whose members are not known, and were not compared: one with no
+    /// name behind a pointer, or one that a callback passes by value and that a build lacks.
+    #[non_exhaustive]
+    UnseenRecords { type_names: Vec<&'a str> },
 }

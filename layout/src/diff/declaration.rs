@@ -185,6 +185,6 @@ fn push_parts<'a>(ty: &'a Type, parts: &mut Vec<&'a Type>) {
 }
 
 /// Tells apart equal values that are kept in different places.
-pub(crate) fn address<T>(value: &T) -> usize {
+pub fn address<T>(value: &T) -> usize {
     std::ptr::from_ref(value).addr()
 }

@@ -2,7 +2,8 @@
 
 use foldhash::HashMap;
 
-use super::declaration::Declaration;
+use super::declaration::{Declaration, Glossary};
+use super::equivalence::tag;
 use super::pairing::{self, Pairs};
 
 /// An enum or a typedef before and after.
@@ -81,6 +82,7 @@ pub(crate) fn pair_enums<'a>(
     old: &'a [Declaration],
     new: &'a [Declaration],
 ) -> Pairs<&'a Declaration> {
+    let glossary = Glossary::new(new);
     let [old, new] = [old, new]
         .map(|side| side.iter().filter(|each| each.enumerators().is_some()).collect::<Vec<_>>());
     let mut pairs = pairing::pair(&old, &new);
@@ -94,10 +96,18 @@ pub(crate) fn pair_enums<'a>(
         .enumerate()
         .filter_map(|(index, each)| Some((first((*each)?)?, index)))
         .collect();
+    let by_name: HashMap<&str, usize> = added
+        .iter()
+        .enumerate()
+        .filter_map(|(index, each)| Some(((*each)?.name(), index)))
+        .collect();
     for old in std::mem::take(&mut pairs.removed) {
         let index = first(old).and_then(|name| by_first.get(name));
         let is_either_anonymous = |new: &mut &Declaration| old.is_anonymous() || new.is_anonymous();
-        match index.and_then(|&index| added[index].take_if(is_either_anonymous)) {
+        // One that went by its typedef's name may have gained a tag.
+        let tagged = glossary.typedefs(old.name()).find_map(|(_, ty)| by_name.get(tag(ty)?));
+        let tagged = tagged.and_then(|&index| added[index].take());
+        match tagged.or_else(|| added[*index?].take_if(is_either_anonymous)) {
             Some(new) if (old.size(), old.enumerators()) == (new.size(), new.enumerators()) => {}
             Some(new) => pairs.changed.push((old, new)),
             None => pairs.removed.push(old),

@@ -1,14 +1,15 @@
 //! Whether a type in one build is, to compiled code, a given type in the other.
 //!
 //! Typedefs are seen through, and `const` and `volatile` do not count. Records and enums count by
-//! their names: what is inside them is compared elsewhere.
+//! their names: what is inside them is compared elsewhere, unless a function takes them by value.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::declaration::{Declaration, Glossary, address};
+use super::leaves::leaves;
 use super::spelling::{is_spelled_alike, stable_name};
-use super::type_set::TypeSet;
-use crate::model::{Form, Qualifier, Type};
+use super::type_set::{NamedRecord, TypeSet};
+use crate::model::{Form, Qualifier, Record, Role, Type};
 use crate::names::scalar_identity;
 
 /// Typedefs from a file can form any chain. One that is longer than this counts as a difference.
@@ -23,14 +24,19 @@ pub(crate) struct Equivalence<'a> {
     new: Build<'a>,
     /// By address, because types share their parts.
     known: HashMap<(usize, usize), Option<Mismatch<'a>>>,
+    /// Likewise, whether two records are passed alike.
+    passed_alike: HashMap<(usize, usize), bool>,
+    /// The new tags of the records and enums that had only a typedef's name.
+    gained_tags: HashSet<&'a str>,
+    /// Whether a comparison met a record whose members matter and are not known.
+    has_met_unseen: bool,
     depth: usize,
 }
 
 #[derive(Debug)]
 struct Build<'a> {
     glossary: Glossary<'a>,
-    /// The largest record of each name.
-    sizes: HashMap<&'a str, u64>,
+    records: HashMap<&'a str, Vec<NamedRecord<'a>>>,
 }
 
 /// A type with its typedefs and qualifiers taken off.
@@ -43,17 +49,47 @@ struct Bare<'a> {
 
 impl<'a> Equivalence<'a> {
     pub(crate) fn new(old: &TypeSet<'a>, new: &TypeSet<'a>) -> Self {
+        let old_declarations = old.all_declarations().unwrap_or_default();
         // A build whose typedefs are not known is taken to have those of the other.
         let [old, new] = [(old, new), (new, old)].map(|(own, other)| {
-            let mut sizes: HashMap<&str, u64> = HashMap::default();
+            let mut records: HashMap<&str, Vec<NamedRecord>> = HashMap::default();
             for each in own.records() {
-                let size = sizes.entry(each.name()).or_default();
-                *size = each.record().size().max(*size);
+                records.entry(each.name()).or_default().push(*each);
             }
             let declarations = own.all_declarations().or(other.all_declarations());
-            Build { glossary: Glossary::new(declarations.unwrap_or_default()), sizes }
+            Build { glossary: Glossary::new(declarations.unwrap_or_default()), records }
         });
-        Self { old, new, known: HashMap::default(), depth: 0 }
+        let untagged = old_declarations
+            .iter()
+            .filter(|each| each.aliased().is_some_and(|ty| Bare::new(ty, None).is_untagged()));
+        let gained_tags = untagged.filter_map(|each| new.tag_behind(each.name())).collect();
+        let (known, passed_alike) = Default::default();
+        Self { old, new, known, passed_alike, gained_tags, has_met_unseen: false, depth: 0 }
+    }
+
+    /// The new version of a record that went by a typedef's name, and has gained a tag.
+    pub(crate) fn tagged(&self, old: NamedRecord<'a>) -> Option<NamedRecord<'a>> {
+        let tag = self.new.tag_behind(old.name()).filter(|_| old.record().name().is_none())?;
+        self.new.records.get(tag)?.first().copied()
+    }
+
+    /// Whether, since the last call, a record could not be compared for want of its members.
+    pub(crate) fn take_unseen(&mut self) -> bool {
+        std::mem::take(&mut self.has_met_unseen)
+    }
+
+    /// A record that a callback's typedef passes by value and that has changed, with the new typedef.
+    pub(crate) fn changed_argument(
+        &mut self,
+        old: &'a Declaration,
+    ) -> Option<(&'a Declaration, &'a Type)> {
+        let meaning = old.aliased()?;
+        let mut namesakes = self.new.glossary.typedefs(old.name());
+        let (new, ty) = namesakes.find(|(_, ty)| is_spelled_alike(meaning, ty))?;
+        drop(namesakes);
+        let named = |ty| Bare::new(ty, Some(old.name()));
+        let (from, to) = self.compare_bare(named(meaning), named(ty))?;
+        is_spelled_alike(from, to).then_some((new, to))
     }
 
     /// The new version of a typedef, if it is spelled otherwise and means something else. A typedef
@@ -126,8 +162,10 @@ impl<'a> Equivalence<'a> {
             (Form::Named(a), Form::Named(b)) if scalar_identity(a) == scalar_identity(b) => None,
             (Form::Enum { .. }, Form::Enum { .. })
             | (Form::Record(_) | Form::Declared { .. }, Form::Record(_) | Form::Declared { .. })
-                if old.tag().map(stable_name) == new.tag().map(stable_name) =>
+                if self.is_named_alike(old, new) =>
             {
+                let is_declared = matches!(old.ty.form(), Form::Declared { .. });
+                self.has_met_unseen |= is_declared && old.tag().is_none() && new.tag().is_none();
                 None
             }
             (Form::Pointer { sigil: a, to: old }, Form::Pointer { sigil: b, to: new })
@@ -152,16 +190,62 @@ impl<'a> Equivalence<'a> {
                 Form::Function { returns: new, parameters: news, variadic: b },
             ) if (a, olds.len()) == (b, news.len()) => {
                 let mut parts = olds.iter().zip(news).chain([(old, new)]);
-                parts.find_map(|(old, new)| self.mismatch(old, new).or(self.resized(old, new)))
+                parts.find_map(|(old, new)| {
+                    self.mismatch(old, new)
+                        .or_else(|| (!self.is_passed_alike(old, new)).then_some((old, new)))
+                })
             }
             _ => return here,
         };
         inside.and_then(|inside| if is_spelled_alike(old.ty, new.ty) { Some(inside) } else { here })
     }
 
-    /// A record that is passed by value is passed otherwise once its size changes.
-    fn resized(&self, old: &'a Type, new: &'a Type) -> Option<Mismatch<'a>> {
-        (self.old.record_size(old)? != self.new.record_size(new)?).then_some((old, new))
+    fn is_named_alike(&self, old: Bare<'a>, new: Bare<'a>) -> bool {
+        let has_gained_tag = |tag| match old.tag() {
+            Some(typedef) => self.new.tag_behind(typedef) == Some(tag),
+            // As the pointer in `typedef struct { ... } S, *P` sees it.
+            None => self.gained_tags.contains(tag),
+        };
+        old.tag().map(stable_name) == new.tag().map(stable_name)
+            || (old.is_untagged() && new.tag().is_some_and(has_gained_tag))
+    }
+
+    /// The members of a record decide which registers it is passed in, so even one that is added
+    /// in a hole is a difference.
+    fn is_passed_alike(&mut self, old: &'a Type, new: &'a Type) -> bool {
+        let (Some(olds), Some(news)) = (self.old.records_of(old), self.new.records_of(new)) else {
+            return true;
+        };
+        if olds.is_empty() || news.is_empty() {
+            self.has_met_unseen = true;
+            return true;
+        }
+        olds.iter().all(|old| news.iter().any(|new| self.has_same_members(old, new)))
+    }
+
+    fn has_same_members(&mut self, old: &'a Record, new: &'a Record) -> bool {
+        let key = (address(old), address(new));
+        if let Some(&known) = self.passed_alike.get(&key) {
+            return known;
+        }
+        // A record can hold a callback that takes it.
+        self.passed_alike.insert(key, true);
+        let (olds, news) = (leaves(old), leaves(new));
+        self.depth += 1;
+        let is_same = self.depth <= MAX_DEPTH
+            && (old.size(), olds.len()) == (new.size(), news.len())
+            && olds.iter().all(|a| {
+                // The order of a union's arms is no difference.
+                let Some(b) = news.iter().find(|b| b.path() == a.path()) else { return false };
+                let (from, to) = (a.member().ty(), b.member().ty());
+                let inner = element(from).0.record().zip(element(to).0.record());
+                (a.offset(), a.member().size()) == (b.offset(), b.member().size())
+                    && (a.member().role() == Role::Vtable || self.mismatch(from, to).is_none())
+                    && inner.is_none_or(|(old, new)| self.has_same_members(old, new))
+            });
+        self.depth -= 1;
+        self.passed_alike.insert(key, is_same);
+        is_same
     }
 }
 
@@ -173,14 +257,31 @@ impl<'a> Build<'a> {
         Some(meanings.collect::<Vec<_>>()).filter(|meanings| !meanings.is_empty())
     }
 
-    fn record_size(&self, ty: &'a Type) -> Option<u64> {
-        let mut bare = Bare::new(ty, None);
+    fn resolved(&self, mut bare: Bare<'a>) -> Bare<'a> {
         for _ in 0..MAX_DEPTH {
             let Some(meanings) = self.meanings(bare) else { break };
             bare = meanings[0];
         }
-        let name = bare.tag().filter(|_| matches!(bare.ty.form(), Form::Declared { .. }))?;
-        self.sizes.get(name).copied()
+        bare
+    }
+
+    /// The tag of the record or the enum that a typedef stands for.
+    fn tag_behind(&self, typedef: &str) -> Option<&'a str> {
+        let (_, ty) = self.glossary.typedefs(typedef).next()?;
+        tag(self.resolved(Bare::new(ty, None)).ty)
+    }
+
+    /// The definitions that a type may have. `None` unless it is a record.
+    fn records_of(&self, ty: &'a Type) -> Option<Vec<&'a Record>> {
+        let bare = self.resolved(Bare::new(ty, None));
+        match bare.ty.form() {
+            Form::Record(record) => Some(vec![record]),
+            Form::Declared { .. } => {
+                let named = bare.tag().and_then(|name| self.records.get(name));
+                Some(named.into_iter().flatten().map(|each| each.record()).collect())
+            }
+            _ => None,
+        }
     }
 }
 
@@ -193,6 +294,12 @@ impl<'a> Bare<'a> {
                 _ => return Self { ty, last_typedef },
             }
         }
+    }
+
+    /// Whether it is a record or an enum with no name of its own.
+    fn is_untagged(self) -> bool {
+        matches!(self.ty.form(), Form::Record(_) | Form::Declared { .. } | Form::Enum { .. })
+            && tag(self.ty).is_none()
     }
 
     /// The name of a record or an enum.
@@ -210,4 +317,13 @@ impl<'a> Bare<'a> {
 /// The name that a record or an enum has, or is given by a typedef.
 pub(crate) fn tag(ty: &Type) -> Option<&str> {
     Bare::new(ty, None).tag()
+}
+
+/// The type under every array dimension, and whether there was one.
+pub(crate) fn element(mut ty: &Type) -> (&Type, bool) {
+    let mut is_array = false;
+    while let Form::Array { of, .. } = ty.underlying().form() {
+        (ty, is_array) = (of, true);
+    }
+    (ty, is_array)
 }

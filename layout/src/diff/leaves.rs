@@ -10,6 +10,8 @@ pub struct Leaf<'a> {
     located: Located<'a>,
     /// The path of a member that has no name of its own.
     label: Option<String>,
+    /// Which of the virtual bases it is. They have no offset, so only this shows that one moved.
+    pub(crate) virtual_rank: Option<usize>,
 }
 
 impl<'a> Leaf<'a> {
@@ -23,7 +25,7 @@ impl<'a> Leaf<'a> {
                 format!("{}{dot}({})", located.path(), member.role().name())
             }
         });
-        Self { located, label }
+        Self { located, label, virtual_rank: None }
     }
 
     /// The names that lead to it, joined by dots. One with no name is `(base T)` or `(tag)`.
@@ -81,5 +83,10 @@ pub(super) fn leaves_opening<'a>(
         }
         is_opened
     });
-    walk.map(Leaf::new).collect()
+    let mut leaves: Vec<Leaf> = walk.map(Leaf::new).collect();
+    let bases = leaves.iter_mut().filter(|leaf| leaf.member().role() == Role::VirtualBase);
+    for (rank, base) in bases.enumerate() {
+        base.virtual_rank = Some(rank);
+    }
+    leaves
 }

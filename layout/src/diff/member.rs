@@ -25,7 +25,7 @@ pub enum ChangeKind {
     Resized,
     /// Its type is spelled otherwise, and is as large.
     Retyped,
-    /// It has another offset or path, or has entered or left a union.
+    /// It has another offset, path or place among the virtual bases, or has entered or left a union.
     Moved,
     /// None of the above.
     Unchanged,
@@ -78,6 +78,7 @@ impl<'a> MemberChange<'a> {
         } else if !is_spelled_alike(old.member().ty(), new.member().ty()) {
             ChangeKind::Retyped
         } else if (old.offset(), old.path()) != (new.offset(), new.path())
+            || old.virtual_rank != new.virtual_rank
             || self.own_growth_bits() != 0
         {
             ChangeKind::Moved

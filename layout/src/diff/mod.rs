@@ -36,12 +36,13 @@ mod type_set;
 
 use std::cmp::Reverse;
 
-use declaration::address;
 use equivalence::Equivalence;
 use foldhash::HashSet;
 
 pub use change::TypeChange;
 pub use declaration::Declaration;
+#[doc(hidden)]
+pub use declaration::address;
 pub use enums::{DeclarationChange, EnumeratorChange};
 pub use leaves::Leaf;
 pub use member::{Cause, ChangeKind, MemberChange};

@@ -42,13 +42,22 @@ pub(super) struct Budget {
     /// If not stated, growth is a breach whenever there is a baseline and no ABI to keep.
     pub(super) no_growth: Option<(bool, Place)>,
     pub(super) abi: Option<(bool, Place)>,
+    /// Whether `--abi` added it. It then lifts nothing that the file's budgets imply.
+    pub(super) is_from_flag: bool,
 }
 
 impl Budget {
     /// For every type, with no rule but the one that a baseline implies.
     pub(super) fn for_all(place: &Place) -> Self {
         let (paths, rules) = (PathArgs::default(), Vec::new());
-        Self { types: place.says("*"), paths, rules, no_growth: None, abi: None }
+        Self {
+            types: place.says("*"),
+            paths,
+            rules,
+            no_growth: None,
+            abi: None,
+            is_from_flag: false,
+        }
     }
 
     /// Holds every type to its ABI, and to nothing else.
@@ -142,6 +151,7 @@ fn budget(entry: &Entry, line_size: NonZeroU64, tail: Option<u64>) -> anyhow::Re
         rules: Vec::new(),
         no_growth: entry.optional("no_growth", switch)?,
         abi: entry.optional("abi", switch)?,
+        is_from_flag: false,
     };
     for value in entry.entries()? {
         let mut add = |key, limit, at: &Entry| {

@@ -114,7 +114,8 @@ fn budget_file(args: &Args) -> anyhow::Result<BudgetFile> {
     };
     if args.abi {
         let baseline = args.baseline.as_ref().or(file.baseline.as_ref()).context(NO_BASELINE)?;
-        file.budgets.push(Budget::abi_for_all(&Place::without_line(&baseline.to_string_lossy())));
+        let place = Place::without_line(&baseline.to_string_lossy());
+        file.budgets.push(Budget { is_from_flag: true, ..Budget::abi_for_all(&place) });
     }
     if file.budgets.is_empty() {
         bail!(file.place.error("there is no budget here. Start one with `[types.NAME]`"));

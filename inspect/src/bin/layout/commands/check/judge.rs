@@ -21,7 +21,7 @@ pub(super) struct Outcome<'a> {
     pub(super) type_count: usize,
     /// The baseline's types that may not grow, and that the input no longer has.
     pub(super) vanished: Vec<NamedRecord<'a>>,
-    /// What could not be checked in full. They have been printed.
+    /// What could not be checked in full, or was overridden. They have been printed.
     pub(super) warnings: Vec<String>,
 }
 
@@ -49,10 +49,15 @@ pub(super) fn judge<'a>(
         ensure_meaningful(&scopes, scope, baseline.is_some())?;
         for rule in &budget.rules {
             outcome.apply(rule, &scopes.limited_by(scope, rule))?;
+            if let Ok(verdict) = rule.limit.judge(&scopes.spared_from(scope, rule)) {
+                outcome.note_overridden(&verdict, rule.key, &rule.place);
+            }
         }
         if let Some(growth) = &growth {
             let [old, new] = scopes.kept_from_growing(scope);
             outcome.compare(growth, &new, budget)?;
+            let spared = growth.judge_growth(&scopes.let_grow(scope));
+            outcome.note_overridden(&spared, "no_growth", &budget.types.place);
             outcome.vanished.extend(old.into_iter().filter(|old| growth.has_vanished(*old)));
         }
         if let (Some((true, place)), Some([old, new])) = (&budget.abi, &builds) {
@@ -107,6 +112,16 @@ impl<'a> Outcome<'a> {
     fn warn(&mut self, warning: String) {
         render::warning(&warning);
         self.warnings.push(warning);
+    }
+
+    /// Releases in which every matching budget held failed here, so the pass is not left unsaid.
+    fn note_overridden(&mut self, verdict: &Verdict, key: &str, place: &Place) {
+        for breach in verdict.breaches() {
+            let breach = wording::breach(breach);
+            let note =
+                format!("{place}: a narrower budget overrides this `{key}`, under which {breach}");
+            self.warn(note);
+        }
     }
 
     fn apply(&mut self, rule: &Rule, types: &[NamedRecord<'a>]) -> anyhow::Result<()> {

@@ -1,9 +1,10 @@
 //! Breaches as SARIF 2.1.0, which code scanning services read.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
+use slabfit_inspect::source::normalised;
 use slabfit_layout::Origin;
 
 use super::judge::{Finding, Outcome};
@@ -140,16 +141,4 @@ impl Repository {
         let as_recorded = Some(Path::new(origin.file())).filter(|file| file.is_relative());
         from_here.strip_prefix(&self.root).ok().or(as_recorded).map(Path::to_owned)
     }
-}
-
-fn normalised(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir if normal.file_name().is_some() => drop(normal.pop()),
-            other => normal.push(other),
-        }
-    }
-    normal
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{bail, ensure};
 use slabfit_inspect::{Catalog, Pattern, Selection};
-use slabfit_layout::diff::{NamedRecord, TypeSet};
+use slabfit_layout::diff::{NamedRecord, TypeSet, address};
 
 use super::budget::{Budget, BudgetFile, Rule};
 use crate::selection::{NOTHING_LEFT, PathArgs};
@@ -26,10 +26,6 @@ pub(super) struct Scopes<'a, 'b> {
 
 /// Of a definition or a declaration, since names are not unique.
 type Address = usize;
-
-fn address<T>(ty: &T) -> Address {
-    std::ptr::from_ref(ty).addr()
-}
 
 fn addresses(selection: &Selection) -> impl Iterator<Item = Address> {
     let records = selection.definitions().iter().map(|each| address(*each));
@@ -115,8 +111,16 @@ impl<'a, 'b> Scopes<'a, 'b> {
         let mut types = HashSet::new();
         for scope in &self.all {
             types.extend(scope.new.definitions().iter().map(|each| address(*each)));
-            let declarations = scope.new.declarations().iter().map(|each| address(*each));
-            types.extend(declarations.filter(|_| scope.budget.is_abi()));
+            if scope.budget.is_abi() {
+                // A record's typedef is no further type.
+                let records = scope.new.definitions().iter();
+                let aliases: HashSet<&str> = records
+                    .flat_map(|it| it.aliases().iter().map(String::as_str).chain([it.name()]))
+                    .collect();
+                let others =
+                    scope.new.declarations().iter().filter(|it| !aliases.contains(it.name()));
+                types.extend(others.map(|each| address(*each)));
+            }
         }
         types.len()
     }
@@ -150,18 +154,38 @@ impl<'a, 'b> Scopes<'a, 'b> {
         records(&scope.new, |ty| !self.is_overridden(scope, ty, has_rule))
     }
 
-    /// In the baseline and in the input. Unless a budget says so, no type may grow, but for one
-    /// that is held to its ABI: that rule allows additions.
-    pub(super) fn kept_from_growing(&self, scope: &Scope<'a, 'b>) -> [Vec<NamedRecord<'a>>; 2] {
-        let rule = |budget: &Budget, ty| match budget.no_growth() {
-            None if self.has_abi(ty) => None,
+    /// Those that a narrower budget takes out of the rule.
+    pub(super) fn spared_from(&self, scope: &Scope<'a, 'b>, rule: &Rule) -> Vec<NamedRecord<'a>> {
+        let has_rule = |budget: &Budget| budget.rules.iter().any(|other| other.replaces(rule));
+        records(&scope.new, |ty| self.is_overridden(scope, ty, has_rule))
+    }
+
+    /// Unless a budget says so, no type may grow, but for one that the file holds to its ABI: that
+    /// rule allows additions.
+    fn forbids_growth(&self, budget: &Budget, ty: Address) -> Option<bool> {
+        let mut stored = self.covering(ty).filter(|scope| !scope.budget.is_from_flag);
+        match budget.no_growth() {
+            None if stored.any(|scope| self.is_abi_in_force(scope, ty)) => None,
             stated => Some(stated.unwrap_or(true)),
-        };
-        let is_kept = |ty| {
-            rule(scope.budget, ty) == Some(true)
-                && !self.is_overridden(scope, ty, |other| rule(other, ty).is_some())
-        };
-        [&scope.old, &scope.new].map(|side| records(side, is_kept))
+        }
+    }
+
+    fn keeps_from_growing(&self, scope: &Scope, ty: Address) -> bool {
+        self.forbids_growth(scope.budget, ty) == Some(true)
+            && !self.is_overridden(scope, ty, |other| self.forbids_growth(other, ty).is_some())
+    }
+
+    /// In the baseline and in the input.
+    pub(super) fn kept_from_growing(&self, scope: &Scope<'a, 'b>) -> [Vec<NamedRecord<'a>>; 2] {
+        [&scope.old, &scope.new].map(|side| records(side, |ty| self.keeps_from_growing(scope, ty)))
+    }
+
+    /// Those that may grow only because a narrower budget says so.
+    pub(super) fn let_grow(&self, scope: &Scope<'a, 'b>) -> Vec<NamedRecord<'a>> {
+        records(&scope.new, |ty| {
+            self.forbids_growth(scope.budget, ty) == Some(true)
+                && !self.covering(ty).any(|other| self.keeps_from_growing(other, ty))
+        })
     }
 
     fn is_abi_in_force(&self, scope: &Scope, ty: Address) -> bool {

@@ -100,10 +100,16 @@ fn abi_break(found: &AbiBreak) -> String {
         AbiBreak::Resized { old_size, new_size, .. } => {
             format!("went from {} to {}", grouped(*old_size), counted(*new_size, "byte"))
         }
+        AbiBreak::Redefined { old_type, new_type, .. } if old_type == new_type => {
+            format!("passes `{new_type}` by value, which has changed")
+        }
         AbiBreak::Redefined { old_type, new_type, .. } => {
             format!("was `{old_type}` and is now `{new_type}`")
         }
         AbiBreak::MemberRemoved { member, .. } => format!("lost its member {member}"),
+        AbiBreak::MemberMoved { member, from: None, to: None, .. } => {
+            format!("moved {member}, which is virtual")
+        }
         AbiBreak::MemberMoved { member, from, to, followers, .. } => {
             let offset = |bits: &Option<Bits>| bits.map_or("?".to_owned(), bytes_and_bits);
             let (from, to) = (offset(from), offset(to));
@@ -112,7 +118,9 @@ fn abi_break(found: &AbiBreak) -> String {
         AbiBreak::MemberRetyped { member, old_type, new_type, inside, .. } => match inside {
             None => format!("changed the type of {member} from `{old_type}` to `{new_type}`"),
             Some(whole) if old_type == new_type => {
-                format!("changed the type of {member}: in `{whole}`, `{new_type}` has another size")
+                format!(
+                    "changed the type of {member}: in `{whole}`, `{new_type}` is passed by value and has changed"
+                )
             }
             Some(whole) => format!(
                 "changed the type of {member}: in `{whole}`, `{old_type}` is now `{new_type}`"
@@ -167,6 +175,12 @@ pub(super) fn caveat(caveat: &Caveat) -> String {
         Caveat::UnknownTail { type_name, .. } => format!(
             "{type_name} ends in a flexible array, and is within its max_bytes with that empty. Give \
              its length in bytes as `tail`"
+        ),
+        Caveat::UnseenRecords { type_names, .. } => format!(
+            "a struct that is reached from {} was not compared: it is behind a pointer and has no \
+             tag, or a callback passes it by value and one input lacks it. Give it a tag, and have \
+             it in the baseline",
+            few(type_names.iter().map(|&name| name.to_owned()).collect())
         ),
         Caveat::NoDeclarations => "a snapshot in format 1 has no enums or typedefs, so the check cannot \
             compare enumerators (but for those of a member's enum without a tag), nor a callback or \
