@@ -58,6 +58,8 @@ public:
         slot(slot) {} // slot write
     bool has() const { return slot != nullptr; } // slot test
     template <class T> long of(T &t) { return t.count; } // count read
+    Cache() : other(0), slot{nullptr} {} // slot write
+    bool lacks() const { return not slot; } // slot test
     int other, *slot;
 };
 struct Other { int *slot; };

@@ -27,6 +27,10 @@ pub(super) fn find(evidence: &Evidence) -> Vec<Narrowing> {
 }
 
 fn narrowing(evidence: &Evidence, candidate: &Candidate) -> Option<Narrowing> {
+    // A new type would lose `volatile` or `_Atomic`, and a bitfield would defeat them.
+    if matches!(candidate.ty.form(), Form::Qualified { .. }) {
+        return None;
+    }
     let kind = evidence.largest.members[candidate.index].kind;
     let (least, most) = evidence.range(candidate.index)?;
     let is_signed = kind == ValueKind::Signed || least < 0;
@@ -54,7 +58,6 @@ fn narrowing(evidence: &Evidence, candidate: &Candidate) -> Option<Narrowing> {
 /// A typedef such as `Oid` or `time_t` says that the width was chosen elsewhere, and for a reason.
 fn is_plain_number(ty: &Type) -> bool {
     match ty.form() {
-        Form::Qualified { of, .. } => is_plain_number(of),
         Form::Typedef { name, .. } => {
             let name = name.rsplit("::").next().unwrap_or_default().to_ascii_lowercase();
             let stem = name.trim_end_matches("_t").trim_matches(|it: char| !it.is_alphabetic());

@@ -17,6 +17,7 @@ pub struct Outcome {
     pub(super) draft: Draft,
     /// The one that is priced.
     pub(super) order: Order,
+    pub(super) asked_order: Order,
     pub(super) is_ordered_by_compiler: bool,
 }
 
@@ -89,6 +90,13 @@ impl Outcome {
     /// Whether the compiler picks the order, so that no other can be asked for.
     pub fn is_ordered_by_compiler(&self) -> bool {
         self.is_ordered_by_compiler
+    }
+
+    /// The order that the plan asked for, even where the compiler is taken to pick one. Only the
+    /// source shows `repr(C)`. For `slabfit-inspect` alone.
+    #[doc(hidden)]
+    pub fn asked_order(&self) -> Order {
+        self.asked_order
     }
 
     /// What the type costs today, in its declared order.

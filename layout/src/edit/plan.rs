@@ -113,7 +113,14 @@ impl Plan {
             stages.push(stage);
         }
         gauge.pins.check_all_found()?;
-        Ok(Outcome { stages, original, draft, order, is_ordered_by_compiler })
+        Ok(Outcome {
+            stages,
+            original,
+            draft,
+            order,
+            asked_order: self.order,
+            is_ordered_by_compiler,
+        })
     }
 }
 

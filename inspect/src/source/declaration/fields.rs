@@ -81,6 +81,14 @@ impl<'a> Statement<'a> {
         self.outer.iter().any(|&index| self.text(index) == ":")
     }
 
+    /// Whether it is a constructor such as `C() : n(0) {}`.
+    pub(super) fn has_initializer_list(&self) -> bool {
+        let follows_parameters = |&index: &usize| {
+            index > 0 && self.text(index) == ":" && matches!(self.text(index - 1), ")" | "noexcept")
+        };
+        self.text(self.end.saturating_sub(1)) == "}" && self.outer.iter().any(follows_parameters)
+    }
+
     /// Whether the specifier can be written twice.
     pub(super) fn can_split(&self) -> bool {
         let is_member_pointer =

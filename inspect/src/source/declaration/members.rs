@@ -317,8 +317,9 @@ pub(crate) fn declarators_named(
             let rest = &tokens[start..end];
             let length = label_length(rest).unwrap_or_else(|| item_length(rest, true));
             let statement = Statement::new(&rest[..length]);
-            let is_data =
-                label_length(rest).is_none() && !statement.declares_no_member(false, None);
+            let is_data = label_length(rest).is_none()
+                && !statement.declares_no_member(false, None)
+                && !statement.has_initializer_list();
             let named = |name: &str| statement.declarator_named(name).filter(|_| is_data);
             if let (Some((name, after)), [_]) = (named(path[0]), path) {
                 found.push((start + name, start + after));

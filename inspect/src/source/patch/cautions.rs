@@ -5,7 +5,7 @@ use slabfit_layout::Language;
 
 use super::constructors::Constructor;
 use super::write::Written;
-use crate::source::declaration::Declaration;
+use crate::source::declaration::{Declaration, SourceFile};
 
 pub(super) fn of(
     declaration: &Declaration,
@@ -32,7 +32,7 @@ pub(super) fn of(
     }
     if declaration.language == Language::Cpp && is_reordered {
         cautions.push(format!(
-            "The members of {name} will be initialised and destroyed in the new order."
+            "The members of {name} will be initialised, destroyed and taken by structured bindings in the new order."
         ));
         cautions.extend(reordered_constructors(declaration, written, constructors, name));
     }
@@ -49,6 +49,13 @@ pub(super) fn of(
         )
     }));
     cautions
+}
+
+/// A new type replaces the whole of the old one, qualifiers included.
+pub(super) fn lost_qualifiers(file: &SourceFile, patched: &str) -> Option<String> {
+    let is_lost = |word: &&str| patched.matches(word).count() < file.text.matches(word).count();
+    let word = ["volatile", "_Atomic", "atomic_"].into_iter().find(is_lost)?;
+    Some(format!("The patch drops a `{word}`. If that member is retyped, put it in the new type."))
 }
 
 fn reordered_constructors(

@@ -44,6 +44,29 @@ pub(super) fn find(declaration: &Declaration, constructors: &[Constructor]) -> V
     let mut keep_order = |one: usize, other: usize, name: &str| {
         needs.push(Need { provider: one.min(other), user: one.max(other), name: name.to_owned() });
     };
+    // A method, or whatever is given `this`, may read any member that is initialised by then.
+    let reads_all = |name: &String| {
+        let is_method = |item: &&&Item| declaration.text(&item.code).contains(&format!("{name}("));
+        let providers = providers.get(name.as_str()).into_iter().flatten();
+        name == "this"
+            || providers.filter(|item| item.fields().is_none()).any(|item| is_method(&item))
+    };
+    let initialised = items
+        .iter()
+        .filter(|item| item.declarators().iter().any(|each| each.initializer.is_some()));
+    let by_default =
+        initialised.flat_map(|item| positions(item).into_iter().map(|at| (at, &item.evaluates)));
+    let in_lists = constructors.iter().flat_map(|constructor| &constructor.initializers);
+    let in_lists =
+        in_lists.filter_map(|(member, reads)| Some((*members.get(member.as_str())?, reads)));
+    for (user, reads) in by_default.chain(in_lists) {
+        if let Some(name) = reads.iter().find(|name| reads_all(name)) {
+            let mut earlier: Vec<usize> =
+                members.values().copied().filter(|&at| at < user).collect();
+            earlier.sort_unstable();
+            earlier.into_iter().for_each(|provider| keep_order(provider, user, name));
+        }
+    }
     for item in &items {
         let is_apart =
             |other: &&&Item| other.code.end <= item.code.start || item.code.end <= other.code.start;

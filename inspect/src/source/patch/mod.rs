@@ -105,7 +105,7 @@ impl<'a> Patcher<'a> {
             declaration.language == Language::Rust && !is_repr_c(&declaration);
         let drafts: Vec<Draft<'_>> = planned
             .iter()
-            .map(|each| self.draft(each, outcome.order(), is_ordered_by_compiler))
+            .map(|each| self.draft(each, outcome.asked_order(), is_ordered_by_compiler))
             .collect();
         let constructors = constructors::find(&declaration, name);
         let needs = dependencies::find(&declaration, &constructors);
@@ -138,7 +138,9 @@ impl<'a> Patcher<'a> {
             let message = format!("{name} is not repr(C), so the compiler picks its order already");
             return Err(file.refuse(Refusal::Unsupported, declaration.head.start, message));
         }
+        check_generics_are_used(&declaration, &written.text)?;
         let mut cautions = cautions::of(&declaration, name, &written, &constructors);
+        cautions.extend(cautions::lost_qualifiers(file, &written.text));
         let here = Path::new(".").canonicalize().ok();
         if self.source_root.is_none()
             && Some(&file.root) != here.as_ref()
@@ -223,6 +225,25 @@ struct Draft<'a> {
 fn first_source(planned: &PlannedMember) -> usize {
     let inside = || planned.inner()?.iter().map(first_source).min();
     planned.source().and_then(|path| path.first().copied()).or_else(inside).unwrap_or(usize::MAX)
+}
+
+/// rustc rejects a struct that does not use one of its lifetimes or type parameters.
+fn check_generics_are_used(declaration: &Declaration, patched: &str) -> Result<(), SourceError> {
+    let (file, inside) = (&declaration.file, &declaration.body.inside);
+    if declaration.language != Language::Rust || !declaration.has_outer_scope {
+        return Ok(());
+    }
+    let fields = &patched[inside.start..patched.len() - (file.text.len() - inside.end)];
+    let head = declaration.text(&declaration.head).rsplit("struct ").next().unwrap_or_default();
+    let parameters = head.split(['<', ',']).skip(1);
+    let mut names = parameters.filter_map(|each| each.trim().split([':', '>', ' ', '=']).next());
+    let is_lost = |name: &&str| {
+        !name.is_empty() && has_word(declaration.text(inside), name) && !has_word(fields, name)
+    };
+    names.find(is_lost).map_or(Ok(()), |name| {
+        let message = format!("no field would use `{name}` any more. Edit it by hand");
+        Err(file.refuse(Refusal::Unsupported, declaration.head.start, message))
+    })
 }
 
 fn is_repr_c(declaration: &Declaration) -> bool {

@@ -56,7 +56,8 @@ impl<'a> Style<'a> {
     }
 
     fn knows_word(&self, word: &str) -> bool {
-        let text = &self.file.text;
+        let code: Vec<&str> = lex(&self.file.text).tokens.iter().map(|token| token.text).collect();
+        let text = &code.join(" ");
         let is_included = |headers: &[&str]| headers.iter().any(|header| text.contains(header));
         let digits = word.trim_end_matches("_t").trim_start_matches(['_', 'u', 's', 'i', 'n', 't']);
         let is_sized = ["8", "16", "32", "64", "128", "ptr"].contains(&digits);

@@ -25,8 +25,8 @@ const CONDITIONS: [&str; 10] = [
     "__builtin_expect",
 ];
 /// Words that a parenthesis can follow without being a call's.
-const NOT_CALLED: [&str; 7] =
-    ["return", "else", "do", "case", "sizeof", "__extension__", "co_return"];
+const NOT_CALLED: [&str; 10] =
+    ["return", "else", "do", "case", "sizeof", "__extension__", "co_return", "not", "and", "or"];
 
 /// The text of the token before `index`.
 fn before<'a>(tokens: &[Token<'a>], index: usize) -> &'a str {
@@ -150,7 +150,8 @@ fn is_test(tokens: &[Token<'_>], start: usize, end: usize) -> bool {
         (left, right) == (";", ";")
             && enclosing(tokens, start).is_some_and(|open| before(tokens, open) == "for")
     };
-    if left == "!"
+    if matches!(left, "!" | "not" | "and" | "or")
+        || (opens && matches!(right, "and" | "or"))
         || (opens && matches!(right, "&&" | "||" | "?"))
         || (closes && matches!(left, "&&" | "||"))
     {

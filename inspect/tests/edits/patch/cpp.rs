@@ -33,6 +33,7 @@ fn a_member_stays_after_what_its_type_or_value_needs() {
     let position = |text: &str, part| text.find(part).unwrap();
     for (members, earlier, later) in [
         ("  long b;\n  using byte = char;\n  byte c;", "using", "byte c"),
+        ("  long b = 1;\n  char get() { return b; }\n  char c = get();", "long b", "char c"),
         ("  long b = 1;\n  char c = b;", "long b", "char c"),
         ("  long b;\n  char c;\n  S() : b(1), c(b) {}", "long b", "char c"),
     ] {

@@ -61,3 +61,16 @@ fn a_source_that_has_changed_is_refused() {
     std::fs::remove_file(project.folder.path("s.c")).unwrap();
     project.ask("s").fails_with("--source-root");
 }
+
+#[test]
+fn what_only_the_source_shows_is_heeded() {
+    let packed = Project::new("s.c", "#pragma pack(1)\nstruct s { char a, b; };\n");
+    packed.ask("s --retype b=long").fails_with("is packed");
+    let shared = Project::new("s.c", "/* not uint16_t */\nstruct s { volatile long a; };\n");
+    assert!(shared.patch("s --retype a=uint16_t", "s", 2).1.contains("drops a `volatile`"));
+
+    let source = "#[repr(C)]\npub struct S<'a> {\n    a: u32,\n    b: u32,\n    c: &'a u8,\n}\npub fn keep(_: &S) {}\n";
+    let project = Project::new("s.rs", source);
+    project.ask("S --remove c").fails_with("no field would use `'a`");
+    project.patch("S --remove b --add 'z: u8' --order declared", "S", 24);
+}

@@ -198,6 +198,25 @@ impl<'a> Writer<'a> {
         })
     }
 
+    fn is_under_pragma_pack(&self) -> bool {
+        let (mut is_packed, mut pushed) = (false, Vec::new());
+        let before = lex(&self.declaration.file.text[..self.declaration.head.start]).tokens;
+        for directive in before.iter().filter(|token| token.text.starts_with('#')) {
+            let words: Vec<&str> =
+                directive.directive_tokens().iter().map(|each| each.text).collect();
+            match words[..] {
+                ["pragma", "pack", "(", "pop", ..] => is_packed = pushed.pop().unwrap_or(false),
+                ["pragma", "pack", "(", "push", next, ..] => {
+                    pushed.push(is_packed);
+                    is_packed |= next == ",";
+                }
+                ["pragma", "pack", "(", next, ..] => is_packed = next != ")",
+                _ => {}
+            }
+        }
+        is_packed
+    }
+
     /// Packing that made no difference so far is not in the debug info, and an edit may wake it.
     pub(super) fn check_packing_is_known(
         &self,
@@ -207,7 +226,11 @@ impl<'a> Writer<'a> {
         let entries = &arranged[0].entries;
         let has_edits =
             entries.len() != self.original.members().len() || entries.iter().any(is_edited);
-        if has_edits && !self.is_rust() && self.original.packing().is_none() && self.says_packed() {
+        if has_edits
+            && !self.is_rust()
+            && self.original.packing().is_none()
+            && (self.says_packed() || self.is_under_pragma_pack())
+        {
             let message = format!(
                 "the debug info does not show that {} is packed, so the plan's sizes may be wrong",
                 self.name
