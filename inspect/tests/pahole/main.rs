@@ -109,6 +109,9 @@ fn containers_nest_and_each_step_is_shown() {
         "/* Final reorganized struct: */",
     ];
     assert_eq!(comments, expected);
+    for abbreviated in ["--r -C a", "--re -C a", "--reo -C a"] {
+        assert_eq!(object.ours(abbreviated).text(), object.ours("-R -C a").text());
+    }
     assert!(text.ends_with(&object.ours("-R -C a").text()) && text.contains("size: 32,"), "{text}");
 }
 

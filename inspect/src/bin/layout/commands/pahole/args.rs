@@ -24,7 +24,8 @@ pub(crate) struct Args {
     #[arg(short = 'E', long = "expand_types")]
     pub(super) expand_types: bool,
     /// Show the types of -C in their best order
-    #[arg(short = 'R', long)]
+    // These abbreviations are older than --recursive, which would make them ambiguous.
+    #[arg(short = 'R', long, aliases = ["r", "re"])]
     pub(super) reorganize: bool,
     /// With -R, show the struct after each move
     #[arg(short = 'S', long = "show_reorg_steps")]
