@@ -73,7 +73,8 @@ impl<'a> TypedCache<'a> {
         self.saved_bytes
     }
 
-    /// Whether it may be less, because the cache is merged or may be aligned to more.
+    /// Whether it may be less, because the cache is merged or may be aligned to more, or the type
+    /// has a flexible tail.
     pub fn is_upper_bound(&self) -> bool {
         self.is_upper_bound
     }
@@ -158,19 +159,27 @@ impl Slabinfo {
     ) -> TypedCache<'a> {
         let record = appraisal.definition().record();
         let mut fillings = price::fillings(cache, record);
-        let size_differs = fillings.is_empty() && !record.has_flexible_tail();
-        if fillings.is_empty() && (record.size() < cache.slot_bytes || record.has_flexible_tail()) {
-            fillings = price::whole_slot(cache, record);
+        let is_flexible = record.has_flexible_tail();
+        let size_differs = fillings.is_empty() && !is_flexible;
+        // A tail may take the rest of the slot, even where alignment would explain that too.
+        if is_flexible || (fillings.is_empty() && record.size() < cache.slot_bytes) {
+            fillings.extend(price::whole_slot(cache, record));
         }
         let saving =
             |filling: &Filling| filling.saving(cache, self.cpus, appraisal.reorder_saving());
         let savings: Vec<u64> = fillings.iter().filter_map(saving).collect();
         let (least, saved_bytes) = (savings.iter().min().copied(), savings.iter().max().copied());
-        let next_saving = fillings.first().and_then(|filling| {
+        let next = |filling: &Filling| {
             let cut = filling.least_cut(self.cpus)?;
             Some((record.size().checked_sub(cut)?, filling.saving(cache, self.cpus, cut)?))
-        });
-        let is_upper_bound = least < saved_bytes || (cache.is_merged() && saved_bytes > Some(0));
+        };
+        let next_saving = if is_flexible {
+            fillings.iter().filter_map(next).max()
+        } else {
+            fillings.first().and_then(next)
+        };
+        let is_upper_bound =
+            is_flexible || least < saved_bytes || (cache.is_merged() && saved_bytes > Some(0));
         TypedCache {
             cache,
             appraisal,

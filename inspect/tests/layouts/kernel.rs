@@ -114,3 +114,15 @@ fn the_kernel_recipe_runs_on_this_machine() {
     assert_eq!(dentry["size"].to_string(), size.trim());
     assert!(types.len() > 30 && listed["warnings"] == json!([]), "{}", listed["warnings"]);
 }
+
+#[test]
+fn a_flexible_tail_makes_the_saving_an_upper_bound() {
+    let scratch = scratch();
+    assert!(!scratch.text(&["list", "k.h", "--slabinfo", "slabinfo"]).contains("[Brackets]"));
+    let flex = "struct flex { char a; long b; char c; long d; char e; long f; char g; long h; char i; int t[]; };";
+    let row = "flex 32000 32000 128 32 1 : tunables 0 0 0 : slabdata 1000 1000 0\n";
+    scratch.write("flex.h", flex).write("slabinfo", [SLABINFO, row].concat());
+    let args = ["list", "flex.h", "--slabinfo", "slabinfo"];
+    assert_eq!(scratch.json(&args)["types"][0]["saved_is_upper_bound"], true);
+    assert_says(&scratch.text(&args), &["<=2,048,000", "flex [flexible]", "[Brackets]"]);
+}

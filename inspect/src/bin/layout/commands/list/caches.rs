@@ -83,6 +83,7 @@ fn write_matched(args: &Args, matched: &[&TypedCache<'_>], document: &mut Docume
     columns.push(Column::code("Type, and cache"));
     columns.extend(args.files.then(|| Column::code("File")));
     let mut table = Table::new(columns).sortable();
+    let mut has_brackets = false;
     for each in args.shown(matched) {
         let (cache, appraisal) = (each.cache(), each.appraisal());
         let record = appraisal.definition().record();
@@ -91,7 +92,8 @@ fn write_matched(args: &Args, matched: &[&TypedCache<'_>], document: &mut Docume
             (false, true) => "<=",
             (false, false) => "",
         };
-        let mut name = report::name(appraisal, !args.files, false);
+        let mut name = report::name(appraisal, !args.files, true);
+        has_brackets |= name.ends_with(']');
         if cache.name() != appraisal.definition().name() {
             name += &format!(" in {}", cache.name());
         }
@@ -114,12 +116,13 @@ fn write_matched(args: &Args, matched: &[&TypedCache<'_>], document: &mut Docume
     }
     report::add_remainder(&mut table, matched.len() - args.shown(matched).len());
     document.table(table);
-    document.line(
-        "Gives back: the bytes that the live objects would free at the Best size. Next at: the \
+    let legend = "Gives back: the bytes that the live objects would free at the Best size. Next at: the \
          largest size that frees any, and Next gives: the most that it would. <= marks a cache \
-         that is merged or may be aligned to more, and ~ one whose objects differ in size from \
-         the type. [Brackets] say what holds members in place; see --ignore-intent.",
-    );
+         that is merged, may be aligned to more or holds a flexible array, and ~ one whose \
+         objects differ in size from the type.";
+    let brackets = " [Brackets] mark a flexible array, or say what holds members in place; see \
+                    --ignore-intent.";
+    document.line([legend, if has_brackets { brackets } else { "" }].concat());
 }
 
 fn write_others(args: &Args, slabinfo: &Slabinfo, joined: &Joined<'_>, document: &mut Document) {
