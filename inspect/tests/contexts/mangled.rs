@@ -210,3 +210,31 @@ fn windows_1252_may_part_thousands_with_no_break_spaces() {
     let dump = only_dump(b"name;total_bytes;used_bytes\r\nr\xe8gles;1\xa0048\xa0576;8\xa0192\r\n");
     assert_eq!(named(&dump["groups"], "r\u{e8}gles")["total_bytes"], 1_048_576);
 }
+
+#[test]
+fn an_old_dump_with_its_middle_cut_out_is_not_whole() {
+    let old = case("mangled/no-grand-total.txt");
+    let cut = each_line(&old, |_, line| {
+        if line.contains("ExecutorState") { "[... snip ...]" } else { line }.to_owned()
+    });
+    assert_eq!(only_dump(cut)["complete"], false);
+    for harmless in [old.replace('\n', "\n\n"), wrapped(&old, 64)] {
+        assert_eq!(figures(&only_dump(harmless)), figures(&only_dump(&old)));
+    }
+}
+
+#[test]
+fn a_newest_first_log_without_its_total_is_one_dump() {
+    let log = case("mangled/newest-first.log");
+    let lines: Vec<&str> = log.lines().filter(|line| !line.contains("Grand total")).collect();
+    let dump = only_dump(lines.join("\n"));
+    assert_eq!(figures(&dump), json!([false, 8, 420_166_584, 416_919_544]));
+    assert_eq!(dump["pid"], 731);
+    assert_eq!(shape(&dump), shape(&only_dump(&log)));
+
+    // In the usual order, a root after the end of one dump starts the next.
+    let usual: Vec<&str> =
+        lines.into_iter().rev().filter(|line| line.contains("level: ")).collect();
+    let dumps = dumps_of([&usual[5..], &usual[..]].concat().join("\n"));
+    assert_eq!(dumps.iter().map(|it| &it["context_count"]).collect::<Vec<_>>(), [3, 8]);
+}

@@ -32,6 +32,15 @@ pub(super) struct Draft {
     pub(super) grand_total: Option<Usage>,
     /// Its total came first, as in a log viewer that shows the newest line at the top.
     pub(super) is_reversed: bool,
+    /// It began with "logging memory contexts", so it is in the usual order.
+    pub(super) is_announced: bool,
+    /// While it seems reversed only because its root came last: the draft that the root starts if
+    /// more lines follow.
+    pub(super) successor: Option<Box<Draft>>,
+    /// Where its latest line ended, not counting blank lines.
+    pub(super) last_line: u64,
+    /// Other text lay between its lines, and may stand for some that were cut out.
+    pub(super) is_interrupted: bool,
     pub(super) contexts: Vec<Context>,
     pub(super) levels: Vec<u32>,
     /// Of an indented dump: the index and the line number of each later line with no indent.
@@ -65,6 +74,25 @@ impl Draft {
 
     pub(super) fn ends_with_root(&self) -> bool {
         self.contexts.last().is_some_and(|context| &*context.name == TOP_CONTEXT)
+    }
+
+    /// Whether a root at `level` could end this, as a reversed dump that has lost its total.
+    pub(super) fn could_end_with_root(&self, level: u32) -> bool {
+        !self.is_announced
+            && !self.is_reversed
+            && !self.levels.is_empty()
+            && self.levels.iter().all(|&earlier| earlier > level)
+    }
+
+    /// Gives the root to the successor, if there is one, and returns that.
+    pub(super) fn give_up_root(&mut self) -> Option<Draft> {
+        let mut successor = *self.successor.take()?;
+        successor.contexts.extend(self.contexts.pop());
+        successor.levels.extend(self.levels.pop());
+        successor.last_line = self.last_line;
+        self.later_roots.clear();
+        self.is_reversed = false;
+        Some(successor)
     }
 
     /// Several, if lines with no indent turn out to be the roots of dumps that lack their totals.
@@ -141,6 +169,7 @@ impl Draft {
         };
         let name = |context: Option<&Context>, name| context.is_some_and(|it| &*it.name == name);
         self.writer == Writer::Direct
+            && !self.is_interrupted
             && name(self.contexts.first(), TOP_CONTEXT)
             && name(self.contexts.last(), ERROR_CONTEXT)
             && !self.contexts.iter().any(is_newer)

@@ -12,7 +12,9 @@ mod prefix;
 mod scan;
 mod wrapping;
 
+use std::cell::Cell;
 use std::io::Read;
+use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 
@@ -33,13 +35,22 @@ pub(super) struct Log {
 pub(super) fn read(input: impl Read, name: &str, only_pid: Option<u32>) -> Result<Log, Error> {
     let mut collector = Collector { only_pid, ..Collector::default() };
     let (mut envelopes, mut joiner) = (envelope::Opener::default(), wrapping::Joiner::default());
+    let (latest_line, blank_lines) = (Cell::new(0_u64), Cell::new(0));
     let mut open = |line_number: u64, line: &str| {
+        let [first, last] =
+            [line_number, latest_line.get()].map(|at| at.saturating_sub(blank_lines.get()));
         let before = collector.messages;
-        envelopes.open(line, &mut |entry| collector.add(line_number, entry));
+        envelopes.open(line, &mut |entry| collector.add(line_number, first..=last, entry));
         collector.messages > before
     };
-    scan::candidate_lines(input, |number, line| joiner.add(number, line, &mut open))
-        .map_err(unreadable)?;
+    scan::candidate_lines(input, |number, line| {
+        let is_blank = line.chars().all(|each| each == '>' || each.is_whitespace());
+        // A carriage return alone does not advance the number.
+        let is_new = latest_line.replace(number) < number;
+        blank_lines.set(blank_lines.get() + u64::from(is_blank && is_new));
+        joiner.add(number, line, &mut open);
+    })
+    .map_err(unreadable)?;
     joiner.finish(&mut open);
 
     collector.close(Writer::Unnamed);
@@ -67,7 +78,13 @@ struct Collector {
 }
 
 impl Collector {
-    fn add(&mut self, line_number: u64, Entry { sender, stamp, message }: Entry) {
+    /// `span` has the lines that the entry was wrapped over, numbered without blank ones.
+    fn add(
+        &mut self,
+        line_number: u64,
+        span: RangeInclusive<u64>,
+        Entry { sender, stamp, message }: Entry,
+    ) {
         self.messages += 1;
         let writer = self.writer(sender, &message);
         if let Message::Start { pid } = message
@@ -81,20 +98,38 @@ impl Collector {
         {
             return;
         }
-        if self.open.get(&writer).is_some_and(|draft| begins_another(&message, draft)) {
+        if matches!(message, Message::Line { .. })
+            && let Some(successor) = self.open.get_mut(&writer).and_then(Draft::give_up_root)
+        {
             self.close(writer);
+            self.open.insert(writer, successor);
         }
-        let draft = self.open.entry(writer).or_insert_with(|| Draft {
+        let order = self.messages;
+        let fresh = || Draft {
             writer,
-            order: self.messages,
+            order,
             first_line: line_number,
             pid: if let Writer::Backend(pid) = writer { Some(pid) } else { None },
             time: prefix::time(stamp),
             ..Draft::default()
-        });
+        };
+        if let Some(draft) = self.open.get_mut(&writer)
+            && begins_another(&message, draft)
+        {
+            if matches!(message, Message::Line { level, .. } if draft.could_end_with_root(level)) {
+                draft.is_reversed = true;
+                draft.successor = Some(Box::new(fresh()));
+            } else {
+                self.close(writer);
+            }
+        }
+        let draft = self.open.entry(writer).or_insert_with(fresh);
         match message {
-            Message::Start { pid } => draft.pid = Some(pid),
+            Message::Start { pid } => (draft.pid, draft.is_announced) = (Some(pid), true),
             Message::Line { level, subject, usage } => {
+                draft.is_interrupted |=
+                    !draft.contexts.is_empty() && *span.start() > draft.last_line + 1;
+                draft.last_line = *span.end();
                 draft.add(line_number, level, subject, usage, &mut self.names);
             }
             Message::GrandTotal(usage) => {
