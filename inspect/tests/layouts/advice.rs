@@ -236,3 +236,61 @@ fn a_future_leads_with_what_each_await_holds() {
     assert_eq!(rows[0][..4], ["5", "258", "page", "(256),"], "{report}");
     assert_eq!(rows[1][..4], ["3", "2", "the", "awaited"], "{report}");
 }
+
+#[test]
+fn boxing_is_an_estimate_where_a_repr_could_be_hidden() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "q.rs",
+        "#[repr(align(32))] pub struct W(u8);
+         #[repr(align(32))] pub enum Aligned { X(W, [u8; 200]), Y(u8, u64) }
+         #[repr(C, u8)] pub enum Tagged { X([u8; 200]), Y([u8; 15]), Z(u8) }
+         pub enum Sure { X([u64; 20]), Y(u8, u64), Z(bool) }
+         pub fn keep(_: &Aligned, _: &Tagged, _: &Sure) {}",
+    );
+    scratch.sh("rustc -g --crate-type lib --emit obj q.rs");
+    let listed = scratch.json(&["list", "q.o", "q::*", "--sort", "boxing"]);
+    for (name, is_estimate) in [("q::Aligned", true), ("q::Tagged", true), ("q::Sure", false)] {
+        assert_eq!(named(&listed, name)["boxing"]["estimate"], is_estimate, "{name}");
+    }
+}
+
+#[test]
+fn an_await_tells_copies_from_shadows_and_counts_what_is_undescribed() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "z.rs",
+        "use std::future::ready;
+         pub async fn two(x: [u8; 64], y: [u8; 128]) -> u8 { ready(()).await; x[0] + y[0] }
+         pub async fn argument(x: [u8; 64]) -> u8 { let x = [x[0]; 200]; ready(()).await; x[0] }
+         pub async fn local() -> u8 { let b = [1u8; 100]; let r = &b; let b = [2u8; 300]; ready(()).await; r[0] + b[1] }",
+    );
+    scratch.sh("rustc --edition 2021 -g --crate-type lib --emit obj z.rs");
+    let report = |name| scratch.text(&["inspect", "z.o", name]);
+    assert_says(&report("z::two"), &["y (2 x 128, stored twice), x (2 x 64, stored twice), the"]);
+    assert_says(&report("z::local"), &["undescribed (300), b (100), r (8)"]);
+    let shadowed = report("z::argument");
+    assert!(shadowed.contains("x (200), x (64)") && !shadowed.contains("twice"), "{shadowed}");
+}
+
+#[test]
+fn go_has_a_caveat_for_the_sizes_that_it_treats_specially() {
+    let scratch = Scratch::new();
+    scratch.write("g.h", "struct tiny { char a; short b; char c; }; struct mid { long a[4]; };");
+    for (command, has_caveat) in [
+        ("inspect g.h tiny", true),
+        ("list g.h tiny", true),
+        ("plan g.h tiny --remove c", true),
+        ("fit --size 15", true),
+        ("fit --size 513", true),
+        ("fit --size 16 --size 512", false),
+        ("inspect g.h mid", false),
+        ("list g.h mid", false),
+    ] {
+        let args: Vec<&str> = command.split(' ').chain(["-a", "go"]).collect();
+        for output in [scratch.text(&args), scratch.json(&args).to_string()] {
+            assert_eq!(output.contains("Go packs"), has_caveat, "{command}: {output}");
+        }
+    }
+    assert_says(&scratch.text(&["inspect", "g.h", "tiny", "-a", "go"]), &["an 8-byte chunk"]);
+}

@@ -223,7 +223,7 @@ fn an_async_argument_is_stored_twice() {
     assert!(places.windows(2).all(|pair| pair[0].0 + pair[0].1 <= pair[1].0), "{places:?}");
     assert_eq!(places.iter().map(|(_, size)| size).sum::<u64>(), 2 * (256 + 8) + 1);
     let report = scratch.text(&["inspect", "app", "app::send::{async_fn_env#0}"]);
-    assert_says(&report, &["page (256, stored twice)", "an argument, stored twice"]);
+    assert_says(&report, &["page (2 x 256, stored twice)", "an argument, stored twice"]);
 
     // Where one of two locals of a name lies is not recorded, but it is no hole.
     let shadowed = scratch.inspect("app", "app::shadow::{async_fn_env#0}");

@@ -135,3 +135,15 @@ pub(crate) fn warn(catalog: &Catalog, allocators: &[Allocator]) -> Vec<String> {
     warnings.iter().for_each(|warning| render::warning(warning));
     warnings
 }
+
+/// What the model of Go leaves out, if it prices a size to which that matters.
+pub(crate) fn go_caveat(
+    allocators: &[Allocator],
+    sizes: impl IntoIterator<Item = u64>,
+) -> Option<String> {
+    let caveat = "Go packs objects under 16 bytes together if they hold no pointers. Since 1.22 it \
+                  adds 8 bytes to those over 512 that hold some. The figures for go leave both out.";
+    let applies = allocators.iter().any(|allocator| allocator.to_string() == "go")
+        && sizes.into_iter().any(|size| !(16..=512).contains(&size));
+    applies.then(|| caveat.to_owned())
+}

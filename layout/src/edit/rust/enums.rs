@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use super::boxed;
 use super::niche::{Niche, Niches, surely_has_none};
 use crate::bits::Bits;
 use crate::model::{Language, Member, ModelError, Record, RecordKind, Role, Target, Type};
@@ -12,8 +13,10 @@ pub(crate) struct EnumRules {
     name: Option<String>,
     target: Target,
     repr: Repr,
-    /// Another that explains the present layout as well.
-    other_repr: Option<Repr>,
+    /// Every explicit one that explains the present layout.
+    possible_reprs: Vec<Repr>,
+    /// The alignment now, which may hide a `repr(align)` that is no greater.
+    present_align: u64,
     /// From `repr(align)`.
     own_align: u64,
     /// Whether these rules give the enum the size that it has.
@@ -46,7 +49,15 @@ impl EnumRules {
     /// For an enum with no attributes.
     pub(super) fn plain(name: &str, target: Target) -> Self {
         let name = Some(name.to_owned());
-        Self { name, target, repr: Repr::Rust, other_repr: None, own_align: 1, is_reproduced: true }
+        Self {
+            name,
+            target,
+            repr: Repr::Rust,
+            possible_reprs: Vec::new(),
+            present_align: 1,
+            own_align: 1,
+            is_reproduced: true,
+        }
     }
 
     pub(crate) fn of(record: &Record) -> Self {
@@ -60,7 +71,8 @@ impl EnumRules {
             name,
             target: record.target(),
             repr: Repr::Rust,
-            other_repr: None,
+            possible_reprs: Vec::new(),
+            present_align: record.align().unwrap_or(1),
             own_align,
             is_reproduced: true,
         };
@@ -78,19 +90,18 @@ impl EnumRules {
         let is_plain = tag_size == widened
             && variants.iter().all(|fields| could_be_sorted(fields))
             && rules.lay_out_plain(&variants).0.size == record.size();
-        if is_plain {
-            return rules;
-        }
         let offset = |field: &Member| field.offset().unwrap_or_default().bytes();
         let offsets: Vec<Vec<u64>> =
             variants.iter().map(|fields| fields.iter().map(offset).collect()).collect();
-        let mut reprs = [Repr::C(tag_size), Repr::Integer(tag_size)].into_iter().filter(|&repr| {
+        let reprs = [Repr::C(tag_size), Repr::Integer(tag_size)].into_iter().filter(|&repr| {
             let layout = Self { repr, ..rules.clone() }.with_tag(&variants);
             layout.size == record.size() && layout.offsets == offsets
         });
-        match (reprs.next(), reprs.next()) {
-            (Some(repr), other_repr) => Self { repr, other_repr, ..rules },
-            (None, _) => Self { is_reproduced: false, ..rules },
+        rules.possible_reprs = reprs.collect();
+        match rules.possible_reprs.first() {
+            _ if is_plain => rules,
+            Some(&repr) => Self { repr, ..rules },
+            None => Self { is_reproduced: false, ..rules },
         }
     }
 
@@ -105,8 +116,12 @@ impl EnumRules {
         let variants = fields_of(edited.members());
         let differs =
             |repr| Self { repr, ..self.clone() }.with_tag(&variants).size != edited.size();
+        let pointer_align = boxed("_", self.target).align().unwrap_or(1);
+        let may_keep_align =
+            self.present_align > pointer_align && edited.align() < Some(self.present_align);
         !self.is_reproduced
-            || self.other_repr.is_some_and(differs)
+            || may_keep_align
+            || self.possible_reprs.iter().copied().any(differs)
             || (self.is_plain() && self.lay_out_plain(&variants).1)
     }
 

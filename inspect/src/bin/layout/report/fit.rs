@@ -4,13 +4,12 @@ use std::cmp::Ordering;
 
 use slabfit_layout::{Fit, FitError, Record};
 
+use crate::allocators;
 use crate::render::text::{counted, decimal, grouped, rounded_bytes};
 use crate::render::{Column, Document, Table};
 
 /// Sizes change in steps of a word, as members come and go.
 const WORD: u64 = 8;
-const GO_REFINEMENTS: &str = "Go packs objects under 16 bytes together if they hold no pointers. \
-    Since 1.22 it adds 8 bytes to those over 512 that hold some.";
 
 /// Writes one row per fit. A refusal becomes a sentence.
 pub(crate) fn write(
@@ -77,15 +76,14 @@ pub(crate) fn caveats(record: &Record, fits: &[Result<Fit, FitError>]) -> Vec<St
             notes.push(format!("{allocator} aligns to {given}, and this type needs {needed}; an aligned allocation takes more."));
         }
     }
-    if fits
-        .iter()
-        .flatten()
-        .any(|fit| fit.allocator().to_string() == "go" && !(16..=512).contains(&fit.size()))
-    {
-        notes.push(GO_REFINEMENTS.to_owned());
-    }
+    notes.extend(go_caveat(fits));
     notes.dedup();
     notes
+}
+
+/// See [`allocators::go_caveat`].
+pub(crate) fn go_caveat(fits: &[Result<Fit, FitError>]) -> Option<String> {
+    fits.iter().flatten().find_map(|fit| allocators::go_caveat(&[fit.allocator()], [fit.size()]))
 }
 
 /// What one object takes, and how far it must shrink before that changes.
@@ -108,6 +106,7 @@ pub(crate) fn saving(from: &Fit, to: &Fit, count: Option<u64>) -> Result<String,
     if to.cost() == from.cost() {
         let shared = match blocks(from) {
             Some(blocks) => format!("fit {blocks}"),
+            None if from.chunk_bytes() == 8 => "take an 8-byte chunk".to_owned(),
             None => format!("take a {}-byte chunk", grouped(from.chunk_bytes())),
         };
         let next = from

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use slabfit_layout::{BitRange, Bits, Coverage, Language, Member, Record, RecordKind, Role};
 
-use super::{MAX_EXPANDED_MEMBERS, Subject, label};
+use super::{MAX_EXPANDED_MEMBERS, Subject, awaits, label};
 use crate::render::text::{amount, bytes_and_bits, grouped};
 use crate::render::{Column, Document, Table, Tone};
 
@@ -259,16 +259,9 @@ fn role_note(subject: &Subject<'_>, member: &Member, parent: &Record) -> Option<
         Role::Variant => return None,
         _ if member.offset().is_none() => "its place is not recorded".to_owned(),
         _ if member.size().is_none() => "only declared here".to_owned(),
-        _ if is_stored_twice(member, parent) => "an argument, stored twice".to_owned(),
+        _ if awaits::twin(member, parent).is_some() => "an argument, stored twice".to_owned(),
         _ => return padding_inside(),
     })
-}
-
-/// A future keeps an argument where it was passed, and again as a local if an await holds it.
-fn is_stored_twice(member: &Member, parent: &Record) -> bool {
-    let is_state = parent.name().is_some_and(|name| name.contains("::Suspend"));
-    let is_namesake = |other: &&Member| other.name() == member.name() && other.offset().is_some();
-    is_state && parent.members().iter().filter(is_namesake).count() > 1
 }
 
 fn indented(text: &str, nesting: Nesting) -> String {

@@ -144,6 +144,18 @@ impl<'a> Subject<'a> {
         self.options.tail.of(self.record()).is_none()
     }
 
+    /// Under each allocator, the size now and then any smaller one that reordering gives.
+    pub(crate) fn fits_now_and_reordered(&self) -> Vec<Result<Fit, FitError>> {
+        let mut fits = Vec::new();
+        for declared in &self.fits {
+            let both = declared.as_ref().ok().zip(self.improvement());
+            let smaller = both.and_then(|(declared, order)| self.refit(declared, order));
+            fits.push(declared.clone());
+            fits.extend(smaller.filter(|_| !self.has_unknown_tail()).map(Ok));
+        }
+        fits
+    }
+
     /// One line, for a page that has several subjects.
     pub(crate) fn digest(&self) -> String {
         let (name, size) = (self.definition.name(), counted(self.record().size(), "byte"));
@@ -171,13 +183,7 @@ impl<'a> Subject<'a> {
         unions::write(self, document);
         order::write(self, document);
 
-        let mut fits = Vec::new();
-        for declared in &self.fits {
-            let both = declared.as_ref().ok().zip(self.improvement());
-            let smaller = both.and_then(|(declared, order)| self.refit(declared, order));
-            fits.push(declared.clone());
-            fits.extend(smaller.filter(|_| !self.has_unknown_tail()).map(Ok));
-        }
+        let fits = self.fits_now_and_reordered();
         if !fits.is_empty() {
             let tail = if self.has_unknown_tail() { ", with an empty tail" } else { "" };
             document.heading(format!("Bucket fit{tail}"));

@@ -46,7 +46,7 @@ pub(super) fn lines(subject: &Subject<'_>) -> Result<Vec<String>, FitError> {
 
 fn boxing(record: &Record) -> Option<String> {
     let boxing = record.largest_variant_boxed()?;
-    let doubt = " This is an estimate: debug info does not say where the tag would fit.";
+    let doubt = " This is an estimate: debug info records neither niches nor `repr` attributes.";
     Some(format!(
         "Boxing {} would make it {}, {} fewer.{}",
         boxing.variant().name()?,

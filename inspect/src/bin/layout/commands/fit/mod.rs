@@ -114,15 +114,20 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
             definitions
                 .first()
                 .map(|first| fit::caveats(first.record(), &fits))
-                .unwrap_or_default(),
+                .unwrap_or_else(|| Vec::from_iter(fit::go_caveat(&fits))),
         );
         Ok(document)
     };
     let json = || {
         let entries = fits.iter().flatten().map(|fit| FitEntry::new(fit, args.count));
         let incomplete = !catalog.as_ref().is_none_or(Catalog::is_complete);
-        let warnings =
-            catalog.iter().flat_map(Catalog::warnings).chain(&mismatches).cloned().collect();
+        let warnings = catalog
+            .iter()
+            .flat_map(Catalog::warnings)
+            .chain(&mismatches)
+            .cloned()
+            .chain(fit::go_caveat(&fits))
+            .collect();
         Ok(Json { incomplete, warnings, unknown_tail, fit: entries.collect::<Result<_, _>>()? })
     };
     args.output.format.print(document, json)?;

@@ -81,9 +81,14 @@ pub(super) fn print(
             .try_for_each(|(subject, among)| subject.write(*among, format, &mut document))?;
         Ok(document)
     };
+    // The document has this beside each table of fits.
+    let go_caveat = subjects
+        .iter()
+        .find_map(|(subject, _)| report::fit::go_caveat(&subject.fits_now_and_reordered()));
+    let warnings: Vec<String> = mismatches.iter().cloned().chain(go_caveat).collect();
     let json = || {
         let entries = subjects.iter().map(|(subject, _)| TypeEntry::new(subject));
-        Ok(Types::new(catalog, &mismatches, entries.collect::<Result<_, _>>()?))
+        Ok(Types::new(catalog, &warnings, entries.collect::<Result<_, _>>()?))
     };
     format.print(document, json)?;
     Ok(ExitCode::SUCCESS)

@@ -152,15 +152,23 @@ fn print_types(
         SortKey::Name => Ranking::Name,
     };
     ranking.sort(&mut types);
+    let priced_sizes = args.shown(&types).iter().flat_map(|each| {
+        let record = each.definition().record();
+        let size = record.size().saturating_add(args.tail.of(record).unwrap_or(0));
+        [size, size - each.reorder_saving()]
+    });
+    let go_caveat = allocators::go_caveat(&allocators, priced_sizes);
+    let warnings: Vec<String> = mismatches.iter().chain(&go_caveat).cloned().collect();
 
     let document = || {
         let mut document = args.document("Types", catalog, &mismatches);
         report::write(args, &types, &allocators, &mut document);
+        document.lines(Vec::from_iter(go_caveat.clone()));
         Ok(document)
     };
     let json = || {
         let entries = args.shown(&types).iter().map(|each| json::Entry::new(each, &allocators));
-        Ok(Types::new(catalog, &mismatches, entries.collect()))
+        Ok(Types::new(catalog, &warnings, entries.collect()))
     };
     args.output.format.print(document, json)
 }

@@ -125,6 +125,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let allocators = args.allocators.or_named(&plan.allocators).chosen(Some(&catalog))?;
     let outcome = plan.run(&catalog, definition)?;
     let mut caveats = caveats::worded(&outcome, &allocators, args.emit.is_none());
+    if args.emit.is_none() {
+        let sizes = [definition.record().size(), outcome.last().declared().size()];
+        caveats.extend(allocators::go_caveat(&allocators, sizes));
+    }
     if !catalog.is_complete() {
         caveats.push(
             "Part of the input could not be read, and may define this type otherwise.".to_owned(),
