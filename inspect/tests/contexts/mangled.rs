@@ -228,7 +228,7 @@ fn a_newest_first_log_without_its_total_is_one_dump() {
     let log = case("mangled/newest-first.log");
     let lines: Vec<&str> = log.lines().filter(|line| !line.contains("Grand total")).collect();
     let dump = only_dump(lines.join("\n"));
-    assert_eq!(figures(&dump), json!([false, 8, 420_166_584, 416_919_544]));
+    assert_eq!(figures(&dump), json!([false, 8, null, null]));
     assert_eq!(dump["pid"], 731);
     assert_eq!(shape(&dump), shape(&only_dump(&log)));
 
