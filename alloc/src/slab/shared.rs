@@ -130,7 +130,8 @@ impl Shared {
     #[cold]
     #[inline(never)]
     fn look_at_clock(&self, shard: &Entered<'_>) {
-        if shard.pace().look(self.supply()).is_some() && shard.len(Side::Spent) > 0 {
+        shard.pace().look(self.supply());
+        if shard.len(Side::Spent) > 0 {
             unload(shard, Side::Spent, &self.heap());
         }
         if shard.pace().is_light() && Pace::has_much_at_stake(self.supply()) {
@@ -138,7 +139,8 @@ impl Shared {
             // SAFETY: a shard's cursor is loaded only from the shard's heap.
             unsafe { self.heap().put_cursor(shard.cursor()) };
         }
-        shard.set_countdown(shard.pace().gap(self.supply().decaying_bytes()) - 1);
+        // A spent slot may be all that keeps its block, so those blocks are at stake too.
+        shard.set_countdown(shard.pace().gap(self.supply().decaying_bytes() + PINNED_BYTES) - 1);
     }
 
     /// # Safety
