@@ -53,7 +53,8 @@ impl Union {
 }
 
 /// The one with two arms that takes most bytes out of the struct, and then any with more arms that
-/// takes more. Fewer arms claim less, and so are likelier to hold.
+/// takes more. Fewer arms claim less, and so are likelier to hold. The bytes are weighed by the
+/// objects that use an arm, because a split that leaves many out is likelier to be chance.
 pub(super) fn find(evidence: &Evidence) -> Vec<Union> {
     let tags: Vec<Tag> = evidence.tags().chain(presence_tags(evidence)).collect();
     let (mut unions, mut to_beat) = (Vec::new(), 0);
@@ -61,8 +62,10 @@ pub(super) fn find(evidence: &Evidence) -> Vec<Union> {
         let mut best = None;
         for tag in &tags {
             let groups = best_groups(evidence, tag, only_two);
-            if overlaid_bytes(&groups) > to_beat {
-                to_beat = overlaid_bytes(&groups);
+            let members = groups.iter().fold(0, |all, group| all | group.members);
+            let worth = overlaid_bytes(&groups).saturating_mul(evidence.count_setting(members));
+            if worth > to_beat {
+                to_beat = worth;
                 best = Some((tag, groups));
             }
         }
@@ -73,7 +76,9 @@ pub(super) fn find(evidence: &Evidence) -> Vec<Union> {
 
 fn union_of(evidence: &Evidence, tags: &[Tag], tag: &Tag, mut groups: Vec<Group>) -> Union {
     groups.sort_by_key(|group| group.members.trailing_zeros());
-    let others = tags.iter().filter(|other| other.path != tag.path);
+    // A flag is among the tags twice: by its value, and by whether it is set.
+    let mut paths = foldhash::HashSet::from_iter([&tag.path]);
+    let others = tags.iter().filter(|other| paths.insert(&other.path));
     let tellers = std::iter::once(tag).chain(others).filter_map(|tag| teller(tag, &groups));
     let mut arms: Vec<Arm> = Vec::new();
     for group in &groups {
