@@ -21,7 +21,7 @@ const NARROWEST_TEXT: usize = 12;
 /// A cell that takes more lines than this in a narrow column gets a line of its own.
 const MOST_CRAMPED_LINES: usize = 2;
 const CRAMPED_BELOW: usize = 24;
-/// A line that continues a row starts no further left than this.
+/// Where a cell starts that would pass the end of the line from its own column.
 const CONTINUATION_INDENT: usize = 2;
 
 /// Where a column stands.
@@ -41,6 +41,16 @@ struct Extent {
     least: usize,
 }
 
+impl Extent {
+    fn count_wider_than(&self, width: usize) -> usize {
+        self.cells.len() - self.cells.partition_point(|&cell| cell <= width)
+    }
+
+    fn is_mostly_wider_than(&self, width: usize) -> bool {
+        self.count_wider_than(width) * 2 > self.cells.len()
+    }
+}
+
 /// Hands each line to `emit`. With no `limit`, as in a pipe, nothing wraps.
 pub(super) fn draw(
     table: &Table,
@@ -54,7 +64,7 @@ pub(super) fn draw(
         if number > 0 {
             emit("", Tone::Plain)?;
         }
-        let slots = slots(table, columns, &extents, limit);
+        let slots = arranged(table, columns, &extents, limit);
         for line in row_lines(&headings, &slots, limit, true) {
             emit(&line, Tone::Plain)?;
         }
@@ -92,15 +102,16 @@ fn extent(table: &Table, index: usize) -> Extent {
 fn parts(table: &Table, extents: &[Extent], limit: usize) -> Vec<Vec<usize>> {
     let key = table.columns.iter().position(|column| column.kind != ColumnKind::Number);
     let key = key.unwrap_or(0);
-    // Names and notes after the last figure can go under their row, so they need no room.
+    // After the last figure, notes that few rows have can go under their row, and need no room.
     let last_figure = table.columns.iter().rposition(|column| column.kind == ColumnKind::Number);
     let trailing = last_figure.map_or(usize::MAX, |last| last + 1);
+    let needs_room = |at: usize| at < trailing || extents[at].is_mostly_wider_than(0);
     let mut parts = vec![vec![key]];
     for index in (0..table.columns.len()).filter(|&index| index != key) {
         let has_room = |part: &[usize]| {
-            let beside = part.iter().filter(|&&at| at < trailing);
+            let beside = part.iter().filter(|&&at| needs_room(at));
             let taken: usize = beside.map(|&at| extents[at].least + GAP).sum();
-            part.len() == 1 || index >= trailing || taken + extents[index].least <= limit
+            part.len() == 1 || !needs_room(index) || taken + extents[index].least <= limit
         };
         match parts.last_mut() {
             Some(part) if has_room(part) => part.push(index),
@@ -111,6 +122,19 @@ fn parts(table: &Table, extents: &[Extent], limit: usize) -> Vec<Vec<usize>> {
     parts
 }
 
+/// Names that follow their figures go first instead, if most would not fit on the rest of the line.
+fn arranged(table: &Table, columns: &[usize], extents: &[Extent], limit: usize) -> Vec<Slot> {
+    let in_order = slots(table, columns, extents, limit);
+    let Some(key) = in_order.iter().position(|slot| !slot.is_number) else { return in_order };
+    let room = limit.saturating_sub(in_order[key].start);
+    if !extents[columns[key]].is_mostly_wider_than(room) {
+        return in_order;
+    }
+    let mut columns = columns.to_vec();
+    columns[..=key].rotate_right(1);
+    slots(table, &columns, extents, limit)
+}
+
 /// Hands out the spare room a character at a time, to the column where most cells lack it.
 fn slots(table: &Table, columns: &[usize], extents: &[Extent], limit: usize) -> Vec<Slot> {
     let mut widths: Vec<usize> = columns.iter().map(|&index| extents[index].least).collect();
@@ -118,8 +142,7 @@ fn slots(table: &Table, columns: &[usize], extents: &[Extent], limit: usize) -> 
     for _ in taken..limit {
         let wanting = (0..columns.len()).filter(|&at| widths[at] < extents[columns[at]].natural);
         let need = |&at: &usize| {
-            let cells = &extents[columns[at]].cells;
-            let cut_short = cells.len() - cells.partition_point(|&width| width <= widths[at]);
+            let cut_short = extents[columns[at]].count_wider_than(widths[at]);
             // Sentences wrap better than names do.
             let weight = if table.columns[columns[at]].kind == ColumnKind::Text { 1 } else { 8 };
             cut_short * weight
@@ -203,7 +226,8 @@ fn pieces<'a>(
     }
     let jutting = wrapped(text, widest, widest);
     let longest = jutting.iter().map(|piece| width_of(piece)).max().unwrap_or(0);
-    (start.min(limit.saturating_sub(longest)), jutting)
+    let start = if start + longest <= limit { start } else { CONTINUATION_INDENT };
+    (start, jutting)
 }
 
 #[cfg(test)]
@@ -231,6 +255,52 @@ mod tests {
             lines(&table, None),
             ["Name       Size", "---------------", &long, "  nested  1,024"]
         );
+    }
+
+    fn figures_then(last: Column, cells: &[&str]) -> Table {
+        let mut table = Table::new(vec![Column::number("Size"), Column::number("Padding"), last]);
+        for cell in cells {
+            table.row(vec!["8".into(), "0".into(), (*cell).into()]);
+        }
+        table
+    }
+
+    #[test]
+    fn names_that_jut_out_start_in_one_column() {
+        let names = ["a", "b", "c", "debug_store_buffers", "saved_cmdlines_buffer"];
+        let drawn = lines(&figures_then(Column::code("Type"), &names), Some(30));
+        let figures = "   8        0";
+        assert_eq!(drawn[4], "   8        0  c");
+        assert_eq!(
+            drawn[5..],
+            [figures, "  debug_store_buffers", figures, "  saved_cmdlines_buffer"]
+        );
+    }
+
+    #[test]
+    fn names_go_first_if_most_do_not_fit_last() {
+        let names = ["a", "debug_store_buffers", "saved_cmdlines_buffer"];
+        let table = figures_then(Column::code("Type"), &names);
+        let drawn = lines(&table, Some(30));
+        assert_eq!(drawn[0], "Type             Size  Padding");
+        assert_eq!(drawn[2..4], ["a                   8        0", "debug_store_buffers"]);
+        assert_eq!(lines(&table, None)[0], "Size  Padding  Type");
+    }
+
+    #[test]
+    fn a_last_column_gets_room_if_most_rows_fill_it() {
+        let drawn = |notes: [&str; 3]| {
+            let columns = [Column::code("Type"), Column::number("Rounding"), Column::text("Note")];
+            let mut table = Table::new(columns.into());
+            for note in notes {
+                table.row(vec!["item".into(), "0".into(), note.into()]);
+            }
+            lines(&table, Some(20))
+        };
+        let filled = drawn(["pointer", "pointer", ""]);
+        assert_eq!(filled[2..6], ["item         0", "item         0", "item         0", ""]);
+        assert_eq!([&filled[6], &filled[8]], ["Type  Note", "item  pointer"]);
+        assert!(!drawn(["pointer", "", ""]).contains(&String::new()));
     }
 
     #[test]
