@@ -30,6 +30,8 @@ fn all_four_planted_savings_are_found() {
         items(&advice, "advice").iter().map(|it| number(it, "saved_bytes")).collect();
     assert!(savings.is_sorted_by(|a, b| a >= b), "{savings:?}");
     insta::assert_snapshot!(scratch.layout(&["advise", "--pid", &target.pid]).text());
+    let item = scratch.layout(&["advise", "--pid", &target.pid, "--type", "item"]).text();
+    assert_eq!(item.lines().nth(1), Some("item: 3 steps save 185.2 KiB."));
 }
 
 #[test]

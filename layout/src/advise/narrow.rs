@@ -15,6 +15,7 @@ pub struct Narrowing {
     pub to_bits: u64,
     /// What the widest value takes, with any sign.
     pub needed_bits: u64,
+    pub is_signed: bool,
     pub edit: Edit,
 }
 
@@ -52,7 +53,14 @@ fn narrowing(evidence: &Evidence, candidate: &Candidate) -> Option<Narrowing> {
         _ => return None,
     };
     let (from_bits, needed_bits) = (candidate.bytes * 8, bits_for(least, most, is_signed));
-    (to_bits < from_bits).then_some(Narrowing { member, from_bits, to_bits, needed_bits, edit })
+    (to_bits < from_bits).then_some(Narrowing {
+        member,
+        from_bits,
+        to_bits,
+        needed_bits,
+        is_signed,
+        edit,
+    })
 }
 
 /// A typedef such as `Oid` or `time_t` says that the width was chosen elsewhere, and for a reason.

@@ -14,11 +14,12 @@ pub(super) fn document(findings: &Findings, top: usize) -> Document {
     document.title(format!("{}: what would save most of {}", census.program, rounded_bytes(total)));
     let mut lines: Vec<_> =
         findings.warnings().iter().map(|it| format!("Incomplete: {it}")).collect();
-    if findings.advice.is_empty() {
+    let Some(best) = findings.advice.first() else {
         lines.push("No change was found that would save anything.".to_owned());
         document.summary(lines);
         return document;
-    }
+    };
+    lines.push(headline(best));
     lines.push(match findings.sources.len() {
         1 => "One snapshot suggests, and never proves. Give more cores to test it.".to_owned(),
         count => format!("All {count} snapshots allow these changes, which still proves nothing."),
@@ -58,11 +59,20 @@ pub(super) fn is_bound(advice: &Advice) -> bool {
     advice.steps.iter().any(|step| matches!(step.change, Change::Context(_)))
 }
 
+fn headline(advice: &Advice) -> String {
+    let what = match &advice.steps[..] {
+        [only] => format!("{} saves", wording::gist(&only.change)),
+        steps => format!("{} steps save", steps.len()),
+    };
+    let up_to = if is_bound(advice) { "up to " } else { "" };
+    format!("{}: {what} {up_to}{}.", advice.subject, rounded_bytes(advice.saved_bytes()))
+}
+
 fn write_steps(document: &mut Document, advice: &Advice) {
     let up_to = if is_bound(advice) { "up to " } else { "" };
     let under = advice.allocator.map_or(String::new(), |allocator| format!(" under {allocator}"));
     let saved = rounded_bytes(advice.saved_bytes());
-    document.heading(format!("{}: {up_to}{saved}{under}", advice.subject));
+    document.heading(format!("{}: saves {up_to}{saved}{under}", advice.subject));
     for (step, number) in advice.steps.iter().zip(1..) {
         let size =
             step.size.map_or(String::new(), |size| format!(", to {}", counted(size, "byte")));

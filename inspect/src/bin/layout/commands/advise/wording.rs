@@ -19,6 +19,20 @@ pub(super) fn action(change: &Change) -> String {
     }
 }
 
+/// The action in a few words, as the subject of a sentence.
+pub(super) fn gist(change: &Change) -> &'static str {
+    match change {
+        Change::Reorder { .. } => "reordering the members",
+        Change::Union { .. } => "overlaying members in a union",
+        Change::Narrow(_) => "narrowing members",
+        Change::Outline { .. } => "moving members to a side struct",
+        Change::Share(_) => "sharing identical objects",
+        Change::Slab { sizes_vary: true, .. } => "allocating exact sizes",
+        Change::Slab { .. } => "allocating from a slab",
+        Change::Context(_) => "using fewer or smaller contexts",
+    }
+}
+
 /// In sentences.
 pub(super) fn evidence(change: &Change) -> Vec<String> {
     match change {
@@ -27,8 +41,9 @@ pub(super) fn evidence(change: &Change) -> Vec<String> {
         Change::Narrow(all) => {
             let one = |it: &Narrowing| {
                 let Narrowing { member, from_bits, to_bits, needed_bits, .. } = it;
+                let sign = if it.is_signed { " with the sign" } else { "" };
                 format!(
-                    "{member} needs {needed_bits} of {from_bits} bits, and would get {to_bits}."
+                    "{member} needs {needed_bits} of {from_bits} bits{sign}, and would get {to_bits}."
                 )
             };
             all.iter().map(one).collect()
