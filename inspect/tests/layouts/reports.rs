@@ -120,6 +120,16 @@ fn the_two_totals_have_two_names() {
 }
 
 #[test]
+fn with_many_sizes_fit_leads_with_the_cheapest_under_each_allocator() {
+    let args = ["fit", "--size", "488", "264", "440", "-n", "1000", "-a", "pg18-slab,glibc"];
+    let text = Scratch::new().text(&args);
+    let (summary, rest) = text.split_once("\nAllocator").unwrap();
+    assert_eq!(summary.lines().count(), 2, "{text}");
+    assert_says(summary, &["pg18-slab: going from 488 to 264", "glibc: going from 488 to 264"]);
+    assert_says(rest, &["glibc: going from 488 to 440", "pg18-slab: at 440 bytes"]);
+}
+
+#[test]
 fn every_word_of_every_report_is_whole_at_72_columns() {
     let scratch = Scratch::new();
     scratch.sh(&format!(

@@ -16,6 +16,9 @@ use crate::render::text::{counted, decimal, grouped, rounded_bytes};
 use crate::render::{Document, Format, OutputArgs};
 use crate::report::{self, fit};
 
+/// With more, the summary has only the cheapest size under each allocator.
+const MOST_SIZES_IN_SUMMARY: usize = 2;
+
 #[derive(clap::Args)]
 #[command(
     override_usage = "layout fit [OPTIONS] --size <BYTES>...\n       layout fit [OPTIONS] <INPUT> <TYPE>",
@@ -101,15 +104,18 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
             format!("{}: {}.", report::title(each, None), counted(each.record().size(), "byte"))
         };
         document.lines(definitions.iter().map(describe).collect());
-        if unknown_tail {
+        let Findings { summary, rest } = if unknown_tail {
             document.line(allocators::UNKNOWN_TAIL);
+            Findings::default()
         } else {
-            document.summary(findings(&fits, sizes.len(), args.count)?);
-        }
+            findings(&fits, sizes.len(), args.count)?
+        };
+        document.summary(summary);
         if args.output.format == Format::Html {
             document.figure(staircase::figure(&fits.iter().flatten().copied().collect::<Vec<_>>()));
         }
         fit::write(&fits, args.count, &mut document)?;
+        document.lines(rest);
         document.lines(
             definitions
                 .first()
@@ -134,31 +140,47 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+#[derive(Default)]
+struct Findings {
+    summary: Vec<String>,
+    /// For after the table.
+    rest: Vec<String>,
+}
+
 /// `fits` has `sizes` entries for each allocator in turn.
 fn findings(
     fits: &[Result<Fit, FitError>],
     sizes: usize,
     count: Option<u64>,
-) -> Result<Vec<String>, FitError> {
-    let mut lines = Vec::new();
+) -> Result<Findings, FitError> {
+    let mut findings = Findings::default();
     for group in fits.chunks(sizes) {
         let accepted: Vec<&Fit> = group.iter().flatten().collect();
         let Some((&first, others)) = accepted.split_first() else { continue };
-        let mut findings =
-            if others.is_empty() { fit::next_steps(first, count)? } else { Vec::new() };
+        let mut add = |is_chief: bool, finding: String| {
+            let leads = is_chief || sizes <= MOST_SIZES_IN_SUMMARY;
+            let lines = if leads { &mut findings.summary } else { &mut findings.rest };
+            lines.push(format!("{}: {finding}.", first.allocator()));
+        };
+        if others.is_empty() {
+            fit::next_steps(first, count)?.into_iter().for_each(|step| add(true, step));
+        }
+        let cheapest =
+            others.iter().min_by(|a, b| a.cost().per_object().total_cmp(&b.cost().per_object()));
         for other in others {
             let (from, to) = (grouped(first.size()), grouped(other.size()));
-            findings
-                .push(format!("going from {from} to {to} {}", fit::saving(first, other, count)?));
+            add(
+                cheapest.is_some_and(|cheapest| cheapest.size() == other.size()),
+                format!("going from {from} to {to} {}", fit::saving(first, other, count)?),
+            );
         }
         for fit in accepted {
-            findings.extend(block_advice(fit, count)?);
+            if let Some(advice) = block_advice(fit, count)? {
+                add(false, advice);
+            }
         }
-        lines.extend(
-            findings.into_iter().map(|finding| format!("{}: {finding}.", first.allocator())),
-        );
     }
-    Ok(lines)
+    Ok(findings)
 }
 
 fn block_advice(current: &Fit, count: Option<u64>) -> Result<Option<String>, FitError> {

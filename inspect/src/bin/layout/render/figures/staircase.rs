@@ -132,7 +132,7 @@ fn place_labels(marks: &mut [Mark]) {
         });
         let is_free = |&(x, y): &(f64, f64)| {
             let is_clear_of = |&(other_x, other_y, other_width): &(f64, f64, f64)| {
-                (x - other_x).abs() >= (width + other_width) / 2.0
+                (x - other_x).abs() >= (width + other_width) / 2.0 + CHARACTER_WIDTH
                     || (y - other_y).abs() >= LABEL_HEIGHT
             };
             (LABEL_HEIGHT / 2.0..BOTTOM - LABEL_HEIGHT / 2.0).contains(&y)
