@@ -106,11 +106,17 @@
   /** From the root to the box that fills the width. */
   let zoomPath = [boxOf([0])];
 
+  /** The pictures that are zoomed in are numbered, in the order of their last zoom. */
+  function latestZoom() {
+    const zoomed = [...document.querySelectorAll("[data-zoom-order]")];
+    return Math.max(0, ...zoomed.map((each) => Number(each.getAttribute("data-zoom-order"))));
+  }
+
   /** @type {(path: Box[]) => void} */
   function zoom(path) {
     zoomPath = path;
-    document.querySelector(".zoomed-last")?.classList.remove("zoomed-last");
-    figure.classList.add("zoomed-last");
+    if (path.length > 1) figure.dataset.zoomOrder = String(latestZoom() + 1);
+    else delete figure.dataset.zoomOrder;
     draw();
     part(".levels button").focus({ preventScroll: true });
   }
@@ -167,10 +173,12 @@
     details.textContent = description(zoomPath[zoomPath.length - 1]);
   }
 
-  // Wherever the focus is, Escape goes to the picture that was zoomed last.
+  // Wherever the focus is, Escape goes to the picture that was zoomed last and still is.
   addEventListener("keydown", (event) => {
-    const isOurs = event.key === "Escape" && figure.classList.contains("zoomed-last");
-    if (isOurs && zoomPath.length > 1) zoom(zoomPath.slice(0, -1));
+    if (event.key !== "Escape" || Number(figure.dataset.zoomOrder) !== latestZoom()) return;
+    // Once this picture is zoomed out, the next would take the same key.
+    event.stopImmediatePropagation();
+    zoom(zoomPath.slice(0, -1));
   });
   addEventListener("resize", draw);
   draw();

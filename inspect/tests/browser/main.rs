@@ -95,6 +95,25 @@ fn the_icicle_is_to_scale_zooms_and_keeps_text_as_text() {
     assert!(answer[3].as_array().unwrap().contains(&json!(HOSTILE)));
 }
 
+#[test]
+#[ignore = "needs Chromium"]
+fn escape_zooms_every_backend_out_starting_with_the_last() {
+    let log = include_str!("../cases/contexts/pg18-log-two-backends.log");
+    let probe = "
+        const depths = () => all('.icicle nav').map((trail) => trail.childElementCount);
+        const seen = [];
+        for (const order of [all('.levels'), all('.levels').reverse()]) {
+            order.forEach((levels) => levels.children[1].click());
+            for (let presses = 0; presses < 2; presses++) {
+                document.body.dispatchEvent(new KeyboardEvent('keydown', { key: 'Escape', bubbles: true }));
+                seen.push(depths());
+            }
+        }
+        return seen;";
+    let answer = ask(&page(&[("two.log", log)], "contexts two.log"), Scheme::Light, probe);
+    assert_eq!(answer, json!([[2, 1], [1, 1], [1, 2], [1, 1]]));
+}
+
 /// The page is quick because it never holds many elements, and that needs no clock to check.
 #[test]
 #[ignore = "needs Chromium"]
