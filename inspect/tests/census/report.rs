@@ -69,6 +69,8 @@ fn a_baseline_of_every_schema_shows_what_grew_and_under_which_holder() {
         assert_eq!(tables["holders"]["items -> item.rates"]["after"], 12000 * 112);
         let text = scratch.layout(&[&["census"], &args[..]].concat()).text();
         assert_says(&text, &["Since the baseline", "+896,000", "+8,000"]);
+        let page = scratch.layout(&[&["census", "--format=html"], &args[..]].concat()).text();
+        assert_says(&page, &[&format!("<code>{baseline}</code>")]);
     }
 }
 

@@ -37,7 +37,10 @@ impl Document {
 
     /// Names what was read, for a page, which is opened far from the command that made it.
     pub(crate) fn input(&mut self, name: impl ToString) {
-        self.inputs.push(name.to_string());
+        let name = name.to_string();
+        if !self.inputs.contains(&name) {
+            self.inputs.push(name);
+        }
     }
 
     pub(crate) fn title(&mut self, text: impl Into<String>) {

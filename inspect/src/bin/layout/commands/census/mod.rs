@@ -59,7 +59,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let growth = baseline.map(|baseline| baseline.compare(&census)).transpose()?;
     census.gaps.iter().for_each(|gap| render::warning(&gap.to_string()));
     args.output.format.print(
-        || report::document(&source, &census, growth.as_ref(), args.top),
+        || report::document(&source, args.baseline.as_deref(), &census, growth.as_ref(), args.top),
         || Ok(Json { census: &census, growth: growth.as_ref() }),
     )?;
     Ok(ExitCode::SUCCESS)

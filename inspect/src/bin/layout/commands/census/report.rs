@@ -1,5 +1,7 @@
 //! The report: a few lines to paste into an email, and then the tables behind them.
 
+use std::path::Path;
+
 use slabfit_inspect::heap::{Census, Growth, Source, TypeCensus, UntypedChunks};
 
 use super::{detail, growth, holders};
@@ -12,12 +14,16 @@ const CONTEXTS_WITH_TYPES: usize = 5;
 
 pub(super) fn document(
     source: &Source,
+    baseline: Option<&Path>,
     census: &Census,
     growth: Option<&Growth>,
     top: usize,
 ) -> anyhow::Result<Document> {
     let mut document = Document::new(format!("The heap of {}", census.program));
     document.input(source);
+    if let Some(baseline) = baseline {
+        document.input(baseline.display());
+    }
     let scope = census.context.as_ref().map_or("heap".to_owned(), |name| format!("in {name}"));
     let (total, chunks) = (rounded_bytes(census.total_bytes), rounded_bytes(census.chunk_bytes));
     document.title(format!("{}: {total} {scope}, {chunks} of it live", census.program));

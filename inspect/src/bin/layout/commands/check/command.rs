@@ -95,7 +95,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let baseline = args.baseline.as_ref().or(file.baseline.as_ref());
     let (old, new) = (baseline.map(load).transpose()?, load(&args.input)?);
     let outcome = judge(new, old, &file, &args.paths)?;
-    let inputs: Vec<&PathBuf> = [&args.input].into_iter().chain(baseline).collect();
+    let builds = [&args.input].into_iter().chain(baseline).map(|path| path.display().to_string());
+    let inputs: Vec<String> = builds.chain([file.place.to_string()]).collect();
     crate::unless_closed_pipe(print(&outcome, &inputs, args.format))?;
     Ok(if outcome.findings.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -123,7 +124,7 @@ fn budget_file(args: &Args) -> anyhow::Result<BudgetFile> {
     Ok(file)
 }
 
-fn print(outcome: &Outcome, inputs: &[&PathBuf], format: CheckFormat) -> anyhow::Result<()> {
+fn print(outcome: &Outcome, inputs: &[String], format: CheckFormat) -> anyhow::Result<()> {
     let format = match format {
         CheckFormat::Table => Format::Table,
         CheckFormat::Json => Format::Json,

@@ -1,7 +1,5 @@
 //! The result of a check, for people and as JSON.
 
-use std::path::PathBuf;
-
 use serde::Serialize;
 use slabfit_layout::Origin;
 
@@ -10,9 +8,9 @@ use super::wording;
 use crate::render::Document;
 use crate::render::text::{counted, grouped};
 
-pub(super) fn document(outcome: &Outcome, inputs: &[&PathBuf], has_warnings: bool) -> Document {
+pub(super) fn document(outcome: &Outcome, inputs: &[String], has_warnings: bool) -> Document {
     let mut document = Document::new("Layout budgets");
-    inputs.iter().for_each(|input| document.input(input.display()));
+    inputs.iter().for_each(|input| document.input(input));
     document.lines(outcome.findings.iter().map(line).collect());
     let (checks, types) =
         (counted(outcome.checks, "check"), counted(outcome.type_count as u64, "type"));

@@ -146,7 +146,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         let priced = Priced::new(&outcome, &plan.steps, &allocators, scale)?;
         let priced = Priced { caveats, warnings, ..priced };
         args.output.format.print(
-            || Ok(report::document(&priced, &args.input)),
+            || Ok(report::document(&priced, &args.input, plan.place.as_ref())),
             || Ok(json::Report::new(&priced)?),
         )?;
     }

@@ -9,10 +9,11 @@ use slabfit_layout::edit::{Order, Outcome, Price, Side, Stage, TagCost, UnionCha
 use super::caveats::{OVERLAP_WARNING, cautions};
 use super::priced::{Priced, Prices, Scale, comparable};
 use super::verdict::verdict;
+use crate::config::toml_file::Place;
 use crate::render::text::{counted, decimal, grouped, listed, rounded_bytes, signed};
 use crate::render::{Column, Document, Table, Tone};
 
-pub(super) fn document(priced: &Priced, input: &Path) -> Document {
+pub(super) fn document(priced: &Priced, input: &Path, plan: Option<&Place>) -> Document {
     let (name, stages) = (priced.outcome.name(), priced.stages());
     let order = match priced.outcome.order() {
         _ if priced.outcome.is_ordered_by_compiler() => "in the compiler's order",
@@ -21,6 +22,9 @@ pub(super) fn document(priced: &Priced, input: &Path) -> Document {
     };
     let mut document = Document::new(format!("Plan for {name}"));
     document.input(input.display());
+    if let Some(plan) = plan {
+        document.input(plan);
+    }
     let after = match stages.len() as u64 - 1 {
         0 => String::new(),
         steps => format!(" after {}", counted(steps, "step")),

@@ -31,6 +31,7 @@ impl PlanFile {
         let names = root.optional("allocators", Entry::texts)?.unwrap_or_default();
         let steps = root.get("step").map_or(&[][..], Entry::items);
         Ok(Self {
+            place: Some(root.place().clone()),
             type_name: root.optional("type", Entry::text)?,
             count: root.optional("count", Entry::number)?,
             processes: root.optional("processes", Entry::positive_number)?,

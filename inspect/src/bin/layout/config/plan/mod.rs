@@ -17,6 +17,8 @@ const LONGEST_MADE_UP_NAME: usize = 52;
 
 #[derive(Default)]
 pub(crate) struct PlanFile {
+    /// `None` if flags are the whole plan.
+    pub(crate) place: Option<Place>,
     pub(crate) type_name: Option<PlacedText>,
     pub(crate) count: Option<u64>,
     pub(crate) processes: Option<u64>,
