@@ -44,5 +44,5 @@ pub(super) fn maps(change: &TypeChange, changed_types: usize) -> Figure {
     if changed_types > MAX_MAPPED_TYPES {
         return Figure { html: String::new(), text: None };
     }
-    byte_map::compared(change.before().record(), change.after().record(), LINE_BYTES)
+    byte_map::compared(change, LINE_BYTES)
 }

@@ -5,8 +5,11 @@ mod rows;
 mod spans;
 mod text;
 
+use std::iter::successors;
+
 use foldhash::HashMap;
-use slabfit_layout::{Bits, Record};
+use slabfit_layout::Record;
+use slabfit_layout::diff::{ChangeKind, Leaf, MemberChange, TypeChange};
 
 use crate::render::Figure;
 use crate::render::terminal::Screen;
@@ -26,29 +29,46 @@ pub(crate) fn text_only(record: &Record, line_bytes: u64) -> Figure {
     Figure { html: String::new(), text }
 }
 
-/// Two versions of a type at one scale, with what differs marked. For a browser only.
-pub(crate) fn compared(old: &Record, new: &Record, line_bytes: u64) -> Figure {
+/// Two versions of a type at one scale, with what the diff found marked. For a browser only.
+pub(crate) fn compared(change: &TypeChange, line_bytes: u64) -> Figure {
+    let [old, new] = [change.before(), change.after()].map(|each| each.record());
     let row_bytes = page::row_bytes(old.size().max(new.size()), line_bytes);
-    let side = |heading: &str, record: &Record, other: &Record| {
+    let side = |heading: &str, record: &Record, leaves: Vec<(&Leaf, Option<Change>)>| {
         let mut spans = spans::of(record);
-        mark_changes(&mut spans, &spans::of(other));
+        mark_changes(&mut spans, &leaves);
         let map = page::draw(&spans, record.size(), row_bytes, line_bytes);
         format!("<h2>{heading}</h2>\n{map}\n")
     };
-    Figure { html: side("Old", old, new) + &side("New", new, old), text: None }
+    let members = change.members();
+    let before = members.iter().filter_map(|member| Some((member.before()?, mark(member))));
+    let after = members.iter().filter_map(|member| Some((member.after()?, mark(member))));
+    let html = side("Old", old, before.collect()) + &side("New", new, after.collect());
+    Figure { html, text: None }
 }
 
-fn mark_changes(spans: &mut [Span<'_>], others: &[Span<'_>]) {
-    let identity =
-        |span: &Span<'_>| (span.label.clone(), span.ty.map(ToString::to_string), span.range.size());
-    let mut starts: HashMap<_, Vec<Bits>> = HashMap::default();
-    for other in others {
-        starts.entry(identity(other)).or_default().push(other.range.start());
+fn mark(member: &MemberChange) -> Option<Change> {
+    match member.kind() {
+        ChangeKind::Unchanged => None,
+        ChangeKind::Moved if member.entered_union() || member.left_union() => {
+            Some(Change::Regrouped)
+        }
+        ChangeKind::Moved => Some(Change::Moved),
+        _ => Some(Change::Changed),
     }
+}
+
+/// The map opens some members that a diff lists whole, such as named unions and bases. So a span
+/// takes the mark of the nearest leaf on its path, or with none there, of the leaves at its bits.
+fn mark_changes(spans: &mut [Span], leaves: &[(&Leaf, Option<Change>)]) {
+    let by_path: HashMap<&str, _> = leaves.iter().map(|each| (each.0.path(), each)).collect();
     for span in spans.iter_mut().filter(|span| span.kind == Kind::Member) {
-        span.change = match starts.get(&identity(span)) {
-            None => Some(Change::Changed),
-            Some(starts) => (!starts.contains(&span.range.start())).then_some(Change::Moved),
+        let is_here = |(leaf, _): &&(&Leaf, Option<Change>)| {
+            leaf.range().is_some_and(|range| range.overlaps(span.range))
+        };
+        let paths = successors(Some(&*span.label), |path| Some(path.rsplit_once('.')?.0));
+        span.change = match paths.filter_map(|path| by_path.get(path).copied()).find(is_here) {
+            Some(&(_, change)) => change,
+            None => leaves.iter().filter(is_here).filter_map(|&(_, change)| change).max(),
         };
     }
 }

@@ -27,6 +27,7 @@ struct Markup {
     has_arms: bool,
     has_unknown: bool,
     has_changes: bool,
+    has_regrouped: bool,
     /// The offset from which the rows are left out.
     cut_at: Option<u64>,
 }
@@ -39,6 +40,13 @@ struct DrawnRow {
     pieces: Vec<Piece>,
 }
 
+impl DrawnRow {
+    /// The share of the row up to the end of its last piece.
+    fn filled(&self) -> f64 {
+        self.pieces.iter().map(|piece| piece.left + piece.width).fold(0.0, f64::max) / 100.0
+    }
+}
+
 struct Piece {
     class: &'static str,
     change: Option<Change>,
@@ -46,6 +54,7 @@ struct Piece {
     left: f64,
     width: f64,
     lanes: Range<usize>,
+    lane_count: usize,
     label: String,
     is_upright: bool,
     title: String,
@@ -74,7 +83,7 @@ pub(super) fn row_bytes(size: u64, line_bytes: u64) -> u64 {
     size.min(line_bytes).next_power_of_two().min(line_bytes).max(RULER_MARKS)
 }
 
-pub(super) fn draw(spans: &[Span<'_>], size: u64, row_bytes: u64, line_bytes: u64) -> String {
+pub(super) fn draw(spans: &[Span], size: u64, row_bytes: u64, line_bytes: u64) -> String {
     if size == 0 {
         return String::new();
     }
@@ -100,13 +109,14 @@ pub(super) fn draw(spans: &[Span<'_>], size: u64, row_bytes: u64, line_bytes: u6
         has_arms: has(Kind::Arm),
         has_unknown: has(Kind::Unknown),
         has_changes: spans.iter().any(|span| span.change.is_some()),
+        has_regrouped: spans.iter().any(|span| span.change == Some(Change::Regrouped)),
         cut_at: rows.get(MAX_ROWS).map(|row| row.offset),
     };
     markup.to_string()
 }
 
 /// Whether this is a bitfield too narrow to be named in its row.
-fn is_magnified(span: &Span<'_>, row: &Row) -> bool {
+fn is_magnified(span: &Span, row: &Row) -> bool {
     let bits = span.range.size().get();
     span.kind == Kind::Member && bits < 8 && percent(bits, row) < NARROW_PERCENT.start
 }
@@ -115,7 +125,7 @@ fn percent(bits: u64, row: &Row) -> f64 {
     bits as f64 * 100.0 / (row.bytes * 8) as f64
 }
 
-fn draw_row(row: &Row, spans: &[Span<'_>]) -> DrawnRow {
+fn draw_row(row: &Row, spans: &[Span]) -> DrawnRow {
     let all: Vec<_> = row.pieces(spans).collect();
     let lanes = all.iter().filter_map(|(span, _)| Some(span.lanes.as_ref()?.end)).max();
     let lanes = lanes.unwrap_or(MEMBER_LANES);
@@ -126,7 +136,7 @@ fn draw_row(row: &Row, spans: &[Span<'_>]) -> DrawnRow {
     });
     for run in runs {
         let (span, bits) = (run[0].0, run[0].1.start..run[run.len() - 1].1.end);
-        let mut piece = piece(span, bits, row, lanes);
+        let mut piece = piece(span, bits, row);
         if is_magnified(span, row) {
             let names: Vec<_> = run.iter().map(|(span, _)| printable(&span.label)).collect();
             piece.class = "bits";
@@ -141,7 +151,7 @@ fn draw_row(row: &Row, spans: &[Span<'_>]) -> DrawnRow {
     DrawnRow { offset: row.offset, repeats: row.repeats, is_magnified: false, lanes, pieces }
 }
 
-fn piece(span: &Span<'_>, bits: Range<u64>, row: &Row, lanes: usize) -> Piece {
+fn piece(span: &Span, bits: Range<u64>, row: &Row) -> Piece {
     let here = Bits::new(bits.end - bits.start);
     let width = percent(here.get(), row);
     let name = printable(&span.label);
@@ -160,7 +170,8 @@ fn piece(span: &Span<'_>, bits: Range<u64>, row: &Row, lanes: usize) -> Piece {
         change: span.change,
         left: percent(bits.start, row),
         width,
-        lanes: span.lanes.clone().unwrap_or(0..lanes),
+        lanes: span.lanes.clone().unwrap_or(0..span.lane_count),
+        lane_count: span.lane_count,
         is_upright: is_narrow
             && (span.kind == Kind::Member || (span.kind == Kind::Padding && label.len() > 1)),
         label: if width < NARROW_PERCENT.start { String::new() } else { label },
@@ -181,7 +192,7 @@ fn padding_label(here: Bits, hole: BitRange) -> String {
     }
 }
 
-fn title(span: &Span<'_>, name: &str) -> String {
+fn title(span: &Span, name: &str) -> String {
     let (start, size) = (span.range.start(), span.range.size());
     if span.kind == Kind::Arm {
         return "not used by this arm".to_owned();

@@ -18,8 +18,8 @@ impl Row {
     /// The spans that touch the row, each with its bits counted from the row's start.
     pub(super) fn pieces<'a>(
         &self,
-        spans: &'a [Span<'a>],
-    ) -> impl Iterator<Item = (&'a Span<'a>, Range<u64>)> {
+        spans: &'a [Span],
+    ) -> impl Iterator<Item = (&'a Span, Range<u64>)> {
         let row = BitRange::new(Bits::from_bytes(self.offset), Bits::from_bytes(self.bytes));
         spans.iter().filter(move |span| span.range.overlaps(row)).map(move |span| {
             let within = |bit: Bits| (bit.clamp(row.start(), row.end()) - row.start()).get();
@@ -28,7 +28,7 @@ impl Row {
     }
 }
 
-pub(super) fn of(spans: &[Span<'_>], size: u64, bytes: u64) -> Vec<Row> {
+pub(super) fn of(spans: &[Span], size: u64, bytes: u64) -> Vec<Row> {
     let count = size.div_ceil(bytes);
     let mut firsts = BTreeSet::from([0, count]);
     for span in spans {

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use slabfit_layout::{Arm, BitRange, Bits, Member, Record, RecordKind, Role, Type};
+use slabfit_layout::{Arm, BitRange, Bits, Member, Record, RecordKind, Role};
 
 /// How many lanes tall a member is.
 pub(super) const MEMBER_LANES: usize = 3;
@@ -29,28 +29,31 @@ pub(super) enum Kind {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Change {
     Moved,
+    /// It is in a union in only one of the two.
+    Regrouped,
     /// It is absent there, or has another type or size.
     Changed,
 }
 
-pub(super) struct Span<'a> {
+pub(super) struct Span {
     pub(super) kind: Kind,
     pub(super) range: BitRange,
     pub(super) label: String,
-    pub(super) ty: Option<&'a Type>,
     /// `None` outside unions, where a span is as tall as its row.
     pub(super) lanes: Option<Range<usize>>,
+    /// Of its outermost union, which fills the row however tall a neighbour makes that.
+    pub(super) lane_count: usize,
     pub(super) change: Option<Change>,
 }
 
-impl Span<'_> {
+impl Span {
     fn new(kind: Kind, range: BitRange, label: &str, lanes: Option<Range<usize>>) -> Self {
-        Self { kind, range, label: label.to_owned(), ty: None, lanes, change: None }
+        Self { kind, range, label: label.to_owned(), lanes, lane_count: 1, change: None }
     }
 }
 
 /// In the order of drawing: later spans cover earlier ones.
-pub(super) fn of(record: &Record) -> Vec<Span<'_>> {
+pub(super) fn of(record: &Record) -> Vec<Span> {
     let mut spans = Vec::new();
     add_record(&mut spans, record, &Surroundings::default());
     let coverage = record.coverage();
@@ -77,7 +80,7 @@ struct Surroundings {
 }
 
 /// Returns the number of lanes that it took.
-fn add_record<'a>(spans: &mut Vec<Span<'a>>, record: &'a Record, around: &Surroundings) -> usize {
+fn add_record(spans: &mut Vec<Span>, record: &Record, around: &Surroundings) -> usize {
     let record = record.struct_group().map_or(record, |group| group.record());
     if record.kind().is_overlay() {
         return add_overlay(spans, record, around);
@@ -86,9 +89,9 @@ fn add_record<'a>(spans: &mut Vec<Span<'a>>, record: &'a Record, around: &Surrou
     heights.max().unwrap_or(0)
 }
 
-fn add_overlay<'a>(spans: &mut Vec<Span<'a>>, record: &'a Record, around: &Surroundings) -> usize {
+fn add_overlay(spans: &mut Vec<Span>, record: &Record, around: &Surroundings) -> usize {
     let Some(overlay) = record.overlays().next() else { return 0 };
-    let mut arms: Vec<&Arm<'a>> = overlay.arms().iter().collect();
+    let mut arms: Vec<&Arm<'_>> = overlay.arms().iter().collect();
     let left_out = arms.len().saturating_sub(MAX_ARMS);
     if left_out > 0 {
         arms.sort_by_key(|arm| Reverse(arm.member().size()));
@@ -96,7 +99,7 @@ fn add_overlay<'a>(spans: &mut Vec<Span<'a>>, record: &'a Record, around: &Surro
     }
     let placed = |range: BitRange| BitRange::new(around.offset + range.start(), range.size());
     let whole = BitRange::new(around.offset, Bits::from_bytes(record.size()));
-    let mut lane = around.lane;
+    let (first, mut lane) = (spans.len(), around.lane);
     for (arm, index) in arms.into_iter().zip(1..) {
         let label = arm.member().name().map_or_else(|| format!("arm {index}"), str::to_owned);
         let backdrop = spans.len();
@@ -127,12 +130,15 @@ fn add_overlay<'a>(spans: &mut Vec<Span<'a>>, record: &'a Record, around: &Surro
         spans.push(Span::new(Kind::Arm, whole, &label, Some(lane..lane + 1)));
         lane += 1;
     }
+    if around.union_depth == 0 {
+        spans[first..].iter_mut().for_each(|span| span.lane_count = lane.max(1));
+    }
     lane - around.lane
 }
 
-fn add_member<'a>(
-    spans: &mut Vec<Span<'a>>,
-    member: &'a Member,
+fn add_member(
+    spans: &mut Vec<Span>,
+    member: &Member,
     around: &Surroundings,
     is_arm: bool,
 ) -> usize {
@@ -161,7 +167,6 @@ fn add_member<'a>(
         None if member.role() == Role::Data => "(anonymous)".to_owned(),
         None => format!("({})", member.role().name()),
     };
-    let span = Span::new(Kind::Member, BitRange::new(offset, size), &label, None);
-    spans.push(Span { ty: Some(member.ty()), ..span });
+    spans.push(Span::new(Kind::Member, BitRange::new(offset, size), &label, None));
     MEMBER_LANES
 }

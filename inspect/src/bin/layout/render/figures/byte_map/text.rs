@@ -19,12 +19,7 @@ const KEYS: [(char, &str); 6] = [
     ('?', "unknown"),
 ];
 
-pub(super) fn draw(
-    spans: &[Span<'_>],
-    size: u64,
-    line_bytes: u64,
-    columns: usize,
-) -> Option<String> {
+pub(super) fn draw(spans: &[Span], size: u64, line_bytes: u64, columns: usize) -> Option<String> {
     let mut row_bytes = line_bytes.min(MAX_ROW_BYTES);
     let line_length =
         |bytes: u64| size.to_string().len() + 1 + (bytes.min(size) * 9).div_ceil(8) as usize;
@@ -72,7 +67,7 @@ pub(super) fn draw(
     Some(lines.join("\n"))
 }
 
-fn symbols(row: &Row, spans: &[Span<'_>], bytes: u64) -> Vec<char> {
+fn symbols(row: &Row, spans: &[Span], bytes: u64) -> Vec<char> {
     let mut symbols = vec!['='; bytes as usize];
     for (span, bits) in row.pieces(spans) {
         for byte in bits.start / 8..bits.end.div_ceil(8).min(bytes) {
