@@ -44,6 +44,7 @@
     });
     rows = keyed.map(({ row }) => row);
     redraw();
+    if (box.getBoundingClientRect().top < 0) box.scrollIntoView();
   }
 
   function redraw() {

@@ -27,6 +27,31 @@ fn a_page_names_its_input_and_leads_with_its_summary_and_contents() {
 }
 
 #[test]
+fn a_page_names_each_of_its_inputs_once() {
+    let files = [
+        ("entry.c", SOURCE),
+        ("plan.toml", "type = 'Entry'"),
+        ("budget.toml", "baseline = 'entry.c'\n[types.Entry]\nmax_size = 400"),
+    ];
+    for (command, second) in
+        [("plan entry.c plan.toml", "plan.toml"), ("check entry.c -b budget.toml", "budget.toml")]
+    {
+        let inputs = format!("read from <code>entry.c</code>, <code>{second}</code></p>");
+        assert!(page(&files, command).contains(&inputs), "{command}");
+    }
+}
+
+#[test]
+fn a_diff_has_contents_once_it_has_two_types() {
+    let files = [
+        ("old.c", "struct A { int a; } a; struct B { int b; } b;"),
+        ("new.c", "struct A { long a; } a; struct B { long b; } b;"),
+    ];
+    let entries = |command| page(&files, command).matches("href=\"#part-").count();
+    assert_eq!([entries("diff old.c new.c"), entries("diff old.c new.c A")], [2, 0]);
+}
+
+#[test]
 #[ignore = "needs Chromium"]
 fn a_list_of_70_000_types_sorts_filters_and_keeps_its_headings() {
     let source: String = (1..=70_000)
@@ -43,6 +68,8 @@ fn a_list_of_70_000_types_sorts_filters_and_keeps_its_headings() {
         seen.push(names().length);
         scrollTo(0, 20000);
         seen.push(scrollY, Math.round(all('thead')[0].getBoundingClientRect().top));
+        all('th button')[0].click();
+        seen.push(Math.abs(all('.table')[0].getBoundingClientRect().top) < 1);
         Object.assign(all('input')[0], { value: 'TYPE_6999' }).dispatchEvent(new Event('input'));
         return [...seen, names().length, all('[role=status]')[0].textContent];";
     let expected = json!([
@@ -54,6 +81,7 @@ fn a_list_of_70_000_types_sorts_filters_and_keeps_its_headings() {
         2000,
         20000,
         0,
+        true,
         11,
         "11 of 70,000 rows"
     ]);
@@ -87,6 +115,21 @@ fn the_byte_map_names_bitfields_and_arms_and_hatches_every_hole() {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn a_short_union_beside_a_tall_one_fills_its_row() {
+    let source = "struct Pair { union { long a, b, c; }; union { long x, y; }; } pair;";
+    let probe = "
+        const line = all('.line')[0].getBoundingClientRect();
+        return all('.line .member').map((piece) => [
+            piece.textContent, Math.round(6 * (piece.getBoundingClientRect().bottom - line.top) / line.height),
+        ]);";
+    assert_eq!(
+        examine(&page(&[("pair.c", source)], "inspect pair.c Pair"), probe),
+        json!([["a", 2], ["b", 4], ["c", 6], ["x", 3], ["y", 6]])
+    );
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn a_diff_draws_both_maps_at_one_scale_and_marks_what_changed() {
     let files = [
         ("old.c", "struct Entry { long id; int hits, age; } e;"),
@@ -111,13 +154,41 @@ fn a_diff_draws_both_maps_at_one_scale_and_marks_what_changed() {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn a_diffs_maps_mark_unions_as_its_table_does() {
+    let probe = "
+        const marked = (map) => [...map.querySelectorAll('.line .member')].map((piece) =>
+            `${piece.textContent} ${piece.classList[1] ?? 'same'}`);
+        const hasKey = (map) => map.textContent.includes('entered or left a union');
+        return all('.byte-map').map((map) => [marked(map).join(', '), hasKey(map)]);";
+    let marks = |old: &str, new: &str| {
+        let [old, new] = [old, new]
+            .map(|members| format!("struct At {{ long x; }}; struct Rel {{ {members} }} rel;"));
+        ask(&page(&[("old.c", &old), ("new.c", &new)], "diff old.c new.c"), Scheme::Light, probe)
+    };
+    let apart = "long id, rules, index, n;";
+    let old = ("id same, rules regrouped, index regrouped, n moved", true);
+    assert_eq!(marks(apart, "long id; union { long rules, index; }; long n;"), json!([old, old]));
+    let new = ("id same, as.rules regrouped, as.index regrouped, n moved", true);
+    let named = "long id; union { long rules, index; } as; long n;";
+    assert_eq!(marks(apart, named), json!([old, new]));
+    assert_eq!(marks(named, apart), json!([new, old]));
+    // The map opens `at`, which the diff lists whole.
+    assert_eq!(
+        marks("union { struct At at; };", "union { struct At at; long more; };"),
+        json!([["at.x same", false], ["at.x same, more changed", false]])
+    );
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn several_sizes_each_get_their_next_saving_and_no_labels_collide() {
     let probe = format!(
         "{COLLIDE}
+        const spaced = ({{ left, right, top, bottom }}) => ({{ left: left - 3, right: right + 3, top, bottom }});
         return all('svg').map((svg) => [
             [...svg.querySelectorAll('.goal text')].map((label) => label.textContent),
             svg.querySelectorAll('.mark text').length,
-            collide(boxes(svg.querySelectorAll(':is(.goal, .mark) text'))),
+            collide(boxes(svg.querySelectorAll(':is(.goal, .mark) text')).map(spaced)),
         ]);"
     );
     let page = page(&[], "fit --size 488 440 280 272 264 -a pg18-aset,jemalloc");
@@ -125,7 +196,29 @@ fn several_sizes_each_get_their_next_saving_and_no_labels_collide() {
     assert_eq!(examine(&page, &probe), expected);
 }
 
-/// Chromium's window cannot be as narrow as a phone, so each page goes in a frame that is.
+/// Chromium's window cannot be as narrow as a phone, so a page goes in a frame that is.
+fn on_a_phone(page: &str) -> String {
+    let page = page.replace('&', "&amp;").replace('"', "&quot;");
+    format!("<iframe width=390 height=800 srcdoc=\"{page}\"></iframe>")
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn at_390_pixels_a_name_has_its_own_line_and_its_figures_share_the_next() {
+    let view = include_str!("../cases/contexts/pg18-view.csv");
+    let frame = on_a_phone(&page(&[("view.csv", view)], "contexts view.csv"));
+    let probe = "
+        const rows = [...all('iframe')[0].contentDocument.querySelectorAll('tbody tr:has(.code:first-child + .number + .number + .number)')];
+        const isAstray = (row) => {
+            const figures = [...row.querySelectorAll('.number:not(:empty)')];
+            const tops = new Set(figures.map((cell) => cell.offsetTop));
+            return row.firstChild.offsetWidth < row.offsetWidth || tops.size > 1;
+        };
+        return [rows.length > 10, rows.filter(isAstray).map((row) => row.textContent)];";
+    let answer = ask(&format!("<html><head></head><body>{frame}"), Scheme::Light, probe);
+    assert_eq!(answer, json!([true, []]));
+}
+
 #[test]
 #[ignore = "needs Chromium"]
 fn at_390_pixels_every_column_is_on_the_screen() {
@@ -142,14 +235,10 @@ fn at_390_pixels_every_column_is_on_the_screen() {
         ),
     ];
     let files = [("old.c", SOURCE), ("new.c", &SOURCE.replace("char kind", "long double kind"))];
-    let frame = |command: &String| {
-        let page = page(&files, command).replace('&', "&amp;").replace('"', "&quot;");
-        format!("<iframe width=390 height=800 srcdoc=\"{page}\"></iframe>")
-    };
-    let frames: String = commands.iter().map(frame).collect();
+    let frames: String = commands.iter().map(|each| on_a_phone(&page(&files, each))).collect();
     let probe = "
         return all('iframe').map(({ contentDocument: page }) => {
-            const cells = [...page.querySelectorAll('th, td, .outcome')];
+            const cells = [...page.querySelectorAll('th, td, .outcome, .line > div')];
             const isCut = (cell) => cell.getBoundingClientRect().right > 390 || cell.scrollWidth > cell.offsetWidth + 1;
             const cut = cells.filter(isCut).map((cell) => cell.textContent);
             return [cells.length > 10, cut, page.documentElement.scrollWidth <= 390];

@@ -12,7 +12,7 @@ const SORTING_SCRIPT: &str = include_str!("../../../../templates/sortable.js");
 const ROWS_AT_ONCE: usize = 1000;
 /// A table with more rows keeps its headings in view.
 const ROWS_ON_SCREEN: usize = 30;
-/// A page with fewer parts is seen at a glance.
+/// A page with fewer headings, tables and pictures is seen at a glance.
 const LEAST_CONTENTS: usize = 4;
 
 #[derive(Template)]
@@ -35,17 +35,19 @@ pub(super) fn write(document: &Document, out: &mut impl Write) -> io::Result<()>
 /// The subjects of a page that has several, or else the headings.
 fn contents(document: &Document) -> Vec<(usize, &str)> {
     let (mut titles, mut headings) = (Vec::new(), Vec::new());
+    let mut exhibits = 0;
     for (index, block) in document.blocks.iter().enumerate() {
         match block {
             Block::Title(text) => titles.push((index, text.as_str())),
             Block::Heading(text) => headings.push((index, text.as_str())),
+            Block::Table(_) => exhibits += 1,
+            Block::Figure(figure) if !figure.html.is_empty() => exhibits += 1,
             _ => {}
         }
     }
-    if titles.len() + headings.len() < LEAST_CONTENTS {
-        return Vec::new();
-    }
-    if titles.len() > 1 { titles } else { headings }
+    let is_long = titles.len() + headings.len() + exhibits >= LEAST_CONTENTS;
+    let entries = if titles.len() > 1 { titles } else { headings };
+    if is_long && entries.len() > 1 { entries } else { Vec::new() }
 }
 
 /// For the inside of a script element, which only a `<` can end. JSON has that only in strings.
