@@ -34,6 +34,31 @@ fn rust_collections() {
 }
 
 #[test]
+#[ignore = "needs clang, and leave to attach"]
+fn what_a_pointer_disguises_is_found_or_bounded() {
+    for (compiler, source) in [
+        ("gcc -O0 -g", "disguises.c"),
+        ("clang-19 -O2 -g", "disguises.c"),
+        ("g++ -O0 -g -std=c++17", "disguises.cpp"),
+        ("clang++-19 -O2 -g -std=c++17", "disguises.cpp"),
+        ("rustc -g -Awarnings --edition 2021", "disguises.rs"),
+    ] {
+        let scratch = Scratch::new();
+        scratch.build(compiler, source, "program");
+        let target = scratch.start("exec ./program");
+        let census = scratch.census(&["--pid", &target.pid]);
+        assert_counts(&census, &target.truth);
+        for (name, count) in target.truth["hidden"].as_object().unwrap() {
+            let found = find(items(&census, "types"), "name", name);
+            let reported = found.map_or(0, |found| number(found, "count"));
+            let is_bound = found.is_some_and(|found| found["count_exact"] == false);
+            let count = count.as_u64().unwrap();
+            assert!(reported == count || is_bound && reported > count, "{compiler}: {found:?}");
+        }
+    }
+}
+
+#[test]
 #[ignore = "needs leave to attach"]
 fn structs_that_share_a_name_are_kept_apart() {
     let scratch = Scratch::new();

@@ -133,7 +133,8 @@ impl Observed {
                 && packing.has_tail
                 && (is_flexible || requested != size + parts[0].offset);
             self.has_tail |= has_tail;
-            if requested > 0 || !is_alone {
+            // No saving is promised on a chunk that may hold something else.
+            if (requested > 0 || !is_alone) && typing.is_exact(index) {
                 let owner = typing.heap.owners[chunk.owner() as usize].kind;
                 let allocation = Allocation { owner, own_bytes: is_alone.then_some(requested) };
                 *self.allocations.entry(allocation).or_default() +=

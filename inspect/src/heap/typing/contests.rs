@@ -9,7 +9,7 @@ use foldhash::HashSet;
 
 use super::claims::{Claim, Evidence, Placement, Strength, View};
 use super::plausibility::Verdict;
-use super::tracer::{DOUBTED, HAS_CHILDREN, RIVALLED, SECONDED, Tracer};
+use super::tracer::{DOUBTED, HAS_CHILDREN, RIVALLED, SECONDED, STRAYED, Tracer};
 use crate::program::{Shape, TypeId};
 
 /// An edge with this many sound pointers, and none that is stale, has shown what it holds.
@@ -168,6 +168,11 @@ impl Tracer<'_> {
                 self.rulings.forbidden.insert((chunk, ty));
                 self.note_stale(edge);
             }
+            // Whatever is on a list is live, so a pointer that beats the list may still be stale.
+            let is_listed = |claim: &Claim| self.view_of(*claim).kind.evidence == Evidence::List;
+            if all.iter().any(is_listed) {
+                self.pass.marks[chunk as usize] |= RIVALLED;
+            }
             if winner == Some(held) {
                 continue;
             }
@@ -217,7 +222,11 @@ impl Tracer<'_> {
         let Some(view) = claim.view().map(|view| &self.tables.views[view]) else { return false };
         let is_open = match view.strength {
             Strength::Scalar | Strength::SelfDescribed => false,
-            Strength::Owned => view.is_second_hand,
+            // An owner in a frame may have been dropped, and its chunk reused.
+            Strength::Owned => {
+                view.is_second_hand
+                    || marks & RIVALLED != 0 && self.edges[view.edge as usize].is_in_frame
+            }
             Strength::Loose | Strength::Fitting => view.kind.evidence != Evidence::List,
         };
         let record = self.records[view.edge as usize][usize::from(view.is_second_hand)];
@@ -226,12 +235,13 @@ impl Tracer<'_> {
         }
         let is_proven = record.stale == 0 && record.sound >= ENOUGH_POINTERS;
         let is_vouched_for = is_proven || marks & SECONDED != 0;
-        if !is_open || is_vouched_for && marks & RIVALLED == 0 {
+        let is_rivalled = marks & (RIVALLED | STRAYED) != 0;
+        if !is_open || is_vouched_for && !is_rivalled {
             return false;
         }
         let (objects, is_loose) = (view.kind.objects, view.strength == Strength::Loose);
         let verdict = self.judge_first(chunk as u32, claim, objects);
-        if marks & RIVALLED != 0 {
+        if is_rivalled {
             // The untyped pointer may be the true holder, unless the object speaks for itself.
             return !is_vouched_for || verdict.faults > 0 || verdict.hits == 0;
         }

@@ -3,7 +3,7 @@
 //! Their members are found by name where the debug info has them. Their nodes are often only
 //! declared, so those go by the library's ABI, which has not changed since gcc 5.
 
-use super::claims::{Evidence, Proposal, Strength};
+use super::claims::{Evidence, Proposal};
 use super::plan::{Cursor, Plan, Rule, Slot};
 use super::tracer::{Object, Tracer, Via};
 use crate::program::{Shape, TypeId, Types};
@@ -149,7 +149,14 @@ impl Tracer<'_> {
             "variant" => return self.flatten_variant(id, cursor, plan),
             _ => return None,
         };
+        let is_array = matches!(container, Container::Shared { .. })
+            && types
+                .parameter(id, 0)
+                .is_some_and(|it| matches!(types[it].shape, Shape::Array { .. }));
         plan.push(self.container_slot(pointer, cursor, Rule::Cpp(container)));
+        if let Some(edge) = self.edges.last_mut().filter(|_| is_array) {
+            (edge.is_single, edge.is_owner) = (false, false);
+        }
         Some(())
     }
 
@@ -375,6 +382,12 @@ impl Tracer<'_> {
         let is_live = self.image.unsigned(control + USE_COUNT, 4)? > 0;
         let pointee = self.pointee_of(via.1);
         let within = self.map.around(address).filter(|(other, _)| *other == chunk);
+        // The pointer may be to a base or a member, or to `void`. The block knows what it was made for.
+        if let Some((Some(class), _)) = self.dynamic_type(control)
+            && self.claim_made_shared(class, chunk, via).is_some()
+        {
+            return (is_live && within.is_none()).then(|| self.follow(address, via.1, object));
+        }
         if within.is_none() {
             // A block of its own. The object may also be a member of one that `make_shared` made.
             if self.fills(chunk, CONTROL_SIZE + 8)
@@ -392,18 +405,26 @@ impl Tracer<'_> {
         {
             (ty, start) = (dynamic?, top);
         }
-        let objects = self.placed(ty, start.checked_sub(control)?);
-        let requested = objects.offset + objects.stride;
-        let is_whole = objects.offset == CONTROL_SIZE.next_multiple_of(self.types[ty].align)
-            && self.fills(chunk, requested);
-        if !is_whole || objects.stride == 0 {
+        let is_whole =
+            start.checked_sub(control)? == CONTROL_SIZE.next_multiple_of(self.types[ty].align);
+        if !is_whole || self.claim_after_counts(ty, chunk, via).is_none() {
             self.note_untyped(chunk, via.1);
-            return None;
         }
-        // The block's own vtable may have typed it already, but people count the object.
-        if self.strength_of(chunk) == Some(Strength::SelfDescribed) {
-            self.pass.claims[chunk as usize] = Default::default();
-        }
+        Some(())
+    }
+
+    /// `None` unless `class` is the control block that `make_shared` puts its object in.
+    pub(super) fn claim_made_shared(&mut self, class: TypeId, chunk: u32, via: Via) -> Option<()> {
+        (self.types[class].template() == "std::_Sp_counted_ptr_inplace").then_some(())?;
+        let ty = self.types.parameter(class, 0)?;
+        self.claim_after_counts(ty, chunk, via)
+    }
+
+    fn claim_after_counts(&mut self, ty: TypeId, chunk: u32, via: Via) -> Option<()> {
+        let objects = self.placed(ty, CONTROL_SIZE.next_multiple_of(self.types[ty].align));
+        let requested = objects.offset + objects.stride;
+        (objects.stride > 0 && self.fills(chunk, requested)).then_some(())?;
+        let is_live = self.image.unsigned(self.chunk(chunk).address() + USE_COUNT, 4)? > 0;
         self.claim(
             chunk,
             via,

@@ -7,7 +7,7 @@ use super::plausibility::Check;
 use super::postgres;
 use super::siblings::{self, Sibling};
 use super::tracer::Tracer;
-use crate::program::{Shape, TypeId};
+use crate::program::{Field, Shape, TypeId};
 
 pub(super) struct Facts {
     pub(super) ty: TypeId,
@@ -16,6 +16,8 @@ pub(super) struct Facts {
     pub(super) plan: Plan,
     pub(super) checks: Vec<Check>,
     pub(super) tail: Option<Tail>,
+    /// Whether it may be a link with some data of its own, as a tree's node with a colour is.
+    pub(super) may_be_link: bool,
     pub(super) has_size_hint: bool,
 }
 
@@ -79,6 +81,7 @@ impl Tracer<'_> {
             plan: self.whole_plan(ty, &Cursor::default()),
             checks: self.checks_of(ty),
             tail: self.tail_of(ty),
+            may_be_link: !self.pointers_to_like(ty).is_empty(),
             has_size_hint: self.hints.on_size(self.types[ty].identity).next().is_some(),
         });
         if self.facts.len() <= ty.index() {
@@ -99,12 +102,8 @@ impl Tracer<'_> {
             Shape::OneOf(_) => Kind::Ambiguous,
             Shape::Integer { .. } if ty.name == "char" => Kind::Character,
             Shape::Struct if super::rust::is_ref_counted(&ty) => Kind::RefCounted,
-            Shape::Struct if self.starts_with(id, |name, _| name.starts_with("_vptr")) => {
-                Kind::Polymorphic
-            }
-            Shape::Struct if self.is_postgres && self.starts_with(id, |_, ty| ty == "NodeTag") => {
-                Kind::Node
-            }
+            Shape::Struct if self.has_own_vtable(id) => Kind::Polymorphic,
+            Shape::Struct if self.is_postgres && self.starts_with_node_tag(id) => Kind::Node,
             Shape::Struct if !self.link_offsets(id).is_empty() => Kind::Link,
             Shape::Struct if ty.size == 0 && self.tail_of(id).is_some() => Kind::Plain,
             _ if ty.size == 0 => Kind::Opaque,
@@ -112,18 +111,23 @@ impl Tracer<'_> {
         }
     }
 
-    /// Whether a member at offset zero, at any depth, passes a test of its name and its type's.
-    fn starts_with(&self, mut id: TypeId, passes: impl Fn(&str, &str) -> bool) -> bool {
-        loop {
+    /// The member at offset zero, then the one at the start of that, and so on.
+    pub(super) fn first_members(&self, id: TypeId) -> impl Iterator<Item = &Field> {
+        let first = |id: TypeId| {
             let at_start = self.types[id].fields.iter().filter(|field| field.offset == 0);
-            let Some(first) = at_start.max_by_key(|field| self.types[field.ty].size) else {
-                return false;
-            };
-            if passes(&first.name, &self.types[first.ty].name) {
-                return true;
-            }
-            id = first.ty;
-        }
+            at_start.max_by_key(|field| self.types[field.ty].size)
+        };
+        std::iter::successors(first(id), move |field| first(field.ty))
+    }
+
+    /// A base's vtable pointer tells the whole object's type, but a first member's does not.
+    fn has_own_vtable(&self, id: TypeId) -> bool {
+        let first = self.first_members(id).find(|field| !field.is_base);
+        first.is_some_and(|field| field.name.starts_with("_vptr"))
+    }
+
+    fn starts_with_node_tag(&self, id: TypeId) -> bool {
+        self.first_members(id).any(|field| self.types[field.ty].name == "NodeTag")
     }
 
     fn tail_of(&mut self, id: TypeId) -> Option<Tail> {

@@ -206,8 +206,12 @@ impl Tracer<'_> {
             value(index) < value(filler) && siblings[index].meaning == Meaning::Length
         });
         let known = |index: usize| Extent::Known { length: value(index), capacity: Some(capacity) };
+        // Beside a ring's start, a length that fills the chunk may be that of the whole ring.
+        let may_be_ring = siblings.iter().any(|sibling| sibling.meaning == Meaning::Start)
+            && siblings.iter().all(|sibling| sibling.meaning != Meaning::Capacity)
+            && !siblings[filler].is_named_after;
         match (meaning, lengths().next()) {
-            (Meaning::Length, _) if !is_length_smaller => known(filler),
+            (Meaning::Length, _) if !is_length_smaller && !may_be_ring => known(filler),
             (Meaning::Length, _) => Extent::AtMost(value(filler)),
             (_, Some(length))
                 if siblings[length].is_named_after

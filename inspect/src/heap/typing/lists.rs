@@ -14,7 +14,7 @@ use super::tracer::{SECONDED, Tracer, Via};
 use crate::program::{Shape, TypeId};
 
 const MAX_LINK_SIZE: u64 = 32;
-const MAX_EMBEDDER_SIZE: u64 = 1 << 20;
+pub(super) const MAX_EMBEDDER_SIZE: u64 = 1 << 20;
 /// Enough objects to tell candidates apart by their contents.
 const SAMPLE_SIZE: usize = 32;
 
@@ -28,17 +28,25 @@ impl Tracer<'_> {
     /// The offsets of a link's pointers to its like. Empty if the type is no link: if it has
     /// data of its own.
     pub(super) fn link_offsets(&mut self, id: TypeId) -> Vec<u64> {
+        let (ty, offsets) = (self.types.get(id), self.pointers_to_like(id));
+        let has_no_data = !offsets.is_empty()
+            && ty.fields.iter().all(|field| {
+                let pointee = self.types.pointee(field.ty);
+                let further = self.types.pointee(pointee);
+                [pointee, further].iter().any(|&each| self.types[each].identity == ty.identity)
+                    || field.name.contains("parent_color")
+            });
+        if has_no_data { offsets } else { Vec::new() }
+    }
+
+    /// The offsets of its pointers to its own type, if it is small enough for a link.
+    pub(super) fn pointers_to_like(&mut self, id: TypeId) -> Vec<u64> {
         let ty = self.types.get(id);
         let mut offsets = Vec::new();
         for field in ty.fields.iter().filter(|_| ty.size <= MAX_LINK_SIZE) {
             let pointee = self.types.pointee(field.ty);
-            let further = self.types.pointee(pointee);
             if self.types[pointee].identity == ty.identity {
                 offsets.push(field.offset);
-            } else if self.types[further].identity != ty.identity
-                && !field.name.contains("parent_color")
-            {
-                return Vec::new();
             }
         }
         offsets
@@ -57,7 +65,7 @@ impl Tracer<'_> {
         // The chunks with a link at one offset, of all the lists that one member heads.
         let mut groups: BTreeMap<(Via, TypeId, u64), Vec<u32>> = BTreeMap::new();
         for &(head, link, via) in &heads {
-            let offsets = self.link_offsets(link);
+            let offsets = self.pointers_to_like(link);
             let mut pending = vec![head];
             while let Some(node) = pending.pop() {
                 if let Some((chunk, offset)) = self.map.around(node)
@@ -85,6 +93,12 @@ impl Tracer<'_> {
                 let within =
                     offset.checked_sub(objects.offset).map(|at| at % objects.stride.max(1));
                 within.is_some_and(|within| self.has_part(objects.ty, within, link, &mut 0))
+            });
+            // A pointer to the link alone does not explain a larger chunk.
+            let explains = explains.filter(|objects| {
+                self.types[objects.ty].identity != self.types[link].identity
+                    || self.strength_of(chunk) != Some(Strength::Loose)
+                    || offset > 0
             });
             match explains {
                 Some(objects) if claim.count == 1 && objects.offset == 0 => {
@@ -123,6 +137,12 @@ impl Tracer<'_> {
                 self.claim(chunk, via, proposal);
             }
         }
+    }
+
+    /// Whether some record that starts with the link would fill the chunk.
+    pub(super) fn may_start_with_link(&mut self, chunk: u32, link: TypeId) -> bool {
+        let embedders = self.embedders(link);
+        embedders.iter().any(|&(ty, offset)| offset == 0 && self.fills(chunk, self.types[ty].size))
     }
 
     /// `known` is the type of another object on the same list.

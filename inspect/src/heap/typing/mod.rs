@@ -27,6 +27,7 @@ mod rust;
 mod siblings;
 mod strays;
 mod structs;
+mod subtypes;
 mod tracer;
 mod unions;
 mod vtables;
@@ -153,6 +154,7 @@ pub(crate) fn with_typing<R>(
     if !found.is_empty() {
         tracer.note_strays(&roots);
         tracer.cast_doubt();
+        tracer.doubt_bases();
     }
 
     Ok(then(&mut tracer.into_typing(gaps)))

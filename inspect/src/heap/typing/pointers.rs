@@ -11,6 +11,8 @@ use super::tracer::{Object, RIVALLED, Tracer, Uncertain, Via};
 use super::vtables::ByVtable;
 use crate::program::{Shape, TypeId, Types};
 
+const MAX_LINKED_CHUNK: u64 = 4096;
+
 impl Tracer<'_> {
     #[inline]
     pub(super) fn pointee_of(&mut self, edge: u32) -> Rc<Facts> {
@@ -108,8 +110,11 @@ impl Tracer<'_> {
         if offset > 0 {
             return self.follow_inside(pointee, (chunk, offset), via);
         }
-        let site = &self.edges[edge as usize];
         let fills = self.fills(chunk, pointee.size);
+        if pointee.may_be_link && !fills && self.may_start_with_link(chunk, pointee.ty) {
+            self.note_link(self.chunk(chunk).address(), pointee.ty, via);
+        }
+        let site = &self.edges[edge as usize];
         // An array of one element is a tail only if a length says so. `mpz_t` and `jmp_buf` are none.
         let has_tail = pointee.tail.as_ref().is_some_and(|tail| {
             let object = || Object { bytes: self.content(chunk), ..from };
@@ -125,6 +130,7 @@ impl Tracer<'_> {
             || site.is_single
             || pointee.size == 0
             || room < 2 * pointee.size
+                && !(fills && siblings::is_vector_of_one(&site.siblings, from))
             || fills
                 && !self.heap.is_roomy(self.chunk(chunk), pointee.size)
                 && site.siblings.is_empty()
@@ -207,6 +213,11 @@ impl Tracer<'_> {
         if is_after_count && before > 0 && self.fills(chunk, with_count) {
             self.claim(chunk, via, Proposal::new(objects, Evidence::Length, before, with_count));
             return;
+        }
+        // A chunk that holds many is a pool of them, and no object with a link in it.
+        let may_be_embedded = self.chunk(chunk).capacity() <= MAX_LINKED_CHUNK;
+        if pointee.may_be_link && may_be_embedded && !self.edges[via.1 as usize].is_single {
+            self.note_link(address, pointee.ty, via);
         }
         self.note_untyped(chunk, via.1);
         self.follow_elsewhere(pointee, address, Some(chunk), via);

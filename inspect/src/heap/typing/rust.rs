@@ -22,6 +22,12 @@ pub(super) enum Container {
         head: u64,
         length: u64,
     },
+    /// What is left of a `Vec` that is being consumed.
+    Rest {
+        buffer: Buffer,
+        next: u64,
+        end: u64,
+    },
     Table {
         control: u64,
         mask: u64,
@@ -89,6 +95,12 @@ impl Tracer<'_> {
                 head: offset(&self.types, "head")?,
                 length: offset(&self.types, "len")?,
             },
+            "alloc::vec::into_iter::IntoIter" => {
+                let element = self.types.parameter(id, 0)?;
+                let own = |name: &str| Some(self.types.field(id, name)?.offset);
+                let buffer = Buffer { pointer: own("buf")?, capacity: own("cap")?, element };
+                Container::Rest { buffer, next: own("ptr")?, end: own("end")? }
+            }
             "hashbrown::raw::RawTable" | "hashbrown::raw::inner::RawTable" => Container::Table {
                 control: offset(&self.types, "ctrl")?,
                 mask: offset(&self.types, "bucket_mask")?,
@@ -187,22 +199,15 @@ impl Tracer<'_> {
                 self.claim_buffer(object.word(buffer.pointer), buffer.element, extent, via)
             }
             Container::Deque { buffer, head, length } => {
-                let (head, length, capacity) =
-                    (object.word(head), object.word(length), object.word(buffer.capacity));
-                let objects = self.placed(buffer.element, 0);
-                let requested = capacity.checked_mul(objects.stride).filter(|&bytes| bytes > 0)?;
-                let chunk = self
-                    .owned_chunk(object.word(buffer.pointer), via)
-                    .filter(|&chunk| self.fills(chunk, requested))?;
-                let slots = (head < capacity && length <= capacity)
-                    .then(|| (0..length).map(|index| ((head + index) % capacity) as u32))?;
-                self.claim_slots(
-                    chunk,
-                    via,
-                    Proposal::new(objects, Evidence::Container, 0, requested),
-                    slots.collect(),
-                );
-                Some(())
+                self.claim_run(buffer, object, (object.word(head), object.word(length)), via)
+            }
+            Container::Rest { buffer, next, end } => {
+                let index = |pointer: u64| {
+                    let distance = object.word(pointer).checked_sub(object.word(buffer.pointer))?;
+                    distance.checked_div(self.types[buffer.element].size)
+                };
+                let (next, end) = (index(next)?, index(end)?);
+                self.claim_run(buffer, object, (next, end.checked_sub(next)?), via)
             }
             Container::Table { control, mask, items, element } => self.read_table(
                 object.word(control),
@@ -244,6 +249,26 @@ impl Tracer<'_> {
                 self.claim_unsized(address, (self.placed(ty, offset), 1), (holder, is_owner), via)
             }
         }
+    }
+
+    /// The live elements start at `first`, and may wrap around the end of the buffer.
+    fn claim_run(
+        &mut self,
+        buffer: Buffer,
+        object: Object<'_>,
+        (first, length): (u64, u64),
+        via: Via,
+    ) -> Option<()> {
+        let (capacity, objects) = (object.word(buffer.capacity), self.placed(buffer.element, 0));
+        let requested = capacity.checked_mul(objects.stride).filter(|&bytes| bytes > 0)?;
+        let chunk = self
+            .owned_chunk(object.word(buffer.pointer), via)
+            .filter(|&chunk| self.fills(chunk, requested))?;
+        let slots = (first <= capacity && length <= capacity)
+            .then(|| (0..length).map(|index| ((first + index) % capacity) as u32))?;
+        let proposal = Proposal::new(objects, Evidence::Container, 0, requested);
+        self.claim_slots(chunk, via, proposal, slots.collect());
+        Some(())
     }
 
     fn claim_unsized(

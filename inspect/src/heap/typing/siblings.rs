@@ -169,6 +169,13 @@ pub(super) fn with_tail(
     lengths.max()
 }
 
+/// Whether there is a length, and a capacity of one. The element may then be spare.
+#[inline]
+pub(super) fn is_vector_of_one(siblings: &[Sibling], object: Object<'_>) -> bool {
+    siblings.iter().any(|it| it.meaning == Meaning::Capacity && it.value(object) == 1)
+        && siblings.iter().any(|it| it.meaning == Meaning::Length)
+}
+
 /// The smallest of the integers that are named as lengths.
 pub(super) fn least_length(siblings: &[Sibling], object: Object<'_>) -> u64 {
     let lengths = siblings.iter().filter(|sibling| sibling.meaning == Meaning::Length);

@@ -6,12 +6,12 @@
 use super::chunks::Target;
 use super::claims::{Evidence, Strength};
 use super::roots::Roots;
-use super::tracer::Tracer;
+use super::tracer::{RIVALLED, STRAYED, Tracer};
 
 impl Tracer<'_> {
     pub(super) fn note_strays(&mut self, roots: &Roots<'_>) {
         for (edge, bytes) in &roots.integers {
-            self.note_words(bytes, *edge);
+            self.note_words(bytes, *edge, RIVALLED);
         }
         let edge = self.named_edge("(an untyped chunk)");
         for chunk in 0..self.heap.chunks.len() as u32 {
@@ -20,12 +20,12 @@ impl Tracer<'_> {
             if view.is_none_or(|view| {
                 view.strength == Strength::Scalar && view.kind.evidence != Evidence::Pointer
             }) {
-                self.note_words(self.content(chunk), edge);
+                self.note_words(self.content(chunk), edge, STRAYED);
             }
         }
     }
 
-    fn note_words(&mut self, bytes: &[u8], edge: u32) {
+    fn note_words(&mut self, bytes: &[u8], edge: u32, mark: u8) {
         let (Some(first), Some(last)) = (self.heap.chunks.first(), self.heap.chunks.last()) else {
             return;
         };
@@ -34,7 +34,8 @@ impl Tracer<'_> {
             if range.contains(&word)
                 && let Target::Start(chunk) = self.map.target(word)
             {
-                self.note_rival(chunk, edge);
+                self.pass.marks[chunk as usize] |= mark;
+                self.note_untyped(chunk, edge);
             }
         }
     }

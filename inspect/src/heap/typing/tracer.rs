@@ -27,6 +27,8 @@ pub(super) const RIVALLED: u8 = 2;
 pub(super) const HAS_CHILDREN: u8 = 4;
 /// It may hold no object of the type that it is given.
 pub(crate) const DOUBTED: u8 = 8;
+/// A word in an untyped chunk, which may be left over from an earlier use, has its address.
+pub(super) const STRAYED: u8 = 16;
 
 /// The starts of this many chunks are read together, before any is scanned.
 const BATCH_SIZE: usize = 32;

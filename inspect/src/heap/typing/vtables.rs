@@ -41,6 +41,9 @@ impl Tracer<'_> {
         let Some((ty, top)) = self.dynamic_type(address) else { return ByVtable::NoVtable };
         let Some(ty) = ty else { return ByVtable::UnknownClass };
         let Some(chunk) = self.map.starting_at(top) else { return ByVtable::NotAlone(ty, top) };
+        if self.claim_made_shared(ty, chunk, via).is_some() {
+            return ByVtable::Claimed;
+        }
         let facts = self.facts(ty);
         let capacity = self.chunk(chunk).capacity();
         // With room for two it may be an array's first element, if the next has the same vtable.
