@@ -1,7 +1,7 @@
 //! One type's observations from every snapshot, taken together.
 
 use super::observed::{MAX_MEMBERS, MAX_TAG_VALUES, MemberSet, Population, Tag};
-use crate::model::{Role, Type};
+use crate::model::{Form, Qualifier, Role, Type};
 
 pub(super) struct Evidence<'a> {
     pub(super) all: &'a [&'a Population],
@@ -42,6 +42,7 @@ impl<'a> Evidence<'a> {
             if let Some(member) = member.filter(|member| member.role() == Role::Data)
                 && let Some(bytes @ 1..) = member.ty().size()
                 && !record.kind().is_overlay()
+                && !is_for_synchronising(member.ty())
                 && holds.iter().all(|hold| hold.path() != name)
             {
                 let set = evidence.count_setting(1 << index);
@@ -97,6 +98,36 @@ impl<'a> Evidence<'a> {
     pub(super) fn names(&self, members: MemberSet) -> Vec<String> {
         let chosen = self.candidates.iter().filter(|candidate| members & candidate.bit() != 0);
         chosen.map(|candidate| candidate.name.to_owned()).collect()
+    }
+}
+
+/// A lock is all zero between its uses, so no snapshot shows that it is needed. And a new type or a
+/// bitfield would defeat `volatile` and `_Atomic`.
+fn is_for_synchronising(ty: &Type) -> bool {
+    const WORDS: [&str; 12] = [
+        "mutex",
+        "mtx_t",
+        "rwlock",
+        "spinlock",
+        "lwlock",
+        "slock_t",
+        "cond_t",
+        "condvar",
+        "condition_variable",
+        "atomic",
+        "once_",
+        "sem_t",
+    ];
+    let says_so = |name: &str| {
+        let template = name.split('<').next().unwrap_or_default().to_ascii_lowercase();
+        WORDS.iter().any(|word| template.contains(word))
+    };
+    match ty.form() {
+        Form::Qualified { qualifier: Qualifier::Volatile | Qualifier::Atomic, .. } => true,
+        Form::Qualified { of, .. } | Form::Array { of, .. } => is_for_synchronising(of),
+        Form::Typedef { name, of } => says_so(name) || is_for_synchronising(of),
+        Form::Record(record) => record.name().is_some_and(says_so),
+        _ => false,
     }
 }
 

@@ -28,7 +28,7 @@ pub(super) fn find(evidence: &Evidence) -> Vec<Narrowing> {
 }
 
 fn narrowing(evidence: &Evidence, candidate: &Candidate) -> Option<Narrowing> {
-    // A new type would lose `volatile` or `_Atomic`, and a bitfield would defeat them.
+    // A new type would lose its `const`.
     if matches!(candidate.ty.form(), Form::Qualified { .. }) {
         return None;
     }

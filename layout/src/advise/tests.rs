@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use super::*;
-use crate::model::{Member, Record, RecordKind, Target, Type};
+use crate::model::{Form, Member, Qualifier, Record, RecordKind, Target, Type};
 
 /// A struct of `long`s, with one object for each row of values. The first member is a tag.
 fn population(allocator: &str, names: &[&str], rows: &[Vec<i128>]) -> Population {
@@ -99,6 +99,38 @@ fn only_as_many_members_are_narrowed_as_it_takes_and_with_room_to_grow() {
     // `c` needs 30 bits, which leaves just enough room.
     assert_eq!(steps(&[&population]), [("narrow", "c a".into(), 3200)]);
     assert_eq!([bits_for(0, 99, false), bits_for(0, 99, true), bits_for(-128, 0, true)], [7, 8, 8]);
+}
+
+#[test]
+fn a_volatile_or_atomic_member_keeps_its_type() {
+    let long = Type::scalar("long", 8, 8);
+    let wrapped = |form| Type::new(form, Some(8), Some(8));
+    let qualified = |qualifier| wrapped(Form::Qualified { qualifier, of: long.clone() });
+    let hidden = wrapped(Form::Typedef { name: "int64".into(), of: qualified(Qualifier::Atomic) });
+    let cases = [(long.clone(), true), (qualified(Qualifier::Volatile), false), (hidden, false)];
+    for (ty, is_narrowed) in cases {
+        let rows: Vec<_> = (1..=100).map(|n| vec![n; 4]).collect();
+        let names = ["kind", "a", "b", "c"];
+        let mut population = population("pg18-aset", &names, &rows);
+        let members = names.map(|name| Member::new(name, ty.clone()));
+        let record = Record::builder(RecordKind::Struct, Target::X86_64).members(members);
+        population.record = record.place().unwrap().into();
+        assert_eq!(steps(&[&population]).iter().any(|step| step.0 == "narrow"), is_narrowed);
+    }
+}
+
+#[test]
+fn a_lock_that_nobody_holds_is_not_taken_for_unused() {
+    for (name, is_moved) in [("history_t", true), ("pthread_mutex_t", false)] {
+        let mut population = population("glibc", &["kind", "idle"], &vec![vec![BIG, 0]; 100]);
+        let of = Type::scalar("long", 8, 8).array(Some(8));
+        let idle = Type::new(Form::Typedef { name: name.into(), of }, Some(64), Some(8));
+        let members = [Member::new("kind", Type::scalar("long", 8, 8)), Member::new("idle", idle)];
+        let record = Record::builder(RecordKind::Struct, Target::X86_64).members(members);
+        population.record = record.place().unwrap().into();
+        population.allocations[0].size = 72;
+        assert_eq!(steps(&[&population]).iter().any(|step| step.0 == "outline"), is_moved);
+    }
 }
 
 #[test]
