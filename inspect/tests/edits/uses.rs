@@ -47,6 +47,11 @@ int f(table *t, struct unrelated *u, int index) {
     t->flags |= 2; // flags write
     if (index & t->flags) return 1; // flags read
     t->range.low++; // range.low write
+    if ((u->index = t->index) != NULL) return 1; // index test
+    take(0, index = t->flags); // flags read
+    index = (_Bool) t->index; // index test
+    __asm__(\"\" : \"=r\"(t->index)); // index write
+    __asm__(\"\" : : \"r\"(t->index)); // index read
     return t->flags ? t->range.high : 0; // flags test
 }
 ";
@@ -60,6 +65,11 @@ public:
     template <class T> long of(T &t) { return t.count; } // count read
     Cache() : other(0), slot{nullptr} {} // slot write
     bool lacks() const { return not slot; } // slot test
+    bool cast() const { return static_cast<bool>(slot); } // slot test
+    bool made() const { return bool(slot); } // slot test
+    void *raw() const { return static_cast<void *>(slot); } // slot read
+    bool null() const { return !static_cast<void *>(slot); } // slot test
+    int get() const { if (int *p = slot) return *p; return 0; } // slot test
     int other, *slot;
 };
 struct Other { int *slot; };

@@ -159,6 +159,10 @@ impl Matcher<'_> {
             }
             Err(error) => return Err(error),
         }
+        if matches!(item.kind, ItemKind::UnnamedBitfield) {
+            // It may declare members too, as in `int a:3, :2, b:3;`.
+            progress.macros.push(progress.body.items.len());
+        }
         Ok(item)
     }
 

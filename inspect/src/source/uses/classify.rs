@@ -12,7 +12,8 @@ const COMPARISONS: [&str; 6] = ["==", "!=", "<", ">", "<=", ">="];
 const BEFORE_OPERAND: [&str; 12] =
     ["(", "&&", "||", "=", ",", "return", "?", ":", ";", "{", "}", "["];
 const AFTER_OPERAND: [&str; 9] = [")", "&&", "||", ",", "?", ":", ";", "}", "]"];
-const CONDITIONS: [&str; 10] = [
+const CONDITIONS: [&str; 11] = [
+    "bool",
     "if",
     "while",
     "Assert",
@@ -24,6 +25,7 @@ const CONDITIONS: [&str; 10] = [
     "WARN_ON_ONCE",
     "__builtin_expect",
 ];
+const NAMED_CASTS: [&str; 4] = ["static_cast", "reinterpret_cast", "const_cast", "dynamic_cast"];
 /// Words that a parenthesis can follow without being a call's.
 const NOT_CALLED: [&str; 10] =
     ["return", "else", "do", "case", "sizeof", "__extension__", "co_return", "not", "and", "or"];
@@ -96,7 +98,13 @@ pub(super) fn kind(tokens: &[Token<'_>], index: usize, mut dimensions: usize) ->
             }
             (_, "[") if dimensions > 0 => (end, dimensions) = (skip(tokens, end), dimensions - 1),
             (_, "." | "->" | "[" | "(") => return UseKind::Read,
-            ("(", ")") if !is_call => (start, end) = (start - 1, end + 1),
+            ("(", ")") if is_asm_output(before(tokens, start - 1)) => return UseKind::Write,
+            ("(", ")") if !is_call => {
+                (start, end) = (named_cast(tokens, start - 1).unwrap_or(start - 1), end + 1);
+                if text_at(tokens, start + 2) == "bool" && text_at(tokens, start + 3) == ">" {
+                    return UseKind::Test;
+                }
+            }
             (_, "++" | "--") | ("++" | "--", _) => return UseKind::Write,
             ("*", _) if dimensions > 0 && is_unary(tokens, start - 1) => {
                 (start, dimensions) = (start - 1, dimensions - 1)
@@ -107,11 +115,42 @@ pub(super) fn kind(tokens: &[Token<'_>], index: usize, mut dimensions: usize) ->
             }
             ("sizeof", _) => return UseKind::Read,
             _ if dimensions > 0 => return UseKind::Address,
+            (")", _) if matches!(before(tokens, start - 1), "bool" | "_Bool") => {
+                return UseKind::Test;
+            }
             (")", _) if is_cast(tokens, start - 1) => start = opening(tokens, start - 1),
+            // An assignment has the value that it assigns, as in `if (T *q = p->member)`.
+            ("=", ")") => match enclosing(tokens, start) {
+                Some(open) if open + 1 < start => start = open + 1,
+                _ => return UseKind::Read,
+            },
             _ if is_test(tokens, start, end) => return UseKind::Test,
             _ => return UseKind::Read,
         }
     }
+}
+
+/// Whether this is a constraint such as `"=r"` or `"+m"`.
+fn is_asm_output(text: &str) -> bool {
+    text.starts_with("\"=") || text.starts_with("\"+")
+}
+
+/// The index of the keyword, if the parenthesis at `open` is that of a `static_cast<T>` or its like.
+fn named_cast(tokens: &[Token<'_>], open: usize) -> Option<usize> {
+    let mut depth = 0;
+    for at in (0..open).rev() {
+        match tokens[at].text {
+            ">" => depth += 1,
+            ">>" => depth += 2,
+            "<" => depth -= 1,
+            ";" | "{" | "}" => return None,
+            _ => {}
+        }
+        if depth <= 0 {
+            return NAMED_CASTS.contains(&before(tokens, at)).then(|| at - 1);
+        }
+    }
+    None
 }
 
 /// Whether the parenthesis at `close` ends a type, and not an operand or a statement's head.

@@ -25,6 +25,8 @@ fn what_cannot_be_done_safely_is_refused_by_line() {
             "across this #if",
         ),
         ("  char a;\n  int :3;\n  long b;\n  char c;", "s", "s.c:4:", "unnamed bitfield"),
+        ("  char a;\n  int x:3, :2, y:3;\n  long b;\n  char c;", "s", "s.c:4:", "unnamed bitfield"),
+        ("  char a;\n  int :2, y:3;\n  long b;\n  char c;", "s", "s.c:4:", "unnamed bitfield"),
         ("  char a;\n  enum { X } b, c;", "s --remove c", "s.c:4:", "cannot be taken apart"),
     ];
     for (members, words, place, cause) in cases {
