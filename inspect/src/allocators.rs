@@ -73,6 +73,7 @@ impl Catalog {
     }
 
     /// Why the figures of these allocators may not hold for this input.
+    #[doc(hidden)]
     pub fn mismatches(&self, allocators: &[Allocator]) -> Vec<Mismatch> {
         let mut mismatches = Vec::new();
         if allocators.is_empty() {

@@ -9,7 +9,8 @@
 //! # Ok::<(), slabfit_inspect::Error>(())
 //! ```
 //!
-//! The `layout` command is behind the default `cli` feature; a library user can turn it off.
+//! The `layout` command is behind the default `cli` feature; a library user can turn it off. Items
+//! that are hidden from these pages are there for that command, and may change in any release.
 
 #![deny(unsafe_code)]
 
@@ -34,16 +35,20 @@ mod reader;
 mod selection;
 #[doc(hidden)]
 pub mod signals;
+#[doc(hidden)]
 pub mod slabinfo;
 mod snapshot;
 pub mod source;
 #[doc(hidden)]
 pub mod text;
 
+#[doc(hidden)]
 pub use allocators::{Mismatch, present_cpus};
 pub use catalog::{Catalog, Definition};
 pub use error::{Error, ErrorKind, Remedy};
 pub use input::Input;
+#[doc(hidden)]
 pub use ranking::{Appraisal, Assumptions, Ranking};
 pub use reader::Reader;
+#[doc(hidden)]
 pub use selection::{PathFilter, Pattern, Selection};

@@ -1,7 +1,8 @@
 //! What a struct really costs: a model of type layouts, and the analyses on it.
 //!
 //! This crate does no I/O. A [`Record`] comes from a binary through `slabfit-inspect`, or is built
-//! here. Sizes and alignments are bytes in a `u64`; anything counted in bits is [`Bits`].
+//! here. Sizes and alignments are bytes in a `u64`; anything counted in bits is [`Bits`]. Items that
+//! are hidden from these pages are there for the other slabfit crates, and may change in any release.
 //!
 //! ```
 //! use slabfit_layout::{Allocator, Member, Record, RecordKind, Target, Type};

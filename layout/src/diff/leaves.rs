@@ -49,7 +49,7 @@ impl<'a> Leaf<'a> {
     }
 
     /// Whether it is in an arm of a union or an enum, so that its bits are not its alone.
-    pub fn is_in_overlay(&self) -> bool {
+    pub(crate) fn is_in_overlay(&self) -> bool {
         self.located.is_in_overlay()
     }
 }

@@ -53,6 +53,7 @@ impl UnionChange {
 
 /// What a tag beside a union would cost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum TagCost {
     /// A whole byte fits in a hole.
     FreeByte,

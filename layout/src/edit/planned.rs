@@ -23,7 +23,6 @@ pub struct PlannedMember {
     history: History,
     inner: Option<Vec<PlannedMember>>,
     is_label: bool,
-    group_name: Option<String>,
     side: Option<String>,
 }
 
@@ -53,7 +52,6 @@ fn members(record: &Record, draft: &Draft, nodes: &HashMap<u32, &Node>) -> Vec<P
             history: node.map(|node| node.history.clone()).unwrap_or_default(),
             inner: inner.map(|inner| members(inner, draft, nodes)),
             is_label: node.is_some_and(|node| node.is_label()) && member.name().is_some(),
-            group_name: node.and_then(|node| node.group_name()).map(str::to_owned),
             side: node.and_then(|node| node.side).map(|side| draft.parts[side].name.clone()),
         }
     };
@@ -112,12 +110,6 @@ impl PlannedMember {
     /// Whether it is an arm that the plan made, which has a name in the plan and none in C.
     pub fn is_label(&self) -> bool {
         self.is_label
-    }
-
-    /// For a `struct_group`, the name of its named twin. [`inner`](Self::inner) then has the one
-    /// set of members, whose sources lead through the anonymous twin.
-    pub fn group_name(&self) -> Option<&str> {
-        self.group_name.as_deref()
     }
 
     /// The name of the side struct that it points to.

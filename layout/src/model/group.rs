@@ -29,7 +29,7 @@ impl<'a> StructGroup<'a> {
     }
 
     /// The union with the members and the layout of `record` in both twins.
-    pub fn with_record(&self, record: &Record) -> Result<Record, ModelError> {
+    pub(crate) fn with_record(&self, record: &Record) -> Result<Record, ModelError> {
         let mut twins = self.twins_like(record);
         twins.iter_mut().for_each(|twin| twin.align = None);
         self.union.with_members(twins)

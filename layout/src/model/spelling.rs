@@ -19,7 +19,7 @@ impl Type {
 
     /// As [`declare`](Self::declare), but `None` in place of a stand-in for a type that would
     /// take over a mebibyte to spell.
-    pub fn try_declare(&self, name: &str) -> Option<String> {
+    pub(crate) fn try_declare(&self, name: &str) -> Option<String> {
         (self.spelling_length() <= MAX_SPELLING_LENGTH).then(|| self.spell(name.to_owned(), &[]))
     }
 

@@ -182,7 +182,7 @@ fn write_step(document: &mut Document, heading: String, before: &Stage, stage: &
     }
     for union in stage.unions() {
         lines.push(arm_sizes(union, stage.declared().kind()));
-        lines.extend(union.tag().map(tag_advice));
+        lines.extend(union.tag().and_then(tag_advice));
     }
     lines.extend(cautions(stage));
     if lines.is_empty() {
@@ -230,8 +230,8 @@ fn write_overlaps(document: &mut Document, outcome: &Outcome) {
     document.line(OVERLAP_WARNING);
 }
 
-fn tag_advice(tag: TagCost) -> String {
-    match tag {
+fn tag_advice(tag: TagCost) -> Option<String> {
+    Some(match tag {
         TagCost::FreeByte => "A one-byte tag would fit in a hole for free.".to_owned(),
         TagCost::FreeBits(width) => {
             format!("A {width}-bit tag would fit in a hole for free; a whole byte would not.")
@@ -239,5 +239,6 @@ fn tag_advice(tag: TagCost) -> String {
         TagCost::Bytes(bytes) => {
             format!("No hole has room for a tag: one would add {}.", counted(bytes, "byte"))
         }
-    }
+        _ => return None,
+    })
 }
