@@ -2,7 +2,8 @@
 //!
 //! Memory is handed out upwards from the newest block, so its last allocation can grow and shrink
 //! where it is. Blocks double in size. Near a limit they are cut down, to a single request if need
-//! be, so that all of the limit can be used.
+//! be, so that all of the limit can be used. That is why this is not built on bumpalo, which rounds
+//! every block up to a power of two or a page, and copies in order to resize.
 
 use std::alloc::{self, Layout};
 use std::cell::Cell;

@@ -3,6 +3,7 @@
 //! Where there is room, a row is one line. Where there is not, cells wrap between words, and one
 //! that still does not fit borrows from the columns beside it and pushes them down a line. A table
 //! with too many columns for that is drawn in parts. No word is split unless it is longer than a line.
+//! comfy-table keeps each cell inside its column, so one long name is either split or pads every row.
 
 use std::borrow::Cow;
 use std::io;
