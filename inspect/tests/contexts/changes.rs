@@ -30,18 +30,6 @@ fn an_unclear_or_cut_baseline_is_refused() {
         .fails_with("incomplete");
 }
 
-fn logged_dump(second: u64, children: &[(&str, u64)]) -> String {
-    let line = |text: String| format!("2026-12-25 03:00:0{second} UTC [42] LOG:  {text}\n");
-    let figures = |used: u64| format!("1 blocks; 0 free (0 chunks); {used} used");
-    let mut log = line("logging memory contexts of PID 42".to_owned());
-    log += &line(format!("level: 1; TopMemoryContext: 8 total in {}", figures(8)));
-    for (name, used) in children {
-        log += &line(format!("level: 2; {name}: {used} total in {}", figures(*used)));
-    }
-    let total = 8 + children.iter().map(|(_, used)| used).sum::<u64>();
-    log + &line(format!("Grand total: {total} bytes in {}", figures(total)))
-}
-
 #[test]
 fn a_leak_is_told_from_a_cache_and_a_reset() {
     let dump = |n: u64| {

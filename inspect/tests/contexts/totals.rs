@@ -113,16 +113,25 @@ fn slabfits_two_reports_agree() {
 
 #[test]
 fn every_report_fits_an_email() {
-    let runs: [&[&str]; 3] = [
+    let folder = tempfile::tempdir().unwrap();
+    let [source, leak] = ["entry.c", "leak.log"].map(|name| folder.path().join(name));
+    std::fs::write(&source, "struct Entry { char a; double b[31]; char c; } entry;").unwrap();
+    let dump = |n| logged_dump(n, &[("Type information cache of an extension", n << 32)]);
+    std::fs::write(&leak, [1, 2, 3].map(dump).concat()).unwrap();
+    let [source, leak] = [&source, &leak].map(|path| path.to_str().unwrap());
+    let runs: [&[&str]; 6] = [
         &["pg18-oom.log"],
         &["pg18-log-two-backends.log"],
+        &["pg18-long-ident.csv"],
         &["pg18-after.csv", "--baseline", "pg18-before.csv"],
+        &["pg18-view.csv", "--binary", source, "--type", "Entry", "--count", "1000"],
+        &[leak],
     ];
     for args in runs {
         let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_layout"));
         command.current_dir(cases()).env("COLUMNS", "72").arg("contexts").args(args);
         let narrow = String::from_utf8(command.output().unwrap().stdout).unwrap();
-        assert!(narrow.lines().all(|line| line.len() <= 72), "{narrow}");
+        assert!(narrow.lines().all(|line| line.chars().count() <= 72), "{narrow}");
         let words: std::collections::BTreeSet<&str> = narrow.split_whitespace().collect();
         let wide = contexts(args).text();
         let split =

@@ -46,6 +46,14 @@ pub(crate) fn signed(change: i128) -> String {
     format!("{sign}{}", grouped(change.unsigned_abs()))
 }
 
+/// `a 520` or `an 80`, by how the number is spoken.
+pub(crate) fn with_article(number: u64) -> String {
+    let digits = grouped(number);
+    let first_group = digits.split(',').next().unwrap_or_default();
+    let starts_with_vowel = first_group.starts_with('8') || matches!(first_group, "11" | "18");
+    format!("{} {digits}", if starts_with_vowel { "an" } else { "a" })
+}
+
 /// A byte count at a glance, such as `2.4 MiB`.
 pub(crate) fn rounded_bytes(bytes: u64) -> String {
     const UNITS: [&str; 6] = ["KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
@@ -122,6 +130,7 @@ mod tests {
         assert_eq!(grouped(999_u64), "999");
         assert_eq!(signed(-1024), "-1,024");
         assert_eq!(counted(1, "hole"), "1 hole");
+        assert_eq!([80, 112, 18_432].map(with_article), ["an 80", "a 112", "an 18,432"]);
         assert_eq!(rounded_bytes(2_474_160), "2.4 MiB");
         assert_eq!(rounded_bytes(u64::MAX), "16.0 EiB");
         assert_eq!(listed(&["a", "b", "c"]), "a, b and c");

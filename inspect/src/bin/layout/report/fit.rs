@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use slabfit_layout::{Fit, FitError, Record};
 
 use crate::allocators;
-use crate::render::text::{counted, decimal, grouped, rounded_bytes};
+use crate::render::text::{counted, decimal, grouped, rounded_bytes, with_article};
 use crate::render::{Column, Document, Table};
 
 /// Sizes change in steps of a word, as members come and go.
@@ -106,8 +106,7 @@ pub(crate) fn saving(from: &Fit, to: &Fit, count: Option<u64>) -> Result<String,
     if to.cost() == from.cost() {
         let shared = match blocks(from) {
             Some(blocks) => format!("fit {blocks}"),
-            None if from.chunk_bytes() == 8 => "take an 8-byte chunk".to_owned(),
-            None => format!("take a {}-byte chunk", grouped(from.chunk_bytes())),
+            None => format!("take {}-byte chunk", with_article(from.chunk_bytes())),
         };
         let next = from
             .shrink_to()
