@@ -102,6 +102,8 @@ pub(crate) enum OtherName {
     /// A plain enum, or a typedef of a scalar, an array or a function.
     NotARecord,
     OnlyDeclared,
+    /// Of a Rust enum.
+    Variant,
 }
 
 impl Catalog {
@@ -141,7 +143,10 @@ impl Catalog {
             let tiers = definition.names().filter_map(|name| Some((query.tier(name)?, name)));
             // The user's own `Entry` is likelier to be meant than a dependency's.
             let is_foreign = index >= self.definitions.len() - self.foreign_count;
-            matches.extend(tiers.min().map(|(tier, name)| ((tier, is_foreign), name, definition)));
+            // Each of std's hash tables is built on one of these with the same name.
+            let is_inner = definition.name.starts_with("hashbrown::");
+            let ranked = |(tier, name)| ((tier, is_foreign, is_inner), name, definition);
+            matches.extend(tiers.min().map(ranked));
         }
         let best = matches.iter().map(|(tier, ..)| *tier).min();
         matches.retain(|(tier, ..)| Some(*tier) == best);
@@ -268,12 +273,17 @@ impl Catalog {
                 "`{name}` is only declared here, never defined; read the header, source or binary \
                  that defines it"
             ),
+            Some(OtherName::Variant) => {
+                format!("`{name}` is a variant of an enum; ask for the enum, which shows them all")
+            }
             None => {
                 let records =
                     self.other_names.iter().filter(|(_, what)| *what == OtherName::Record);
                 let own = self.definitions.iter().flat_map(Definition::names);
                 let near = query.near(own.chain(records.map(|(name, _)| name.as_str())));
                 let remedy = match near.as_slice() {
+                    [] if !self.own_crates.is_empty() => "`layout list` shows every type. rustc describes \
+                        a type only if a function that is not generic uses it, and its feature is on".to_owned(),
                     [] if self.is_built_by_rustc => "`layout list` shows every type. rustc describes only \
                         the types that compiled code uses, and only with debug = true in Cargo's profile".to_owned(),
                     [] => "`layout list` shows every type. Compilers leave unused types out of a \

@@ -23,6 +23,8 @@ pub struct Input {
     pub(crate) path: PathBuf,
     content: Option<Bytes>,
     pub(crate) origin: Origin,
+    /// About how it was built.
+    pub(crate) warnings: Vec<String>,
 }
 
 pub(crate) enum Origin {
@@ -41,7 +43,6 @@ pub(crate) struct Compiled {
     source: String,
     pub(crate) postgres_version: Option<u32>,
     pub(crate) has_assertions: bool,
-    warnings: Vec<String>,
     /// The source file that was compiled only for the sake of a header that it includes.
     includer: Option<PathBuf>,
     /// Holds the object, and is deleted on drop.
@@ -51,7 +52,7 @@ pub(crate) struct Compiled {
 impl Input {
     /// A binary or a snapshot on disk.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), content: None, origin: Origin::Given }
+        Self { path: path.into(), content: None, origin: Origin::Given, warnings: Vec::new() }
     }
 
     /// The content of a binary or a snapshot. Messages call it `name`, and separate debug files are
@@ -85,7 +86,6 @@ impl Input {
             source: source.to_owned(),
             postgres_version: None,
             has_assertions: false,
-            warnings: Vec::new(),
             includer: None,
             _folder: folder,
         };
@@ -94,13 +94,6 @@ impl Input {
 
     pub(crate) fn cargo(label: &Path, files: Vec<PathBuf>, crates: Option<Vec<String>>) -> Self {
         Self { origin: Origin::Cargo { files, crates }, ..Self::file(label) }
-    }
-
-    /// Adds to the warnings of what is read from a compiled object.
-    pub(crate) fn warn(&mut self, warning: String) {
-        if let Origin::Compiled(compiled) = &mut self.origin {
-            compiled.warnings.push(warning);
-        }
     }
 
     /// Leaves the types that `includer` declares out of what is read from a compiled object.
@@ -141,7 +134,6 @@ impl Compiled {
         }
         catalog.postgres_version = self.postgres_version.or(catalog.postgres_version);
         catalog.has_assertions |= self.has_assertions;
-        catalog.warnings.extend_from_slice(&self.warnings);
         Ok(catalog)
     }
 }

@@ -149,6 +149,7 @@ impl Reader {
             Origin::Compiled(compiled) => compiled.complete(read_file(input, &request)),
             Origin::Cargo { files, .. } => read_crates(&input.path, files, &request),
         })?;
+        catalog.warnings.extend_from_slice(&input.warnings);
         if request.stops_at_first {
             catalog.keep_first_of_each_name();
         }

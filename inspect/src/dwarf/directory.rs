@@ -2,6 +2,7 @@
 
 use foldhash::HashSet;
 use rayon::prelude::*;
+use slabfit_layout::Language;
 
 use super::Fault;
 use super::attributes::Field;
@@ -31,15 +32,17 @@ fn names_in(units: &Units<'_>, indexes: &[u32]) -> Vec<(String, OtherName)> {
         let Ok(unit) = navigator.enter(index) else { continue };
         let outline = unit.outline();
         for item in &outline.items {
-            let is_member_typedef = item.tag == gimli::DW_TAG_typedef
-                && outline.scope(item).is_some_and(|scope| is_record(scope.tag));
-            if is_member_typedef
+            let is_in_record = outline.scope(item).is_some_and(|scope| is_record(scope.tag));
+            if (is_in_record && item.tag == gimli::DW_TAG_typedef)
                 || matches!(item.tag, gimli::DW_TAG_subprogram | gimli::DW_TAG_namespace)
             {
                 continue;
             }
             let id = EntryId { unit: index, offset: item.offset };
-            names.extend(describe_once(&mut navigator, id, &mut seen).ok().flatten());
+            let is_variant = is_in_record && unit.language == Language::Rust;
+            if let Ok(Some((name, what))) = describe_once(&mut navigator, id, &mut seen) {
+                names.push((name, if is_variant { OtherName::Variant } else { what }));
+            }
         }
     }
     names

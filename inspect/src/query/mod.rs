@@ -38,7 +38,7 @@ impl Query {
         let keywords = ["struct ", "union ", "class ", "enum "];
         let name =
             keywords.iter().find_map(|word| typed.strip_prefix(word)).unwrap_or(typed).trim();
-        let text = name.strip_prefix("::").unwrap_or(name);
+        let text = name.strip_prefix("::").or(name.strip_prefix("crate::")).unwrap_or(name);
         // Rust's turbofish.
         let plain = text.replace("::<", "<");
         Self {
@@ -48,7 +48,7 @@ impl Query {
             parsed: Name::parse(text),
             compact: compact(text),
             is_compound: is_compound(text),
-            is_absolute: text.len() < name.len(),
+            is_absolute: name.starts_with("::"),
             meaning: written::template_meant_by(text).map(|meant| Box::new(Self::new(meant))),
         }
     }
@@ -203,6 +203,8 @@ mod tests {
                 "Box<dyn Fn(u8) -> Reply>",
                 "alloc::boxed::Box<dyn core::ops::Fn(u8) -> a::Reply, alloc::alloc::Global>",
             ),
+            ("Option<crate::Reply>", "core::option::Option<app::Reply>"),
+            ("Option<NonZeroU32>", "core::option::Option<core::num::nonzero::NonZero<u32>>"),
             ("std::map<int,unsigned long>", MAP),
             ("map<std::int32_t, size_t>", MAP),
             ("std::vector<std::string>", STRINGS),

@@ -27,7 +27,7 @@ const DEFAULT_ARGUMENTS: [&str; 8] = [
 ];
 
 /// Typedefs, which compilers resolve in template arguments, and what each may stand for.
-const TYPEDEFS: [(&str, &[&str]); 16] = [
+const TYPEDEFS: [(&str, &[&str]); 21] = [
     ("string", &["std::basic_string<char>"]),
     ("wstring", &["std::basic_string<wchar_t>"]),
     ("string_view", &["std::basic_string_view<char>"]),
@@ -44,6 +44,11 @@ const TYPEDEFS: [(&str, &[&str]); 16] = [
     ("ssize_t", &["long"]),
     ("intptr_t", &["long"]),
     ("ptrdiff_t", &["long"]),
+    ("NonZeroU8", &["core::NonZero<u8>"]),
+    ("NonZeroU16", &["core::NonZero<u16>"]),
+    ("NonZeroU32", &["core::NonZero<u32>"]),
+    ("NonZeroU64", &["core::NonZero<u64>"]),
+    ("NonZeroUsize", &["core::NonZero<usize>"]),
 ];
 
 /// The template that a name such as `std::string` stands for.
@@ -185,7 +190,7 @@ impl Parser<'_> {
                 }
             }
         }
-        Some(Name(in_one_spelling(parts)))
+        Some(Name(in_one_spelling(as_rustc_records_traits(parts))))
     }
 
     /// After a quote, tells `'a` from the character `'a'`.
@@ -199,7 +204,9 @@ impl Parser<'_> {
             let word = self.word();
             let has_arguments = self.eat("<") || self.eat("::<");
             let arguments = if has_arguments { Some(self.arguments(depth + 1)?) } else { None };
-            segments.push(Segment { word, arguments });
+            if word != "crate" {
+                segments.push(Segment { word, arguments });
+            }
             if !self.eat("::") {
                 return Some(segments);
             }
@@ -238,9 +245,59 @@ impl Parser<'_> {
     }
 }
 
+impl Part {
+    fn word(word: String) -> Self {
+        Self::Path(vec![Segment { word, arguments: None }])
+    }
+
+    fn is_mark(&self, wanted: char) -> bool {
+        matches!(self, Self::Mark(mark) if *mark == wanted)
+    }
+
+    fn ends_in(&self, words: &[&str]) -> bool {
+        matches!(self, Self::Path(path) if path.last().is_some_and(|it| words.contains(&&*it.word)))
+    }
+}
+
+/// The index of the parenthesis that closes the one at `open`.
+fn closing(parts: &[Part], open: usize) -> Option<usize> {
+    parts.get(open).filter(|part| part.is_mark('('))?;
+    let mut depth = 0;
+    (open..parts.len()).find(|&at| {
+        depth += i32::from(parts[at].is_mark('(')) - i32::from(parts[at].is_mark(')'));
+        depth == 0
+    })
+}
+
+/// Drops the parentheses of `(dyn A + B)`, and turns `Fn(A) -> R` into `Fn<(A), Output=R>`.
+fn as_rustc_records_traits(mut parts: Vec<Part>) -> Vec<Part> {
+    if let Some(open) =
+        parts.windows(2).position(|it| it[0].is_mark('(') && it[1].ends_in(&["dyn"]))
+        && let Some(close) = closing(&parts, open)
+    {
+        parts.remove(close);
+        parts.remove(open);
+    }
+    if let Some(at) = parts.iter().position(|part| part.ends_in(&["Fn", "FnMut", "FnOnce"]))
+        && let Some(close) = closing(&parts, at + 1)
+    {
+        let end = (close..parts.len()).find(|&at| parts[at].is_mark('+')).unwrap_or(parts.len());
+        let mut inputs: Vec<Part> = parts.drain(at + 1..end).collect();
+        let arrow_and_result = inputs.split_off(close - at);
+        let unit = [Part::Mark('('), Part::Mark(')')];
+        let result = arrow_and_result.get(1..).unwrap_or(&unit);
+        let output = [&[Part::word("Output".to_owned()), Part::Mark('=')], result].concat();
+        if let Part::Path(path) = &mut parts[at]
+            && let Some(last) = path.last_mut()
+        {
+            last.arguments = Some(vec![Name(inputs), Name(output)]);
+        }
+    }
+    parts
+}
+
 /// Evens out `long unsigned int` and `unsigned long`, `int const` and `const int`, and tags.
 fn in_one_spelling(parts: Vec<Part>) -> Vec<Part> {
-    let plain = |word: String| Part::Path(vec![Segment { word, arguments: None }]);
     let base_length = parts.iter().take_while(|part| matches!(part, Part::Path(_))).count();
     let (mut qualifiers, mut scalar, mut others) = (Vec::new(), Vec::new(), Vec::new());
     for (index, part) in parts.into_iter().enumerate() {
@@ -257,5 +314,5 @@ fn in_one_spelling(parts: Vec<Part>) -> Vec<Part> {
     }
     qualifiers.sort_unstable();
     let scalar = (!scalar.is_empty()).then(|| scalar_identity(&scalar.join(" ")).into_owned());
-    qualifiers.into_iter().chain(scalar).map(plain).chain(others).collect()
+    qualifiers.into_iter().chain(scalar).map(Part::word).chain(others).collect()
 }

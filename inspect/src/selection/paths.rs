@@ -8,6 +8,7 @@ use slabfit_layout::diff::Declaration;
 
 use crate::catalog::Catalog;
 use crate::error::{Error, ErrorKind};
+use crate::source::normalised;
 
 /// Globs that a type's source file must match, and globs that it must not.
 ///
@@ -52,16 +53,12 @@ enum Start {
 impl PathFilter {
     /// With nothing to `include`, every file is included. It is an error if a glob is malformed.
     pub fn new(include: &[impl AsRef<str>], exclude: &[impl AsRef<str>]) -> Result<Self, Error> {
+        let here = std::env::current_dir().unwrap_or_default();
+        let glob = |text: &str| PathGlob::new(text, &here);
         Ok(Self {
-            include: include
-                .iter()
-                .map(|it| PathGlob::new(it.as_ref()))
-                .collect::<Result<_, _>>()?,
-            exclude: exclude
-                .iter()
-                .map(|it| PathGlob::new(it.as_ref()))
-                .collect::<Result<_, _>>()?,
-            here: std::env::current_dir().unwrap_or_default(),
+            include: include.iter().map(|it| glob(it.as_ref())).collect::<Result<_, _>>()?,
+            exclude: exclude.iter().map(|it| glob(it.as_ref())).collect::<Result<_, _>>()?,
+            here,
         })
     }
 
@@ -78,7 +75,8 @@ impl PathFilter {
     }
 
     /// Checks that each glob to include matches a type in one of the catalogs, so that a misspelt
-    /// folder cannot leave its types out unnoticed.
+    /// folder cannot leave its types out unnoticed. So must each glob to exclude, if most types
+    /// have no file, as in Rust and BTF.
     pub fn ensure_used(&self, catalogs: &[&Catalog]) -> Result<(), Error> {
         let origins = || {
             catalogs.iter().flat_map(|catalog| {
@@ -88,10 +86,12 @@ impl PathFilter {
             })
         };
         let is_unused = |glob: &&PathGlob| !origins().any(|it| glob.matches(it, &self.here));
-        let Some(PathGlob { text, .. }) = self.include.iter().find(is_unused) else {
-            return Ok(());
-        };
-        let hint = match origins().next() {
+        let definitions = || catalogs.iter().flat_map(|catalog| catalog.definitions());
+        let without_file = definitions().filter(|it| it.record().origin().is_none()).count();
+        let lacks_files = 2 * without_file > definitions().count();
+        let mut globs = self.include.iter().chain(self.exclude.iter().filter(|_| lacks_files));
+        let Some(PathGlob { text, .. }) = globs.find(is_unused) else { return Ok(()) };
+        let hint = match origins().next().filter(|_| !lacks_files) {
             Some(origin) => format!("the input's paths look like {}", origin.path()),
             None => "the input gives no source files for its types; pick them by name".to_owned(),
         };
@@ -101,11 +101,15 @@ impl PathFilter {
 }
 
 impl PathGlob {
-    fn new(text: &str) -> Result<Self, Error> {
+    fn new(text: &str, here: &Path) -> Result<Self, Error> {
         let trimmed = text.trim_end_matches('/');
         let (start, glob) = match trimmed.strip_prefix("./") {
             Some(rest) => (Start::Here, rest.to_owned()),
             None if trimmed == "." => (Start::Here, "[!/]*".to_owned()),
+            None if Path::new(trimmed).starts_with("..") => {
+                let here = globset::escape(&here.to_string_lossy());
+                (Start::Root, normalised(&Path::new(&here).join(trimmed)).display().to_string())
+            }
             None if text.trim_start_matches('*').starts_with('/') => {
                 (Start::Root, trimmed.to_owned())
             }
@@ -142,7 +146,10 @@ mod tests {
     #[test]
     fn globs_start_where_their_form_says() {
         let origin = Origin::new("rel.h", None).in_directory("/home/test/pg/src/utils");
-        let matches = |glob, here| PathGlob::new(glob).unwrap().matches(&origin, Path::new(here));
+        let matches = |glob, here| {
+            let here = Path::new(here);
+            PathGlob::new(glob, here).unwrap().matches(&origin, here)
+        };
         for glob in ["src", "src/", "utils/*.h", "*.h", "./src/*", "*/pg/*", "/home", "rel.h", "."]
         {
             assert!(matches(glob, "/home/test/pg"), "{glob}");
@@ -151,6 +158,7 @@ mod tests {
             assert!(!matches(glob, "/home/test/pg"), "{glob}");
         }
         assert!(matches("src/utils", "/elsewhere"));
-        assert!(PathGlob::new("a[").is_err());
+        assert!(matches("../src", "/home/test/pg/build"));
+        assert!(PathGlob::new("a[", Path::new("/")).is_err());
     }
 }

@@ -47,10 +47,22 @@ pub(super) fn build(
         let label = label.display();
         return Err(Error::tool(format!("{label} does not build. Cargo says:\n{said}")));
     }
-    let packages = project.metadata.workspace_packages().into_iter();
-    let targets = packages.flat_map(|package| &package.targets).filter(|target| is_program(target));
-    let crates = targets.map(|target| target.name.replace('-', "_"));
-    Ok(Input::cargo(label, built.files, (!all_types).then(|| crates.collect())))
+    let left_out = project.left_out(&built);
+    if built.files.is_empty() {
+        let why = if left_out.is_empty() {
+            "Procedural macros and build scripts are not read".to_owned()
+        } else {
+            left_out.join("; ")
+        };
+        return Err(Error::tool(format!(
+            "{} builds no program or library. {why}",
+            label.display()
+        )));
+    }
+    let crates = built.targets.iter().map(|target| target.name.replace('-', "_"));
+    let mut input = Input::cargo(label, built.files, (!all_types).then(|| crates.collect()));
+    input.warnings = left_out;
+    Ok(input)
 }
 
 /// Whether the target is part of the program, rather than of its build.
@@ -65,6 +77,8 @@ struct Project {
 
 struct Built {
     files: Vec<PathBuf>,
+    /// The workspace's own.
+    targets: Vec<Target>,
     /// What Cargo said, if it failed.
     failure: Option<String>,
 }
@@ -145,7 +159,7 @@ impl Project {
     }
 
     fn outcome(&self, output: &Output) -> Built {
-        let (mut files, mut errors) = (Vec::new(), String::new());
+        let (mut files, mut targets, mut errors) = (Vec::new(), Vec::new(), String::new());
         for message in Message::parse_stream(output.stdout.as_slice()).flatten() {
             match message {
                 Message::CompilerArtifact(artifact)
@@ -157,6 +171,7 @@ impl Project {
                     };
                     let library = artifact.filenames.iter().find(is_library);
                     files.extend(artifact.executable.as_ref().or(library).map(PathBuf::from));
+                    targets.push(artifact.target);
                 }
                 Message::CompilerMessage(said) if said.message.level == DiagnosticLevel::Error => {
                     errors.extend(said.message.rendered);
@@ -175,7 +190,24 @@ impl Project {
                 None => output.status.to_string(),
             }
         });
-        Built { files, failure }
+        Built { files, targets, failure }
+    }
+
+    /// A sentence for each program that Cargo passed over because its features are off.
+    fn left_out(&self, built: &Built) -> Vec<String> {
+        let folder = self.manifest.parent().unwrap_or(&self.manifest);
+        let packages = self.metadata.workspace_packages().into_iter();
+        let inside = packages.filter(|package| package.manifest_path.starts_with(folder));
+        let is_left_out = |target: &&Target| {
+            target.is_bin()
+                && !target.required_features.is_empty()
+                && built.targets.iter().all(|other| other.src_path != target.src_path)
+        };
+        let sentence = |target: &Target| {
+            let features = target.required_features.join(",");
+            format!("`{}` is built only with Cargo's `--features {features}`", target.name)
+        };
+        inside.flat_map(|package| &package.targets).filter(is_left_out).map(sentence).collect()
     }
 }
 
@@ -185,11 +217,17 @@ fn profile(flags: &[OsString]) -> &str {
         match word.strip_prefix("--profile") {
             Some("") => return words.next().unwrap_or("dev"),
             Some(joined) => return joined.trim_start_matches('='),
-            None if word == "--release" || word == "-r" => return "release",
+            None if word == "--release" || has_short_release(word) => return "release",
             None => {}
         }
     }
     "dev"
+}
+
+/// `-r`, alone or among other short flags as in `-qr`.
+fn has_short_release(word: &str) -> bool {
+    word.strip_prefix('-')
+        .is_some_and(|flags| flags.trim_start_matches(['q', 'v']).starts_with('r'))
 }
 
 /// Runs in the project's folder, from which Cargo and rustup find its settings and toolchain.

@@ -100,24 +100,44 @@ pub(super) fn compile_in_project(
     match Model::find(commands, path, were_chosen) {
         Some(Model::Own(command)) => attempt(Source::File(path), command),
         // What comes before a header can define its macros and the types that it relies on.
-        Some(Model::Includer(command, before)) => {
+        Some(Model::Includer { command, before, rival }) => {
             let includer = project::shortened(&command.file);
             let text =
                 format!("#line 1 \"{}\"\n{before}#include \"{label}\"\n", includer.display());
-            attempt(Source::Text(&text), command)
+            let mut input = attempt(Source::Text(&text), command)
                 .or_else(|error| attempt(Source::File(&includer), command).map_err(|_| error))
                 .map(|input| input.hiding(&includer))
-                .or_else(|error| attempt(Source::File(path), command).map_err(|_| error))
+                .or_else(|error| attempt(Source::File(path), command).map_err(|_| error))?;
+            if let Some(rival) = rival {
+                input.warnings.push(format!(
+                    "{label} has the flags of {}. {} includes it with others; name that file to \
+                     see the types as it does",
+                    includer.display(),
+                    project::shortened(&rival.file).display()
+                ));
+            }
+            Ok(input)
         }
         Some(Model::Neighbour(command)) if is_same_language(command) => {
-            attempt(Source::File(path), command).or_else(|error| {
-                let mut input = compile_alone(path, dialect, user_flags).map_err(|_| error)?;
-                input.warn(format!(
-                "{label} does not compile with the flags in {}, so it was compiled without them",
-                list.display()
-            ));
-                Ok(input)
-            })
+            let (list, neighbour) = (list.display(), project::shortened(&command.file));
+            let (mut input, warning) = match attempt(Source::File(path), command) {
+                Ok(input) => {
+                    let neighbour = neighbour.display();
+                    (
+                        input,
+                        format!("{list} does not use {label}, so it has the flags of {neighbour}"),
+                    )
+                }
+                Err(error) => (
+                    compile_alone(path, dialect, user_flags).map_err(|_| error)?,
+                    format!(
+                        "{label} does not compile with the flags in {list}, so it was compiled \
+                         without them"
+                    ),
+                ),
+            };
+            input.warnings.push(warning);
+            Ok(input)
         }
         _ => compile_alone(path, dialect, user_flags),
     }

@@ -18,6 +18,7 @@ mod cargo;
 pub(crate) mod compile_commands;
 mod compiler;
 mod declaration;
+mod includes;
 mod patch;
 mod postgres;
 mod project;

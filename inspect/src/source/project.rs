@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::compile_commands::{CompileCommand, CompileCommands, FILE_NAME, normalised};
 use super::compiler::{Dialect, Settings};
+use super::includes::{include_folders, text_before, text_through};
 
 /// How many of the nearest source files are searched for one that includes a header.
 const MAX_SOURCES_SEARCHED: usize = 2000;
@@ -55,8 +56,9 @@ fn is_trusted(commands: &Path, source: &Path) -> bool {
 pub(super) enum Model<'a> {
     /// It compiles the file itself.
     Own(&'a CompileCommand),
-    /// It compiles a source file that includes the file, after this text.
-    Includer(&'a CompileCommand, String),
+    /// It compiles a source file that includes the file, after the text `before`. A `rival`
+    /// includes it too, with flags that may give another layout.
+    Includer { command: &'a CompileCommand, before: String, rival: Option<&'a CompileCommand> },
     /// It compiles a file nearby, and may have nothing to do with this one.
     Neighbour(&'a CompileCommand),
 }
@@ -76,9 +78,17 @@ impl<'a> Model<'a> {
             let closeness = shared(&entry.file, &file).max(shared(&entry.file, &real));
             Reverse((entry.file.file_stem() == file.file_stem(), closeness))
         });
-        let mut searched = nearest.iter().take(MAX_SOURCES_SEARCHED);
-        if let Some((command, text)) = searched.find_map(|it| Some((it, text_before(it, &real)?))) {
-            return Some(Self::Includer(command, text));
+        let searched = || nearest.iter().copied().take(MAX_SOURCES_SEARCHED);
+        let mut headers = foldhash::HashSet::default();
+        let includer =
+            searched().find_map(|it| Some((it, text_before(it, &real)?))).or_else(|| {
+                searched().find_map(|it| Some((it, text_through(it, &real, &mut headers)?)))
+            });
+        if let Some((command, before)) = includer {
+            let flags = layout_flags(command);
+            let rival =
+                searched().find(|it| layout_flags(it) != flags && text_before(it, &real).is_some());
+            return Some(Self::Includer { command, before, rival });
         }
         let can_reach = |command: &&&CompileCommand| {
             include_folders(command).iter().any(|folder| real.starts_with(folder))
@@ -92,39 +102,14 @@ impl<'a> Model<'a> {
     }
 }
 
-/// What the command's source has before its `#include` of `header`, which is canonical.
-fn text_before(command: &CompileCommand, header: &Path) -> Option<String> {
-    let bytes = std::fs::read(&command.file).ok()?;
-    memchr::memmem::find(&bytes, header.file_name()?.as_encoded_bytes())?;
-    let mut folders = include_folders(command);
-    folders.insert(0, command.file.parent()?.to_owned());
-    let is_header = |path: &Path| {
-        let mut places = folders.iter().filter(|_| header.file_name() == path.file_name());
-        places.find_map(|folder| folder.join(path).canonicalize().ok()).as_deref() == Some(header)
-    };
-    let (mut before, mut open_conditions) = (String::new(), 0_usize);
-    for line in crate::text::decode(bytes).lines() {
-        let directive = line.trim_start().strip_prefix('#').unwrap_or_default().trim_start();
-        if included_path(directive).is_some_and(is_header) {
-            return Some(before + &"#endif\n".repeat(open_conditions));
-        } else if directive.starts_with("if") {
-            open_conditions += 1;
-        } else if directive.starts_with("endif") {
-            open_conditions = open_conditions.saturating_sub(1);
-        }
-        before.extend([line, "\n"]);
-    }
-    None
-}
-
-fn included_path(directive: &str) -> Option<&Path> {
-    let rest = directive.strip_prefix("include")?.trim_start().strip_prefix(['"', '<'])?;
-    Some(Path::new(rest.split_once(['"', '>'])?.0))
-}
-
-fn include_folders(command: &CompileCommand) -> Vec<PathBuf> {
-    let folders = search_path(&command.flags());
-    folders.iter().filter_map(|folder| command.directory.join(folder).canonicalize().ok()).collect()
+/// The flags that can change a layout, in one order.
+fn layout_flags(command: &CompileCommand) -> Vec<String> {
+    let mut flags = with_response_files(command);
+    flags.retain(|flag| {
+        ["-D", "-U", "-m", "-fpack", "-fshort"].iter().any(|it| flag.starts_with(it))
+    });
+    flags.sort_unstable();
+    flags
 }
 
 /// The folders that `flags` add to the search for headers, in their order.

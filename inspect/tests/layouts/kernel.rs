@@ -51,6 +51,9 @@ fn caches_are_joined_to_types_and_ranked_by_what_they_give_back() {
     assert_eq!(listed["cpus"], 2);
     assert_says(text(&listed["warnings"][0]), &["types of that kernel"]);
     assert_says(&scratch.text(&args), &["<=4,096,000", "secret in :0000040 (merged)", "Unmatched"]);
+    let by_cache = scratch.json(&[&args[..], &[":0000040"]].concat());
+    assert_eq!(column(&by_cache["types"], "name"), json!(["secret"]));
+    assert_says(&scratch.refusal(&[&args[..], &["absent"]].concat()), &["no cache"]);
 }
 
 #[test]

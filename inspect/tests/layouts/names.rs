@@ -134,6 +134,10 @@ fn rust_names_are_found_as_people_write_them() {
            fn main() {
                show(vec![1_u8]); show(Some(Reply(1, 2))); show(Cache(1).fetch()); show(Cache::open());
                show(Store(1).fetch()); show(Store(1).flush()); show(pause());
+               show(std::collections::HashMap::<String, u8>::new());
+               show(Box::<dyn std::error::Error + Send + Sync>::from("why"));
+               show(Box::new(|n| n) as Box<dyn Fn(u8) -> u8 + Send>);
+               show(Box::new(|_, _| {}) as Box<dyn FnMut(u8, u16)>);
            }"#,
     );
     let sizes = scratch.sh("rustc --edition 2021 -Awarnings app.rs && ./app");
@@ -147,6 +151,10 @@ fn rust_names_are_found_as_people_write_them() {
         "app::Store::fetch",
         "Store::flush",
         "pause",
+        "HashMap<String,u8>",
+        "Box<dyn Error + Send + Sync>",
+        "Box<dyn Fn(u8) -> u8 + Send>",
+        "Box<dyn FnMut(u8, u16)>",
     ];
     for input in ["app.o", "saved"] {
         let found = names.map(|name| scratch.inspect(input, name)["size"].to_string());
@@ -157,6 +165,11 @@ fn rust_names_are_found_as_people_write_them() {
         &["ambiguous", "app::Cache::fetch"],
     );
     assert_says(&scratch.refusal(&["inspect", "app.o", "Store::open"]), &["no type named"]);
+    assert_says(&scratch.refusal(&["inspect", "app.o", "Option<Reply>::Some"]), &["a variant"]);
+    assert_says(&scratch.text(&["list", "app.o", "Option<Reply>"]), &["Option<app::Reply>"]);
+    let excluding = scratch.refusal(&["list", "app.o", "--exclude-path", "other.rs"]);
+    assert_says(&excluding, &["pick them by name"]);
+    assert_eq!(scratch.inspect("app.o", "crate::Reply")["unit"], "app.rs");
 
     scratch.sh("rustc --edition 2021 -Awarnings -Cstrip=symbols app.rs -o bare");
     let message = scratch.refusal(&["list", "bare"]);

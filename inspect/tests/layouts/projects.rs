@@ -65,6 +65,8 @@ fn a_cargo_project_is_built_and_its_own_types_are_listed() {
         "wire_types::Reply",
         "wire_types::Spare",
     ];
+    // A test that is not built lends its name to no crate.
+    scratch.write("shop/tests/alloc.rs", "");
     assert_eq!(listed(&scratch.json(&["list", "shop/Cargo.toml"])), own);
     assert_eq!(listed(&scratch.json(&["list", "shop/wire-types"])), own[3..]);
     assert!(listed(&scratch.json(&["list", "shop", "--all-types"])).contains(&"outside::Entry"));
@@ -77,6 +79,17 @@ fn a_cargo_project_is_built_and_its_own_types_are_listed() {
     assert_says(&scratch.refusal(&["list", "shop"]), &["shop does not build", "`absent`"]);
     scratch.write("shop/Cargo.toml", "[package");
     assert_says(&scratch.refusal(&["list", "shop"]), &["Cargo cannot read shop"]);
+}
+
+#[test]
+fn a_program_that_needs_a_feature_is_named() {
+    let scratch = Scratch::new();
+    let manifest = "[package]\nname = 'tool'\nversion = '0.1.0'\nedition = '2021'\n[workspace]
+        [features]\ncli = []\n[[bin]]\nname = 'tool'\nrequired-features = ['cli']";
+    scratch.write("Cargo.toml", manifest).write("src/main.rs", "fn main() {}");
+    assert_says(&scratch.refusal(&["list", "."]), &["no program", "--features cli"]);
+    scratch.write("src/lib.rs", "#[derive(Default)] pub struct Spare(pub u16);");
+    assert_says(text(&scratch.json(&["list", "."])["warnings"][0]), &["--features cli"]);
 }
 
 /// Its header compiles only with the build's flags, and after the source's own definitions.
@@ -123,6 +136,32 @@ fn flags_come_from_the_nearest_compile_commands() {
         &scratch.refusal(&["list", "app/src/cache.c"]),
         &["compile_commands.json is not a list"],
     );
+}
+
+#[test]
+fn a_header_has_the_flags_of_a_source_that_uses_it_or_a_warning() {
+    let scratch = Scratch::new();
+    for name in ["deep", "shared", "unused"] {
+        let header = format!("#pragma once\nstruct {name} {{ char bytes[WIDTH]; }};");
+        scratch.write(&format!("include/{name}.h"), header);
+    }
+    scratch
+        .write("include/all.h", "#include \"deep.h\"")
+        .write("src/a.c", "/*\n#include <deep.h>\n*/\n#include <shared.h>")
+        .write("src/b.c", "#include <all.h>\n#include <shared.h>");
+    let entry = |file: &str, width: u32| {
+        let command = format!("cc -Iinclude -DWIDTH={width} -c {file}");
+        json!({"directory": scratch.path(""), "file": file, "command": command})
+    };
+    let commands = json!([entry("src/a.c", 1), entry("src/b.c", 2)]);
+    scratch.write("compile_commands.json", commands.to_string());
+    let report = |name: &str| scratch.json(&["inspect", &format!("include/{name}.h"), name]);
+    assert_eq!(
+        (&report("deep")["types"][0]["size"], &report("deep")["warnings"]),
+        (&json!(2), &json!([]))
+    );
+    assert_says(text(&report("shared")["warnings"][0]), &["flags of src/a.c", "src/b.c includes"]);
+    assert_says(text(&report("unused")["warnings"][0]), &["does not use", "flags of src/a.c"]);
 }
 
 #[test]

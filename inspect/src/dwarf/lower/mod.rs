@@ -134,7 +134,9 @@ impl<'a> Lowerer<'a> {
                     self.lower(Some(id), Use::ByValue).map_err(|fault| fault.in_type(&name))?;
                 let Some(record) = ty.record().map(Arc::clone) else { return Ok(()) };
                 let entry_offset = unit.info.section_offset + id.offset as usize;
-                let unit = unit.root_text(Field::Name).map(Into::into);
+                // rustc adds a name for its share of the crate, which changes from build to build.
+                let source = |name: &str| name.split("/@/").next().unwrap_or(name).to_owned();
+                let unit = unit.root_text(Field::Name).map(|name| source(&name));
                 batch.lowered.definitions.push(Definition {
                     name,
                     record,

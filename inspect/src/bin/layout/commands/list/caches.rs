@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use slabfit_inspect::slabinfo::{Cache, Joined, Slabinfo, TypedCache};
-use slabfit_inspect::{Catalog, Definition};
+use slabfit_inspect::{Catalog, PathFilter, Pattern};
 
 use super::{Args, json, report};
 use crate::allocators;
@@ -16,14 +16,27 @@ pub(super) fn print(
     args: &Args,
     catalog: &Catalog,
     path: &Path,
-    is_wanted: &dyn Fn(&Definition) -> bool,
+    pattern: Option<&Pattern>,
+    paths: &PathFilter,
 ) -> anyhow::Result<()> {
     let mut slabinfo = Slabinfo::read(path)?;
     let (allocator, cpus) = args.allocators.kmem_cache_alone()?;
     slabinfo.set_cpus(cpus.unwrap_or(slabinfo.cpus()));
     let joined = slabinfo.join(catalog, &args.cache, args.assumptions())?;
-    let matched: Vec<&TypedCache<'_>> =
-        joined.matched().iter().filter(|each| is_wanted(each.appraisal().definition())).collect();
+    let is_wanted = |each: &&TypedCache<'_>| {
+        let (cache, definition) = (each.cache(), each.appraisal().definition());
+        let is_named = |pattern: &Pattern| {
+            pattern.picks(definition)
+                || pattern.matches(cache.name())
+                || cache.aliases().iter().any(|alias| pattern.matches(alias))
+        };
+        pattern.is_none_or(is_named) && paths.accepts(definition.record().origin())
+    };
+    let matched: Vec<&TypedCache<'_>> = joined.matched().iter().filter(is_wanted).collect();
+    anyhow::ensure!(
+        !matched.is_empty() || (pattern.is_none() && paths.is_empty()),
+        "no cache of a known type matches; leave out the pattern and the paths to see them all"
+    );
 
     let mut warnings = allocators::warn(catalog, &[allocator]);
     let differing = joined.matched().iter().filter(|each| each.size_differs()).count();

@@ -87,8 +87,22 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     // Freeing a kernel's types one by one would take longer than printing them.
     let catalog: &Catalog = Box::leak(Box::new(args.reading.load(&args.input, Wanted::All)?));
     let pattern = args.pattern.as_deref().map(Pattern::searching);
-    let is_named = |definition: &Definition| pattern.as_ref().is_none_or(|it| it.picks(definition));
     let paths = args.paths.filter(&[catalog])?;
+    if let Some(slabinfo) = &args.slabinfo {
+        caches::print(&args, catalog, slabinfo, pattern.as_ref(), &paths)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    // A name such as `Vec<u8>` is no part of the one that the compiler records.
+    let mut as_written = Vec::new();
+    if let Some((text, pattern)) = args.pattern.as_ref().zip(pattern.as_ref())
+        && !catalog.definitions().iter().any(|definition| pattern.picks(definition))
+    {
+        as_written = catalog.find(text).unwrap_or_default();
+    }
+    let is_named = |definition: &Definition| {
+        pattern.as_ref().is_none_or(|it| it.picks(definition))
+            || as_written.iter().any(|it| std::ptr::eq(*it, definition))
+    };
     let is_wanted = |it: &Definition| is_named(it) && paths.accepts(it.record().origin());
     if let Some(pattern) = &args.pattern {
         anyhow::ensure!(
@@ -98,10 +112,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         );
     }
     anyhow::ensure!(paths.is_empty() || catalog.definitions().iter().any(is_wanted), NOTHING_LEFT);
-    match &args.slabinfo {
-        Some(slabinfo) => caches::print(&args, catalog, slabinfo, &is_wanted)?,
-        None => print_types(&args, catalog, &is_wanted)?,
-    }
+    print_types(&args, catalog, &is_wanted)?;
     Ok(ExitCode::SUCCESS)
 }
 
