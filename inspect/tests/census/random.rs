@@ -7,6 +7,8 @@ use fastrand::Rng;
 use crate::support::*;
 
 const TYPES: usize = 8;
+/// In these, a dangling pointer is hard to tell from a live one.
+const HARD_SEEDS: [u64; 11] = [332, 352, 401, 436, 473, 559, 720, 841, 2465, 3320, 3713];
 
 const PRELUDE: &str = "
 #include <stdint.h>
@@ -96,7 +98,7 @@ fn a_count_that_is_too_high_is_never_called_exact() {
     let seeds = std::env::var("SLABFIT_SEEDS").map_or(120, |seeds| seeds.parse().unwrap());
     let scratch = Scratch::new();
     let (mut exact, mut all, mut wrong) = (0, 0, Vec::new());
-    for seed in 0..seeds {
+    for seed in (0..seeds).chain(HARD_SEEDS) {
         scratch.write("random.c", program(&mut Rng::with_seed(seed)));
         scratch.sh("cc -O0 -fno-builtin -g -w random.c -o random");
         let target = scratch.start("exec ./random");

@@ -8,12 +8,15 @@ use std::collections::BTreeMap;
 use foldhash::HashSet;
 
 use super::claims::{Claim, Evidence, Placement, Strength, View};
+use super::plan::Slot;
 use super::plausibility::Verdict;
-use super::tracer::{DOUBTED, HAS_CHILDREN, RIVALLED, SECONDED, STRAYED, Tracer};
+use super::tracer::{DOUBTED, HAS_CHILDREN, RIVALLED, Record, SECONDED, STRAYED, Tracer};
 use crate::program::{Shape, TypeId};
 
 /// An edge with this many sound pointers, and none that is stale, has shown what it holds.
 const ENOUGH_POINTERS: u32 = 8;
+/// One of an object's pointers may agree with a wrong type by chance, but seldom this many.
+const CONVINCING_HITS: u32 = 2;
 /// More claims than this on one chunk add nothing.
 const MAX_CONTESTANTS: usize = 8;
 
@@ -22,8 +25,16 @@ const MAX_CONTESTANTS: usize = 8;
 pub(super) struct Rulings {
     /// Chunks, each with the identity of a type that it does not hold.
     forbidden: HashSet<(u32, TypeId)>,
+    /// Chunks whose type was only the likelier of two.
+    guessed: HashSet<u32>,
     /// Chunks that stay untyped because nothing tells these claims apart.
     pub(super) undecided: BTreeMap<u32, Vec<Claim>>,
+}
+
+impl Record {
+    fn is_proven(self) -> bool {
+        self.stale == 0 && self.sound >= ENOUGH_POINTERS
+    }
 }
 
 impl Rulings {
@@ -36,6 +47,11 @@ impl Rulings {
 impl Tracer<'_> {
     fn view_of(&self, claim: Claim) -> &View {
         &self.tables.views[claim.view().unwrap_or(0)]
+    }
+
+    fn record_behind(&self, claim: Claim) -> Record {
+        let view = self.view_of(claim);
+        self.records[view.edge as usize][usize::from(view.is_second_hand)]
     }
 
     /// Weighs a claim against the one that the chunk has. Returns whether it is news.
@@ -168,10 +184,8 @@ impl Tracer<'_> {
                 self.rulings.forbidden.insert((chunk, ty));
                 self.note_stale(edge);
             }
-            // Whatever is on a list is live, so a pointer that beats the list may still be stale.
-            let is_listed = |claim: &Claim| self.view_of(*claim).kind.evidence == Evidence::List;
-            if all.iter().any(is_listed) {
-                self.pass.marks[chunk as usize] |= RIVALLED;
+            if winner.is_some_and(|winner| self.is_guess(chunk, winner, &all)) {
+                self.rulings.guessed.insert(chunk);
             }
             if winner == Some(held) {
                 continue;
@@ -187,11 +201,33 @@ impl Tracer<'_> {
         !contests.is_empty()
     }
 
+    /// Whether a mere pointer has won with little help from the chunk's contents. One of the claims
+    /// is stale, and how each edge has fared elsewhere does not prove which.
+    fn is_guess(&mut self, chunk: u32, winner: Claim, all: &[Claim]) -> bool {
+        let view = self.view_of(winner);
+        if view.strength >= Strength::Owned {
+            return false;
+        }
+        let (objects, edge, record) = (view.kind.objects, view.edge, self.record_behind(winner));
+        // A program that walks a list cannot leave a stale pointer in it, as it can in a variable.
+        let is_link = |slot: &Slot| matches!(slot, Slot::Pointer { edge: own, .. } if *own == edge);
+        let is_chained = record.is_proven() && self.facts(objects.ty).plan.iter().any(is_link);
+        let hits = self.judge_first(chunk, winner, objects).hits;
+        all.iter().any(|&rival| {
+            let theirs = self.view_of(rival).kind.objects;
+            let verdict = self.judge_first(chunk, rival, theirs);
+            let is_beaten = verdict.faults > 0
+                || hits >= verdict.hits + CONVINCING_HITS
+                || is_chained && self.record_behind(rival).sound <= 1;
+            !is_beaten && self.types[theirs.ty].identity != self.types[objects.ty].identity
+        })
+    }
+
     /// Greater is likelier. Earlier parts decide.
     fn score(&mut self, chunk: u32, claim: Claim, all: &[Claim]) -> impl Ord + use<> {
         let view = self.view_of(claim);
         let (objects, strength, edge) = (view.kind.objects, view.strength, view.edge as usize);
-        let record = self.records[edge][usize::from(view.is_second_hand)];
+        let record = self.record_behind(claim);
         // The claim that the chunk has is among its own edge's sound ones.
         let sound = record.sound.saturating_sub(u32::from(claim == all[0]));
         let is_proven = sound > 0 && record.stale == 0;
@@ -209,17 +245,38 @@ impl Tracer<'_> {
 
     /// Marks the chunks whose only evidence is a pointer that may well be stale.
     pub(super) fn cast_doubt(&mut self) {
+        let mut doubted = Vec::new();
         for chunk in 0..self.pass.claims.len() {
             if self.is_doubtful(chunk) {
                 self.pass.marks[chunk] |= DOUBTED;
+                doubted.push(chunk as u32);
             }
         }
+        // If a chunk's type is wrong, then what it really points to was never claimed for it.
+        for chunk in doubted {
+            for target in self.targets_in(self.content(chunk)) {
+                if self.rests_on_one_pointer(target) {
+                    self.pass.marks[target as usize] |= DOUBTED;
+                }
+            }
+        }
+    }
+
+    fn rests_on_one_pointer(&self, chunk: u32) -> bool {
+        let claim = self.pass.claims[chunk as usize];
+        matches!(self.strength_of(chunk), Some(Strength::Loose | Strength::Fitting))
+            && self.view_of(claim).kind.evidence != Evidence::List
+            && self.pass.marks[chunk as usize] & SECONDED == 0
+            && !self.record_behind(claim).is_proven()
     }
 
     #[inline]
     fn is_doubtful(&mut self, chunk: usize) -> bool {
         let (claim, marks) = (self.pass.claims[chunk], self.pass.marks[chunk]);
         let Some(view) = claim.view().map(|view| &self.tables.views[view]) else { return false };
+        if !self.rulings.guessed.is_empty() && self.rulings.guessed.contains(&(chunk as u32)) {
+            return true;
+        }
         let is_open = match view.strength {
             Strength::Scalar | Strength::SelfDescribed => false,
             // An owner in a frame may have been dropped, and its chunk reused.
@@ -229,12 +286,11 @@ impl Tracer<'_> {
             }
             Strength::Loose | Strength::Fitting => view.kind.evidence != Evidence::List,
         };
-        let record = self.records[view.edge as usize][usize::from(view.is_second_hand)];
-        if is_open && record.roomy > 1 && record.roomy > record.sound / 2 {
+        let record = self.record_behind(claim);
+        if is_open && record.roomy > record.sound / 2 {
             return true;
         }
-        let is_proven = record.stale == 0 && record.sound >= ENOUGH_POINTERS;
-        let is_vouched_for = is_proven || marks & SECONDED != 0;
+        let is_vouched_for = record.is_proven() || marks & SECONDED != 0;
         let is_rivalled = marks & (RIVALLED | STRAYED) != 0;
         if !is_open || is_vouched_for && !is_rivalled {
             return false;
@@ -243,7 +299,7 @@ impl Tracer<'_> {
         let verdict = self.judge_first(chunk as u32, claim, objects);
         if is_rivalled {
             // The untyped pointer may be the true holder, unless the object speaks for itself.
-            return !is_vouched_for || verdict.faults > 0 || verdict.hits == 0;
+            return !is_vouched_for || verdict.faults > 0 || verdict.hits < CONVINCING_HITS;
         }
         record.stale > 0 || is_loose || verdict.faults > 0
     }

@@ -97,7 +97,9 @@ impl Tracer<'_> {
             // A pointer to the link alone does not explain a larger chunk.
             let explains = explains.filter(|objects| {
                 self.types[objects.ty].identity != self.types[link].identity
-                    || self.strength_of(chunk) != Some(Strength::Loose)
+                    || self.strength_of(chunk) >= Some(Strength::Owned)
+                    || self.is_usual(chunk, self.types[link].size)
+                    || claim.requested > 0 && claim.count > 1
                     || offset > 0
             });
             match explains {
@@ -117,12 +119,10 @@ impl Tracer<'_> {
         let hinted = self.edges[via.1 as usize].holds.or(self.edges[heading_edge as usize].holds);
         // A plain pointer to chunks that the link alone fills is a tree with no data, and no list's head.
         let size = self.types[link].size;
-        let is_bare =
-            |&chunk: &u32| self.fills(chunk, size) && !self.heap.is_roomy(self.chunk(chunk), size);
         let is_link_alone = offset == 0
             && known.is_none()
             && !self.edges[via.1 as usize].is_in_plumbing
-            && unexplained.iter().all(is_bare);
+            && unexplained.iter().all(|&chunk| self.is_usual(chunk, size));
         let sure = hinted.or(is_link_alone.then_some(link));
         let Some(ty) = sure.or_else(|| self.infer_embedder(link, offset, &unexplained, known))
         else {
@@ -139,10 +139,13 @@ impl Tracer<'_> {
         }
     }
 
-    /// Whether some record that starts with the link would fill the chunk.
+    /// Whether the chunk is the usual one for a record that starts with the link, and not for the
+    /// link alone.
+    #[inline]
     pub(super) fn may_start_with_link(&mut self, chunk: u32, link: TypeId) -> bool {
-        let embedders = self.embedders(link);
-        embedders.iter().any(|&(ty, offset)| offset == 0 && self.fills(chunk, self.types[ty].size))
+        !self.is_usual(chunk, self.types[link].size)
+            && (self.embedders(link).iter())
+                .any(|&(ty, offset)| offset == 0 && self.is_usual(chunk, self.types[ty].size))
     }
 
     /// `known` is the type of another object on the same list.

@@ -111,7 +111,7 @@ impl Tracer<'_> {
             return self.follow_inside(pointee, (chunk, offset), via);
         }
         let fills = self.fills(chunk, pointee.size);
-        if pointee.may_be_link && !fills && self.may_start_with_link(chunk, pointee.ty) {
+        if pointee.may_be_link && self.may_start_with_link(chunk, pointee.ty) {
             self.note_link(self.chunk(chunk).address(), pointee.ty, via);
         }
         let site = &self.edges[edge as usize];

@@ -3,7 +3,6 @@
 //! They type nothing. They say what holds an untyped chunk, and cast doubt on a typed one that
 //! only a possibly stale pointer vouches for.
 
-use super::chunks::Target;
 use super::claims::{Evidence, Strength};
 use super::roots::Roots;
 use super::tracer::{RIVALLED, STRAYED, Tracer};
@@ -26,17 +25,22 @@ impl Tracer<'_> {
     }
 
     fn note_words(&mut self, bytes: &[u8], edge: u32, mark: u8) {
+        for chunk in self.targets_in(bytes) {
+            self.pass.marks[chunk as usize] |= mark;
+            self.note_untyped(chunk, edge);
+        }
+    }
+
+    /// The chunks whose addresses are among these words.
+    pub(super) fn targets_in(&self, bytes: &[u8]) -> Vec<u32> {
         let (Some(first), Some(last)) = (self.heap.chunks.first(), self.heap.chunks.last()) else {
-            return;
+            return Vec::new();
         };
         let range = first.address()..=last.address();
-        for word in bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)) {
-            if range.contains(&word)
-                && let Target::Start(chunk) = self.map.target(word)
-            {
-                self.pass.marks[chunk as usize] |= mark;
-                self.note_untyped(chunk, edge);
-            }
-        }
+        let words = bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
+        words
+            .filter(|word| range.contains(word))
+            .filter_map(|word| self.map.starting_at(word))
+            .collect()
     }
 }

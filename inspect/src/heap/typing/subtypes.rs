@@ -36,8 +36,7 @@ impl Tracer<'_> {
             let Some(suspect) = claim.view().and_then(|view| suspects[view].as_ref()) else {
                 continue;
             };
-            let is_usual =
-                |size: u64| self.fills(chunk, size) && !self.heap.is_roomy(self.chunk(chunk), size);
+            let is_usual = |size: u64| self.is_usual(chunk, size);
             if (suspect.may_be_link || !is_usual(suspect.size))
                 && suspect.larger_sizes.iter().copied().any(is_usual)
             {

@@ -199,6 +199,12 @@ impl<'a> Tracer<'a> {
         size <= chunk.capacity() && size >= self.heap.least_request(chunk)
     }
 
+    /// Whether such a request would usually get a chunk of just this size.
+    #[inline]
+    pub(super) fn is_usual(&self, chunk: u32, size: u64) -> bool {
+        self.fills(chunk, size) && !self.heap.is_roomy(self.chunk(chunk), size)
+    }
+
     /// Objects of a type side by side, from this offset.
     #[inline]
     pub(super) fn placed(&self, ty: TypeId, offset: u64) -> Placement {

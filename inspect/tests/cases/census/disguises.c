@@ -15,7 +15,7 @@ struct file { struct entry entry; long size; };
 
 struct tree { struct tree *left, *right, *parent; int colour; } *timers;
 struct timer { long due; struct tree node; long period; };
-struct area { struct tree node; long start, end, flags, offset, owner; };
+struct area { struct tree node; long start, end, flags; };
 struct tree *areas;
 
 struct item { long x, y; };
