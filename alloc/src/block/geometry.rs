@@ -73,6 +73,8 @@ pub(crate) struct Geometry {
     pub(crate) slots: usize,
     /// 2^32 / `stride`, rounded up.
     reciprocal: u64,
+    /// The bits of an address that lie within its block.
+    offset_mask: usize,
 }
 
 impl Geometry {
@@ -85,7 +87,8 @@ impl Geometry {
         let (block_size, stride) = (BlockSize::for_layout(layout), stride_for(layout));
         let slots = block_size.bytes() / stride;
         assert!(slots <= MAX_SLOTS, "128 slots always fill a block well");
-        Self { block_size, stride, slots, reciprocal: (1u64 << 32).div_ceil(stride as u64) }
+        let reciprocal = (1u64 << 32).div_ceil(stride as u64);
+        Self { block_size, stride, slots, reciprocal, offset_mask: block_size.bytes() - 1 }
     }
 
     /// What one block is accounted as. Whole pages of a large block's tail are never touched.
@@ -106,7 +109,7 @@ impl Geometry {
     /// The word of its block's bitmap, and the bit in it, for the slot at `address`.
     #[inline(always)]
     pub(crate) const fn bitmap_position(self, address: usize) -> (usize, usize) {
-        let index = self.slots_in(address & (self.block_size.bytes() - 1));
+        let index = self.slots_in(address & self.offset_mask);
         (index / WORD_BITS % BITMAP_WORDS, 1 << (index % WORD_BITS))
     }
 

@@ -1,8 +1,7 @@
 //! A block's header, and the arithmetic between slots, blocks and headers.
 //!
-//! Free slots are bits in the header, not a list through the slots. Freeing therefore never
-//! touches the object's memory, slots are handed out in address order, and a stray write to a freed
-//! object cannot corrupt the allocator.
+//! A block's free slots are bits in its header, not a list through the slots. So they are handed out
+//! in address order, and counted or claimed without touching their memory.
 
 use std::cell::Cell;
 use std::ops::Deref;
@@ -83,6 +82,7 @@ impl BlockHeader {
 ///
 /// Every pointer here descends from the region's own, so each has the right to the whole region.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
 pub(crate) struct Block(NonNull<BlockHeader>);
 
 impl Block {

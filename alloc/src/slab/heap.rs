@@ -37,6 +37,8 @@ pub(crate) struct Heap {
     /// The words of the current block's bitmap that the cursor has yet to reach.
     claimed: [Cell<usize>; BITMAP_WORDS],
     claimed_start: Cell<NonNull<u8>>,
+    /// The bitmap of an empty block.
+    all_free: [usize; BITMAP_WORDS],
     /// The id of the current block, until its slots are handed back.
     claimed_id: Gauge,
     partial: PartialBlocks,
@@ -63,6 +65,7 @@ impl Heap {
             taken: Gauge::default(),
             claimed: Default::default(),
             claimed_start: Cell::new(NonNull::dangling()),
+            all_free: std::array::from_fn(|word| supply.geometry.all_free(word)),
             claimed_id: Gauge::default(),
             partial: PartialBlocks::new(supply.geometry),
             target: Cell::new(None),
@@ -109,9 +112,20 @@ impl Heap {
     /// `slot` must have been taken from this heap, lie in `block` and be out of use.
     #[inline(always)]
     pub(super) unsafe fn put_one(&self, block: Block, slot: NonNull<u8>) -> bool {
+        // SAFETY: the caller's promise.
+        (unsafe { self.put_unfiled(block, slot) }) && self.refile(block)
+    }
+
+    /// Frees a slot, and returns whether its block must go to [`Self::refile`] before any other use
+    /// of the heap.
+    ///
+    /// # Safety
+    /// As for [`Self::put_one`].
+    #[inline(always)]
+    pub(super) unsafe fn put_unfiled(&self, block: Block, slot: NonNull<u8>) -> bool {
         let (word, bit) = self.geometry().bitmap_position(slot.addr().get());
         self.taken.sub(1);
-        self.mark_free(block, word, bit)
+        self.set_free(block, word, bit)
     }
 
     /// Frees slots, updating a block once for each run of them in one word of its bitmap.
@@ -269,15 +283,20 @@ impl Heap {
     /// Sets bits of one word in a block's bitmap, and returns whether that emptied the block.
     #[inline(always)]
     fn mark_free(&self, block: Block, word: usize, bits: usize) -> bool {
-        let is_word_free = block.set_free(word, bits) == self.geometry().all_free(word);
-        (is_word_free || block.is_full()) && self.refile(block)
+        self.set_free(block, word, bits) && self.refile(block)
+    }
+
+    /// Sets the bits, and returns whether the block was full or may now be empty.
+    #[inline(always)]
+    fn set_free(&self, block: Block, word: usize, bits: usize) -> bool {
+        block.set_free(word, bits) == self.all_free[word] || block.is_full()
     }
 
     /// Moves a block that may have stopped being full. Returns whether it has become empty.
     #[inline(never)]
-    fn refile(&self, block: Block) -> bool {
+    pub(super) fn refile(&self, block: Block) -> bool {
         let mut words = block.words(self.geometry()).iter().enumerate();
-        if words.any(|(word, free)| free.get() != self.geometry().all_free(word)) {
+        if words.any(|(word, free)| free.get() != self.all_free[word]) {
             if block.list().is_none() {
                 self.partial.insert(block);
             }

@@ -2,11 +2,11 @@
 //!
 //! A free that pushes its slot on the stash, and an allocation that pops it, skip the heap's bitmaps
 //! and lists. The stash takes slots only from full blocks, because reusing one in a sparse block
-//! would keep that block from draining. When it overflows, its slots go back to the heap together.
-//! So a block's free slots are either in the stash or in its bitmap, and the stash keeps no more
+//! would keep that block from draining. When it overflows, its slots go back to the heap together,
+//! and it takes no more until the next allocation. So a block's free slots are either in the stash or in its bitmap, and the stash keeps no more
 //! memory from being released than its slots' own size.
 //!
-//! A stash that overflowed and then ran dry grows to fit, so that bursts stay within it. A second
+//! A stash that overflowed then grows to fit the run of frees, so that bursts stay within it. A second
 //! later it is emptied and starts small again, which shows the heap what is still in use.
 
 use std::cell::Cell;
@@ -35,11 +35,18 @@ pub(crate) struct Local {
     stash: Stash,
     heap: Heap,
     pace: Pace,
-    /// The slots that the stash has had no room for since it last ran dry.
-    overflowed: Cell<usize>,
+    /// Set from when the stash overflows until the next allocation.
+    overflow: Cell<Option<Overflow>>,
     /// When the stash first grew past its small size.
     grown_at: Cell<Option<Millis>>,
     thread: ThreadId,
+}
+
+#[derive(Clone, Copy)]
+struct Overflow {
+    capacity: usize,
+    /// The live objects before the first of the stashed ones was freed.
+    live_before: usize,
 }
 
 // SAFETY: slabs and handles with this owner are neither `Send` nor `Sync`. Other threads reach it
@@ -60,8 +67,8 @@ impl Local {
                 return Ok(slot);
             }
         }
-        if self.overflowed.get() > 0 {
-            self.grow_stash();
+        if let Some(overflow) = self.overflow.take() {
+            self.reopen_stash(overflow);
         }
         self.heap.supply.context.retry_with_room(|| self.heap.take())
     }
@@ -83,66 +90,49 @@ impl Local {
         }
     }
 
-    /// Makes an empty stash large enough for what overflowed it, unless that is too much to keep.
-    fn grow_stash(&self) {
+    /// Makes the stash large enough for what overflowed it, unless that is too much to keep.
+    fn reopen_stash(&self, overflow: Overflow) {
+        self.stash.set_capacity(overflow.capacity);
         let largest = MAX_CAPACITY.min(GROWN_BYTES / self.heap.geometry().stride);
-        let needed = self.overflowed.take().saturating_add(self.stash.capacity());
+        let needed = overflow.live_before.saturating_sub(self.live());
         // Other threads cannot take back what is stashed, so under a limit the stash stays small.
         if needed > largest || self.heap.supply.context.is_limited() {
             return;
         }
         let Some(now) = clock::now() else { return };
         self.grown_at.set(self.grown_at.get().or(Some(now)));
-        self.stash.set_capacity(needed.next_power_of_two().min(largest));
+        self.stash.set_capacity(needed.next_power_of_two().min(largest).max(overflow.capacity));
         self.stash.set_countdown(0);
     }
 
     /// Hands every slot that has no object back to the heap.
     fn flush(&self) {
-        // SAFETY: a stashed slot is taken and has no object, and the heap knows nothing of the stash.
-        unsafe { self.stash.drain(|_| false, |slots| self.heap.put(slots)) };
+        while let Some(slot) = self.stash.pop() {
+            // SAFETY: a stashed slot is taken and has no object, and the heap knows nothing of the stash.
+            unsafe {
+                self.heap.put_one(Block::containing(slot, self.heap.geometry().block_size), slot);
+            }
+        }
         self.heap.return_cursor();
     }
 
-    /// Flushes, and frees the stash's own memory. The next free gives it its small size.
+    /// Flushes, and gives the stash its small size. Once the slab is gone, it takes nothing.
     fn reset_stash(&self) {
         self.flush();
-        self.stash.set_capacity(0);
-        self.overflowed.set(0);
+        let is_closed = self.heap.is_closed();
+        self.stash.set_capacity(if is_closed { 0 } else { small_capacity(self.heap.geometry()) });
+        self.overflow.set(None);
         self.grown_at.set(None);
     }
 
-    /// Tries to stash a slot of a full block, when the stash has had no room for it.
     #[cold]
     #[inline(never)]
-    fn make_room_and_stash(&self, block: Block, slot: NonNull<u8>) -> bool {
-        if self.heap.is_closed() {
-            return false;
-        }
-        let Geometry { block_size, slots, stride, .. } = self.heap.geometry();
-        let small = SMALL_SLOTS.max(2 * slots).min(SMALL_BYTES / stride);
-        if self.stash.capacity() == 0 {
-            self.stash.set_capacity(small);
-            if self.stash.push(slot) {
-                return true;
-            }
-        }
-        // The newest slots stay if they are this one's neighbours. Objects that are freed in order
-        // then reach the heap in whole blocks.
-        let is_neighbour =
-            |other: NonNull<u8>| (other.addr().get() ^ slot.addr().get()) < block_size.bytes();
-        let before = self.stash.len();
-        // SAFETY: as in `flush`.
-        unsafe { self.stash.drain(is_neighbour, |slots| self.heap.put(slots)) };
-        self.heap.return_cursor();
-        let is_stashed = block.is_full() && self.stash.push(slot);
-        if !is_stashed {
-            self.flush();
-        }
-        let moved = before + 1 - self.stash.len();
-        self.overflowed.set(self.overflowed.get().saturating_add(moved));
+    fn overflow_stash(&self) {
+        let capacity = self.stash.capacity();
+        self.overflow.set(Some(Overflow { capacity, live_before: self.live() + capacity + 1 }));
+        self.flush();
+        self.stash.set_capacity(0);
         self.look_soon_if_urgent();
-        is_stashed
     }
 
     /// The C ABI tells the optimiser that this does not unwind, so a loop of frees needs no cleanup
@@ -152,18 +142,33 @@ impl Local {
     /// As for [`Heap::put_one`]. `this` must be the heap's owner, and is not to be used afterwards.
     #[cold]
     #[inline(never)]
-    unsafe extern "C" fn put_slowly(this: NonNull<Self>, slot: NonNull<u8>) {
+    unsafe extern "C" fn put_slowly(this: NonNull<Self>, block: Block, slot: NonNull<u8>) {
         // SAFETY: the caller's promise.
         unsafe {
-            let owner = this.as_ref();
-            let block = Block::containing(slot, owner.heap.geometry().block_size);
-            if block.is_full() && owner.make_room_and_stash(block, slot) {
-                return;
+            if this.as_ref().heap.put_unfiled(block, slot) {
+                Self::refile(this, block);
             }
-            if owner.heap.put_one(block, slot) {
-                owner.look_soon_if_urgent();
-                Self::drop_if_finished(this);
-            }
+        }
+    }
+
+    /// For a block that was full, or may now be empty. It is apart so that the many frees that need
+    /// none of this save no registers.
+    ///
+    /// # Safety
+    /// As for [`Self::put_slowly`].
+    #[inline(never)]
+    unsafe extern "C" fn refile(this: NonNull<Self>, block: Block) {
+        // SAFETY: the caller's promise.
+        let owner = unsafe { this.as_ref() };
+        let has_overflowed = block.is_full() && owner.stash.capacity() > 0;
+        let is_emptied = owner.heap.refile(block);
+        if has_overflowed {
+            owner.overflow_stash();
+        }
+        if is_emptied {
+            owner.look_soon_if_urgent();
+            // SAFETY: the caller's promise.
+            unsafe { Self::drop_if_finished(this) }
         }
     }
 
@@ -191,6 +196,10 @@ impl Local {
     }
 }
 
+fn small_capacity(Geometry { slots, stride, .. }: Geometry) -> usize {
+    SMALL_SLOTS.max(2 * slots).min(SMALL_BYTES / stride).max(1)
+}
+
 impl Meter for Local {
     fn usage(&self) -> Usage {
         self.heap.usage(self.stash.len())
@@ -207,10 +216,10 @@ impl Meter for Local {
 impl Owner for Local {
     fn new(heap: Heap) -> Self {
         Self {
-            stash: Stash::new(),
+            stash: Stash::new(small_capacity(heap.geometry())),
             heap,
             pace: Pace::new(),
-            overflowed: Cell::new(0),
+            overflow: Cell::new(None),
             grown_at: Cell::new(None),
             thread: ThreadId::current(),
         }
@@ -238,7 +247,7 @@ impl Owner for Local {
             let block = Block::containing(slot, size);
             let this = block.owner::<Self>();
             if !(block.is_full() && this.as_ref().stash.push(slot)) {
-                Self::put_slowly(this, slot);
+                Self::put_slowly(this, block, slot);
             }
         }
     }
@@ -272,9 +281,8 @@ impl Owner for Local {
     unsafe fn close(this: NonNull<Self>) {
         // SAFETY: the slab has kept the owner alive until now.
         let owner = unsafe { this.as_ref() };
-        owner.reset_stash();
-        owner.stash.shut();
         owner.heap.close();
+        owner.reset_stash();
         // SAFETY: this is the slab's last use.
         unsafe { Self::drop_if_finished(this) }
     }

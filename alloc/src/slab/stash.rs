@@ -1,22 +1,20 @@
 //! A stack of freed slots, with a countdown to the next look at the clock.
 //!
-//! The bottom slot, the spare, has a place of its own. When frees and allocations alternate, each
-//! then uses a fixed address, and need not wait for the stack's length to learn where to look.
+//! The slots are linked through their first words. With an array instead, each free would have to
+//! wait for the stack's length to learn where to write, which costs a tenth of a burst's time.
 
-use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ptr::NonNull;
 
 use super::pace::MAX_GAP;
 use crate::gauge::Gauge;
+use crate::poison;
 
 pub(super) const MAX_CAPACITY: usize = 1 << 15;
 /// The state has the length in these bits, and the countdown above them.
 const LEN_MASK: usize = 0xFFFF;
 const TICK: usize = LEN_MASK + 1;
-/// Looks both full and out of ticks, so that no push or pop needs a test of its own for it.
-const SHUT: usize = LEN_MASK;
-const _: () = assert!(MAX_CAPACITY + 1 < LEN_MASK && MAX_GAP <= isize::MAX as usize / TICK);
+const _: () = assert!(MAX_CAPACITY <= LEN_MASK && MAX_GAP <= isize::MAX as usize / TICK);
 
 type Slot = NonNull<u8>;
 
@@ -24,30 +22,25 @@ type Slot = NonNull<u8>;
 pub(super) struct Stash {
     /// The countdown shares a word with the length, so that it costs no store.
     state: Gauge,
-    spare: Cell<Slot>,
-    /// The slots above the spare. The array is from the system's allocator, because the global one
-    /// may be built on this slab.
-    upper: Cell<NonNull<Slot>>,
+    /// Means nothing if the stash is empty. Nor does the link in the bottom slot.
+    top: Cell<Slot>,
     capacity: Cell<usize>,
 }
 
 impl Stash {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(capacity: usize) -> Self {
+        assert!(capacity <= MAX_CAPACITY);
         Self {
             state: Gauge::default(),
-            spare: Cell::new(NonNull::dangling()),
-            upper: Cell::new(NonNull::dangling()),
-            capacity: Cell::new(0),
+            top: Cell::new(NonNull::dangling()),
+            capacity: capacity.into(),
         }
     }
 
     /// Any thread may ask.
     #[inline(always)]
     pub(super) fn len(&self) -> usize {
-        match self.state.peek() {
-            SHUT => 0,
-            state => state & LEN_MASK,
-        }
+        self.state.peek() & LEN_MASK
     }
 
     #[inline(always)]
@@ -55,27 +48,30 @@ impl Stash {
         self.len() == 0
     }
 
-    /// The slots that fit above the spare.
     pub(super) fn capacity(&self) -> usize {
         self.capacity.get()
     }
 
+    pub(super) fn set_capacity(&self, capacity: usize) {
+        assert!(capacity <= MAX_CAPACITY);
+        self.capacity.set(capacity);
+    }
+
     /// Returns whether there was room.
+    ///
+    /// # Safety
+    /// The slot must be out of use, and stay taken from its heap for as long as it is here.
     #[inline(always)]
-    pub(super) fn push(&self, slot: Slot) -> bool {
+    pub(super) unsafe fn push(&self, slot: Slot) -> bool {
         let state = self.state.get();
-        let len = state & LEN_MASK;
-        if len.wrapping_sub(1) < self.capacity.get() {
-            // SAFETY: the index is below the capacity.
-            unsafe { self.upper.get().add(len - 1).write(slot) };
-            self.state.set(state + 1);
-        } else if len == 0 {
-            // The other order, so that the optimiser does not merge the two stores.
-            self.state.set(state + 1);
-            self.spare.set(slot);
-        } else {
+        if state & LEN_MASK >= self.capacity.get() {
             return false;
         }
+        poison::allow_write(slot, size_of::<Slot>());
+        // SAFETY: the caller's promise, and every slot is at least as large as a pointer.
+        unsafe { slot.cast::<Slot>().write_unaligned(self.top.replace(slot)) };
+        poison::forbid(slot, size_of::<Slot>());
+        self.state.set(state + 1);
         true
     }
 
@@ -83,75 +79,41 @@ impl Stash {
     #[inline(always)]
     pub(super) fn pop_or(&self, if_empty: impl FnOnce() -> Option<Slot>) -> Option<Slot> {
         let state = self.state.get();
-        let len = state & LEN_MASK;
-        let popped = state.wrapping_sub(TICK + 1);
-        let has_tick = popped.cast_signed() >= 0;
-        if len > 1 {
-            has_tick.then(|| {
-                // SAFETY: `push` wrote every entry below the length, and a shut stash has no tick.
-                let slot = unsafe { self.upper.get().add(len - 2).read() };
-                self.state.set(popped);
-                slot
-            })
-        } else if len == 1 {
-            has_tick.then(|| {
-                self.state.set(popped);
-                self.spare.get()
-            })
-        } else {
-            if_empty()
+        if state & LEN_MASK == 0 {
+            return if_empty();
         }
+        let popped = state.wrapping_sub(TICK + 1);
+        (popped.cast_signed() >= 0).then(|| {
+            self.state.set(popped);
+            // SAFETY: the stash was not empty.
+            unsafe { self.unlink_top() }
+        })
+    }
+
+    /// Pops a slot whatever the countdown says.
+    pub(super) fn pop(&self) -> Option<Slot> {
+        (!self.is_empty()).then(|| {
+            self.state.sub(1);
+            // SAFETY: the stash was not empty.
+            unsafe { self.unlink_top() }
+        })
     }
 
     /// Allows this many more pops, at most [`MAX_GAP`].
     #[inline]
     pub(super) fn set_countdown(&self, pops: usize) {
-        if self.state.get() != SHUT {
-            self.state.set(pops * TICK + (self.state.get() & LEN_MASK));
-        }
+        self.state.set(pops * TICK + (self.state.get() & LEN_MASK));
     }
 
-    /// Hands the slots to `sink`, except for a run above the spare, at the top, that `stays`.
-    ///
     /// # Safety
-    /// Neither function may use the stash.
-    pub(super) unsafe fn drain(&self, stays: impl Fn(Slot) -> bool, sink: impl Fn(&[Slot])) {
-        let Some(upper_len) = self.len().checked_sub(1) else { return };
-        let start = self.upper.get();
-        // SAFETY: `push` wrote every entry below the length, and nothing changes them meanwhile.
-        let upper = unsafe { std::slice::from_raw_parts(start.as_ptr(), upper_len) };
-        let leaving = upper.iter().rposition(|&slot| !stays(slot)).map_or(0, |last| last + 1);
-        sink(&[self.spare.get()]);
-        sink(&upper[..leaving]);
-        if let Some(&lowest) = upper.get(leaving) {
-            self.spare.set(lowest);
-            // SAFETY: both ranges are within the entries that `push` wrote.
-            unsafe { start.copy_from(start.add(leaving + 1), upper_len - leaving - 1) };
-        }
-        self.state.sub(leaving + 1);
-    }
-
-    /// Makes every later push and pop fail. The stash must be empty.
-    pub(super) fn shut(&self) {
-        self.set_capacity(0);
-        self.state.set(SHUT);
-    }
-
-    /// Changes the capacity of a stash that has at most the spare. If there is no memory for that,
-    /// it has none.
-    pub(super) fn set_capacity(&self, capacity: usize) {
-        assert!(self.len() <= 1 && capacity <= MAX_CAPACITY);
-        let layout = |capacity| Layout::array::<Slot>(capacity).expect("the capacity is small");
-        let old = self.upper.replace(NonNull::dangling());
-        if self.capacity.get() > 0 {
-            // SAFETY: the array was allocated below, with this capacity, and is not used again.
-            unsafe { System.dealloc(old.as_ptr().cast(), layout(self.capacity.take())) };
-        }
-        if capacity > 0 {
-            // SAFETY: the layout is not empty.
-            let Some(new) = NonNull::new(unsafe { System.alloc(layout(capacity)) }) else { return };
-            self.upper.set(new.cast());
-            self.capacity.set(capacity);
-        }
+    /// There must be a top slot.
+    #[inline(always)]
+    unsafe fn unlink_top(&self) -> Slot {
+        let slot = self.top.get();
+        poison::allow_read(slot, size_of::<Slot>());
+        // SAFETY: `push` wrote the link, and nothing has used the slot since.
+        self.top.set(unsafe { slot.cast::<Slot>().read_unaligned() });
+        poison::forbid(slot, size_of::<Slot>());
+        slot
     }
 }

@@ -276,8 +276,8 @@ fn the_stash_does_not_keep_a_slab_from_shrinking() {
         let mut held: Vec<_> = (0..128 * PER_BLOCK).map(|_| Some(slab.alloc([0; 34]))).collect();
         held.iter_mut().step_by(PER_BLOCK).for_each(|first_in_block| *first_in_block = None);
         held.truncate(blocks_kept * PER_BLOCK);
-        // The stash has refilled from three blocks, and one more is kept empty.
-        assert!(slab.context().usage().blocks() <= blocks_kept + 4);
+        // One block is kept empty.
+        assert!(slab.context().usage().blocks() <= blocks_kept + 1);
     }
 }
 
@@ -300,7 +300,7 @@ fn blocks_go_after_one_burst_stay_for_many_and_go_again_when_unused() {
     let blocks = || slab.context().usage().blocks();
     let burst = || drop((0..16 * PER_BLOCK).map(|_| slab.alloc([0; 34])).collect::<Vec<_>>());
     burst();
-    assert_eq!(blocks(), 3, "two with the stash's slots, and one empty");
+    assert_eq!(blocks(), 1, "the stash overflowed, and one block is kept empty");
 
     // The deadline only stops a failure from hanging.
     let deadline = Instant::now() + Duration::from_secs(120);
