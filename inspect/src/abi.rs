@@ -105,7 +105,9 @@ impl Build {
         } else if let Some((_, rest)) = producer.split_once("clang") {
             build.compiler = Compiler::Clang(rest.split(' ').find_map(major).unwrap_or(0));
         }
-        for word in producer.split(' ') {
+        // This runs for every unit, and a kernel's have fifty flags each.
+        let may_matter = |word: &&str| word.starts_with("-m") || word.starts_with("-fpack");
+        for word in producer.split_ascii_whitespace().filter(may_matter) {
             match word {
                 "-mms-bitfields" => build.flags.microsoft_bitfields = Some(true),
                 "-mno-ms-bitfields" => build.flags.microsoft_bitfields = Some(false),

@@ -4,7 +4,8 @@
 //! random access and a hash lookup on each. Here the entries are read in order, from fixed offsets
 //! and almost without branches, into a table that fits the cache. The fingerprints cover the same
 //! facts, and so group types alike, but are different numbers. That is harmless: equal types that
-//! are told apart are merged later. Anything unusual, damage included, sends the whole unit down the general path.
+//! are told apart are merged later. Anything unusual, damage included, sends the whole unit down the
+//! general path.
 
 use slabfit_layout::Language;
 
@@ -13,7 +14,7 @@ use super::attributes::{Class, Field};
 use super::entry::{Entry, is_record};
 use super::fingerprint::{Hash, Use};
 use super::outline::{check_end, may_declare_c_types};
-use super::shapes::{Part, Shape};
+use super::shapes::{Part, Shape, is_known_by_line};
 use super::unit::{Unit, terminated};
 
 /// An offset that no entry has, for a reference to `void`.
@@ -60,7 +61,7 @@ struct TypeSlot {
     /// Of the tag and the name.
     name: u64,
     /// Of all else that is in the entry and its children, but the types that they refer to.
-    content: u64,
+    content: Hash,
     /// By [`Use`].
     fingerprints: [u64; 2],
 }
@@ -68,11 +69,17 @@ struct TypeSlot {
 /// What one entry adds to a fingerprint.
 #[derive(Clone, Copy)]
 struct EntryDigest {
-    name: u64,
+    name_key: u64,
     content: u64,
     inner: u32,
-    is_definition: bool,
     end: usize,
+}
+
+impl EntryDigest {
+    #[inline(always)]
+    fn add_to(self, parent: &mut Hash) {
+        parent.add(self.name_key ^ self.content);
+    }
 }
 
 /// Reused from unit to unit.
@@ -115,7 +122,7 @@ impl Table {
             let TypeSlot { offset, tag, inner, name, .. } = self.types[index];
             let mut hash = Hash(name);
             if tag == gimli::DW_TAG_enumeration_type {
-                hash.add(self.types[index].content);
+                hash.add(self.types[index].content.0);
                 hash.add(enumerators(unit, offset)?);
             } else if tag == gimli::DW_TAG_typedef {
                 // The typedef is the name of an enum that has none, and so stands for its values.
@@ -208,7 +215,7 @@ impl Table {
         let is_indirect =
             matches!(slot.tag, gimli::DW_TAG_pointer_type | gimli::DW_TAG_subroutine_type);
         let usage_within = if is_indirect { Use::ByName } else { usage };
-        hash.add(slot.content);
+        hash.add(slot.content.0);
         if slot.tag == gimli::DW_TAG_enumeration_type && !slot.has_name {
             hash.add(enumerators(unit, slot.offset)?);
         }
@@ -226,6 +233,7 @@ impl Table {
         Some(fingerprint)
     }
 
+    #[inline(never)]
     fn read(&mut self, unit: &Unit<'_>) -> Option<()> {
         let entries = &unit.entries;
         self.types.clear();
@@ -251,9 +259,7 @@ impl Table {
             match (shape.part, parent) {
                 (Part::Child, Some(parent)) => {
                     let digest = digest(unit, shape, offset, attributes)?;
-                    let mut content = Hash(self.types[parent as usize].content);
-                    content.add(digest.name.rotate_left(32) ^ digest.content);
-                    self.types[parent as usize].content = content.0;
+                    digest.add_to(&mut self.types[parent as usize].content);
                     self.child_types.push(digest.inner);
                     at = digest.end;
                 }
@@ -283,23 +289,22 @@ impl Table {
 
     #[inline(always)]
     fn add_type(&mut self, shape: &Shape, offset: u32, digest: EntryDigest) {
+        let mut name = Hash(digest.name_key);
+        name.add(u64::from(shape.tag.0) << 48);
         // Behind a pointer these count by their name alone.
-        let by_name = if super::outline::is_type(shape.tag) {
-            digest.name.max(UNFINISHED + 1)
-        } else {
-            UNKNOWN
-        };
+        let by_name =
+            if super::outline::is_type(shape.tag) { name.0.max(UNFINISHED + 1) } else { UNKNOWN };
         let first_child = self.child_types.len() as u32;
         self.indexes[offset as usize] = self.types.len() as u32;
         self.types.push(TypeSlot {
             offset,
             tag: shape.tag,
             has_name: shape.has_name,
-            is_definition: digest.is_definition && is_record(shape.tag),
+            is_definition: shape.defines_record,
             inner: digest.inner,
             children: (first_child, first_child),
-            name: digest.name,
-            content: digest.content,
+            name: name.0,
+            content: Hash(digest.content),
             fingerprints: [UNKNOWN, by_name],
         });
     }
@@ -319,7 +324,7 @@ fn enumerators(unit: &Unit<'_>, offset: u32) -> Option<u64> {
             return None;
         }
         let digest = digest(unit, shape, at, attributes)?;
-        hash.add(digest.name.rotate_left(32) ^ digest.content);
+        digest.add_to(&mut hash);
         at = digest.end;
     }
     Some(hash.0)
@@ -334,13 +339,10 @@ fn digest(unit: &Unit<'_>, shape: &Shape, offset: usize, attributes: usize) -> O
         None => any_offsets(unit, offset)?,
     };
     let [amount, trait_value, rare] = numbers;
-    let (mut name, mut content) = (Hash(name), Hash(amount));
-    name.add(u64::from(shape.tag.0) << 48);
-    content.add(shape.wanted_fields);
-    content.add(trait_value ^ rare);
-    let has = |field: Field| shape.wanted_fields & 1 << field as u8 != 0;
-    let is_definition = has(Field::ByteSize) && !has(Field::Declaration);
-    Some(EntryDigest { name: name.0, content: content.0, inner, is_definition, end })
+    let mut content = Hash(shape.seed ^ amount);
+    // The rotation keeps the small numbers clear of each other, and of a line.
+    content.add(trait_value.rotate_left(52) ^ rare);
+    Some(EntryDigest { name_key: name, content: content.0, inner, end })
 }
 
 /// The name's key; the amount, the trait and a hash of rarer numbers; the type; the end.
@@ -360,8 +362,7 @@ fn fixed_offsets(unit: &Unit<'_>, shape: &Shape, mut at: usize) -> Option<Values
     if direct.name_class != Class::InlineString {
         name = name_key(unit, direct.name_class, direct.name.read(window))?;
     }
-    let line =
-        if is_known_by_line(shape.has_name, shape.tag) { direct.line.read(window) } else { 0 };
+    let line = direct.line.read(window);
     let numbers = [direct.amount.read(window), direct.trait_value.read(window), line << 32];
     Some((name, numbers, direct.inner.read(window) as u32, at + usize::from(direct.size)))
 }
@@ -397,12 +398,6 @@ fn any_offsets(unit: &Unit<'_>, offset: usize) -> Option<Values> {
     }
     let trait_value = Field::TRAITS.into_iter().find_map(|field| entry.number(field));
     Some((name, [amount, trait_value.unwrap_or(0), rare.0], inner, entry.end))
-}
-
-/// Two unnamed types with the same members are still two declarations.
-#[inline(always)]
-fn is_known_by_line(has_name: bool, tag: gimli::DwTag) -> bool {
-    !has_name && super::outline::is_type(tag)
 }
 
 #[inline(always)]

@@ -7,6 +7,8 @@ use gimli::{DwAt, DwForm, DwTag, Encoding, EndianSlice, LittleEndian, Reader as 
 
 use super::Fault;
 use super::attributes::{Class, Coding, Field, storage};
+use super::entry::is_record;
+use super::fingerprint::Hash;
 
 /// Real entries have about twenty. Attributes of no size could otherwise make one byte cost any time.
 const MAX_ATTRIBUTES: usize = 256;
@@ -45,8 +47,9 @@ pub(super) struct Shape {
     pub(super) ends_with_sibling: bool,
     pub(super) to_read: Plan,
     pub(super) to_skip: Plan,
-    /// One bit for each [`Field`] that it has and that is part of a type's identity.
-    pub(super) wanted_fields: u64,
+    /// Of the tag, and of which fields it has among those that are part of a type's identity.
+    pub(super) seed: u64,
+    pub(super) defines_record: bool,
     pub(super) part: Part,
     pub(super) direct: Option<Direct>,
 }
@@ -115,6 +118,7 @@ pub(super) struct Direct {
     pub(super) amount: FixedNumber,
     /// One of [`Field::TRAITS`].
     pub(super) trait_value: FixedNumber,
+    /// Zero unless the type [is known by it](is_known_by_line).
     pub(super) line: FixedNumber,
     pub(super) size: u8,
 }
@@ -251,21 +255,32 @@ impl Shapes {
             ends_with_sibling: false,
             to_read: Plan { start: self.steps.len() as u32, ..Plan::default() },
             to_skip: Plan::default(),
-            wanted_fields: 0,
+            seed: 0,
+            defines_record: false,
             direct: None,
         };
         if describes_code(tag) {
             return self.compile_for_skipping(input, shape);
         }
         let mut direct = Direct::new();
+        // One bit for each.
+        let mut fields = 0_u64;
         let mut is_direct = shape.part != Part::Other;
         for _ in 0..MAX_ATTRIBUTES {
             let (attribute, form) = input.attribute()?;
             if attribute.0 == 0 && form.0 == 0 {
                 shape.to_skip.start = u32::try_from(self.steps.len()).map_err(|_| too_many())?;
                 self.steps.append(skip_steps);
-                shape.has_name = shape.wanted_fields & 1 << Field::Name as u8 != 0;
-                shape.wanted_fields &= !INCIDENTAL;
+                let has = |field: Field| fields & 1 << field as u8 != 0;
+                shape.has_name = has(Field::Name);
+                shape.defines_record =
+                    is_record(tag) && has(Field::ByteSize) && !has(Field::Declaration);
+                let mut seed = Hash(u64::from(tag.0) << 48);
+                seed.add(fields & !INCIDENTAL);
+                shape.seed = seed.0;
+                if !is_known_by_line(shape.has_name, tag) {
+                    direct.line = FixedNumber::default();
+                }
                 shape.direct = is_direct.then_some(direct);
                 return Ok(shape);
             }
@@ -283,8 +298,8 @@ impl Shapes {
                 Some(size) => shape.to_skip.trailing_gap += size,
                 None => shape.to_skip.push(skip_steps, step),
             }
-            is_direct = is_direct && direct.add(&step, shape.wanted_fields).is_some();
-            shape.wanted_fields |= 1 << step.field as u8;
+            is_direct = is_direct && direct.add(&step, fields).is_some();
+            fields |= 1 << step.field as u8;
             shape.ends_with_sibling = step.field == Field::Sibling && form == gimli::DW_FORM_ref4;
         }
         Err(too_many())
@@ -324,6 +339,12 @@ impl Shapes {
     pub(super) fn steps(&self, plan: Plan) -> &[Step] {
         &self.steps[plan.start as usize..][..usize::from(plan.count)]
     }
+}
+
+/// Two unnamed types with the same members are still two declarations.
+#[inline(always)]
+pub(super) fn is_known_by_line(has_name: bool, tag: DwTag) -> bool {
+    !has_name && super::outline::is_type(tag)
 }
 
 fn describes_code(tag: DwTag) -> bool {

@@ -190,7 +190,11 @@ impl<'a> Unit<'a> {
     }
 
     pub(super) fn text(&self, entry: &Entry, field: Field) -> Result<Option<Cow<'a, str>>, Fault> {
-        Ok(self.bytes(entry, field)?.map(String::from_utf8_lossy))
+        // The strict check is many times quicker, and nearly always passes.
+        let decoded = |bytes| {
+            str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from)
+        };
+        Ok(self.bytes(entry, field)?.map(decoded))
     }
 
     pub(super) fn bytes(&self, entry: &Entry, field: Field) -> Result<Option<&'a [u8]>, Fault> {
