@@ -196,7 +196,7 @@ impl Input<'_> {
         Ok((DwAt(self.bytes.read_uleb128_u16()?), DwForm(self.bytes.read_uleb128_u16()?)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, attribute: DwAt, form: DwForm) -> Result<Step, Fault> {
         let known = self
             .forms

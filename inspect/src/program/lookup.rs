@@ -104,8 +104,7 @@ impl<'a> Program<'a> {
         &self,
         sizes: RangeInclusive<u64>,
     ) -> impl Iterator<Item = EntryId> {
-        let units = 0..self.units.len() as u32;
-        self.distinct(units.flat_map(move |unit| self.records_in(unit, sizes.clone())))
+        self.distinct_where(move |named| is_record_sized(named, &sizes))
     }
 
     pub(super) fn records_in(
@@ -113,16 +112,24 @@ impl<'a> Program<'a> {
         unit: u32,
         sizes: RangeInclusive<u64>,
     ) -> impl Iterator<Item = EntryId> {
-        self.entries_in(unit, move |named| {
-            is_record(named.tag) && named.size.is_some_and(|size| sizes.contains(&size))
-        })
+        self.entries_in(unit, move |named| is_record_sized(named, &sizes))
     }
 
     pub(super) fn with_tag(&self, tag: gimli::DwTag) -> impl Iterator<Item = EntryId> {
-        let has_tag = move |named: &Named<'_>| named.tag == tag;
-        self.distinct(
-            (0..self.units.len() as u32).flat_map(move |unit| self.entries_in(unit, has_tag)),
-        )
+        self.distinct_where(move |named| named.tag == tag)
+    }
+
+    /// Of the types that have a size. Nearly all are copies from headers, which are weeded out once.
+    fn distinct_where(
+        &self,
+        is_wanted: impl Fn(&Named<'_>) -> bool,
+    ) -> impl Iterator<Item = EntryId> {
+        let all = self.distinct_types.get_or_init(|| {
+            let units = 0..self.units.len() as u32;
+            let sized = units.flat_map(|unit| self.entries_in(unit, |named| named.size.is_some()));
+            self.distinct(sized).collect()
+        });
+        all.iter().copied().filter(move |&id| self.named(id).is_some_and(&is_wanted))
     }
 
     fn entries_in(
@@ -164,6 +171,10 @@ impl<'a> Program<'a> {
             .zip(unit.name)
             .is_some_and(|(a, b)| last_part(a.slice()) == last_part(b.slice()))
     }
+}
+
+fn is_record_sized(named: &Named<'_>, sizes: &RangeInclusive<u64>) -> bool {
+    is_record(named.tag) && named.size.is_some_and(|size| sizes.contains(&size))
 }
 
 /// The last part of a qualified name, less its template arguments.

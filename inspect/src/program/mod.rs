@@ -9,6 +9,8 @@ mod lookup;
 mod lower;
 mod types;
 
+use std::sync::OnceLock;
+
 use foldhash::HashMap;
 use gimli::{AttributeValue, DwAt, EndianSlice, LittleEndian, UnitOffset, UnitType};
 use rayon::prelude::*;
@@ -63,6 +65,8 @@ pub(crate) struct Program<'a> {
     by_signature: HashMap<u64, EntryId>,
     /// Definitions, sorted by the hash of their name's stem.
     by_stem: Vec<(u64, EntryId)>,
+    distinct_types: OnceLock<Vec<EntryId>>,
+    has_cpp: bool,
     /// Modules of which a unit is damaged, or is kept in a `.dwo` file.
     partly_read: Vec<usize>,
 }
@@ -115,7 +119,20 @@ impl<'a> Program<'a> {
                 }));
         }
         by_stem.par_sort_unstable();
-        Self { files, units, by_signature, by_stem, partly_read }
+        let has_cpp = units.iter().any(|each| each.index.is_cpp);
+        Self {
+            files,
+            units,
+            by_signature,
+            by_stem,
+            distinct_types: OnceLock::new(),
+            has_cpp,
+            partly_read,
+        }
+    }
+
+    pub(crate) fn has_cpp(&self) -> bool {
+        self.has_cpp
     }
 
     pub(crate) fn partly_read(&self) -> &[usize] {

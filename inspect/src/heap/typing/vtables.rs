@@ -62,6 +62,8 @@ impl Tracer<'_> {
 
     /// The class of the object that has a vtable pointer at this address, and where it starts.
     pub(super) fn dynamic_type(&mut self, address: u64) -> Option<(Option<TypeId>, u64)> {
+        // Looking a symbol up can mean decompressing a library's debug file.
+        self.types.program.has_cpp().then_some(())?;
         let pointer = self.image.word(address)?;
         let class = match self.vtables.classes.get(&pointer) {
             Some(known) => *known,
