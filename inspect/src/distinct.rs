@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
+use rayon::prelude::*;
 use slabfit_layout::names::scalar_identity;
 use slabfit_layout::{Form, Qualifier, Record, Role, Type};
 
@@ -16,7 +17,7 @@ use crate::catalog::Definition;
 /// Sorts by name. Of equal definitions the earliest stays, with the aliases of all.
 pub(crate) fn merged(mut definitions: Vec<Definition>) -> Vec<Definition> {
     definitions.iter_mut().enumerate().for_each(|(index, each)| each.position = index);
-    definitions.sort_by(|a, b| a.name.cmp(&b.name));
+    definitions.par_sort_by(|a, b| a.name.cmp(&b.name));
     let mut digests = Digests::default();
     let mut keepers = Vec::with_capacity(definitions.len());
     for namesakes in definitions.chunk_by(|a, b| a.name == b.name) {

@@ -75,6 +75,9 @@ pub fn is_unsafe(character: char) -> bool {
 /// `2474160` as `2,474,160`.
 pub fn grouped(number: impl Into<u128>) -> String {
     let digits = number.into().to_string();
+    if digits.len() <= 3 {
+        return digits;
+    }
     let mut text = String::with_capacity(digits.len() + digits.len() / 3);
     for (index, digit) in digits.chars().enumerate() {
         if index > 0 && (digits.len() - index) % 3 == 0 {

@@ -152,8 +152,8 @@ fn print_types(
         if uses_allocators { args.allocators.chosen(Some(catalog))? } else { Vec::new() };
     let mismatches = allocators::warn(catalog, &allocators);
 
-    let mut types =
-        args.reading.threads()?.install(|| catalog.appraise(args.assumptions(), is_wanted));
+    let threads = args.reading.threads()?;
+    let mut types = threads.install(|| catalog.appraise(args.assumptions(), is_wanted));
     let ranking = match key {
         SortKey::Size => Ranking::Size,
         SortKey::Padding => Ranking::Padding,
@@ -173,7 +173,7 @@ fn print_types(
 
     let document = || {
         let mut document = args.document("Types", catalog, &mismatches);
-        report::write(args, &types, &allocators, &mut document);
+        threads.install(|| report::write(args, &types, &allocators, &mut document));
         document.lines(Vec::from_iter(go_caveat.clone()));
         Ok(document)
     };

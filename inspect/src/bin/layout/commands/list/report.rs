@@ -1,5 +1,6 @@
 //! The table of types.
 
+use rayon::prelude::*;
 use slabfit_inspect::Appraisal;
 use slabfit_layout::{Allocator, Bits};
 
@@ -86,12 +87,13 @@ fn table(types: &[Appraisal<'_>], allocators: &[Allocator], shows_files: bool) -
     columns.push(Column::code("Type"));
     columns.extend(shows_files.then(|| Column::code("File")));
     let mut table = Table::new(columns).sortable();
-    for each in types {
+    let column_count = table.column_count();
+    let row = |each: &Appraisal<'_>| {
         let (record, coverage) = (each.definition().record(), each.coverage());
         let advised = each.advised_size();
         let advice =
             |number| advised.map_or("-".to_owned(), |it| marked(number, it.doubt().is_some()));
-        let mut cells = Vec::with_capacity(table.column_count());
+        let mut cells = Vec::with_capacity(column_count);
         let counts = [record.size(), record.members().len() as u64, coverage.holes().len() as u64];
         cells.extend(counts.map(grouped));
         cells.push(bytes_and_bits(coverage.total_padding()));
@@ -109,6 +111,9 @@ fn table(types: &[Appraisal<'_>], allocators: &[Allocator], shows_files: bool) -
         }));
         cells.push(name(each, !shows_files, !allocators.is_empty()));
         cells.extend(record.origin().filter(|_| shows_files).map(ToString::to_string));
+        cells
+    };
+    for cells in types.par_iter().map(row).collect::<Vec<_>>() {
         table.row(cells);
     }
     table
