@@ -78,6 +78,9 @@ impl PathFilter {
     /// folder cannot leave its types out unnoticed. So must each glob to exclude, if most types
     /// have no file, as in Rust and BTF.
     pub fn ensure_used(&self, catalogs: &[&Catalog]) -> Result<(), Error> {
+        if self.is_empty() {
+            return Ok(());
+        }
         let origins = || {
             catalogs.iter().flat_map(|catalog| {
                 let records = catalog.definitions().iter().filter_map(|it| it.record().origin());
