@@ -8,7 +8,8 @@ use crate::support::*;
 
 const TYPES: usize = 8;
 /// In these, a dangling pointer is hard to tell from a live one.
-const HARD_SEEDS: [u64; 11] = [332, 352, 401, 436, 473, 559, 720, 841, 2465, 3320, 3713];
+const HARD_SEEDS: [u64; 14] =
+    [332, 352, 401, 436, 473, 559, 720, 841, 2069, 2465, 3320, 3713, 6127, 7071];
 
 const PRELUDE: &str = "
 #include <stdint.h>

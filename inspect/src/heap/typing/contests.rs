@@ -1,4 +1,4 @@
-//! Decides between two types that are claimed for one chunk, and which claims to doubt.
+//! Decides between two types that are claimed for one chunk.
 //!
 //! Stale pointers are common, and a freed chunk is soon reused for another type of the same size.
 //! So the first claim must not simply win.
@@ -10,13 +10,13 @@ use foldhash::HashSet;
 use super::claims::{Claim, Evidence, Placement, Strength, View};
 use super::plan::Slot;
 use super::plausibility::Verdict;
-use super::tracer::{DOUBTED, HAS_CHILDREN, RIVALLED, Record, SECONDED, STRAYED, Tracer};
+use super::tracer::{DOUBTED, HAS_CHILDREN, RIVALLED, Record, SECONDED, Tracer};
 use crate::program::{Shape, TypeId};
 
 /// An edge with this many sound pointers, and none that is stale, has shown what it holds.
 const ENOUGH_POINTERS: u32 = 8;
 /// One of an object's pointers may agree with a wrong type by chance, but seldom this many.
-const CONVINCING_HITS: u32 = 2;
+pub(super) const CONVINCING_HITS: u32 = 2;
 /// More claims than this on one chunk add nothing.
 const MAX_CONTESTANTS: usize = 8;
 
@@ -32,12 +32,17 @@ pub(super) struct Rulings {
 }
 
 impl Record {
-    fn is_proven(self) -> bool {
+    pub(super) fn is_proven(self) -> bool {
         self.stale == 0 && self.sound >= ENOUGH_POINTERS
     }
 }
 
 impl Rulings {
+    #[inline]
+    pub(super) fn is_guessed(&self, chunk: u32) -> bool {
+        !self.guessed.is_empty() && self.guessed.contains(&chunk)
+    }
+
     #[inline]
     pub(super) fn forbids(&self, chunk: u32, ty: TypeId) -> bool {
         !self.forbidden.is_empty() && self.forbidden.contains(&(chunk, ty))
@@ -45,11 +50,11 @@ impl Rulings {
 }
 
 impl Tracer<'_> {
-    fn view_of(&self, claim: Claim) -> &View {
+    pub(super) fn view_of(&self, claim: Claim) -> &View {
         &self.tables.views[claim.view().unwrap_or(0)]
     }
 
-    fn record_behind(&self, claim: Claim) -> Record {
+    pub(super) fn record_behind(&self, claim: Claim) -> Record {
         let view = self.view_of(claim);
         self.records[view.edge as usize][usize::from(view.is_second_hand)]
     }
@@ -110,6 +115,8 @@ impl Tracer<'_> {
         let is_news = rivals.len() < MAX_CONTESTANTS
             && !rivals.iter().any(|rival| rival.view() == new.view());
         rivals.extend(is_news.then_some(new));
+        // It may yet win, and is unfounded if the object that it came from loses its own type.
+        self.pass.leads += u64::from(is_news);
         is_news
     }
 
@@ -243,68 +250,7 @@ impl Tracer<'_> {
         (is_sure, is_kept, verdict.faults == 0, tier, is_proven, verdict.hits > 0)
     }
 
-    /// Marks the chunks whose only evidence is a pointer that may well be stale.
-    pub(super) fn cast_doubt(&mut self) {
-        let mut doubted = Vec::new();
-        for chunk in 0..self.pass.claims.len() {
-            if self.is_doubtful(chunk) {
-                self.pass.marks[chunk] |= DOUBTED;
-                doubted.push(chunk as u32);
-            }
-        }
-        // If a chunk's type is wrong, then what it really points to was never claimed for it.
-        for chunk in doubted {
-            for target in self.targets_in(self.content(chunk)) {
-                if self.rests_on_one_pointer(target) {
-                    self.pass.marks[target as usize] |= DOUBTED;
-                }
-            }
-        }
-    }
-
-    fn rests_on_one_pointer(&self, chunk: u32) -> bool {
-        let claim = self.pass.claims[chunk as usize];
-        matches!(self.strength_of(chunk), Some(Strength::Loose | Strength::Fitting))
-            && self.view_of(claim).kind.evidence != Evidence::List
-            && self.pass.marks[chunk as usize] & SECONDED == 0
-            && !self.record_behind(claim).is_proven()
-    }
-
-    #[inline]
-    fn is_doubtful(&mut self, chunk: usize) -> bool {
-        let (claim, marks) = (self.pass.claims[chunk], self.pass.marks[chunk]);
-        let Some(view) = claim.view().map(|view| &self.tables.views[view]) else { return false };
-        if !self.rulings.guessed.is_empty() && self.rulings.guessed.contains(&(chunk as u32)) {
-            return true;
-        }
-        let is_open = match view.strength {
-            Strength::Scalar | Strength::SelfDescribed => false,
-            // An owner in a frame may have been dropped, and its chunk reused.
-            Strength::Owned => {
-                view.is_second_hand
-                    || marks & RIVALLED != 0 && self.edges[view.edge as usize].is_in_frame
-            }
-            Strength::Loose | Strength::Fitting => view.kind.evidence != Evidence::List,
-        };
-        let record = self.record_behind(claim);
-        if is_open && record.roomy > record.sound / 2 {
-            return true;
-        }
-        let is_vouched_for = record.is_proven() || marks & SECONDED != 0;
-        let is_rivalled = marks & (RIVALLED | STRAYED) != 0;
-        if !is_open || is_vouched_for && !is_rivalled {
-            return false;
-        }
-        let (objects, is_loose) = (view.kind.objects, view.strength == Strength::Loose);
-        let verdict = self.judge_first(chunk as u32, claim, objects);
-        if is_rivalled {
-            // The untyped pointer may be the true holder, unless the object speaks for itself.
-            return !is_vouched_for || verdict.faults > 0 || verdict.hits < CONVINCING_HITS;
-        }
-        record.stale > 0 || is_loose || verdict.faults > 0
-    }
-
-    fn judge_first(&mut self, chunk: u32, claim: Claim, objects: Placement) -> Verdict {
+    pub(super) fn judge_first(&mut self, chunk: u32, claim: Claim, objects: Placement) -> Verdict {
         match claim.count {
             0 => Verdict::default(),
             _ => self.judge_at(objects.ty, self.chunk(chunk).address() + objects.offset),

@@ -5,7 +5,7 @@
 //! container (`cpp`, `rust`, `postgres`) makes a claim on a chunk, and `contests` decides between
 //! claims that disagree. What C leaves unsaid is inferred once the plain pointers have run out:
 //! `lengths` of arrays, the objects on intrusive `lists`, and the live arms of `unions`. `hints`
-//! supply the rest.
+//! supply the rest. Last, `doubts` and `subtypes` say which counts are only bounds.
 //!
 //! It runs on one thread, so the result never depends on their number.
 
@@ -13,6 +13,7 @@ mod chunks;
 mod claims;
 mod contests;
 mod cpp;
+mod doubts;
 mod facts;
 mod hints;
 mod lengths;
@@ -186,17 +187,7 @@ impl<'a> Tracer<'a> {
     }
 
     fn into_typing(self, gaps: Vec<Gap>) -> Typing<'a> {
-        // What a doubted object points to is no surer than it is.
-        let holders = self.tables.holders;
-        let mut doubted_holders = vec![false; holders.len()];
-        for (claim, marks) in self.pass.claims.iter().zip(&self.pass.marks) {
-            if marks & DOUBTED != 0 && marks & tracer::HAS_CHILDREN != 0 && claim.view().is_some() {
-                doubted_holders[claim.holder as usize] = true;
-            }
-        }
-        for (number, holder) in holders.iter().enumerate() {
-            doubted_holders[number] |= doubted_holders[holder.parent as usize];
-        }
+        let doubted_holders = self.doubted_holders();
         let mut undecided = self.rulings.undecided;
         undecided.retain(|&chunk, _| self.pass.claims[chunk as usize].view().is_none());
         Typing {
@@ -204,7 +195,7 @@ impl<'a> Tracer<'a> {
             types: self.types,
             claims: self.pass.claims,
             views: self.tables.views,
-            holders,
+            holders: self.tables.holders,
             labels: self.edges.into_iter().map(|edge| edge.label).collect(),
             undecided,
             gaps,

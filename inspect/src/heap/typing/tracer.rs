@@ -107,7 +107,7 @@ pub(super) struct Pass {
     pub(super) last_objects: Vec<u64>,
     unscanned: VecDeque<u32>,
     seen_uncertain: HashSet<(u64, TypeId)>,
-    /// Counts the claims that were installed, and the pointers that were put by for later.
+    /// Counts the claims that were installed or contested, and the pointers that were put by for later.
     pub(super) leads: u64,
     taken: u64,
 }
