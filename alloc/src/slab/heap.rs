@@ -37,7 +37,7 @@ pub(crate) struct Heap {
     /// The words of the current block's bitmap that the cursor has yet to reach.
     claimed: [Cell<usize>; BITMAP_WORDS],
     claimed_start: Cell<NonNull<u8>>,
-    /// The bitmap of an empty block.
+    /// The bitmap of an empty block. Words beyond its slots mean nothing.
     all_free: [usize; BITMAP_WORDS],
     /// The id of the current block, until its slots are handed back.
     claimed_id: Gauge,

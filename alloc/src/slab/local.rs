@@ -3,11 +3,11 @@
 //! A free that pushes its slot on the stash, and an allocation that pops it, skip the heap's bitmaps
 //! and lists. The stash takes slots only from full blocks, because reusing one in a sparse block
 //! would keep that block from draining. When it overflows, its slots go back to the heap together,
-//! and it takes no more until the next allocation. So a block's free slots are either in the stash or in its bitmap, and the stash keeps no more
-//! memory from being released than its slots' own size.
+//! and it takes no more until the next allocation. So a block's free slots are either in the stash
+//! or in its bitmap, and the stash keeps no more memory from being released than its slots' own size.
 //!
-//! A stash that overflowed then grows to fit the run of frees, so that bursts stay within it. A second
-//! later it is emptied and starts small again, which shows the heap what is still in use.
+//! After an overflow it grows to fit the run of frees, so that bursts stay within it. A second later
+//! it is emptied and starts small again, which shows the heap what is still in use.
 
 use std::cell::Cell;
 use std::ptr::NonNull;
@@ -101,7 +101,7 @@ impl Local {
         }
         let Some(now) = clock::now() else { return };
         self.grown_at.set(self.grown_at.get().or(Some(now)));
-        self.stash.set_capacity(needed.next_power_of_two().min(largest).max(overflow.capacity));
+        self.stash.set_capacity(needed.next_power_of_two().min(largest));
         self.stash.set_countdown(0);
     }
 

@@ -205,6 +205,7 @@ mod tests {
             ),
             ("Option<crate::Reply>", "core::option::Option<app::Reply>"),
             ("Option<NonZeroU32>", "core::option::Option<core::num::nonzero::NonZero<u32>>"),
+            ("vector<crate>", "std::vector<crate, std::allocator<crate> >"),
             ("std::map<int,unsigned long>", MAP),
             ("map<std::int32_t, size_t>", MAP),
             ("std::vector<std::string>", STRINGS),

@@ -204,10 +204,11 @@ impl Parser<'_> {
             let word = self.word();
             let has_arguments = self.eat("<") || self.eat("::<");
             let arguments = if has_arguments { Some(self.arguments(depth + 1)?) } else { None };
-            if word != "crate" {
-                segments.push(Segment { word, arguments });
-            }
+            segments.push(Segment { word, arguments });
             if !self.eat("::") {
+                if segments.len() > 1 && segments[0].word == "crate" {
+                    segments.remove(0);
+                }
                 return Some(segments);
             }
         }

@@ -2,11 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::compile_commands::CompileCommand;
 use super::declaration::tokens::{TokenKind, lex};
 use super::project::search_path;
+
+/// The headers that have been followed, for each list of folders to find their includes in.
+pub(super) type Searched = HashMap<Vec<PathBuf>, HashSet<PathBuf>>;
 
 /// One `#include` of a file that is the project's own.
 struct Include {
@@ -36,10 +39,11 @@ pub(super) fn text_before(command: &CompileCommand, header: &Path) -> Option<Str
 pub(super) fn text_through(
     command: &CompileCommand,
     header: &Path,
-    searched: &mut HashSet<PathBuf>,
+    searched: &mut Searched,
 ) -> Option<String> {
     let read = |file: &Path| std::fs::read(file).ok().map(crate::text::decode);
     let (text, folders) = (read(&command.file)?, include_folders(command));
+    let searched = searched.entry(folders.clone()).or_default();
     for first in includes(&command.file, &text, &folders) {
         let mut pending = vec![first.header.clone()];
         while let Some(file) = pending.pop() {
@@ -62,10 +66,10 @@ fn includes(file: &Path, text: &str, folders: &[PathBuf]) -> Vec<Include> {
     for token in lex(text).tokens.iter().filter(|token| token.kind == TokenKind::Directive) {
         let directive = token.text[1..].trim_start();
         if let Some(path) = included_path(directive) {
-            let mut places = file.parent().into_iter().chain(folders.iter().map(PathBuf::as_path));
-            let header = places.find_map(|folder| folder.join(path).canonicalize().ok());
+            let places = file.parent().into_iter().chain(folders.iter().map(PathBuf::as_path));
+            let header = places.map(|folder| folder.join(path)).find(|header| header.is_file());
             let line_start = text[..token.start].trim_end_matches([' ', '\t']).len();
-            let header = header.filter(|header| header.is_file());
+            let header = header.and_then(|header| header.canonicalize().ok());
             found.extend(header.map(|header| Include { header, line_start, open_conditions }));
         } else if directive.starts_with("if") {
             open_conditions += 1;

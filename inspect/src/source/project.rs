@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::compile_commands::{CompileCommand, CompileCommands, FILE_NAME, normalised};
 use super::compiler::{Dialect, Settings};
-use super::includes::{include_folders, text_before, text_through};
+use super::includes::{Searched, include_folders, text_before, text_through};
 
 /// How many of the nearest source files are searched for one that includes a header.
 const MAX_SOURCES_SEARCHED: usize = 2000;
@@ -79,7 +79,7 @@ impl<'a> Model<'a> {
             Reverse((entry.file.file_stem() == file.file_stem(), closeness))
         });
         let searched = || nearest.iter().copied().take(MAX_SOURCES_SEARCHED);
-        let mut headers = foldhash::HashSet::default();
+        let mut headers = Searched::default();
         let includer =
             searched().find_map(|it| Some((it, text_before(it, &real)?))).or_else(|| {
                 searched().find_map(|it| Some((it, text_through(it, &real, &mut headers)?)))
@@ -104,10 +104,18 @@ impl<'a> Model<'a> {
 
 /// The flags that can change a layout, in one order.
 fn layout_flags(command: &CompileCommand) -> Vec<String> {
-    let mut flags = with_response_files(command);
-    flags.retain(|flag| {
-        ["-D", "-U", "-m", "-fpack", "-fshort"].iter().any(|it| flag.starts_with(it))
-    });
+    const PREFIXES: [&str; 5] = ["-D", "-U", "-m", "-fpack", "-fshort"];
+    let (mut flags, mut words) = (Vec::new(), with_response_files(command).into_iter());
+    while let Some(mut flag) = words.next() {
+        if flag == "-D" || flag == "-U" {
+            flag.extend(words.next());
+        }
+        // The kernel's build and CMake give each file or library one of these.
+        let only_names = flag.starts_with("-DKBUILD_") || flag.ends_with("_EXPORTS");
+        if PREFIXES.iter().any(|prefix| flag.starts_with(prefix)) && !only_names {
+            flags.push(flag);
+        }
+    }
     flags.sort_unstable();
     flags
 }

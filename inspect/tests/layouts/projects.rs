@@ -150,7 +150,7 @@ fn a_header_has_the_flags_of_a_source_that_uses_it_or_a_warning() {
         .write("src/a.c", "/*\n#include <deep.h>\n*/\n#include <shared.h>")
         .write("src/b.c", "#include <all.h>\n#include <shared.h>");
     let entry = |file: &str, width: u32| {
-        let command = format!("cc -Iinclude -DWIDTH={width} -c {file}");
+        let command = format!("cc -Iinclude -D WIDTH={width} -c {file}");
         json!({"directory": scratch.path(""), "file": file, "command": command})
     };
     let commands = json!([entry("src/a.c", 1), entry("src/b.c", 2)]);

@@ -7,14 +7,12 @@ use super::tracer::{DOUBTED, HAS_CHILDREN, RIVALLED, SECONDED, STRAYED, Tracer};
 impl Tracer<'_> {
     /// Marks the chunks whose only evidence is a pointer that may well be stale.
     pub(super) fn cast_doubt(&mut self) {
-        let mut is_any_doubted = false;
         for chunk in 0..self.pass.claims.len() {
             if self.is_doubtful(chunk) {
                 self.pass.marks[chunk] |= DOUBTED;
-                is_any_doubted = true;
             }
         }
-        if is_any_doubted {
+        if self.pass.marks.iter().any(|marks| marks & DOUBTED != 0) {
             self.doubt_hidden_children();
         }
     }

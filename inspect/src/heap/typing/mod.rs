@@ -154,8 +154,8 @@ pub(crate) fn with_typing<R>(
     gaps.extend((!is_settled).then_some(Gap::UnsettledTypes));
     if !found.is_empty() {
         tracer.note_strays(&roots);
-        tracer.cast_doubt();
         tracer.doubt_bases();
+        tracer.cast_doubt();
     }
 
     Ok(then(&mut tracer.into_typing(gaps)))

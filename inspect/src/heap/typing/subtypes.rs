@@ -2,6 +2,8 @@
 //!
 //! Nothing but a hint can say which, so such a chunk keeps the smaller type, and its count is a bound.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 
 use super::claims::Evidence;
@@ -15,7 +17,7 @@ struct Suspect<'a> {
     size: u64,
     /// A link with data is often the start of a record that is hardly larger.
     may_be_link: bool,
-    larger_sizes: &'a [u64],
+    larger_sizes: &'a BTreeSet<u64>,
 }
 
 impl Tracer<'_> {
@@ -60,13 +62,13 @@ impl Tracer<'_> {
     }
 
     /// For the identity of each type, the sizes of the program's larger records that start with it.
-    fn sizes_by_start(&mut self) -> HashMap<TypeId, Vec<u64>> {
-        let mut sizes: HashMap<TypeId, Vec<u64>> = HashMap::default();
+    fn sizes_by_start(&mut self) -> HashMap<TypeId, BTreeSet<u64>> {
+        let mut sizes: HashMap<TypeId, BTreeSet<u64>> = HashMap::default();
         for record in self.types.records_sized(None, 1..=MAX_EMBEDDER_SIZE) {
             let outer = &self.types[record];
             for first in self.first_members(record).map(|field| &self.types[field.ty]) {
                 if first.is_record() && first.size < outer.size && !is_library(outer) {
-                    sizes.entry(first.identity).or_default().push(outer.size);
+                    sizes.entry(first.identity).or_default().insert(outer.size);
                 }
             }
         }
