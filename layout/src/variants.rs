@@ -63,9 +63,9 @@ impl Record {
 impl<'a> Overlay<'a> {
     /// For a future, the state at each await, the largest first. Its fields are what is held there.
     pub fn awaits(&self) -> Vec<&Arm<'a>> {
+        let is_future = self.record().is_future();
         let is_await = |arm: &&Arm<'a>| {
-            self.record().is_future()
-                && arm.member().name().is_some_and(|name| name.starts_with("Suspend"))
+            is_future && arm.member().name().is_some_and(|name| name.starts_with("Suspend"))
         };
         let mut awaits: Vec<&Arm<'a>> = self.arms().iter().filter(is_await).collect();
         awaits.sort_by_key(|arm| Reverse(arm.size()));

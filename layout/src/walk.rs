@@ -50,7 +50,7 @@ impl<'a> Located<'a> {
     }
 
     /// Whether it is in an arm of a union or an enum, so that its bits are not its alone.
-    pub fn is_in_overlay(&self) -> bool {
+    pub(crate) fn is_in_overlay(&self) -> bool {
         self.is_in_overlay
     }
 

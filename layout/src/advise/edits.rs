@@ -40,8 +40,9 @@ pub(super) fn best_steps(evidence: &Evidence, current_cost: u64) -> (Vec<Step>, 
     if evidence.observed >= MIN_SAMPLE && !evidence.largest.has_tail {
         let mut unions: Vec<_> = union::find(evidence).into_iter().map(Some).collect();
         unions.resize(unions.len().max(1), None);
+        let narrowings = narrow::find(evidence);
         for union in unions {
-            let found = Search { evidence, best: reordered.clone() }.run(union);
+            let found = Search { evidence, best: reordered.clone() }.run(union, &narrowings);
             if found.cost() < best.cost() {
                 best = found;
             }
@@ -67,11 +68,10 @@ pub(super) fn best_steps(evidence: &Evidence, current_cost: u64) -> (Vec<Step>, 
 }
 
 impl Search<'_> {
-    fn run(mut self, union: Option<Union>) -> Trial {
+    fn run(mut self, union: Option<Union>, narrowings: &[Narrowing]) -> Trial {
         let rare = outline::rare_groups(self.evidence, union.as_ref().map(|it| it.tag_member));
-        let narrowings = narrow::find(self.evidence);
         self.keep_unless_dearer(|choice| choice.union = union);
-        self.keep_unless_dearer(|choice| choice.narrowings = narrowings.clone());
+        self.keep_unless_dearer(|choice| choice.narrowings = narrowings.to_vec());
         self.outline_the_rarest(&rare);
 
         // The riskiest are taken back first: a value that does not fit is lost without a sign.
