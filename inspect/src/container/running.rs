@@ -53,7 +53,7 @@ pub(crate) struct LinkedDwarf {
     pub(crate) supplement: Option<Sections>,
 }
 
-/// Reads it from the file itsor from its separate debug file.
+/// Reads it from the file itself or from its separate debug file.
 pub(crate) fn linked_dwarf(path: &Path, debug_dirs: &[PathBuf]) -> Result<LinkedDwarf, Error> {
     let open = |path: &Path| Bytes::open(path).map_err(|error| Error::io(path, &error));
     let label = path.display().to_string();

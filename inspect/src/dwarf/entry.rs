@@ -62,7 +62,7 @@ impl Entry {
 }
 
 #[inline]
-pub(super) fn is_record(tag: DwTag) -> bool {
+pub(crate) fn is_record(tag: DwTag) -> bool {
     matches!(
         tag,
         gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type

@@ -40,6 +40,7 @@ use crate::distinct;
 use crate::error::{Error, ErrorKind};
 use crate::query::Query;
 use crate::reader::Request;
+pub(crate) use entry::is_record;
 use lower::Lowered;
 use units::Units;
 

@@ -7,6 +7,7 @@ use foldhash::fast::FixedState;
 use gimli::{Abbreviation, AttributeValue, DwLang, DwTag, EntriesRaw, UnitRef};
 
 use super::Slice;
+use crate::dwarf::is_record;
 
 const C: [DwLang; 5] = [
     gimli::DW_LANG_C,
@@ -126,13 +127,6 @@ impl<'a> Index<'a> {
         let found = self.named.binary_search_by_key(&offset, |named| named.offset).ok()?;
         Some(&self.named[found])
     }
-}
-
-pub(super) fn is_record(tag: DwTag) -> bool {
-    matches!(
-        tag,
-        gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type
-    )
 }
 
 fn is_type(tag: DwTag) -> bool {

@@ -5,8 +5,9 @@ use std::ops::RangeInclusive;
 use foldhash::HashSet;
 use gimli::AttributeValue;
 
-use super::index::{Named, is_record, stem_hash};
+use super::index::{Named, stem_hash};
 use super::{EntryId, Program};
+use crate::dwarf::is_record;
 
 const MAX_NESTING: usize = 32;
 

@@ -7,7 +7,7 @@ use goblin::elf::program_header::PT_NOTE;
 use goblin::elf::{Elf, ProgramHeader, header, note};
 
 use super::elf::{Headers, is_64_bit_little_endian, part, part_or_less};
-use super::{Capture, FileMapping, Machine, Segment, Segments, Thread, module, word_in};
+use super::{Capture, FileMapping, Machine, Segment, Segments, Thread, module, word_in, words_in};
 use crate::container::Bytes;
 use crate::heap::{Error, Gap};
 
@@ -29,7 +29,7 @@ pub(super) fn read(path: &Path) -> Result<Capture, Error> {
         match (note.name, note.kind) {
             (b"CORE\0", note::NT_PRSTATUS) => {
                 let registers = note.content.get(REGISTERS_OFFSET..).unwrap_or_default();
-                threads.extend(Thread::new(machine, &words(registers).collect::<Vec<_>>()));
+                threads.extend(Thread::new(machine, &words_in(registers).collect::<Vec<_>>()));
             }
             (b"LINUX\0", NT_ARM_TLS) => {
                 if let Some(thread) = threads.last_mut() {
@@ -105,10 +105,6 @@ fn machine_of(label: &str, bytes: &[u8]) -> Result<Machine, Error> {
         header::EM_AARCH64 if is_64_bit_little_endian(&file) => Ok(Machine::Aarch64),
         _ => unsupported("is a core of another machine; only 64-bit x86 and Arm are supported"),
     }
-}
-
-fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
-    bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word))
 }
 
 /// The note has a count and a page size, three words for each mapping, and then their names.

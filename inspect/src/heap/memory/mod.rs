@@ -161,6 +161,12 @@ impl Image {
     }
 }
 
+/// Its whole little-endian words.
+#[inline]
+pub(crate) fn words_in(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word))
+}
+
 /// The little-endian word at `offset`.
 #[inline]
 pub(crate) fn word_in(bytes: &[u8], offset: usize) -> Option<u64> {

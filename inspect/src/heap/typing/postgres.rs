@@ -10,6 +10,7 @@ use super::facts::Facts;
 use super::plan::{Cursor, Plan, Rule};
 use super::plausibility::Verdict;
 use super::tracer::{Object, Tracer, Via};
+use crate::heap::memory::words_in;
 use crate::program::{Field, Shape, TypeId, Types};
 
 /// What a context points to within its own blocks.
@@ -137,7 +138,7 @@ impl Tracer<'_> {
                     );
                     self.claim(chunk, via, array.already_followed());
                 }
-                let pointers = bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
+                let pointers = words_in(bytes);
                 (object.unsigned(0, 4) == holds_pointers).then(|| self.read_cells(pointers, via))
             }
         }

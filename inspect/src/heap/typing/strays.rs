@@ -6,6 +6,7 @@
 use super::claims::{Evidence, Strength};
 use super::roots::Roots;
 use super::tracer::{RIVALLED, STRAYED, Tracer};
+use crate::heap::memory::words_in;
 
 impl Tracer<'_> {
     pub(super) fn note_strays(&mut self, roots: &Roots<'_>) {
@@ -37,7 +38,7 @@ impl Tracer<'_> {
             return Vec::new();
         };
         let range = first.address()..=last.address();
-        let words = bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
+        let words = words_in(bytes);
         words
             .filter(|word| range.contains(word))
             .filter_map(|word| self.map.starting_at(word))

@@ -1,15 +1,13 @@
 //! From the arguments that `census` and `advise` share to a census.
 
-use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use anyhow::Context;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 use slabfit_inspect::heap::{CensusTaker, Error, ErrorKind, Hints, Source};
 
-use super::{InputArgs, PATIENCE};
+use super::{InputArgs, once_slow, progress_bar};
 
 #[derive(clap::Args)]
 pub(crate) struct HeapArgs {
@@ -55,15 +53,9 @@ impl HeapArgs {
         for path in &self.hints {
             taker = taker.hints(Hints::parse(&path.display().to_string(), &saved_file(path)?)?);
         }
-        let bar = std::io::stderr().is_terminal().then(progress_bar);
+        let bar = progress_bar("typing {wide_bar} {human_pos}/{human_len} chunks");
         if let Some(bar) = bar.clone() {
-            let started = Instant::now();
-            taker = taker.on_progress(move |done, total| {
-                if started.elapsed() > PATIENCE {
-                    bar.set_length(total);
-                    bar.set_position(done);
-                }
-            });
+            taker = taker.on_progress(once_slow(bar));
         }
         let threads = InputArgs { jobs: self.jobs, ..InputArgs::default() }.threads()?;
         let result = threads.install(|| read(&taker));
@@ -78,9 +70,4 @@ impl HeapArgs {
 /// A hints file or a saved census.
 pub(crate) fn saved_file(path: &Path) -> anyhow::Result<Vec<u8>> {
     std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
-}
-
-fn progress_bar() -> ProgressBar {
-    let style = ProgressStyle::with_template("typing {wide_bar} {human_pos}/{human_len} chunks");
-    ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
 }

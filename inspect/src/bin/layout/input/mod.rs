@@ -15,8 +15,6 @@ use slabfit_inspect::{Catalog, Error, Input, Reader, Remedy};
 
 use crate::render;
 
-/// More are summed up in one line. JSON has them all.
-const MAX_WARNINGS_SHOWN: usize = 10;
 const MAX_ANALYSIS_THREADS: usize = 64;
 /// Work that is over by then shows no progress bar.
 const PATIENCE: Duration = Duration::from_millis(300);
@@ -80,12 +78,7 @@ impl InputArgs {
         let mut catalog =
             input.and_then(|input| self.read(reader, &input, wanted)).map_err(with_flags)?;
         catalog.reword_warnings(flag_for);
-        let warnings = catalog.warnings();
-        warnings.iter().take(MAX_WARNINGS_SHOWN).for_each(|warning| render::warning(warning));
-        if warnings.len() > MAX_WARNINGS_SHOWN {
-            let hidden = warnings.len() - MAX_WARNINGS_SHOWN;
-            render::warning(&format!("and {hidden} more; --format json lists them all"));
-        }
+        render::first_warnings(catalog.warnings());
         Ok(catalog)
     }
 
@@ -116,17 +109,9 @@ impl InputArgs {
         if let Some(jobs) = self.jobs {
             reader = reader.jobs(jobs);
         }
-        let bar = std::io::stderr().is_terminal().then(progress_bar);
+        let bar = progress_bar("reading {wide_bar} {bytes}/{total_bytes}");
         if let Some(bar) = bar.clone() {
-            let started = Instant::now();
-            reader = reader.on_progress(move |done, total| {
-                if started.elapsed() > PATIENCE {
-                    bar.update(|state| {
-                        state.set_len(total);
-                        state.set_pos(done);
-                    });
-                }
-            });
+            reader = reader.on_progress(once_slow(bar));
         }
         let catalog = match wanted {
             Wanted::All => reader.read_all_in(input),
@@ -168,7 +153,23 @@ fn flag_for(remedy: Remedy) -> Option<&'static str> {
     })
 }
 
-fn progress_bar() -> ProgressBar {
-    let style = ProgressStyle::with_template("reading {wide_bar} {bytes}/{total_bytes}");
-    ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+/// `None` unless someone is watching.
+fn progress_bar(template: &str) -> Option<ProgressBar> {
+    std::io::stderr().is_terminal().then(|| {
+        let style = ProgressStyle::with_template(template);
+        ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+    })
+}
+
+/// Takes the work done and the total, and draws them once [`PATIENCE`] has run out.
+fn once_slow(bar: ProgressBar) -> impl Fn(u64, u64) + Send + Sync + 'static {
+    let started = Instant::now();
+    move |done, total| {
+        if started.elapsed() > PATIENCE {
+            bar.update(|state| {
+                state.set_len(total);
+                state.set_pos(done);
+            });
+        }
+    }
 }

@@ -78,6 +78,15 @@ pub(crate) fn warning(message: &str) {
     complain("\x1b[1;33mwarning\x1b[0m", message);
 }
 
+/// The first few, and one line for the rest. JSON has them all.
+pub(crate) fn first_warnings(messages: &[String]) {
+    const MAX_SHOWN: usize = 10;
+    messages.iter().take(MAX_SHOWN).for_each(|message| warning(message));
+    if let Some(hidden @ 1..) = messages.len().checked_sub(MAX_SHOWN) {
+        warning(&format!("and {hidden} more; --format json lists them all"));
+    }
+}
+
 pub(crate) fn error(message: &str) {
     complain("\x1b[1;31merror\x1b[0m", message);
 }

@@ -13,7 +13,7 @@ use super::claims::Tables;
 use super::plan::{Cursor, Plan};
 use super::siblings::{Neighbour, Source};
 use super::tracer::{Object, Tracer};
-use crate::heap::memory::Image;
+use crate::heap::memory::{Image, words_in};
 use crate::program::{EntryId, Program, Shape, TypeId, unsigned_in};
 use locations::{Place, Surroundings};
 
@@ -130,8 +130,7 @@ impl<'a> Tracer<'a> {
             let neighbours: Rc<[Neighbour]> = variables.iter().filter_map(as_neighbour).collect();
             for (variable, ty, bytes) in variables {
                 // Most variables point to no chunk, and then need no plan.
-                let mut words = bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
-                if !words.any(|word| {
+                if !words_in(&bytes).any(|word| {
                     word != 0
                         && (is_in_frame
                             || self.map.around(word).is_some()

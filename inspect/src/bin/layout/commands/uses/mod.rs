@@ -18,9 +18,6 @@ use crate::input::{InputArgs, Wanted};
 use crate::render::{self, OutputArgs};
 use report::Report;
 
-/// More are summed up in one line. JSON has them all.
-const MAX_FAILURES_SHOWN: usize = 10;
-
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   layout uses postgres RelationData rd_index --compile-commands build
@@ -78,11 +75,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     members.dedup();
 
     let uses = search(definition, &members, commands, args.reading.jobs)?;
-    let failures = uses.failures();
-    failures.iter().take(MAX_FAILURES_SHOWN).for_each(|failure| render::warning(failure));
-    if let Some(hidden @ 1..) = failures.len().checked_sub(MAX_FAILURES_SHOWN) {
-        render::warning(&format!("and {hidden} more; --format json lists them all"));
-    }
+    render::first_warnings(uses.failures());
     let shared =
         touched.iter().filter(|each| each.shares_bytes()).map(|each| each.path()).collect();
     let report = Report::new(definition.name(), &catalog, members, shared, &uses);
