@@ -6,7 +6,7 @@
 
 use std::sync::LazyLock;
 
-use slabfit_inspect::heap::{CensusTaker, Source};
+use slabfit_heap::{CensusTaker, Source};
 
 /// Each core, and the offsets of its nonzero words.
 static CORES: LazyLock<Vec<(Vec<u8>, Vec<usize>)>> = LazyLock::new(|| {

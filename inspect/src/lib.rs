@@ -9,46 +9,13 @@
 //! # Ok::<(), slabfit_inspect::Error>(())
 //! ```
 //!
-//! The `layout` command is behind the default `cli` feature; a library user can turn it off. Items
-//! that are hidden from these pages are there for that command, and may change in any release.
+//! The `layout` command is behind the default `cli` feature; a library user can turn it off.
 
-#![deny(unsafe_code)]
+pub use slabfit_binary::{Catalog, Definition, Error, ErrorKind, Input, Reader};
 
-mod abi;
-mod allocators;
-mod btf;
-mod catalog;
-mod container;
-pub mod contexts;
-mod declarations;
-mod distinct;
-mod dwarf;
-mod error;
-pub mod heap;
-mod input;
-#[doc(hidden)]
-pub mod pahole;
-mod program;
-mod query;
-mod ranking;
-mod reader;
-mod selection;
-#[doc(hidden)]
-pub mod signals;
-#[doc(hidden)]
-pub mod slabinfo;
-mod snapshot;
-pub mod source;
-#[doc(hidden)]
-pub mod text;
-
-#[doc(hidden)]
-pub use allocators::{Mismatch, present_cpus};
-pub use catalog::{Catalog, Definition};
-pub use error::{Error, ErrorKind, Remedy};
-pub use input::Input;
-#[doc(hidden)]
-pub use ranking::{Appraisal, Assumptions, Ranking};
-pub use reader::Reader;
-#[doc(hidden)]
-pub use selection::{PathFilter, Pattern, Selection};
+/// Compiles sources, turns a plan into a patch, and finds the uses of a member.
+pub mod source {
+    pub use slabfit_source::{
+        Compiler, Patch, Patcher, Refusal, SourceError, Use, UseKind, UseSearch, Uses,
+    };
+}

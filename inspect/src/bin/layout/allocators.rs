@@ -1,6 +1,6 @@
 //! Which allocators a report covers.
 
-use slabfit_inspect::{Catalog, present_cpus};
+use slabfit_binary::{Catalog, present_cpus};
 use slabfit_layout::{Allocator, Fit, FitError, Record};
 
 use crate::{numbers, render};

@@ -1,7 +1,7 @@
 //! The JSON forms of types and fits. They are promised, so they are kept apart from the model.
 
 use serde::Serialize;
-use slabfit_inspect::{Catalog, Definition};
+use slabfit_binary::{Catalog, Definition};
 use slabfit_layout::{
     Arm, BestOrder, BestSize, BitRange, Bits, Coverage, Fit, FitError, Hold, Located, Overlay,
     Record, Role,

@@ -1,6 +1,6 @@
 //! The `layout` command.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod allocators;
 mod commands;
@@ -12,6 +12,7 @@ mod numbers;
 mod render;
 mod report;
 mod selection;
+mod signals;
 
 use std::io;
 use std::process::ExitCode;
@@ -96,7 +97,7 @@ fn parse() -> Cli {
 }
 
 fn main() -> ExitCode {
-    slabfit_inspect::signals::handle();
+    signals::handle();
     match parse().command.run() {
         Ok(code) => code,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use slabfit_inspect::{Catalog, PathFilter, Pattern, Selection};
+use slabfit_binary::{Catalog, PathFilter, Pattern, Selection};
 
 use crate::input::Wanted;
 

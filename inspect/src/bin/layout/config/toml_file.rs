@@ -120,7 +120,7 @@ pub(crate) fn allocator(name: &PlacedText) -> anyhow::Result<Allocator> {
 
 /// Undoes what editors and web pages do: byte-order marks, UTF-16, line endings, hard spaces.
 fn decode(bytes: Vec<u8>) -> String {
-    let text = slabfit_inspect::text::decode(bytes);
+    let text = slabfit_binary::text::decode(bytes);
     // The fences of a Markdown block become blank lines, so that the others keep their numbers.
     let lines = text.split('\n').map(|line| if line.starts_with("```") { "" } else { line });
     lines.collect::<Vec<_>>().join("\n")

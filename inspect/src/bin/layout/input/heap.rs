@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use indicatif::ProgressBar;
-use slabfit_inspect::heap::{CensusTaker, Error, ErrorKind, Hints, Source};
+use slabfit_heap::{CensusTaker, Error, ErrorKind, Hints, Source};
 
 use super::{InputArgs, once_slow, progress_bar};
 

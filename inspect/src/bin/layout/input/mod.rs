@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use slabfit_inspect::source::Compiler;
-use slabfit_inspect::{Catalog, Error, Input, Reader, Remedy};
+use slabfit_binary::{Catalog, Error, Input, Reader, Remedy};
+use slabfit_source::Compiler;
 
 use crate::render;
 

@@ -1,6 +1,6 @@
 //! Wording shared by every report: numbers, plurals, and names made safe to print.
 
-pub(crate) use slabfit_inspect::text::{counted, grouped, is_unsafe, printable};
+pub(crate) use slabfit_binary::text::{counted, grouped, is_unsafe, printable};
 use std::borrow::Cow;
 
 use slabfit_layout::Bits;

@@ -11,7 +11,7 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 
 use foldhash::HashMap;
-use slabfit_inspect::{Catalog, Definition};
+use slabfit_binary::{Catalog, Definition};
 use slabfit_layout::{
     Allocator, BestOrder, BitRange, Bits, Coverage, Fit, FitError, Member, Overlay, Record, Role,
 };

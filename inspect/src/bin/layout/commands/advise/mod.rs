@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::ensure;
-use slabfit_inspect::heap::{Census, Source};
+use slabfit_heap::{Census, Source};
 use slabfit_layout::advise::{self, Advice};
 
 use crate::input::heap::HeapArgs;

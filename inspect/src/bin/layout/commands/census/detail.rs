@@ -1,6 +1,6 @@
 //! What `--type` adds: how each member is used, the copies, and the holders.
 
-use slabfit_inspect::heap::{Census, MemberCensus, TypeCensus, ValueCount};
+use slabfit_heap::{Census, MemberCensus, TypeCensus, ValueCount};
 
 use super::holders;
 use super::report::{add_remainder, count_cell};

@@ -1,6 +1,6 @@
 //! What `--baseline` adds: the types that grew, and under which holder.
 
-use slabfit_inspect::heap::{Growth, TypeGrowth};
+use slabfit_heap::{Growth, TypeGrowth};
 
 use crate::render::text::{grouped, signed};
 use crate::render::{Column, Document, Table, Tone};

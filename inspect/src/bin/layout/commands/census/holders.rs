@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use slabfit_inspect::heap::{Census, HolderCensus};
+use slabfit_heap::{Census, HolderCensus};
 
 use super::report::add_remainder;
 use crate::render::figures::icicle::{Icicle, Node};

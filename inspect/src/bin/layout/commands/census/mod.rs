@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use serde::Serialize;
-use slabfit_inspect::heap::{Baseline, Census, Growth};
+use slabfit_heap::{Baseline, Census, Growth};
 
 use crate::input::heap::{HeapArgs, saved_file};
 use crate::render::{self, OutputArgs};

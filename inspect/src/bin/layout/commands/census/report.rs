@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use slabfit_inspect::heap::{Census, Growth, Source, TypeCensus, UntypedChunks};
+use slabfit_heap::{Census, Growth, Source, TypeCensus, UntypedChunks};
 
 use super::{detail, growth, holders};
 use crate::render::text::{counted, decimal, grouped, percent, rounded_bytes};

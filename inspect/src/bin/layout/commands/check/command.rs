@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context as _, bail, ensure};
-use slabfit_inspect::{Catalog, Reader};
+use slabfit_binary::{Catalog, Reader};
 
 use super::budget::{Budget, BudgetFile};
 use super::judge::{Outcome, judge};

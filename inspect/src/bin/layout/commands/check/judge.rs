@@ -1,7 +1,7 @@
 //! Gives each rule of a budget file its types, and ties what is found to the rule's line.
 
 use anyhow::bail;
-use slabfit_inspect::Catalog;
+use slabfit_binary::Catalog;
 use slabfit_layout::budget::{AbiGate, Baseline, Breach, Caveat, Limit, Verdict};
 use slabfit_layout::diff::{NamedRecord, TypeSet};
 

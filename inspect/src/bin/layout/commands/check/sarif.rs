@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
-use slabfit_inspect::source::normalised;
+use slabfit_binary::normalised;
 use slabfit_layout::Origin;
 
 use super::judge::{Finding, Outcome};

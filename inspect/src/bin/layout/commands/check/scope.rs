@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{bail, ensure};
-use slabfit_inspect::{Catalog, Pattern, Selection};
+use slabfit_binary::{Catalog, Pattern, Selection};
 use slabfit_layout::diff::{NamedRecord, TypeSet, address};
 
 use super::budget::{Budget, BudgetFile, Rule};

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context as _, bail, ensure};
-use slabfit_inspect::contexts::{self, Comparison, Dump, Extent, Objects, Reading, Server, Share};
-use slabfit_inspect::{Catalog, Error, ErrorKind};
+use slabfit_binary::{Catalog, Error, ErrorKind};
+use slabfit_contexts::{Comparison, Dump, Extent, Objects, Reading, Server, Share};
 use slabfit_layout::{Allocator, Language};
 
 use crate::commands::contexts::{Findings, json, report};
@@ -145,7 +145,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         Some(conninfo) => read_server(&args, conninfo)?,
         None => read_files(&args)?,
     };
-    let subject = contexts::latest_of_only_backend(&dumps);
+    let subject = slabfit_contexts::latest_of_only_backend(&dumps);
     let before = match &baseline_dumps {
         Some(candidates) => Some(baseline(candidates, subject)?),
         None => args.run.as_ref().and(dumps.first()),
@@ -168,7 +168,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         dumps: &dumps,
         subject,
         comparison: before.map(|before| compare(before, subject, format)).transpose()?,
-        trends: contexts::trends(&dumps),
+        trends: slabfit_contexts::trends(&dumps),
         method: args.connect.as_ref().map(|_| method(args.run.is_some())),
         share,
         warnings,
@@ -204,9 +204,9 @@ fn method(ran_script: bool) -> &'static str {
 
 fn read_file(path: &Path, only_pid: Option<u32>) -> Result<Vec<Dump>, Error> {
     dumps_of(if path == Path::new("-") {
-        contexts::read(std::io::stdin().lock(), "standard input", only_pid)
+        slabfit_contexts::read(std::io::stdin().lock(), "standard input", only_pid)
     } else {
-        contexts::read_file(path, only_pid)
+        slabfit_contexts::read_file(path, only_pid)
     })
 }
 
@@ -248,8 +248,10 @@ fn read_files(args: &Args) -> anyhow::Result<Vec<Dump>> {
 fn baseline<'a>(candidates: &'a [Dump], subject: Option<&Dump>) -> anyhow::Result<&'a Dump> {
     ensure!(!candidates.is_empty(), "the baseline has no dump of the PID in --baseline-pid");
     let pid = subject.context(SEVERAL_BACKENDS)?.origin().pid;
-    contexts::latest_of_only_backend(candidates)
-        .or_else(|| contexts::latest(candidates.iter().filter(|dump| dump.origin().pid == pid)))
+    slabfit_contexts::latest_of_only_backend(candidates)
+        .or_else(|| {
+            slabfit_contexts::latest(candidates.iter().filter(|dump| dump.origin().pid == pid))
+        })
         .context("the baseline has dumps of several backends. Pick one with --baseline-pid")
 }
 

@@ -1,7 +1,7 @@
 //! The JSON document of `layout contexts`.
 
 use serde::Serialize;
-use slabfit_inspect::contexts::{
+use slabfit_contexts::{
     Branch, Change, Comparison, Dump, Extent, Group, Limits, Placement, Share, Trend, Usage,
 };
 

@@ -5,7 +5,7 @@ mod json;
 mod picture;
 mod report;
 
-use slabfit_inspect::contexts::{Comparison, Dump, Share, Trend};
+use slabfit_contexts::{Comparison, Dump, Share, Trend};
 
 pub(crate) use command::{Args, run};
 

@@ -1,6 +1,6 @@
 //! Hands a dump to the icicle.
 
-use slabfit_inspect::contexts::{Branch, Dump, Limits};
+use slabfit_contexts::{Branch, Dump, Limits};
 
 use crate::render::Figure;
 use crate::render::figures::icicle::{Icicle, Node};

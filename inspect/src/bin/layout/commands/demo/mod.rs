@@ -33,7 +33,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         std::io::Write::write_all(&mut std::io::stdout(), SOURCE.as_bytes())?;
         return Ok(ExitCode::SUCCESS);
     }
-    let directory = slabfit_inspect::signals::temporary_folder()?;
+    let directory = slabfit_binary::hooks::temporary_folder()?;
     let path = directory.path().join("demo.c");
     // The directive keeps the temporary path out of the report.
     std::fs::write(&path, format!("#line 1 \"demo.c\"\n{SOURCE}"))

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::ensure;
-use slabfit_inspect::{Catalog, Reader, Selection};
+use slabfit_binary::{Catalog, Reader, Selection};
 use slabfit_layout::diff::Diff;
 
 use super::{Setting, json, report};

@@ -1,7 +1,7 @@
 //! A diff for programs.
 
 use serde::Serialize;
-use slabfit_inspect::Catalog;
+use slabfit_binary::Catalog;
 use slabfit_layout::Bits;
 use slabfit_layout::diff::{ChangeKind, DeclarationChange, Diff, Leaf, MemberChange, TypeChange};
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use serde::Serialize;
-use slabfit_inspect::{Catalog, Definition};
+use slabfit_binary::{Catalog, Definition};
 use slabfit_layout::{Fit, FitError};
 
 use crate::allocators::{self, AllocatorArgs, TailArgs};

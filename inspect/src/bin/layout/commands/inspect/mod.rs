@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use slabfit_inspect::{Catalog, Definition};
+use slabfit_binary::{Catalog, Definition};
 
 use crate::allocators;
 use crate::input::{InputArgs, Wanted};

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use serde::Serialize;
-use slabfit_inspect::slabinfo::{Cache, Joined, Slabinfo, TypedCache};
-use slabfit_inspect::{Catalog, PathFilter, Pattern};
+use slabfit_binary::slabinfo::{Cache, Joined, Slabinfo, TypedCache};
+use slabfit_binary::{Catalog, PathFilter, Pattern};
 
 use super::{Args, json, report};
 use crate::allocators;

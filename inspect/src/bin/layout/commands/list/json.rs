@@ -1,7 +1,7 @@
 //! The JSON of one listed type.
 
 use serde::Serialize;
-use slabfit_inspect::Appraisal;
+use slabfit_binary::Appraisal;
 use slabfit_layout::{Allocator, BestSize};
 
 use crate::json::Summary;

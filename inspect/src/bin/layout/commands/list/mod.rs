@@ -7,7 +7,7 @@ mod report;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use slabfit_inspect::{Assumptions, Catalog, Definition, Pattern, Ranking};
+use slabfit_binary::{Assumptions, Catalog, Definition, Pattern, Ranking};
 
 use crate::allocators::{self, AllocatorArgs, TailArgs};
 use crate::input::{InputArgs, Wanted};

@@ -1,7 +1,7 @@
 //! The table of types.
 
 use rayon::prelude::*;
-use slabfit_inspect::Appraisal;
+use slabfit_binary::Appraisal;
 use slabfit_layout::{Allocator, Bits};
 
 use super::Args;

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::io::Write;
 use std::path::Path;
 
-use slabfit_inspect::pahole::{Printer, Rows, Users, printable};
-use slabfit_inspect::{Catalog, Definition};
+use crate::commands::pahole::text::{Printer, Rows, Users, printable};
+use slabfit_binary::{Catalog, Definition};
 
 use super::{Args, Session};
 use crate::input::Wanted;

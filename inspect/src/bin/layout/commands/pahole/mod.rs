@@ -3,14 +3,15 @@
 mod args;
 mod lists;
 mod named;
+mod text;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use crate::commands::pahole::text::{Style, TooLong, declaration_info};
 use anyhow::{Context, anyhow, bail, ensure};
-use slabfit_inspect::pahole::{Style, TooLong, declaration_info};
-use slabfit_inspect::{Catalog, Definition, Error, ErrorKind, Reader};
+use slabfit_binary::{Catalog, Definition, Error, ErrorKind, Reader};
 use slabfit_layout::Origin;
 
 use crate::input::{InputArgs, Wanted};

@@ -3,9 +3,9 @@
 use std::io::Write;
 use std::path::Path;
 
+use crate::commands::pahole::text::{Printer, printable, reorganized};
 use anyhow::ensure;
-use slabfit_inspect::pahole::{Printer, printable, reorganized};
-use slabfit_inspect::{Catalog, Definition, Error, ErrorKind};
+use slabfit_binary::{Catalog, Definition, Error, ErrorKind};
 
 use super::Session;
 use crate::input::Wanted;

@@ -4,9 +4,9 @@ use std::io::Write as _;
 use std::path::Path;
 
 use anyhow::{anyhow, ensure};
-use slabfit_inspect::source::{Patcher, Refusal};
 use slabfit_layout::Record;
 use slabfit_layout::edit::{EmitError, Outcome};
+use slabfit_source::{Patcher, Refusal};
 
 use crate::render;
 

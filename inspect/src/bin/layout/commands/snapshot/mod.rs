@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context as _, ensure};
-use slabfit_inspect::Reader;
+use slabfit_binary::Reader;
 
 use crate::input::{InputArgs, Wanted};
 use crate::render;
@@ -72,7 +72,7 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     }
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
     // Opened as an ordinary file is, because a temporary one is private to its owner.
-    let mut draft = slabfit_inspect::signals::temporary(|| {
+    let mut draft = slabfit_binary::hooks::temporary(|| {
         tempfile::Builder::new()
             .prefix(".layout-snapshot-")
             .make_in(folder.unwrap_or(Path::new(".")), |name| fs::File::create_new(name))

@@ -9,8 +9,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use slabfit_inspect::Definition;
-use slabfit_inspect::source::{UseSearch, Uses};
+use slabfit_binary::Definition;
+use slabfit_source::{UseSearch, Uses};
 
 use crate::config::plan::{PlanFile, is_plan, subject};
 use crate::config::toml_file::Place;

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::Serialize;
-use slabfit_inspect::Catalog;
-use slabfit_inspect::source::{Use, UseKind, Uses};
+use slabfit_binary::Catalog;
+use slabfit_source::{Use, UseKind, Uses};
 
 use crate::render::text::counted;
 use crate::render::{Column, Document, Table};

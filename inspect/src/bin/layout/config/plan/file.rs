@@ -61,7 +61,7 @@ pub(crate) fn is_plan(word: &Path) -> bool {
     if File::open(word).and_then(|file| file.take(SAMPLE_BYTES).read_to_end(&mut sample)).is_err() {
         return false;
     }
-    slabfit_inspect::text::decode(sample).lines().any(|line| {
+    slabfit_binary::text::decode(sample).lines().any(|line| {
         let key = line.split('=').next().unwrap_or_default().trim();
         key.starts_with("[[step]]") || (line.contains('=') && ["type", "step"].contains(&key))
     })

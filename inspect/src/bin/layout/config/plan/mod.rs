@@ -5,7 +5,7 @@ mod file;
 mod written;
 
 use anyhow::bail;
-use slabfit_inspect::{Catalog, Definition};
+use slabfit_binary::{Catalog, Definition};
 use slabfit_layout::edit::{Edit, Order, Outcome, Plan};
 use slabfit_layout::{Allocator, Form, RecordKind, Type};
 

@@ -1,6 +1,6 @@
 //! What grew and shrank between two dumps, and what keeps growing over more.
 
-use slabfit_inspect::contexts::{Change, Comparison, Extent, Growth, Trend, Usage};
+use slabfit_contexts::{Change, Comparison, Extent, Growth, Trend, Usage};
 
 use super::{bytes_cell, remainder_label};
 use crate::render::text::{counted, grouped, signed};

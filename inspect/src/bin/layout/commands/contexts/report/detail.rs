@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use slabfit_inspect::contexts::{Branch, Context, Dump, Extent, Group, Limits, Usage};
+use slabfit_contexts::{Branch, Context, Dump, Extent, Group, Limits, Usage};
 
 use super::{bytes_cell, percent_cell, remainder_label, usage_cells};
 use crate::render::text::{counted, grouped, percent, rounded_bytes};

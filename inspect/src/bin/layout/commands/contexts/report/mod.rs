@@ -5,7 +5,7 @@ mod detail;
 mod share;
 mod summary;
 
-use slabfit_inspect::contexts::{Dump, Usage};
+use slabfit_contexts::{Dump, Usage};
 
 use super::Findings;
 use crate::render::Document;

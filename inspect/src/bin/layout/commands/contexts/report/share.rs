@@ -1,6 +1,6 @@
 //! One type's share of a context.
 
-use slabfit_inspect::contexts::Share;
+use slabfit_contexts::Share;
 
 use crate::render::text::{counted, grouped, percent};
 use crate::render::{Column, Document, Table, Tone};

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use slabfit_inspect::contexts::{self, Backend, Dump, Extent, Usage};
+use slabfit_contexts::{Backend, Dump, Extent, Usage};
 
 use super::{remainder_label, usage_cells};
 use crate::commands::contexts::Findings;
@@ -31,7 +31,7 @@ pub(super) fn write(document: &mut Document, findings: &Findings) {
 
 /// The largest first.
 pub(super) fn ranked_backends(dumps: &[Dump]) -> Vec<Backend<'_>> {
-    let mut backends = contexts::backends(dumps);
+    let mut backends = slabfit_contexts::backends(dumps);
     backends
         .sort_by_key(|backend| (backend.latest.is_cut_short(), Reverse(backend.latest.usage())));
     backends

@@ -1,0 +1,205 @@
+//! From an entry to its name, and from a name or a size to entries.
+
+use std::ops::RangeInclusive;
+
+use foldhash::HashSet;
+use gimli::AttributeValue;
+
+use super::index::{Named, stem_hash};
+use super::{EntryId, Program};
+use crate::dwarf::is_record;
+
+const MAX_NESTING: usize = 32;
+
+impl<'a> Program<'a> {
+    fn named(&self, id: EntryId) -> Option<&Named<'a>> {
+        self.units[id.unit as usize].index.at(id.offset)
+    }
+
+    /// The name with its scopes, as `layout inspect` has it. `None` for a type with no name.
+    pub fn qualified_name(&self, id: EntryId) -> Option<String> {
+        let (name, scope) = self.name_and_scope(id);
+        Some(self.in_scope(name?, scope))
+    }
+
+    /// The name of a static variable, with its namespace or its function.
+    pub fn variable_name(&self, id: EntryId) -> Option<String> {
+        // gcc defines a namespace's variable outside it, but its symbol has the scopes.
+        let from_symbol = || {
+            let (declared, entry) = self.having(id, gimli::DW_AT_linkage_name)?;
+            let symbol = self
+                .unit(declared.unit)
+                .attr_string(entry.attr_value(gimli::DW_AT_linkage_name)?)
+                .ok()?;
+            cpp_demangle::Symbol::new(symbol.slice()).ok()?.demangle().ok()
+        };
+        if let Some(name) = self.is_cpp(id.unit).then(from_symbol).flatten() {
+            return Some(name);
+        }
+        let statics = &self.units[id.unit as usize].index.statics;
+        let found = statics.binary_search_by_key(&id.offset, |(offset, _)| *offset).ok()?;
+        let scope = statics[found].1.map(|offset| EntryId { unit: id.unit, offset });
+        Some(self.in_scope(self.declared_name(id)?, scope))
+    }
+
+    fn in_scope(&self, mut name: String, mut scope: Option<EntryId>) -> String {
+        for _ in 0..MAX_NESTING {
+            let Some(outer) = scope else { break };
+            let outer_name;
+            (outer_name, scope) = self.name_and_scope(outer);
+            let is_in_record = self.named(outer).is_some_and(|named| is_record(named.tag));
+            let unnamed = if is_in_record { "(anonymous)" } else { "(anonymous namespace)" };
+            name = format!("{}::{name}", outer_name.as_deref().unwrap_or(unnamed));
+        }
+        name
+    }
+
+    fn name_and_scope(&self, id: EntryId) -> (Option<String>, Option<EntryId>) {
+        let declared = self.entry(id).and_then(|entry| self.declaration(id.unit, &entry));
+        let declared = declared.filter(|&declared| self.named(declared).is_some()).unwrap_or(id);
+        let scope = self.named(declared).and_then(|named| named.scope);
+        (self.declared_name(id), scope.map(|offset| EntryId { unit: declared.unit, offset }))
+    }
+
+    /// The name of the first typedef in its unit that stands for this entry.
+    pub(super) fn typedef_name(&self, id: EntryId) -> Option<String> {
+        let named = &self.units[id.unit as usize].index.named;
+        let is_ours =
+            |each: &&Named<'_>| each.tag == gimli::DW_TAG_typedef && each.target == Some(id.offset);
+        self.qualified_name(EntryId { unit: id.unit, offset: named.iter().find(is_ours)?.offset })
+    }
+
+    /// A type as a declaration would write it, less its qualifiers.
+    pub(super) fn spelling(&self, mut id: Option<EntryId>) -> String {
+        let mut suffix = String::new();
+        for _ in 0..MAX_NESTING {
+            let Some((at, entry)) = id.and_then(|at| Some((at, self.entry(at)?))) else { break };
+            if let Some(name) = self.qualified_name(at) {
+                return name + &suffix;
+            }
+            match entry.tag() {
+                gimli::DW_TAG_pointer_type | gimli::DW_TAG_reference_type => {
+                    suffix = format!(" *{}", suffix.trim_start());
+                }
+                gimli::DW_TAG_array_type => suffix.insert_str(0, "[]"),
+                gimli::DW_TAG_subroutine_type => return format!("(function){suffix}"),
+                tag if is_record(tag) => return format!("(anonymous){suffix}"),
+                _ => {}
+            }
+            id = self.reference(at.unit, &entry, gimli::DW_AT_type);
+        }
+        format!("void{suffix}")
+    }
+
+    /// Definitions and typedefs whose unqualified name starts with this stem. Of those that are
+    /// alike in name, size and line, as the copies of a header's types are, there is one.
+    pub(super) fn with_stem(&self, stem: &str) -> impl Iterator<Item = EntryId> {
+        let hash = stem_hash(stem.as_bytes());
+        let start = self.by_stem.partition_point(|(other, _)| *other < hash);
+        let found = self.by_stem[start..].iter().take_while(move |(other, _)| *other == hash);
+        self.distinct(found.map(|(_, id)| *id))
+    }
+
+    /// One of each distinct record whose size is in the range.
+    pub(super) fn records_sized(
+        &self,
+        sizes: RangeInclusive<u64>,
+    ) -> impl Iterator<Item = EntryId> {
+        self.distinct_where(move |named| is_record_sized(named, &sizes))
+    }
+
+    pub(super) fn records_in(
+        &self,
+        unit: u32,
+        sizes: RangeInclusive<u64>,
+    ) -> impl Iterator<Item = EntryId> {
+        self.entries_in(unit, move |named| is_record_sized(named, &sizes))
+    }
+
+    pub(super) fn with_tag(&self, tag: gimli::DwTag) -> impl Iterator<Item = EntryId> {
+        self.distinct_where(move |named| named.tag == tag)
+    }
+
+    /// Of the types that have a size. Nearly all are copies from headers, which are weeded out once.
+    fn distinct_where(
+        &self,
+        is_wanted: impl Fn(&Named<'_>) -> bool,
+    ) -> impl Iterator<Item = EntryId> {
+        let all = self.distinct_types.get_or_init(|| {
+            let units = 0..self.units.len() as u32;
+            let sized = units.flat_map(|unit| self.entries_in(unit, |named| named.size.is_some()));
+            self.distinct(sized).collect()
+        });
+        all.iter().copied().filter(move |&id| self.named(id).is_some_and(&is_wanted))
+    }
+
+    fn entries_in(
+        &self,
+        unit: u32,
+        is_wanted: impl Fn(&Named<'_>) -> bool,
+    ) -> impl Iterator<Item = EntryId> {
+        let named = self.units[unit as usize].index.named.iter();
+        named
+            .filter(move |each| is_wanted(each))
+            .map(move |each| EntryId { unit, offset: each.offset })
+    }
+
+    fn distinct(&self, ids: impl Iterator<Item = EntryId>) -> impl Iterator<Item = EntryId> {
+        let mut seen = HashSet::default();
+        ids.filter(move |&id| {
+            let Some(named) = self.named(id) else { return false };
+            let scope =
+                named.scope.and_then(|offset| self.named(EntryId { unit: id.unit, offset }));
+            let scope = scope.map(|scope| scope.name);
+            seen.insert((named.name, named.tag, named.size, named.line, scope))
+        })
+    }
+
+    /// Whether it is declared in the unit's own source file, rather than in a header.
+    pub fn is_in_main_file(&self, id: EntryId) -> bool {
+        let unit = self.unit(id.unit);
+        let file_name = || {
+            let AttributeValue::FileIndex(index) =
+                self.entry(id)?.attr_value(gimli::DW_AT_decl_file)?
+            else {
+                return None;
+            };
+            let file = unit.line_program.as_ref()?.header().file(index)?;
+            unit.attr_string(file.path_name()).ok()
+        };
+        let last_part = |path: &'a [u8]| path.rsplit(|&byte| byte == b'/').next();
+        file_name()
+            .zip(unit.name)
+            .is_some_and(|(a, b)| last_part(a.slice()) == last_part(b.slice()))
+    }
+}
+
+fn is_record_sized(named: &Named<'_>, sizes: &RangeInclusive<u64>) -> bool {
+    is_record(named.tag) && named.size.is_some_and(|size| sizes.contains(&size))
+}
+
+/// The last part of a qualified name, less its template arguments.
+pub(super) fn stem(name: &str) -> &str {
+    let (mut depth, mut start, mut end) = (0_usize, 0, None);
+    for (at, byte) in name.bytes().enumerate() {
+        match byte {
+            b'<' => {
+                end = end.or((depth == 0).then_some(at));
+                depth += 1;
+            }
+            b'>' if !name[..at].ends_with('-') => depth = depth.saturating_sub(1),
+            b':' if depth == 0 => (start, end) = (at + 1, None),
+            _ => {}
+        }
+    }
+    &name[start..end.unwrap_or(name.len())]
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_stem_is_the_last_name_outside_any_arguments() {
+        assert_eq!(super::stem("std::map<a::b, c<d>>::iterator"), "iterator");
+        assert_eq!(super::stem("std::LazyLock<a::T, fn() -> a::T<u8>>"), "LazyLock");
+    }
+}

@@ -1,0 +1,159 @@
+//! Adds up a typed heap: by type, by context and by holder.
+
+mod baseline;
+mod members;
+mod observe;
+mod populations;
+mod result;
+mod rows;
+mod selection;
+mod tally;
+
+use std::fmt;
+use std::path::PathBuf;
+
+use slabfit_layout::advise::Snapshot;
+
+use super::Error;
+use super::memory::Image;
+use super::typing::{self, Hints, Typing};
+pub use baseline::{Baseline, Change, Growth, TypeGrowth};
+pub use result::{
+    Census, ContextCensus, CopyCount, HeapTotals, HolderCensus, MemberCensus, TypeCensus,
+    TypeDetail, TypeShare, UntypedChunks, ValueCount,
+};
+use selection::Owners;
+
+/// Whose heap to read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Source {
+    /// An ELF core file of a Linux process on x86-64 or AArch64.
+    Core(PathBuf),
+    /// A running process, which is stopped while its memory is copied. Only on Linux for x86-64.
+    Process(u32),
+}
+
+/// Takes a [`Census`], on the threads of the current `rayon` pool.
+///
+/// ```no_run
+/// use slabfit_heap::{CensusTaker, Source};
+///
+/// let census = CensusTaker::new().take(&Source::Core("core.4242".into()))?;
+/// for row in census.types.iter().take(10) {
+///     println!("{}: {} objects in {} bytes", row.name, row.count, row.chunk_bytes);
+/// }
+/// # Ok::<(), slabfit_heap::Error>(())
+/// ```
+#[derive(Default)]
+pub struct CensusTaker {
+    binary: Option<PathBuf>,
+    hints: Vec<Hints>,
+    debug_dirs: Vec<PathBuf>,
+    detailed: Vec<String>,
+    context: Option<String>,
+    progress: Option<Box<typing::Progress<'static>>>,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Core(path) => path.display().fmt(formatter),
+            Self::Process(pid) => write!(formatter, "process {pid}"),
+        }
+    }
+}
+
+impl CensusTaker {
+    /// One that finds the program's files where the process had them.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Names the executable, if it is elsewhere. It must be the same build.
+    pub fn binary(mut self, path: impl Into<PathBuf>) -> Self {
+        self.binary = Some(path.into());
+        self
+    }
+
+    /// Adds facts that the debug info does not have.
+    pub fn hints(mut self, hints: Hints) -> Self {
+        self.hints.push(hints);
+        self
+    }
+
+    /// Adds a directory in which to look for separate debug files.
+    pub fn debug_dir(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.debug_dirs.push(directory.into());
+        self
+    }
+
+    /// Asks for a [`TypeDetail`] on the type with this name or typedef. Scopes may be left out.
+    pub fn detail(mut self, type_name: impl Into<String>) -> Self {
+        self.detailed.push(type_name.into());
+        self
+    }
+
+    /// Counts only PostgreSQL's contexts of this name, and those below them.
+    pub fn context(mut self, name: impl Into<String>) -> Self {
+        self.context = Some(name.into());
+        self
+    }
+
+    /// Reports the chunks that have been typed so far, and the number of all.
+    pub fn on_progress(mut self, report: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
+        self.progress = Some(Box::new(report));
+        self
+    }
+
+    /// Reads the heap and adds it up.
+    pub fn take(&self, source: &Source) -> Result<Census, Error> {
+        self.with_typing(source, |image, typing| {
+            let owners = Owners::select(typing.heap, self.context.as_deref())?;
+            let (mut census, mut ids) = rows::census(image, typing, &owners);
+            let detailed = selection::types(typing, &mut census, &mut ids, &self.detailed)?;
+            let wanted: Vec<_> = detailed.iter().map(|&row| ids[row]).collect();
+            for (row, seen) in
+                detailed.into_iter().zip(observe::all(image, typing, &owners, &wanted))
+            {
+                census.types[row].detail = Some(seen.detail());
+            }
+            Ok(census)
+        })
+    }
+
+    /// Also observes the types that were asked for in detail, or else the largest, for advice.
+    pub fn observe(&self, source: &Source) -> Result<(Census, Snapshot), Error> {
+        self.with_typing(source, |image, typing| {
+            let owners = Owners::select(typing.heap, self.context.as_deref())?;
+            let (mut census, mut ids) = rows::census(image, typing, &owners);
+            let detailed = selection::types(typing, &mut census, &mut ids, &self.detailed)?;
+            let mut snapshot = Snapshot::default();
+            let wanted = if self.detailed.is_empty() {
+                snapshot.contexts = populations::contexts(&owners);
+                populations::worth_advice(typing, &ids)
+            } else {
+                detailed.into_iter().map(|row| ids[row]).collect()
+            };
+            let observed = observe::all(image, typing, &owners, &wanted);
+            snapshot.populations = populations::of(image, typing, observed, &self.debug_dirs);
+            Ok((census, snapshot))
+        })
+    }
+
+    fn with_typing<R>(
+        &self,
+        source: &Source,
+        then: impl FnOnce(&Image, &mut Typing<'_>) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        let mut image = match source {
+            Source::Core(path) => Image::from_core(path, self.binary.as_deref())?,
+            Source::Process(pid) => Image::from_process(*pid, self.binary.as_deref())?,
+        };
+        image.set_debug_dirs(&self.debug_dirs);
+        let progress = self.progress.as_deref().unwrap_or(&|_, _| {});
+        let options =
+            typing::Options { hints: &self.hints, debug_dirs: &self.debug_dirs, progress };
+        typing::with_typing(&image, &options, |typing| then(&image, typing))?
+    }
+}

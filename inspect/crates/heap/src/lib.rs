@@ -1,0 +1,23 @@
+//! What is on the heap of a process, read from a core file or from the process itself.
+//!
+//! A [`CensusTaker`] reads the process's memory, lists the chunks that its allocators have handed
+//! out, gives them types by following pointers from the program's variables, and adds them up in a
+//! [`Census`].
+
+mod census;
+mod debug_info;
+mod error;
+mod gap;
+mod memory;
+mod typing;
+mod variables;
+mod walk;
+
+pub use census::{
+    Baseline, Census, CensusTaker, Change, ContextCensus, CopyCount, Growth, HeapTotals,
+    HolderCensus, MemberCensus, Source, TypeCensus, TypeDetail, TypeGrowth, TypeShare,
+    UntypedChunks, ValueCount,
+};
+pub use error::{Error, ErrorKind};
+pub use gap::Gap;
+pub use typing::{Evidence, Hints};

@@ -1,0 +1,165 @@
+//! Reads an ELF core file, as the kernel or gcore writes it.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use goblin::elf::program_header::PT_NOTE;
+use goblin::elf::{Elf, ProgramHeader, header, note};
+
+use super::elf::{Headers, is_64_bit_little_endian, part, part_or_less};
+use super::{Capture, FileMapping, Machine, Segment, Segments, Thread, module, word_in, words_in};
+use crate::{Error, Gap};
+use slabfit_binary::object::Bytes;
+
+/// The note that holds an AArch64 thread's thread pointer.
+const NT_ARM_TLS: u32 = 0x401;
+const NT_AUXV: u32 = 6;
+/// Where the registers begin in a thread's `elf_prstatus`.
+const REGISTERS_OFFSET: usize = 112;
+
+pub(super) fn read(path: &Path) -> Result<Capture, Error> {
+    let label = path.display().to_string();
+    let bytes = Bytes::open(path).map_err(|error| Error::io(path, &error))?;
+    let machine = machine_of(&label, &bytes)?;
+    let headers = Headers::parse(&bytes)
+        .ok_or_else(|| Error::damaged(&label, "its table of segments cannot be read"))?;
+
+    let (mut threads, mut files, mut entry) = (Vec::<Thread>::new(), Vec::new(), None);
+    for note in headers.notes(&bytes) {
+        match (note.name, note.kind) {
+            (b"CORE\0", note::NT_PRSTATUS) => {
+                let registers = note.content.get(REGISTERS_OFFSET..).unwrap_or_default();
+                threads.extend(Thread::new(machine, &words_in(registers).collect::<Vec<_>>()));
+            }
+            (b"LINUX\0", NT_ARM_TLS) => {
+                if let Some(thread) = threads.last_mut() {
+                    thread.thread_pointer = word_in(note.content, 0).unwrap_or(0);
+                }
+            }
+            (b"CORE\0", note::NT_FILE) => files = file_mappings(note.content).unwrap_or_default(),
+            (b"CORE\0", NT_AUXV) => entry = module::entry_point(note.content),
+            _ => {}
+        }
+    }
+    // gcore writes its notes last, so they are the first thing that a truncated core loses.
+    let is_cut = |segment: &ProgramHeader| {
+        segment.p_type == PT_NOTE && part(&bytes, segment.p_offset, segment.p_filesz).is_none()
+    };
+    if threads.is_empty() || entry.is_none() || headers.segments.iter().any(is_cut) {
+        return Err(Error::damaged(&label, "its notes on threads and files are missing"));
+    }
+    files.sort_by_key(|file| file.range.start);
+
+    let mut loaded: Vec<_> = headers.loaded().filter(|segment| segment.p_filesz > 0).collect();
+    loaded.sort_by_key(|segment| segment.p_vaddr);
+    loaded.retain(|segment| !file_at(&files, segment.p_vaddr).is_some_and(is_shared_memory));
+    let present = |segment: &ProgramHeader| {
+        part_or_less(&bytes, segment.p_offset, segment.p_filesz).len() as u64
+    };
+    if loaded.iter().map(|segment| present(segment)).sum::<u64>() > bytes.len() as u64 {
+        return Err(Error::damaged(&label, "its segments overlap"));
+    }
+    let missing_bytes =
+        loaded.iter().fold(0, |sum: u64, it| sum.saturating_add(it.p_filesz - present(it)));
+    let anonymous = loaded
+        .iter()
+        .filter(|segment| segment.is_write() && file_at(&files, segment.p_vaddr).is_none())
+        .map(|segment| segment.p_vaddr..segment.p_vaddr.saturating_add(present(segment)))
+        .collect();
+    Ok(Capture {
+        label,
+        machine,
+        memory: joined_segments(&loaded, &bytes),
+        anonymous,
+        files,
+        entry,
+        threads,
+        proc_directory: None,
+        pause: None,
+        gaps: Vec::from_iter((missing_bytes > 0).then_some(Gap::TruncatedCore { missing_bytes })),
+    })
+}
+
+fn machine_of(label: &str, bytes: &[u8]) -> Result<Machine, Error> {
+    const HOW: &str = "take one with `gcore PID`";
+    let unsupported = |what: &str| Err(Error::unsupported(label, what));
+    let file = match bytes {
+        [] => return unsupported(&format!("is empty, not a core file; {HOW}")),
+        [0x1f, 0x8b, ..]
+        | [0x28, 0xb5, 0x2f, 0xfd, ..]
+        | [0x04, 0x22, 0x4d, 0x18, ..]
+        | [0xfd, b'7', b'z', b'X', b'Z', ..] => {
+            return unsupported(
+                "is compressed; decompress it first, or export it with `coredumpctl dump`",
+            );
+        }
+        [0x7f, b'E', b'L', b'F', ..] => Elf::parse_header(bytes)
+            .map_err(|_| Error::damaged(label, "its header cannot be read"))?,
+        _ => return unsupported(&format!("is not an ELF core file; {HOW}")),
+    };
+    if file.e_type != header::ET_CORE {
+        return unsupported(&format!("is a program or a library, not a core file; {HOW}"));
+    }
+    match file.e_machine {
+        header::EM_X86_64 if is_64_bit_little_endian(&file) => Ok(Machine::X86_64),
+        header::EM_AARCH64 if is_64_bit_little_endian(&file) => Ok(Machine::Aarch64),
+        _ => unsupported("is a core of another machine; only 64-bit x86 and Arm are supported"),
+    }
+}
+
+/// The note has a count and a page size, three words for each mapping, and then their names.
+fn file_mappings(note: &[u8]) -> Option<Vec<FileMapping>> {
+    let (count, page_size) = (usize::try_from(word_in(note, 0)?).ok()?, word_in(note, 8)?);
+    let (table, names) = note.get(16..)?.split_at_checked(count.checked_mul(24)?)?;
+    let mapping = |(row, name): (&[u8], &[u8])| {
+        Some(FileMapping {
+            range: word_in(row, 0)?..word_in(row, 8)?,
+            offset: word_in(row, 16)?.checked_mul(page_size)?,
+            path: path_from(name),
+        })
+    };
+    table.chunks_exact(24).zip(names.split(|&byte| byte == 0)).map(mapping).collect()
+}
+
+#[cfg(unix)]
+pub(super) fn path_from(name: &[u8]) -> PathBuf {
+    <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name).into()
+}
+
+#[cfg(not(unix))]
+pub(super) fn path_from(name: &[u8]) -> PathBuf {
+    String::from_utf8_lossy(name).into_owned().into()
+}
+
+fn file_at(files: &[FileMapping], address: u64) -> Option<&FileMapping> {
+    let index = files.partition_point(|file| file.range.end <= address);
+    files.get(index).filter(|file| file.range.contains(&address))
+}
+
+/// A core does not say which mappings were shared, but the kernel's names for them do.
+fn is_shared_memory(file: &FileMapping) -> bool {
+    const NAMES: [&str; 4] = ["/dev/zero", "/SYSV", "/anon_hugepage", "/dev/shm/PostgreSQL."];
+    let path = file.path.as_os_str().as_encoded_bytes();
+    NAMES.iter().any(|name| path.starts_with(name.as_bytes()))
+}
+
+/// One object can span several mappings, as when a forked process grows its heap.
+fn joined_segments(loaded: &[&ProgramHeader], bytes: &Bytes) -> Segments {
+    let mut runs: Vec<(u64, Range<u64>)> = Vec::new();
+    for segment in loaded {
+        let size = part_or_less(bytes, segment.p_offset, segment.p_filesz).len() as u64;
+        match runs.last_mut() {
+            Some((address, in_file))
+                if in_file.end == segment.p_offset
+                    && segment.p_vaddr - *address == in_file.end - in_file.start =>
+            {
+                in_file.end += size;
+            }
+            _ => runs.push((segment.p_vaddr, segment.p_offset..segment.p_offset + size)),
+        }
+    }
+    let segment = |(address, in_file): (u64, Range<u64>)| {
+        Some(Segment::new(address, bytes.part(in_file.start, in_file.end - in_file.start)?))
+    };
+    Segments::new(runs.into_iter().filter_map(segment).collect())
+}

@@ -1,0 +1,212 @@
+//! Copies the private memory of a running process, and stops it for no longer than that takes.
+//!
+//! Memory for the copy is made resident before the stop, because faulting it in takes several
+//! times as long as copying into it.
+
+mod maps;
+mod stop;
+
+use std::io::{self, IoSliceMut};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use memmap2::{MmapMut, MmapOptions};
+use nix::sys::uio::{RemoteIoVec, process_vm_readv};
+use nix::unistd::Pid;
+use rayon::prelude::*;
+
+use super::{Capture, Machine, PAGE_SIZE, Segment, Segments, module};
+use crate::{Error, ErrorKind, Gap};
+use maps::{Maps, Region};
+use slabfit_binary::object::Bytes;
+
+/// One thread copies this much at a time.
+const PIECE_SIZE: usize = 2 << 20;
+
+struct Process {
+    pid: Pid,
+    directory: PathBuf,
+}
+
+/// The memory that a region is copied into.
+struct Buffer {
+    start: u64,
+    bytes: MmapMut,
+}
+
+pub(super) fn copy(pid: u32) -> Result<Capture, Error> {
+    let process = Process::find(pid)?;
+    let entry = process.entry_point()?;
+    let prepared = process.prepare_buffers().map_err(|error| process.failure(&error))?;
+
+    let began = Instant::now();
+    let (threads, copied) = stop::while_stopped(&process, || process.copy_regions(prepared))?;
+    let pause = began.elapsed();
+
+    let (maps, segments, bytes) = copied.map_err(|error| process.failure(&error))?;
+    Ok(Capture {
+        label: format!("process {pid}"),
+        machine: Machine::X86_64,
+        memory: Segments::new(segments),
+        anonymous: maps.anonymous,
+        files: maps.files,
+        entry,
+        threads,
+        proc_directory: Some(process.directory),
+        pause: Some(pause),
+        gaps: Vec::from_iter((bytes > 0).then_some(Gap::UnreadableMemory { bytes })),
+    })
+}
+
+impl Process {
+    fn find(pid: u32) -> Result<Self, Error> {
+        let directory = Path::new("/proc").join(pid.to_string());
+        let process = Self { pid: Pid::from_raw(pid.cast_signed()), directory };
+        if pid == std::process::id() {
+            let message = format!("process {pid} cannot take a census of itself; name another");
+            return Err(Error::new(ErrorKind::Process, message));
+        }
+        Ok(process)
+    }
+
+    fn entry_point(&self) -> Result<Option<u64>, Error> {
+        let vector = std::fs::read(self.directory.join("auxv")).map_err(|it| self.failure(&it))?;
+        match module::entry_point(&vector) {
+            Some(entry) => Ok(Some(entry)),
+            None => Err(Error::unsupported(
+                format_args!("process {}", self.pid),
+                "is a kernel thread, a 32-bit program, or has ended; name a running 64-bit one",
+            )),
+        }
+    }
+
+    fn prepare_buffers(&self) -> io::Result<Vec<Buffer>> {
+        let regions = Maps::read(&self.directory)?.regions;
+        let in_use = regions.iter().flat_map(|region| &region.in_use);
+        let needed: u64 = in_use.map(|range| range.end - range.start).sum();
+        if kilobytes_available().is_some_and(|available| needed / 1024 > available) {
+            return Err(io::ErrorKind::OutOfMemory.into());
+        }
+        let prepare = |region: &Region| {
+            let mut buffer = Buffer::for_region(region)?;
+            buffer.pieces(region).into_par_iter().for_each(|(_, piece)| {
+                piece.iter_mut().step_by(PAGE_SIZE as usize).for_each(|byte| *byte = 0);
+            });
+            Ok(buffer)
+        };
+        regions.iter().map(prepare).collect()
+    }
+
+    /// Also returns how many bytes could not be read.
+    fn copy_regions(&self, mut prepared: Vec<Buffer>) -> io::Result<(Maps, Vec<Segment>, u64)> {
+        let maps = Maps::read(&self.directory)?;
+        let mut buffers = Vec::new();
+        prepared.reverse();
+        for region in &maps.regions {
+            while prepared.pop_if(|buffer| buffer.start < region.range.start).is_some() {}
+            buffers.push(match prepared.pop_if(|buffer| buffer.holds(&region.range)) {
+                Some(buffer) => buffer,
+                None => Buffer::for_region(region)?,
+            });
+        }
+        let pairs = buffers.iter_mut().zip(&maps.regions);
+        let pieces: Vec<_> = pairs.flat_map(|(buffer, region)| buffer.pieces(region)).collect();
+        let unread = pieces.into_par_iter().map(|(address, piece)| self.read(address, piece));
+        let unread = unread.collect::<io::Result<Vec<u64>>>()?.iter().sum();
+        let segment = |(buffer, region): (Buffer, &Region)| {
+            let size = region.range.end - region.range.start;
+            Some(Segment::new(buffer.start, Bytes::owning(buffer.bytes).part(0, size)?))
+        };
+        let segments = buffers.into_iter().zip(&maps.regions).filter_map(segment).collect();
+        Ok((maps, segments, unread))
+    }
+
+    /// Skips pages that cannot be read, such as a device's, and returns how many bytes that was.
+    fn read(&self, address: u64, piece: &mut [u8]) -> io::Result<u64> {
+        let (mut done, mut unread) = (0, 0);
+        while done < piece.len() {
+            let remote = RemoteIoVec { base: address as usize + done, len: piece.len() - done };
+            let local = IoSliceMut::new(&mut piece[done..]);
+            match process_vm_readv(self.pid, &mut [local], &[remote]) {
+                Ok(0) | Err(nix::Error::EFAULT) => {
+                    done += PAGE_SIZE as usize;
+                    unread += PAGE_SIZE;
+                }
+                Ok(count) => done += count,
+                Err(errno) => return Err(errno.into()),
+            }
+        }
+        Ok(unread)
+    }
+
+    fn failure(&self, error: &io::Error) -> Error {
+        let pid = self.pid;
+        if error.kind() == io::ErrorKind::PermissionDenied {
+            let message = match field_of(&self.directory.join("status"), "TracerPid:") {
+                Some(tracer @ 1..) => {
+                    format!("process {pid} is being traced by process {tracer}; detach that first")
+                }
+                _ => format!(
+                    "no permission to attach to process {pid}. Run as root or with \
+                     CAP_SYS_PTRACE; its own user may attach only where \
+                     kernel.yama.ptrace_scope is 0. Or read a core of it."
+                ),
+            };
+            return Error::new(ErrorKind::Permission, message);
+        }
+        let is_gone = error.raw_os_error() == Some(nix::Error::ESRCH as i32);
+        let message = match error.kind() {
+            io::ErrorKind::NotFound => format!("there is no process {pid}; check the id"),
+            io::ErrorKind::OutOfMemory => format!(
+                "there is too little free memory to copy process {pid}; take a core of it with \
+                 `gcore {pid}`, and read that"
+            ),
+            _ if is_gone => format!("process {pid} has ended, or is a kernel thread"),
+            _ => format!("cannot read process {pid}: {error}"),
+        };
+        Error::new(ErrorKind::Process, message)
+    }
+}
+
+impl Buffer {
+    /// With room for the region to grow. Pages that are never written cost nothing.
+    fn for_region(region: &Region) -> io::Result<Self> {
+        let size = (region.range.end - region.range.start) as usize;
+        let bytes = MmapOptions::new().len(size + size / 4).no_reserve_swap().map_anon()?;
+        Ok(Self { start: region.range.start, bytes })
+    }
+
+    fn holds(&self, range: &Range<u64>) -> bool {
+        self.start == range.start && range.end - range.start <= self.bytes.len() as u64
+    }
+
+    /// The parts that the region's pages in use go into, each with its address in the process.
+    fn pieces(&mut self, region: &Region) -> Vec<(u64, &mut [u8])> {
+        let (mut rest, mut position) = (&mut self.bytes[..], self.start);
+        let mut pieces = Vec::new();
+        for range in &region.in_use {
+            let from_start = &mut rest[(range.start - position) as usize..];
+            let (part, after) = from_start.split_at_mut((range.end - range.start) as usize);
+            pieces.extend((range.start..).step_by(PIECE_SIZE).zip(part.chunks_mut(PIECE_SIZE)));
+            (rest, position) = (after, range.end);
+        }
+        pieces
+    }
+}
+
+/// In a container, running out could get the target killed.
+fn kilobytes_available() -> Option<u64> {
+    let group = |file: &str, label: &str| field_of(&Path::new("/sys/fs/cgroup").join(file), label);
+    let in_group = group("memory.max", "")
+        .zip(group("memory.stat", "anon "))
+        .map(|(limit, used)| limit.saturating_sub(used) / 1024);
+    field_of(Path::new("/proc/meminfo"), "MemAvailable:").into_iter().chain(in_group).min()
+}
+
+/// The number after `label` in one of the kernel's tables.
+fn field_of(table: &Path, label: &str) -> Option<u64> {
+    let text = std::fs::read(table).ok()?;
+    let text = String::from_utf8_lossy(&text);
+    text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
+}

@@ -1,0 +1,84 @@
+//! The standard libraries' wrappers, which people see through when they count and name objects.
+
+use super::claims::Placement;
+use slabfit_binary::program::{Type, Types};
+
+const PREFIXES: [&str; 8] = [
+    "std::",
+    "__gnu_cxx::",
+    "core::",
+    "alloc::",
+    "hashbrown::",
+    "lock_api::",
+    "once_cell::",
+    "tokio::sync::",
+];
+
+/// A wrapper's name less its module, and the member that holds what it wraps.
+const WRAPPERS: [(&str, &str); 9] = [
+    ("Cell", "value"),
+    ("RefCell", "value"),
+    ("UnsafeCell", "value"),
+    ("ManuallyDrop", "value"),
+    ("MaybeDangling", "__0"),
+    ("Mutex", "data"),
+    ("RwLock", "data"),
+    ("Mutex", "c"),
+    ("Node", "element"),
+];
+
+/// Whether the names of its members would mean nothing to the program's author.
+pub(crate) fn is_library(ty: &Type) -> bool {
+    is_tuple(ty) || PREFIXES.iter().any(|prefix| ty.name.starts_with(prefix))
+}
+
+fn is_tuple(ty: &Type) -> bool {
+    ty.name.starts_with('(') && ty.fields.first().is_some_and(|first| first.name.starts_with("__"))
+}
+
+/// The objects that count, among those that a container stores. A key that is only a number does
+/// not count beside a record.
+pub(super) fn counted(
+    types: &Types<'_>,
+    stored: impl Iterator<Item = Placement>,
+) -> Vec<Placement> {
+    let mut found = Vec::new();
+    for placement in stored {
+        let ty = &types[placement.ty];
+        let is_pair = ty.template() == "std::pair" && ty.is_instance() || is_tuple(ty);
+        let halves = ty.fields.iter().filter(|field| is_pair && !field.is_base);
+        let halves: Vec<Placement> = halves
+            .map(|half| Placement {
+                ty: half.ty,
+                offset: placement.offset + half.offset,
+                ..placement
+            })
+            .collect();
+        if halves.iter().any(|half| types[half.ty].is_record() && types[half.ty].size > 0) {
+            found.extend(halves);
+        } else {
+            found.push(placement);
+        }
+    }
+    found.iter_mut().for_each(|part| *part = unwrapped(types, *part));
+    let is_record = |part: &Placement| types[part.ty].is_record() && types[part.ty].size > 0;
+    if found.iter().any(is_record) {
+        found.retain(is_record);
+    } else if found.iter().any(|part| types[part.ty].size > 0) {
+        found.retain(|part| types[part.ty].size > 0);
+    }
+    found
+}
+
+fn unwrapped(types: &Types<'_>, mut part: Placement) -> Placement {
+    loop {
+        let ty = &types[part.ty];
+        let name = ty.template().rsplit("::").next().unwrap_or_default();
+        let members = WRAPPERS.iter().filter(|(wrapper, _)| *wrapper == name && is_library(ty));
+        let Some(inner) = members.into_iter().find_map(|(_, member)| types.field(part.ty, member))
+        else {
+            return part;
+        };
+        part = Placement { ty: inner.ty, offset: part.offset + inner.offset, ..part };
+    }
+}

@@ -1,0 +1,78 @@
+//! The variables that tracing starts from: globals, thread-locals, and those of every frame.
+
+mod locals;
+mod locations;
+mod threads;
+mod unwind;
+
+use slabfit_binary::program::{EntryId, Program};
+
+use crate::memory::Image;
+pub(crate) use locations::Place;
+use locations::Surroundings;
+
+pub(crate) struct Variable {
+    pub(crate) entry: EntryId,
+    pub(crate) name: String,
+    /// `None` for a variable that is in no frame.
+    pub(crate) function: Option<String>,
+    /// Variables with the same number are declared together, in one unit or one frame.
+    pub(crate) scope: (bool, usize),
+    pub(crate) place: Place,
+}
+
+impl Variable {
+    pub(crate) fn address(&self) -> Option<u64> {
+        match self.place {
+            Place::Memory(address) => Some(address),
+            Place::Assembled(_) => None,
+        }
+    }
+}
+
+/// Every variable that can be found.
+pub(crate) fn all(image: &Image, program: &Program<'_>) -> Vec<Variable> {
+    let blocks = threads::local_blocks(image);
+    let mut found = Vec::new();
+    let mut seen = foldhash::HashSet::default();
+    for entry in program.statics() {
+        let module = program.module_of(entry.unit);
+        let mut surroundings =
+            Surroundings { image, program, unit: entry.unit, frame: None, thread_block: None };
+        let mut places = Vec::from_iter(surroundings.place_of(entry));
+        // A constant cannot point to the heap.
+        if let [Place::Memory(address)] = places[..]
+            && !image.modules()[module].data().any(|range| range.contains(&address))
+        {
+            continue;
+        }
+        if places.is_empty() {
+            for block in blocks.iter().filter(|block| block.module == module) {
+                surroundings.thread_block = Some(block.address);
+                places.extend(surroundings.place_of(entry));
+            }
+        }
+        for place in places {
+            // An inline function's static is described by every unit that uses it.
+            let is_new = match place {
+                Place::Memory(address) => seen.insert((address, program.declared_name(entry))),
+                Place::Assembled(_) => true,
+            };
+            if is_new && let Some(name) = program.variable_name(entry) {
+                found.push(Variable {
+                    entry,
+                    name,
+                    function: None,
+                    scope: (false, entry.unit as usize),
+                    place,
+                });
+            }
+        }
+    }
+    let frames =
+        image.threads().iter().flat_map(|thread| unwind::frames(image, thread).into_iter().rev());
+    for (number, frame) in frames.enumerate() {
+        locals::add_variables(image, program, (&frame, number), &mut found);
+    }
+    found
+}

@@ -1,0 +1,67 @@
+//! One allocation, in 16 bytes, because there can be hundreds of millions.
+
+use crate::memory::ADDRESS_LIMIT;
+
+const CAPACITY_BITS: u32 = 40;
+/// Above the address, in the same word.
+const HEADER_SHIFT: u32 = ADDRESS_LIMIT.trailing_zeros();
+const MAX_HEADER_SIZE: u64 = 0x7f;
+const MAY_BE_FREE: u64 = 1 << 63;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Chunk {
+    address_and_header: u64,
+    capacity_and_owner: u64,
+}
+
+impl Chunk {
+    pub(super) const MAX_CAPACITY: u64 = (1 << CAPACITY_BITS) - 1;
+    pub(super) const MAX_OWNER: u32 = u32::MAX >> (CAPACITY_BITS - 32);
+
+    /// The address must be readable, and so below [`ADDRESS_LIMIT`].
+    #[inline]
+    pub(super) fn new(address: u64, capacity: u64, header_size: u64, owner: u32) -> Self {
+        Self {
+            address_and_header: address | header_size.min(MAX_HEADER_SIZE) << HEADER_SHIFT,
+            capacity_and_owner: capacity.min(Self::MAX_CAPACITY)
+                | u64::from(owner) << CAPACITY_BITS,
+        }
+    }
+
+    /// Of the payload: what the program was given.
+    #[inline]
+    pub(crate) fn address(&self) -> u64 {
+        self.address_and_header & (ADDRESS_LIMIT - 1)
+    }
+
+    /// The bytes that the program may use.
+    #[inline]
+    pub(crate) fn capacity(&self) -> u64 {
+        self.capacity_and_owner & Self::MAX_CAPACITY
+    }
+
+    /// With the header.
+    #[inline]
+    pub(crate) fn bytes(&self) -> u64 {
+        self.capacity() + self.header_size()
+    }
+
+    /// An index into [`Heap::owners`](super::Heap::owners).
+    #[inline]
+    pub(crate) fn owner(&self) -> u32 {
+        (self.capacity_and_owner >> CAPACITY_BITS) as u32
+    }
+
+    #[inline]
+    pub(super) fn header_size(&self) -> u64 {
+        self.address_and_header >> HEADER_SHIFT & MAX_HEADER_SIZE
+    }
+
+    pub(super) fn may_be_free(&self) -> bool {
+        self.address_and_header & MAY_BE_FREE != 0
+    }
+
+    pub(super) fn mark_may_be_free(&mut self) {
+        self.address_and_header |= MAY_BE_FREE;
+    }
+}

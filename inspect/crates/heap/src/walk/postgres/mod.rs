@@ -1,0 +1,174 @@
+//! PostgreSQL's memory contexts, from `TopMemoryContext` down.
+//!
+//! Totals follow the server's own rules for each kind of context, so that they equal what
+//! `pg_log_backend_memory_contexts` reports.
+
+mod alloc_set;
+mod bump;
+mod generation;
+mod layouts;
+mod released;
+mod slab;
+
+use std::ops::{Range, RangeInclusive};
+
+use foldhash::HashSet;
+
+use super::faults::Faults;
+use super::{Chunk, Owner, OwnerKind, Structs, Usage};
+use crate::Error;
+use crate::memory::Image;
+use layouts::{Field, Layouts};
+use released::Released;
+use slabfit_binary::object::postgres_version;
+
+const VERSIONS: RangeInclusive<u32> = 15..=18;
+const MAX_ALIGN: u64 = 8;
+const MAX_NAME_LEN: usize = 200;
+
+/// What is wrong with a context, and where.
+struct Fault(&'static str, u64);
+
+const BAD_BLOCK: &str = "a block's header is invalid";
+const BAD_CHUNK: &str = "a chunk's header is invalid";
+const BAD_FREE_LIST: &str = "a free list is broken";
+
+pub(super) struct Server {
+    pub(super) version: u32,
+    /// Their indexes among the owners begin at 1.
+    pub(super) contexts: Vec<Owner>,
+    pub(super) chunks: Vec<Chunk>,
+    /// What the contexts have from malloc.
+    pub(super) blocks: Vec<Range<u64>>,
+    pub(super) faults: Faults,
+}
+
+struct Walker<'a> {
+    image: &'a Image,
+    layouts: &'a Layouts,
+    /// The contexts and blocks that have been visited, so that no damage leads to one twice.
+    seen: HashSet<u64>,
+    chunks: Vec<Chunk>,
+    blocks: Vec<Range<u64>>,
+    faults: Faults,
+}
+
+/// `None` if the program is no PostgreSQL server.
+pub(super) fn walk(image: &Image, structs: &dyn Structs) -> Result<Option<Server>, Error> {
+    let program = &image.modules()[0];
+    let Some(variable) = program.symbol("TopMemoryContext") else { return Ok(None) };
+    let Some(version) = program.read_only_data().find_map(postgres_version) else {
+        return Ok(None);
+    };
+    let mut faults = Faults::default();
+    let top = image.word(variable);
+    let top_tag = top.and_then(|top| image.unsigned(top, 4));
+    let (Some(top), Some(top_tag)) = (top, top_tag) else {
+        if top != Some(0) {
+            faults.note("the top context cannot be read", variable);
+        }
+        let (contexts, chunks, blocks) = Default::default();
+        return Ok(Some(Server { version, contexts, chunks, blocks, faults }));
+    };
+    // Another version will do if its debug info shows the same structs.
+    let layouts = Layouts::read(structs)
+        .or_else(|| Layouts::read(&Released::new(version, top_tag)?))
+        .ok_or_else(|| {
+            let (oldest, newest) = VERSIONS.into_inner();
+            Error::unsupported(
+                program.path.display(),
+                format_args!("is PostgreSQL {version}; only {oldest} to {newest} can be read"),
+            )
+        })?;
+    let (seen, chunks, blocks) = Default::default();
+    let mut walker = Walker { image, layouts: &layouts, seen, chunks, blocks, faults };
+    let contexts = walker.walk_tree(top);
+    let Walker { chunks, blocks, faults, .. } = walker;
+    Ok(Some(Server { version, contexts, chunks, blocks, faults }))
+}
+
+impl Walker<'_> {
+    fn walk_tree(&mut self, top: u64) -> Vec<Owner> {
+        let links = &self.layouts.context;
+        let mut contexts = Vec::new();
+        let mut pending = vec![(top, None)];
+        while let Some((address, parent)) = pending.pop() {
+            let index = contexts.len() as u32 + 1;
+            let Some(mut context) = self.context(address, parent, index) else {
+                self.faults.note("the tree of contexts is broken", address);
+                continue;
+            };
+            let outcome = match context.kind {
+                OwnerKind::Slab => self.walk_slab(&mut context, index),
+                OwnerKind::Generation => self.walk_generation(&mut context, index),
+                OwnerKind::Bump => self.walk_bump(&mut context, index),
+                _ => self.walk_alloc_set(&mut context, index),
+            };
+            self.note(outcome);
+            contexts.push(context);
+            let link = |field| self.get(address, field).ok().filter(|&next| next != 0);
+            pending.extend(link(links.next_sibling).map(|sibling| (sibling, parent)));
+            pending.extend(link(links.first_child).map(|child| (child, Some(index))));
+        }
+        contexts
+    }
+
+    fn context(&mut self, address: u64, parent: Option<u32>, index: u32) -> Option<Owner> {
+        let layout = &self.layouts.context;
+        let tag = self.get(address, layout.tag).ok()?;
+        let &(_, kind) = layout.kinds.iter().find(|(known, _)| *known == tag)?;
+        let name = self.image.c_string(self.get(address, layout.name).ok()?, MAX_NAME_LEN);
+        (index <= Chunk::MAX_OWNER && self.seen.insert(address)).then(|| Owner {
+            kind,
+            address,
+            name: name.map_or("(unnamed)".into(), String::from_utf8_lossy).into_owned(),
+            parent,
+            chunk_limit: 0,
+            first_block_bytes: 0,
+            usage: Usage::default(),
+        })
+    }
+
+    fn note(&mut self, outcome: Result<(), Fault>) {
+        if let Err(Fault(fault, address)) = outcome {
+            self.faults.note(fault, address);
+        }
+    }
+
+    fn get(&self, base: u64, field: Field) -> Result<u64, Fault> {
+        let value = self.image.unsigned(base.saturating_add(field.offset), field.size);
+        value.ok_or(Fault("a pointer leads to no memory", base))
+    }
+
+    /// Checks that a block is all there and is new, and notes it as taken from malloc. The first
+    /// block of most contexts shares its allocation with the context's struct, of `struct_size`.
+    fn claim(&mut self, context: &Owner, struct_size: u64, block: Range<u64>) -> Result<(), Fault> {
+        let size = block.end.checked_sub(block.start);
+        let is_there = size.is_some_and(|size| self.image.bytes(block.start, size).is_some());
+        if !is_there || !self.seen.insert(block.start) {
+            return Err(Fault(BAD_BLOCK, block.start));
+        }
+        let is_first = struct_size > 0 && block.start == context.address + struct_size;
+        self.blocks.push(if is_first { context.address..block.end } else { block });
+        Ok(())
+    }
+
+    /// The structs on a `dlist`, as far as its links agree both ways.
+    fn linked(&mut self, head: u64, node_offset: u64) -> Vec<u64> {
+        let mut members = Vec::new();
+        let mut previous = head;
+        loop {
+            let next = self.image.word(previous + 8);
+            if next == Some(head) || next == Some(0) && previous == head {
+                return members;
+            }
+            let is_linked_back = |&node: &u64| self.image.word(node) == Some(previous);
+            let Some(node) = next.filter(is_linked_back) else {
+                self.faults.note("a list of blocks is broken", previous);
+                return members;
+            };
+            members.push(node.saturating_sub(node_offset));
+            previous = node;
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! Joins what the compiler saw with the source files as they are written.
+//!
+//! That gives the right line inside a macro's call of several lines, which the preprocessor puts
+//! on one, and shows the matches that the preprocessor left out.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::marks::Target;
+use super::unit::Findings;
+use super::{Use, UseKind, classify};
+use crate::compile_commands::CompileCommand;
+use crate::declaration::tokens::{Token, TokenKind, lex, skip, text_at};
+use crate::declaration::{SourceFile, files_under, has_word, is_c_or_cpp_source};
+
+/// For each macro that leads to a target, that target's index and what the macro does with it.
+type Macros = HashMap<String, BTreeSet<(usize, UseKind)>>;
+/// The readings of each line of one file, by target and line.
+type Lines<'a> = BTreeMap<(usize, u32), &'a [Vec<Option<UseKind>>]>;
+
+/// A token of a source file that names a target, or a macro that leads to one.
+struct Match {
+    line: u32,
+    /// Empty if the name is not selected from anything, and so may be a variable's.
+    kinds: Vec<UseKind>,
+}
+
+pub(super) fn uses(
+    targets: &[Target<'_>],
+    findings: &Findings,
+    units: &[&CompileCommand],
+) -> Vec<Use> {
+    let mut lines: HashMap<&Path, Lines<'_>> = HashMap::default();
+    for ((file, line, target), readings) in &findings.mentions {
+        lines.entry(file).or_default().insert((*target, *line), readings);
+    }
+    let mut paths: BTreeSet<PathBuf> =
+        findings.files.keys().map(|path| path.to_path_buf()).collect();
+    paths.extend(lines.keys().map(|path| path.to_path_buf()));
+    if let Some(root) = project_root(units) {
+        paths.extend(files_under(&root, is_c_or_cpp_source));
+    }
+    let files: Vec<_> =
+        paths.par_iter().map(|path| (path, SourceFile::read(path, Path::new("")).ok())).collect();
+    let is_related = |file: &SourceFile, target: usize| {
+        !findings.has_namesake[target]
+            || findings.files.get(file.path.as_path()) == Some(&true)
+            || has_word(&file.text, targets[target].owner_name)
+    };
+    let macros = macros(files.iter().filter_map(|(_, file)| file.as_ref()), targets, is_related);
+
+    let none = Lines::new();
+    let in_file = |(path, file): &(&PathBuf, Option<SourceFile>)| {
+        let lines = lines.get(path.as_path()).unwrap_or(&none);
+        let is_named = |file: &&SourceFile| {
+            let names =
+                targets.iter().map(|target| target.name).chain(macros.keys().map(String::as_str));
+            names
+                .into_iter()
+                .any(|name| memchr::memmem::find(file.text.as_bytes(), name.as_bytes()).is_some())
+        };
+        let tokens =
+            file.as_ref().filter(is_named).map(|file| lex(&file.text).tokens).unwrap_or_default();
+        let mut found = Vec::new();
+        for (index, target) in targets.iter().enumerate() {
+            let own = lines
+                .range((index, 0)..=(index, u32::MAX))
+                .map(|(&(_, line), &readings)| (line, readings));
+            let mut matches = file
+                .iter()
+                .flat_map(|file| matches(file, &tokens, index, target, &macros))
+                .collect();
+            let compiled = place(file.as_ref(), &tokens, &own.collect(), &mut matches);
+            matches.retain(|_| file.as_ref().is_some_and(|file| is_related(file, index)));
+            let left_out = matches
+                .iter()
+                .flat_map(|each: &Match| each.kinds.iter().map(|&kind| (each.line, kind, false)));
+            found.extend(
+                compiled.into_iter().map(|(line, kind)| (line, kind, true)).chain(left_out).map(
+                    |(line, kind, is_compiled)| {
+                        let text = file.as_ref().map(|file| file.line_text(line).trim().to_owned());
+                        let (file, member) = (path.to_path_buf(), target.path.to_owned());
+                        Use {
+                            file,
+                            line,
+                            member,
+                            kind,
+                            is_compiled,
+                            text: text.unwrap_or_default(),
+                        }
+                    },
+                ),
+            );
+        }
+        found
+    };
+    files.par_iter().flat_map(in_file).collect()
+}
+
+/// The folder that holds all the units, unless that is too wide to be one project's.
+fn project_root(units: &[&CompileCommand]) -> Option<PathBuf> {
+    let holds_all = |folder: &&Path| units.iter().all(|unit| unit.file.starts_with(folder));
+    let root = units.first()?.file.ancestors().skip(1).find(holds_all)?.canonicalize().ok()?;
+    (root.components().count() > 2 && Some(&root) != std::env::home_dir().as_ref()).then_some(root)
+}
+
+fn is_selected(tokens: &[Token<'_>], index: usize) -> bool {
+    let before = text_at(tokens, index.wrapping_sub(1));
+    matches!(before, "." | "->")
+        || (before == "," && classify::offsetof_around(tokens, index).is_some())
+}
+
+fn macros<'a>(
+    files: impl Iterator<Item = &'a SourceFile>,
+    targets: &[Target<'_>],
+    is_related: impl Fn(&SourceFile, usize) -> bool + Sync,
+) -> Macros {
+    let files: Vec<&SourceFile> = files.collect();
+    let definitions = |file: &&'a SourceFile| -> Vec<(&'a SourceFile, Vec<Token<'a>>)> {
+        let words = lex(&file.text)
+            .tokens
+            .into_iter()
+            .filter(|token| token.kind == TokenKind::Directive)
+            .map(|directive| directive.directive_tokens());
+        words
+            .filter(|words| text_at(words, 0) == "define" && words.len() > 2)
+            .map(|words| (*file, words))
+            .collect()
+    };
+    let definitions: Vec<_> = files.par_iter().flat_map(definitions).collect();
+    let mut callers: HashMap<&str, Vec<&str>> = HashMap::default();
+    let mut pending = Vec::new();
+    for (file, words) in &definitions {
+        for (index, word) in words.iter().enumerate().skip(2).filter(|(_, word)| word.is_word()) {
+            callers.entry(word.text).or_default().push(words[1].text);
+            for (number, target) in
+                targets.iter().enumerate().filter(|(_, target)| target.name == word.text)
+            {
+                if is_selected(words, index) && is_related(file, number) {
+                    pending.push((
+                        words[1].text,
+                        number,
+                        classify::kind(&words[2..], index - 2, target.dimensions),
+                    ));
+                }
+            }
+        }
+    }
+    let mut macros = Macros::default();
+    while let Some((name, target, kind)) = pending.pop() {
+        if macros.entry(name.to_owned()).or_default().insert((target, kind)) {
+            pending.extend(
+                callers.get(name).into_iter().flatten().map(|&caller| (caller, target, kind)),
+            );
+        }
+    }
+    macros
+}
+
+/// Those outside directives, in order.
+fn matches(
+    file: &SourceFile,
+    tokens: &[Token<'_>],
+    number: usize,
+    target: &Target<'_>,
+    macros: &Macros,
+) -> Vec<Match> {
+    let mut found = Vec::new();
+    for (index, token) in
+        tokens.iter().enumerate().filter(|(_, token)| token.kind == TokenKind::Word)
+    {
+        let through_macro =
+            macros.get(token.text).into_iter().flatten().filter(|(each, _)| *each == number);
+        let mut kinds: Vec<UseKind> = through_macro.map(|&(_, kind)| kind).collect();
+        if token.text == target.name && is_selected(tokens, index) {
+            kinds = vec![classify::kind(tokens, index, target.dimensions)];
+        }
+        if token.text == target.name || !kinds.is_empty() {
+            found.push(Match { line: file.line(token.start), kinds });
+        }
+    }
+    found
+}
+
+/// The line and kind of each compiled use. Takes from `matches` those that the compiler saw.
+fn place(
+    file: Option<&SourceFile>,
+    tokens: &[Token<'_>],
+    lines: &BTreeMap<u32, &[Vec<Option<UseKind>>]>,
+    matches: &mut Vec<Match>,
+) -> Vec<(u32, UseKind)> {
+    let (mut placed, mut seen) = (Vec::new(), BTreeSet::new());
+    for (&line, readings) in lines {
+        let last = file.map_or(line, |file| last_line_of_calls(file, tokens, line));
+        let from = matches.partition_point(|each| each.line < line);
+        let within = matches[from..].iter().take_while(|each| each.line <= last);
+        // A later line that the compiler reports by itself was not folded into this one.
+        let folded: Vec<&Match> =
+            within.filter(|each| each.line == line || !lines.contains_key(&each.line)).collect();
+        for kinds in *readings {
+            let used = folded.len().min(kinds.len());
+            seen.extend(folded[..used].iter().map(|each| each.line));
+            // A macro may repeat its arguments, so there can be more mentions than matches.
+            let line_of = |mention: usize| {
+                folded.get(mention * used / kinds.len()).map_or(line, |each| each.line)
+            };
+            placed.extend(
+                kinds
+                    .iter()
+                    .enumerate()
+                    .filter_map(|(mention, kind)| Some((line_of(mention), (*kind)?))),
+            );
+        }
+    }
+    matches.retain(|each| !seen.contains(&each.line));
+    placed
+}
+
+/// Where the last of the calls that start on `line` ends.
+fn last_line_of_calls(file: &SourceFile, tokens: &[Token<'_>], line: u32) -> u32 {
+    let first = tokens.partition_point(|token| file.line(token.start) < line);
+    let on_line = (first..tokens.len()).take_while(|&index| file.line(tokens[index].start) == line);
+    let is_call = |&index: &usize| {
+        tokens[index].is_word()
+            && text_at(tokens, index + 1) == "("
+            && !matches!(tokens[index].text, "if" | "while" | "for")
+    };
+    on_line
+        .filter(is_call)
+        .map(|index| file.line(tokens[skip(tokens, index + 1) - 1].start))
+        .max()
+        .unwrap_or(line)
+}
