@@ -9,7 +9,6 @@ fn step<'a>(advice: &'a Value, type_name: &str, kind: &str) -> Option<&'a Value>
 }
 
 #[test]
-#[ignore = "needs leave to attach"]
 fn all_four_planted_savings_are_found() {
     let scratch = Scratch::with_inventory();
     let target = scratch.start("exec ./inventory");
@@ -35,7 +34,7 @@ fn all_four_planted_savings_are_found() {
 }
 
 #[test]
-#[ignore = "needs patch, and leave to attach"]
+#[ignore = "needs patch"]
 fn the_advised_patch_saves_what_was_promised() {
     let scratch = Scratch::new();
     let build = "cc -O2 -g inventory.c -o inventory";
@@ -78,7 +77,7 @@ fn the_advised_patch_saves_what_was_promised() {
 }
 
 #[test]
-#[ignore = "needs gdb, and leave to attach"]
+#[ignore = "needs gdb"]
 fn several_cores_must_agree_and_be_of_one_program() {
     let scratch = Scratch::with_inventory();
     scratch.gcore(&scratch.start("exec ./inventory"), "first");

@@ -51,7 +51,7 @@ fn files_that_are_no_cores_are_told_apart() {
 }
 
 #[test]
-#[ignore = "needs gdb, and leave to attach"]
+#[ignore = "needs gdb"]
 fn the_binary_must_be_the_build_that_ran() {
     let scratch = with_core();
     let whole = scratch.census(&["core"]);
@@ -71,7 +71,7 @@ fn the_binary_must_be_the_build_that_ran() {
 }
 
 #[test]
-#[ignore = "needs gdb, leave to attach, and the kernel to write cores in the working directory"]
+#[ignore = "needs gdb, and the kernel to write cores in the working directory"]
 fn a_core_that_is_cut_is_refused_or_called_incomplete() {
     let scratch = with_core();
     let mut target =
@@ -94,7 +94,7 @@ fn a_core_that_is_cut_is_refused_or_called_incomplete() {
 }
 
 #[test]
-#[ignore = "needs gdb, and leave to attach"]
+#[ignore = "needs gdb"]
 fn an_overwritten_header_is_reported_and_the_rest_is_counted() {
     let scratch = with_core();
     let whole = number(&scratch.census(&["core"]), "chunk_count");
@@ -109,7 +109,7 @@ fn an_overwritten_header_is_reported_and_the_rest_is_counted() {
 }
 
 #[test]
-#[ignore = "needs gdb, and leave to attach"]
+#[ignore = "needs gdb"]
 fn changed_words_never_cause_a_panic_or_a_hang() {
     let scratch = Scratch::new();
     scratch.build("c++ -O1 -g", "scene.cpp", "scene");

@@ -20,31 +20,27 @@ fn walk_agrees_with_malloc(link_flag: &str, states: &str) {
 }
 
 #[test]
-#[ignore = "needs leave to attach"]
 fn one_arena_with_aligned_and_mapped_chunks() {
     walk_agrees_with_malloc("", "");
 }
 
 #[test]
-#[ignore = "needs leave to attach"]
 fn arenas_with_several_heaps_and_a_foreign_break() {
     walk_agrees_with_malloc("", "threads sbrk");
 }
 
 #[test]
-#[ignore = "needs leave to attach"]
 fn a_main_arena_that_is_not_contiguous() {
     walk_agrees_with_malloc("", "threads blocked");
 }
 
 #[test]
-#[ignore = "needs leave to attach"]
 fn a_static_program_without_symbols() {
     walk_agrees_with_malloc("-static", "threads");
 }
 
 #[test]
-#[ignore = "needs jemalloc, and leave to attach"]
+#[ignore = "needs jemalloc"]
 fn another_allocator_is_named() {
     let scratch = Scratch::with_inventory();
     let target = scratch.start("LD_PRELOAD=libjemalloc.so.2 exec ./inventory");

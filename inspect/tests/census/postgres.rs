@@ -70,25 +70,25 @@ fn totals_are_the_servers(programs: &Path, allocator: &str) {
 }
 
 #[test]
-#[ignore = "needs Debian's PostgreSQL 15 with its headers, and leave to attach"]
+#[ignore = "needs Debian's PostgreSQL 15 with its headers"]
 fn a_stripped_server() {
     totals_are_the_servers(Path::new("/usr/lib/postgresql/15/bin"), "pg15");
 }
 
 #[test]
-#[ignore = "needs benches/make-postgres 15, and leave to attach"]
+#[ignore = "needs benches/make-postgres 15"]
 fn version_15_from_source() {
     totals_are_the_servers(&with_debug_info(15), "pg15");
 }
 
 #[test]
-#[ignore = "needs benches/make-postgres 18, and leave to attach"]
+#[ignore = "needs benches/make-postgres 18"]
 fn version_18_from_source() {
     totals_are_the_servers(&with_debug_info(18), "pg18");
 }
 
 #[test]
-#[ignore = "needs benches/make-postgres 18, Python, gdb, and leave to attach"]
+#[ignore = "needs benches/make-postgres 18, Python, gdb"]
 fn a_warm_backend() {
     let scratch = Scratch::new();
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../benches/make-pg-core");

@@ -7,7 +7,6 @@ use std::process::Stdio;
 use crate::support::*;
 
 #[test]
-#[ignore = "needs leave to attach"]
 fn the_process_goes_on_even_if_layout_is_killed() {
     let scratch = Scratch::with_inventory();
     let mut target = scratch.start("exec ./inventory 30");
@@ -31,7 +30,6 @@ fn the_process_goes_on_even_if_layout_is_killed() {
 }
 
 #[test]
-#[ignore = "needs leave to attach"]
 fn a_stopped_process_stays_stopped_and_the_pause_is_reported() {
     let scratch = Scratch::with_inventory();
     let target = scratch.start("exec ./inventory");
@@ -42,7 +40,6 @@ fn a_stopped_process_stays_stopped_and_the_pause_is_reported() {
 }
 
 #[test]
-#[ignore = "needs leave to attach"]
 fn no_signal_is_lost_while_threads_come_and_go() {
     let scratch = Scratch::new();
     scratch.build("cc -O2 -g -pthread", "restless.c", "restless");

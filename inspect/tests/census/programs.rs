@@ -2,53 +2,63 @@
 
 use crate::support::*;
 
-fn counts_are_right_by_pid_and_by_core(compiler: &str, source: &str) {
+fn counts_are_right(compiler: &str, source: &str) {
     let scratch = Scratch::new();
     scratch.build(compiler, source, "program");
     let target = scratch.start("exec ./program");
-    let by_pid = scratch.census(&["--pid", &target.pid]);
-    assert_counts(&by_pid, &target.truth);
-
-    scratch.gcore(&target, "core");
-    let by_core = scratch.census(&["core"]);
-    assert_eq!(by_core["types"], by_pid["types"]);
-    assert_eq!(by_core["heaps"], by_pid["heaps"]);
+    assert_counts(&scratch.census(&["--pid", &target.pid]), &target.truth);
 }
 
 #[test]
-#[ignore = "needs gdb, and leave to attach"]
-fn c_by_gcc() {
-    counts_are_right_by_pid_and_by_core("gcc -O2 -g", "inventory.c");
+#[ignore = "needs gdb"]
+fn a_core_gives_what_its_process_gives() {
+    for (compiler, source) in [
+        ("cc -O2 -g", "inventory.c"),
+        ("cc -O2 -g -static", "inventory.c"),
+        ("c++ -O2 -g", "scene.cpp"),
+        ("rustc --edition 2021 -O -g", "library.rs"),
+    ] {
+        let scratch = Scratch::new();
+        scratch.build(compiler, source, "program");
+        let target = scratch.start("exec ./program");
+        let by_pid = scratch.census(&["--pid", &target.pid]);
+        scratch.gcore(&target, "core");
+        let by_core = scratch.census(&["core"]);
+        assert_eq!(by_core["types"], by_pid["types"], "{compiler}");
+        assert_eq!(by_core["heaps"], by_pid["heaps"], "{compiler}");
+    }
 }
 
 #[test]
-#[ignore = "needs clang, gdb, and leave to attach"]
+fn a_c_program() {
+    counts_are_right("cc -O2 -g", "inventory.c");
+}
+
+#[test]
+#[ignore = "needs clang"]
 fn c_by_clang() {
-    counts_are_right_by_pid_and_by_core("clang-19 -O2 -g", "inventory.c");
+    counts_are_right("clang-19 -O2 -g", "inventory.c");
 }
 
 #[test]
-#[ignore = "needs gdb, and leave to attach"]
 fn c_linked_statically() {
-    counts_are_right_by_pid_and_by_core("gcc -O2 -g -static", "inventory.c");
+    counts_are_right("cc -O2 -g -static", "inventory.c");
 }
 
 #[test]
-#[ignore = "needs gdb, and leave to attach"]
-fn cpp_by_gcc() {
-    counts_are_right_by_pid_and_by_core("g++ -O2 -g", "scene.cpp");
+fn a_cpp_program() {
+    counts_are_right("c++ -O2 -g", "scene.cpp");
 }
 
 #[test]
-#[ignore = "needs clang, lld, gdb, and leave to attach"]
+#[ignore = "needs clang and lld"]
 fn cpp_by_clang() {
-    counts_are_right_by_pid_and_by_core("clang++-19 -O2 -g -fuse-ld=lld", "scene.cpp");
+    counts_are_right("clang++-19 -O2 -g -fuse-ld=lld", "scene.cpp");
 }
 
 #[test]
-#[ignore = "needs gdb, and leave to attach"]
-fn rust() {
-    counts_are_right_by_pid_and_by_core("rustc --edition 2021 -O -g", "library.rs");
+fn a_rust_program() {
+    counts_are_right("rustc --edition 2021 -O -g", "library.rs");
 }
 
 #[test]
@@ -63,10 +73,9 @@ fn a_core_from_the_kernel() {
 }
 
 #[test]
-#[ignore = "needs leave to attach"]
 fn a_stripped_program_has_its_debug_file_elsewhere() {
     let scratch = Scratch::new();
-    scratch.build("g++ -O2 -g", "scene.cpp", "scene");
+    scratch.build("c++ -O2 -g", "scene.cpp", "scene");
     scratch.sh(
         "mkdir debug; objcopy --only-keep-debug --compress-debug-sections scene debug/scene.debug; \
          objcopy --strip-all --add-gnu-debuglink=debug/scene.debug scene",
@@ -91,10 +100,13 @@ fn a_core_of_aarch64() {
 }
 
 #[test]
-#[ignore = "needs gdb, and leave to attach"]
 fn the_result_is_the_same_for_any_number_of_jobs() {
     let scratch = Scratch::with_inventory();
-    scratch.gcore(&scratch.start("exec ./inventory 20"), "core");
-    let with = |jobs| scratch.census(&["core", "--type", "item", "--jobs", jobs]);
+    let target = scratch.start("exec ./inventory 20");
+    let with = |jobs| {
+        let mut census = scratch.census(&["--pid", &target.pid, "--type", "item", "--jobs", jobs]);
+        census["pause_seconds"].take();
+        census
+    };
     assert_eq!(with("1"), with("5"));
 }

@@ -94,7 +94,6 @@ fn program(rng: &mut Rng) -> String {
 }
 
 #[test]
-#[ignore = "needs leave to attach"]
 fn a_count_that_is_too_high_is_never_called_exact() {
     let seeds = std::env::var("SLABFIT_SEEDS").map_or(120, |seeds| seeds.parse().unwrap());
     let scratch = Scratch::new();

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::*;
 
 #[test]
-#[ignore = "needs gdb, and leave to attach"]
+#[ignore = "needs gdb"]
 fn the_report_reads_well_and_shows_nothing_from_the_heap() {
     let scratch = Scratch::with_inventory();
     scratch.gcore(&scratch.start("exec ./inventory"), "core");
@@ -26,7 +26,6 @@ fn the_report_reads_well_and_shows_nothing_from_the_heap() {
 }
 
 #[test]
-#[ignore = "needs leave to attach"]
 fn a_type_shows_its_members_and_copies() {
     let scratch = Scratch::with_inventory();
     let target = scratch.start("exec ./inventory");
@@ -51,7 +50,6 @@ fn a_type_shows_its_members_and_copies() {
 }
 
 #[test]
-#[ignore = "needs leave to attach"]
 fn a_baseline_of_every_schema_shows_what_grew_and_under_which_holder() {
     let scratch = Scratch::with_inventory();
     let small = scratch.start("exec ./inventory");

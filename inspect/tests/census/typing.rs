@@ -10,23 +10,27 @@ fn counts_are_right(compiler: &str, source: &str) {
 }
 
 #[test]
-#[ignore = "needs clang, and leave to attach"]
 fn c_idioms() {
-    for compiler in ["gcc -O2 -g", "gcc -O0 -gdwarf-4 -gz -no-pie", "clang-19 -O2 -g"] {
+    for compiler in ["cc -O2 -g", "cc -O0 -gdwarf-4 -gz -no-pie"] {
         counts_are_right(&format!("{compiler} -pthread"), "idioms.c");
     }
 }
 
 #[test]
-#[ignore = "needs clang, and leave to attach"]
 fn cpp_containers() {
-    for compiler in ["g++ -O2 -g", "g++ -O0 -g -fdebug-types-section", "clang++-19 -O2 -g"] {
+    for compiler in ["c++ -O2 -g", "c++ -O0 -g -fdebug-types-section"] {
         counts_are_right(&format!("{compiler} -std=c++17"), "containers.cpp");
     }
 }
 
 #[test]
-#[ignore = "needs leave to attach"]
+#[ignore = "needs clang"]
+fn idioms_and_containers_by_clang() {
+    counts_are_right("clang-19 -O2 -g -pthread", "idioms.c");
+    counts_are_right("clang++-19 -O2 -g -std=c++17", "containers.cpp");
+}
+
+#[test]
 fn rust_collections() {
     for compiler in ["rustc -O -g", "rustc -g"] {
         counts_are_right(&format!("{compiler} --edition 2021"), "collections.rs");
@@ -34,7 +38,7 @@ fn rust_collections() {
 }
 
 #[test]
-#[ignore = "needs clang, and leave to attach"]
+#[ignore = "needs clang"]
 fn what_a_pointer_disguises_is_found_or_bounded() {
     for (compiler, source) in [
         ("gcc -O0 -g", "disguises.c"),
@@ -59,7 +63,6 @@ fn what_a_pointer_disguises_is_found_or_bounded() {
 }
 
 #[test]
-#[ignore = "needs leave to attach"]
 fn structs_that_share_a_name_are_kept_apart() {
     let scratch = Scratch::new();
     let unit = |name: &str, words: u32| {
@@ -87,7 +90,6 @@ fn structs_that_share_a_name_are_kept_apart() {
 }
 
 #[test]
-#[ignore = "needs leave to attach"]
 fn hints_explain_what_cannot_be_inferred() {
     let scratch = Scratch::new();
     scratch.build("cc -O2 -g", "opaque.c", "program");
@@ -104,7 +106,6 @@ fn hints_explain_what_cannot_be_inferred() {
 }
 
 #[test]
-#[ignore = "needs leave to attach"]
 fn a_hint_that_does_not_fit_names_its_line() {
     let scratch = Scratch::new();
     scratch.build("cc -O2 -g", "opaque.c", "program");
