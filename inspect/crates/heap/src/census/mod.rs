@@ -130,7 +130,7 @@ impl CensusTaker {
             let detailed = selection::types(typing, &mut census, &mut ids, &self.detailed)?;
             let mut snapshot = Snapshot::default();
             let wanted = if self.detailed.is_empty() {
-                snapshot.contexts = populations::contexts(&owners);
+                snapshot.contexts = populations::contexts(typing.heap, &owners);
                 populations::worth_advice(typing, &ids)
             } else {
                 detailed.into_iter().map(|row| ids[row]).collect()

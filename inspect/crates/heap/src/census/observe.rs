@@ -13,7 +13,6 @@ use super::selection::Owners;
 use super::tally::Packing;
 use crate::memory::{Image, word_in};
 use crate::typing::{Placement, Typing, View};
-use crate::walk::OwnerKind;
 use slabfit_binary::program::{Shape, TypeId};
 
 /// An enum has this many values at most. More are garbage.
@@ -51,9 +50,9 @@ pub(super) struct TagTally {
     pub(super) values: Vec<(i128, u64, MemberSet)>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Allocation {
-    pub(super) owner: OwnerKind,
+    pub(super) model: Option<slabfit_layout::Allocator>,
     /// What was asked for, if the object has its chunk to itself.
     pub(super) own_bytes: Option<u64>,
 }
@@ -135,8 +134,8 @@ impl Observed {
             self.has_tail |= has_tail;
             // No saving is promised on a chunk that may hold something else.
             if (requested > 0 || !is_alone) && typing.is_exact(index) {
-                let owner = typing.heap.owners[chunk.owner() as usize].kind;
-                let allocation = Allocation { owner, own_bytes: is_alone.then_some(requested) };
+                let model = typing.heap.owners[chunk.owner() as usize].model;
+                let allocation = Allocation { model, own_bytes: is_alone.then_some(requested) };
                 *self.allocations.entry(allocation).or_default() +=
                     u64::from(claim.count) * parts.len() as u64;
             }

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use slabfit_layout::Record;
 use slabfit_layout::advise::{
     Allocation, ContextGroup, Copies, MAX_MEMBERS, MemberUse, Population, Tag, TagValue, ValueKind,
 };
-use slabfit_layout::{Allocator, Record};
 
 use super::observe::{MemberTally, Observed, TagTally};
 use super::selection::Owners;
 use crate::memory::Image;
 use crate::typing::{Typing, is_library};
-use crate::walk::OwnerKind;
+use crate::walk::Heap;
 use slabfit_binary::program::{Type, TypeId};
 use slabfit_binary::{Catalog, Reader};
 
@@ -26,8 +26,9 @@ pub(super) fn worth_advice(typing: &Typing<'_>, by_bytes: &[TypeId]) -> Vec<Type
     by_bytes.iter().copied().filter(is_own).take(MAX_TYPES).collect()
 }
 
-pub(super) fn contexts(owners: &Owners<'_>) -> Vec<ContextGroup> {
-    let sets = owners.groups.iter().filter(|group| group[0].kind != OwnerKind::Malloc);
+pub(super) fn contexts(heap: &Heap, owners: &Owners<'_>) -> Vec<ContextGroup> {
+    let sets =
+        owners.groups.iter().filter(|group| heap.allocators[group[0].allocator].has_contexts);
     sets.map(|group| ContextGroup {
         name: group[0].name.clone(),
         count: group.len() as u64,
@@ -63,7 +64,7 @@ pub(super) fn of(
         };
         populations.extend(observed.iter().filter_map(|observed| {
             let ty = &typing.types[observed.id];
-            Some(population(observed, ty, record_of(&catalog, ty)?, typing.heap.postgres_version))
+            Some(population(observed, ty, record_of(&catalog, ty)?))
         }));
     }
     populations
@@ -78,19 +79,14 @@ fn record_of(catalog: &Catalog, ty: &Type) -> Option<Arc<Record>> {
     catalog.find(&ty.name).ok()?.into_iter().map(|it| it.record()).find(is_same).cloned()
 }
 
-fn population(
-    observed: &Observed,
-    ty: &Type,
-    record: Arc<Record>,
-    version: Option<u32>,
-) -> Population {
+fn population(observed: &Observed, ty: &Type, record: Arc<Record>) -> Population {
     let mut counted: Vec<_> = observed.allocations.iter().collect();
-    counted.sort();
+    counted.sort_by_key(|(how, _)| (how.model.map(|model| model.to_string()), how.own_bytes));
     let allocations: Vec<_> = counted
         .iter()
         .filter_map(|&(how, &count)| {
             let (is_element, size) = (how.own_bytes.is_none(), how.own_bytes.unwrap_or(ty.size));
-            let allocator = allocator_of(how.owner, version)?;
+            let allocator = how.model?;
             (size >= ty.size).then_some(Allocation { allocator, is_element, size, count })
         })
         .collect();
@@ -139,15 +135,4 @@ fn named_tag(observed: &Observed, tag: &TagTally) -> Tag {
     let member = tag.pointed.as_ref().unwrap_or(own);
     let value = |(value, count, set)| TagValue { label: member.label(value), count, set };
     Tag { path, member: tag.index, values: values.into_iter().map(value).collect() }
-}
-
-fn allocator_of(owner: OwnerKind, version: Option<u32>) -> Option<Allocator> {
-    let kind = match owner {
-        OwnerKind::Malloc => return Allocator::named("glibc"),
-        OwnerKind::AllocSet => "aset",
-        OwnerKind::Slab => "slab",
-        OwnerKind::Generation => "generation",
-        OwnerKind::Bump => "bump",
-    };
-    Allocator::named(&format!("pg{}-{kind}", version?))
 }

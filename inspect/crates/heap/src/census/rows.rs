@@ -11,7 +11,7 @@ use super::selection::Owners;
 use super::tally::{self, Sums, Tally};
 use crate::memory::Image;
 use crate::typing::{ELEMENT, Typing, View};
-use crate::walk::{OwnerKind, Usage};
+use crate::walk::{HeapAllocator, Usage};
 use slabfit_binary::program::{TypeId, Types};
 
 /// With the type of each row of its `types`.
@@ -116,17 +116,18 @@ fn type_row(
     }
 }
 
-/// How many of the owners that count are of a kind that passes, and their usage.
-fn usage_of(owners: &Owners<'_>, passes: impl Fn(OwnerKind) -> bool) -> (u64, Usage) {
-    let chosen = || owners.groups.iter().flatten().filter(|owner| passes(owner.kind));
+/// How many of the owners that count have an allocator that passes, and their usage.
+fn usage_of(owners: &Owners<'_>, passes: impl Fn(usize) -> bool) -> (u64, Usage) {
+    let chosen = || owners.groups.iter().flatten().filter(|owner| passes(owner.allocator));
     (chosen().count() as u64, chosen().map(|owner| owner.usage).sum())
 }
 
 fn heaps(typing: &Typing<'_>, owners: &Owners<'_>) -> Vec<HeapTotals> {
-    let totals = |allocator: String, has_contexts: bool| {
-        let (count, usage) = usage_of(owners, |kind| (kind != OwnerKind::Malloc) == has_contexts);
+    let totals = |(index, allocator): (usize, &HeapAllocator)| {
+        let has_contexts = allocator.has_contexts;
+        let (count, usage) = usage_of(owners, |other| other == index);
         (usage.total_bytes > 0).then_some(HeapTotals {
-            allocator,
+            allocator: allocator.name.clone(),
             context_count: has_contexts.then_some(count),
             blocks: has_contexts.then_some(usage.blocks),
             total_bytes: usage.total_bytes,
@@ -136,8 +137,7 @@ fn heaps(typing: &Typing<'_>, owners: &Owners<'_>) -> Vec<HeapTotals> {
             chunk_bytes: usage.chunk_bytes,
         })
     };
-    let server = typing.heap.postgres_version.and_then(|major| totals(format!("pg{major}"), true));
-    server.into_iter().chain(totals("glibc".to_owned(), false)).collect()
+    typing.heap.allocators.iter().enumerate().filter_map(totals).collect()
 }
 
 fn contexts(

@@ -33,12 +33,12 @@ impl<'a> Owners<'a> {
             }));
         }
         if let Some(name) = name.filter(|_| groups.is_empty()) {
-            let message = match heap.postgres_version {
-                Some(_) => {
+            let message = match heap.allocators.iter().any(|it| it.has_contexts) {
+                true => {
                     let names = heap.owners.iter().map(|owner| owner.name.as_str());
                     format!("no context is named `{name}`.{}", suggestion(name, names))
                 }
-                None => format!("no context is named `{name}`; only PostgreSQL has contexts"),
+                false => format!("no context is named `{name}`; only PostgreSQL has contexts"),
             };
             return Err(Error::new(ErrorKind::UnknownName, message));
         }

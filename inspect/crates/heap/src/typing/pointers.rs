@@ -202,7 +202,7 @@ impl Tracer<'_> {
         let address = self.chunk(chunk).address() + offset;
         let before = self.image.word(address.wrapping_sub(8)).unwrap_or(0);
         let objects = self.placed(pointee.ty, offset);
-        if self.is_aligned_allocation(chunk, offset) {
+        if self.heap.is_aligned_allocation(self.image, self.chunk(chunk), offset) {
             self.claim(chunk, via, Proposal::new(objects, Evidence::Pointer, 1, 0));
             return;
         }

@@ -235,24 +235,6 @@ impl Tracer<'_> {
         }
     }
 
-    /// `palloc_aligned` puts a header before the object, which leads back to the chunk's start.
-    pub(super) fn is_aligned_allocation(&self, chunk: u32, offset: u64) -> bool {
-        const OFFSET_SHIFT: u32 = 34;
-        const VALUE_BITS: u64 = (1 << 29) - 1;
-        let Some(version) =
-            self.heap.postgres_version.filter(|&version| version >= 16 && offset >= 8)
-        else {
-            return false;
-        };
-        let header = self.image.word(self.chunk(chunk).address() + offset - 8).unwrap_or(0);
-        // The kind of chunk and a flag come first, then the alignment.
-        let alignment = header >> if version == 16 { 4 } else { 5 } & VALUE_BITS;
-        (header >> OFFSET_SHIFT) & !1 == offset - 8
-            && alignment > ALIGN
-            && alignment.is_power_of_two()
-            && (self.chunk(chunk).address() + offset).is_multiple_of(alignment)
-    }
-
     /// A context's struct is in no chunk, but points to some.
     pub(super) fn scan_contexts(&mut self) -> Option<()> {
         if self.postgres.contexts.is_none() && self.is_postgres {
@@ -261,7 +243,7 @@ impl Tracer<'_> {
             self.postgres.contexts = Some((Rc::new(plan), self.types[ty].size));
         }
         let (plan, size) = self.postgres.contexts.clone()?;
-        for context in self.heap.owners.iter().skip(1) {
+        for context in self.heap.owners.iter().filter(|owner| owner.address != 0) {
             let bytes = self.image.bytes(context.address, size).unwrap_or_default();
             self.scan(
                 &plan,

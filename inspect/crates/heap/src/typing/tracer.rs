@@ -150,7 +150,7 @@ impl<'a> Tracer<'a> {
             map: ChunkMap::new(&heap.chunks),
             types,
             hints: BoundHints::default(),
-            is_postgres: heap.postgres_version.is_some(),
+            is_postgres: heap.allocators.iter().any(|allocator| allocator.name.starts_with("pg")),
             tables: Tables::new(),
             edges: Vec::new(),
             records: Vec::new(),

@@ -5,7 +5,8 @@ use crate::memory::ADDRESS_LIMIT;
 const CAPACITY_BITS: u32 = 40;
 /// Above the address, in the same word.
 const HEADER_SHIFT: u32 = ADDRESS_LIMIT.trailing_zeros();
-const MAX_HEADER_SIZE: u64 = 0x7f;
+const MAX_HEADER_SIZE: u64 = 0x3f;
+const IS_MAPPED: u64 = 1 << 62;
 const MAY_BE_FREE: u64 = 1 << 63;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,7 +17,8 @@ pub(crate) struct Chunk {
 
 impl Chunk {
     pub(super) const MAX_CAPACITY: u64 = (1 << CAPACITY_BITS) - 1;
-    pub(super) const MAX_OWNER: u32 = u32::MAX >> (CAPACITY_BITS - 32);
+    /// The most for one allocator, which leaves room for the owners of the others.
+    pub(super) const MAX_OWNER: u32 = u32::MAX >> (CAPACITY_BITS - 32 + 2);
 
     /// The address must be readable, and so below [`ADDRESS_LIMIT`].
     #[inline]
@@ -53,10 +55,25 @@ impl Chunk {
     }
 
     #[inline]
-    pub(super) fn header_size(&self) -> u64 {
+    fn header_size(&self) -> u64 {
         self.address_and_header >> HEADER_SHIFT & MAX_HEADER_SIZE
     }
 
+    pub(super) fn with_owner(self, owner: u32) -> Self {
+        Self { capacity_and_owner: self.capacity() | u64::from(owner) << CAPACITY_BITS, ..self }
+    }
+
+    /// The same chunk, with a mapping of its own, and so rounded to pages.
+    pub(super) fn mapped(self) -> Self {
+        Self { address_and_header: self.address_and_header | IS_MAPPED, ..self }
+    }
+
+    #[inline]
+    pub(super) fn is_mapped(&self) -> bool {
+        self.address_and_header & IS_MAPPED != 0
+    }
+
+    #[inline]
     pub(super) fn may_be_free(&self) -> bool {
         self.address_and_header & MAY_BE_FREE != 0
     }

@@ -7,13 +7,42 @@ mod chunk;
 mod faults;
 mod foreign;
 mod glibc;
+mod merge;
 mod postgres;
+mod rounding;
 pub(crate) mod structs;
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use slabfit_layout::Allocator;
 
 use super::memory::Image;
 use super::{Error, Gap};
 pub(crate) use chunk::Chunk;
 use faults::Faults;
+use rounding::Rounding;
+
+/// Each comes before the allocators that it may take its blocks from.
+const WALKERS: [&dyn Walker; 2] = [&postgres::Postgres, &glibc::Glibc];
+
+/// Reads the records of one allocator, and knows of no other.
+trait Walker: Sync {
+    /// `None` if the process does not use it.
+    fn walk(&self, image: &Image, structs: &dyn Structs) -> Result<Option<Walked>, Error>;
+}
+
+/// What one allocator holds.
+struct Walked {
+    allocator: HeapAllocator,
+    /// Each parent before its children. The merge counts their chunks.
+    owners: Vec<Owner>,
+    /// The live ones, in any order. They number their owners from zero.
+    chunks: Vec<Chunk>,
+    /// The memory that it has from the system or from another allocator, and its own records.
+    blocks: Vec<Range<u64>>,
+    faults: Faults,
+}
 
 /// The target's debug info, as far as the walkers need it.
 pub(crate) trait Structs: Sync {
@@ -25,41 +54,63 @@ pub(crate) trait Structs: Sync {
 }
 
 pub(crate) struct Heap {
-    /// Live chunks, sorted by address and never overlapping. Those of malloc's that are
-    /// PostgreSQL's blocks are left out.
+    /// Live chunks, sorted by address and never overlapping. Those that are another allocator's
+    /// blocks are left out.
     pub(crate) chunks: Vec<Chunk>,
-    /// malloc first, even if it was not found. Then contexts, each parent before its children.
+    /// Each parent comes before its children.
     pub(crate) owners: Vec<Owner>,
-    /// The major version, if the program is a PostgreSQL server.
-    pub(crate) postgres_version: Option<u32>,
+    /// Each comes before those that it may take its blocks from.
+    pub(crate) allocators: Vec<HeapAllocator>,
     /// Why the list may be incomplete, the image's own reasons included.
     pub(crate) gaps: Vec<Gap>,
+    own_memory: Vec<Range<u64>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum OwnerKind {
-    Malloc,
-    AllocSet,
-    Slab,
-    Generation,
-    /// Its chunks have no headers, so all that a block holds is listed as one chunk.
-    Bump,
+#[derive(Clone, Debug)]
+pub(crate) struct HeapAllocator {
+    /// Such as `glibc` or `pg18`.
+    pub(crate) name: String,
+    pub(crate) has_contexts: bool,
 }
 
-/// malloc, or one of PostgreSQL's contexts.
+/// What a chunk belongs to: a malloc as a whole, or one context.
 #[derive(Clone, Debug)]
 pub(crate) struct Owner {
-    pub(crate) kind: OwnerKind,
-    /// Of the context's struct.
+    /// An index into [`Heap::allocators`].
+    pub(crate) allocator: usize,
+    /// The size classes that advice prices with.
+    pub(crate) model: Option<Allocator>,
+    /// The address of the context's struct, or zero.
     pub(crate) address: u64,
-    /// The context's name. Never its ident, which can hold a query's text.
+    /// `malloc`, or the context's name. Never text that can hold a user's data, such as a query.
     pub(crate) name: String,
     pub(crate) parent: Option<u32>,
-    /// The largest request that is rounded to a size class, in an AllocSet.
-    pub(crate) chunk_limit: u64,
-    /// The size of an AllocSet's first block, with the context's struct in it.
+    /// The size of a context's first block, with the context's struct in it.
     pub(crate) first_block_bytes: u64,
     pub(crate) usage: Usage,
+    /// Its allocations have no boundaries of their own, so all that a block holds is one chunk.
+    #[allow(dead_code, reason = "the typing does not look into arenas yet")]
+    pub(crate) is_arena: bool,
+    rounding: Rounding,
+    /// Whether an aligned request was answered with this address, this far into its chunk.
+    is_aligned_allocation: fn(&Image, u64, u64) -> bool,
+}
+
+impl Owner {
+    fn new(name: impl Into<String>, model: Option<Allocator>, rounding: Rounding) -> Self {
+        Self {
+            allocator: 0,
+            model,
+            address: 0,
+            name: name.into(),
+            parent: None,
+            first_block_bytes: 0,
+            usage: Usage::default(),
+            is_arena: false,
+            rounding,
+            is_aligned_allocation: |_, _, _| false,
+        }
+    }
 }
 
 /// For a context, the total, the free bytes and the blocks are as the server reports them.
@@ -96,93 +147,52 @@ impl Heap {
     /// The smallest request that the allocator would have answered with this chunk.
     #[inline]
     pub(crate) fn least_request(&self, chunk: &Chunk) -> u64 {
-        let capacity = chunk.capacity();
-        let owner = &self.owners[chunk.owner() as usize];
-        match owner.kind {
-            OwnerKind::Malloc => glibc::least_request(chunk),
-            _ if capacity <= 8 => 0,
-            OwnerKind::AllocSet if capacity <= owner.chunk_limit => capacity / 2 + 1,
-            _ => capacity - 7,
-        }
+        self.owner_of(chunk).rounding.least_request(chunk)
     }
 
     /// Whether a request that this chunk can answer would usually have got a smaller one.
     #[inline]
     pub(crate) fn is_roomy(&self, chunk: &Chunk, request: u64) -> bool {
-        chunk.owner() == 0 && glibc::is_roomy(chunk, request)
+        self.owner_of(chunk).rounding.is_roomy(chunk, request)
     }
 
-    /// A Generation block counts its freed chunks, but does not say which they are.
+    /// Some blocks count their freed chunks, but do not say which they are.
+    #[inline]
     pub(crate) fn may_be_free(&self, chunk: &Chunk) -> bool {
         chunk.may_be_free()
+    }
+
+    /// Whether the program was given the address at `offset` in the chunk, for an aligned request.
+    pub(crate) fn is_aligned_allocation(&self, image: &Image, chunk: &Chunk, offset: u64) -> bool {
+        (self.owner_of(chunk).is_aligned_allocation)(image, chunk.address() + offset, offset)
+    }
+
+    /// The allocators' own memory, sorted and never overlapping: their blocks with the chunks in
+    /// them, their records and their free space. No word in it is a root.
+    #[allow(dead_code, reason = "nothing scans for roots yet")]
+    pub(crate) fn own_memory(&self) -> &[Range<u64>] {
+        &self.own_memory
+    }
+
+    #[inline]
+    fn owner_of(&self, chunk: &Chunk) -> &Owner {
+        &self.owners[chunk.owner() as usize]
     }
 }
 
 pub(crate) fn walk(image: &Image, structs: &dyn Structs) -> Result<Heap, Error> {
-    let (malloc, server) =
-        rayon::join(|| glibc::walk(image, structs), || postgres::walk(image, structs));
-    let server = server?;
+    let outcomes: Vec<_> = WALKERS.par_iter().map(|walker| walker.walk(image, structs)).collect();
+    let all: Vec<_> =
+        outcomes.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?;
+    let mallocs = all.iter().filter(|walked| !walked.allocator.has_contexts);
+    let sizes = mallocs.flat_map(|walked| &walked.owners).map(|owner| owner.usage.total_bytes);
+    let malloc_bytes = sizes.reduce(|sum, bytes| sum + bytes);
+
     let mut gaps = image.gaps().to_vec();
-    let foreign = foreign::allocators(image, malloc.as_ref().map(|it| it.total_bytes));
-    if malloc.is_none() && foreign.is_empty() {
+    let foreign = foreign::allocators(image, malloc_bytes);
+    if malloc_bytes.is_none() && foreign.is_empty() {
         gaps.push(Gap::NoAllocator);
     }
     gaps.extend(foreign.into_iter().map(|name| Gap::ForeignAllocator { name }));
-
-    let mut malloc = malloc.unwrap_or_default();
-    let mut owners = vec![Owner {
-        kind: OwnerKind::Malloc,
-        address: 0,
-        name: "malloc".to_owned(),
-        parent: None,
-        chunk_limit: 0,
-        first_block_bytes: 0,
-        usage: Usage::default(),
-    }];
-    let postgres_version = server.as_ref().map(|server| server.version);
-    let mut server_faults = Faults::default();
-    let mut server_chunks = Vec::new();
-    if let Some(server) = server {
-        malloc.leave_out(server.blocks, &mut server_faults);
-        server_faults.extend(server.faults);
-        server_chunks = server.chunks;
-        owners.extend(server.contexts);
-    }
-    owners[0].usage = Usage {
-        total_bytes: malloc.total_bytes,
-        free_bytes: malloc.free_bytes,
-        ..Usage::default()
-    };
-    let mut chunks = malloc.chunks;
-    if !server_chunks.is_empty() {
-        chunks.append(&mut server_chunks);
-        // A stable sort merges runs that are already in order.
-        chunks.sort_by_key(Chunk::address);
-    }
-    count_chunks(&mut chunks, &mut owners, &mut malloc.faults);
-
-    if let Some(version) = postgres_version {
-        gaps.extend(server_faults.into_gaps(&format!("pg{version}")));
-    }
-    gaps.extend(malloc.faults.into_gaps("glibc"));
-    Ok(Heap { chunks, owners, postgres_version, gaps })
-}
-
-/// Also establishes what a damaged heap could break: no overlaps, and parts within their total.
-fn count_chunks(chunks: &mut Vec<Chunk>, owners: &mut [Owner], faults: &mut Faults) {
-    let mut end = 0;
-    chunks.retain(|chunk| {
-        if chunk.address() < end {
-            faults.note("two chunks overlap", chunk.address());
-            return false;
-        }
-        end = chunk.address() + chunk.capacity().max(1);
-        let usage = &mut owners[chunk.owner() as usize].usage;
-        usage.chunk_count += 1;
-        usage.chunk_bytes += chunk.bytes();
-        true
-    });
-    for Owner { usage, .. } in owners {
-        usage.total_bytes = usage.total_bytes.max(usage.chunk_bytes + usage.free_bytes);
-    }
+    Ok(merge::merge(all, gaps))
 }

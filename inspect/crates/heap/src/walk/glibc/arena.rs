@@ -26,6 +26,8 @@ pub(super) struct Arenas {
 
 pub(super) struct Arena {
     pub(super) address: u64,
+    /// The size of its struct.
+    pub(super) size: u64,
     pub(super) fastbins: Range<u64>,
     /// The free chunk at its end.
     pub(super) top: u64,
@@ -163,6 +165,7 @@ fn read_ring(image: &Image, main: u64, layout: &Layout, faults: &mut Faults) -> 
         let is_main = address == main;
         let mut arena = Arena {
             address,
+            size: layout.size,
             fastbins: address + layout.fastbins.start..address + layout.fastbins.end,
             top: field(layout.top).min(ADDRESS_LIMIT),
             system_bytes: field(layout.system_bytes).min(ADDRESS_LIMIT),

@@ -1,13 +1,13 @@
 //! Finds the chunks that have a mapping of their own, by the header at the start of a page.
 
 use super::arena::{Arenas, words_of};
-use super::{FLAGS, IS_MAPPED, Malloc, OWNER, PAYLOAD_OFFSET};
+use super::{FLAGS, IS_MAPPED, Malloc, PAYLOAD_OFFSET};
 use crate::memory::{Image, PAGE_SIZE, word_in};
 use crate::walk::Chunk;
 
 pub(super) fn add_chunks(image: &Image, arenas: &Arenas, malloc: &mut Malloc) {
     malloc.walked.sort_by_key(|range| range.start);
-    let mut walked = malloc.walked.iter().peekable();
+    let mut walked = malloc.walked.clone().into_iter().peekable();
     let (mut address, mut found_bytes) = (0, 0);
     for range in image.anonymous() {
         address = address.max(range.start);
@@ -16,6 +16,7 @@ pub(super) fn add_chunks(image: &Image, arenas: &Arenas, malloc: &mut Malloc) {
                 address = address.max(heap.end.saturating_add(PAGE_SIZE - 1) & !(PAGE_SIZE - 1));
             } else if let Some((chunk, size)) = chunk_at(image, address) {
                 malloc.chunks.push(chunk);
+                malloc.walked.push(address..address + size);
                 found_bytes += size;
                 address += size;
             } else {
@@ -50,7 +51,7 @@ fn chunk_at(image: &Image, start: u64) -> Option<(Chunk, u64)> {
         [lead, lead + alignment]
     });
     let offset = leads.filter(|&lead| lead < size).find(is_header).unwrap_or(0) + PAYLOAD_OFFSET;
-    Some((Chunk::new(start + offset, size.checked_sub(offset)?, PAYLOAD_OFFSET, OWNER), size))
+    Some((Chunk::new(start + offset, size.checked_sub(offset)?, PAYLOAD_OFFSET, 0).mapped(), size))
 }
 
 /// malloc's parameters end with the mapped bytes, their peak, and where the main heap starts.

@@ -13,9 +13,12 @@ mod run;
 use std::ops::Range;
 
 use rayon::prelude::*;
+use slabfit_layout::Allocator;
 
 use super::faults::Faults;
-use super::{Chunk, Structs};
+use super::rounding::{Classes, Rounding};
+use super::{Chunk, HeapAllocator, Owner, Structs, Walked, Walker};
+use crate::Error;
 use crate::memory::{Image, PAGE_SIZE};
 
 /// From a chunk's start to its payload.
@@ -27,24 +30,48 @@ const HEADER_SIZE: u64 = 8;
 const PREVIOUS_IN_USE: u64 = 1;
 const IS_MAPPED: u64 = 2;
 const FLAGS: u64 = 7;
-/// malloc's index among the owners.
-const OWNER: u32 = 0;
+
+const ROUNDING: Rounding = Rounding {
+    smallest: MIN_CHUNK_SIZE - HEADER_SIZE,
+    classes: Classes::None,
+    // A free chunk is handed out whole if what would be left is too small to be a chunk.
+    slack: MIN_CHUNK_SIZE - 1,
+    usual_slack: Some(ALIGNMENT - 1),
+    // A mapped chunk has a word to spare.
+    mapped_slack: PAGE_SIZE + 7,
+};
+
+pub(super) struct Glibc;
 
 #[derive(Default)]
-pub(super) struct Malloc {
+struct Malloc {
     /// Sorted by address.
-    pub(super) chunks: Vec<Chunk>,
-    pub(super) total_bytes: u64,
-    pub(super) free_bytes: u64,
-    pub(super) faults: Faults,
+    chunks: Vec<Chunk>,
+    total_bytes: u64,
+    free_bytes: u64,
+    faults: Faults,
     /// The memory whose chunks have been listed.
     walked: Vec<Range<u64>>,
     /// The payloads of chunks that have the size of a tcache.
     possible_tcaches: Vec<u64>,
 }
 
-/// `None` if the program has never used it.
-pub(super) fn walk(image: &Image, structs: &dyn Structs) -> Option<Malloc> {
+impl Walker for Glibc {
+    fn walk(&self, image: &Image, structs: &dyn Structs) -> Result<Option<Walked>, Error> {
+        let Some(malloc) = walk(image, structs) else { return Ok(None) };
+        let mut owner = Owner::new("malloc", Allocator::named("glibc"), ROUNDING);
+        (owner.usage.total_bytes, owner.usage.free_bytes) = (malloc.total_bytes, malloc.free_bytes);
+        Ok(Some(Walked {
+            allocator: HeapAllocator { name: "glibc".to_owned(), has_contexts: false },
+            owners: vec![owner],
+            chunks: malloc.chunks,
+            blocks: malloc.walked,
+            faults: malloc.faults,
+        }))
+    }
+}
+
+fn walk(image: &Image, structs: &dyn Structs) -> Option<Malloc> {
     let mut faults = Faults::default();
     let arenas = arena::find_all(image, structs, &mut faults)?;
     let tcache_sizes = caches::tcache_sizes();
@@ -68,49 +95,11 @@ pub(super) fn walk(image: &Image, structs: &dyn Structs) -> Option<Malloc> {
     }
     caches::add_tcaches(image, &mut malloc, &mut cached);
     malloc.remove_cached(cached);
+    malloc.walked.push(arenas.all[0].address..arenas.all[0].address + arenas.all[0].size);
     Some(malloc)
 }
 
-#[inline]
-pub(super) fn least_request(chunk: &Chunk) -> u64 {
-    let capacity = chunk.capacity();
-    if chunk.header_size() != HEADER_SIZE {
-        // Mapped, so rounded to pages, and with a word to spare.
-        return capacity.saturating_sub(PAGE_SIZE + 7);
-    }
-    // A free chunk is handed out whole if what would be left is too small to be a chunk.
-    // Any request that is small enough gets the smallest chunk.
-    let least = capacity.saturating_sub(MIN_CHUNK_SIZE - 1);
-    if least <= MIN_CHUNK_SIZE - HEADER_SIZE { 0 } else { least }
-}
-
-#[inline]
-pub(super) fn is_roomy(chunk: &Chunk, request: u64) -> bool {
-    chunk.header_size() == HEADER_SIZE
-        && chunk.bytes() > MIN_CHUNK_SIZE
-        && request + ALIGNMENT <= chunk.capacity()
-}
-
 impl Malloc {
-    /// Takes out the chunks that another allocator uses as its blocks. Their headers and rounding
-    /// stay, as overhead.
-    pub(super) fn leave_out(&mut self, mut blocks: Vec<Range<u64>>, faults: &mut Faults) {
-        blocks.sort_unstable_by_key(|block| block.start);
-        let mut blocks = blocks.into_iter().peekable();
-        self.chunks.retain(|chunk| {
-            while blocks.next_if(|block| block.start < chunk.address()).is_some() {}
-            let Some(block) = blocks.next_if(|block| block.start == chunk.address()) else {
-                return true;
-            };
-            let size = block.end - block.start;
-            if size > chunk.capacity() {
-                faults.note("a block is larger than the memory that it was given", block.start);
-            }
-            self.total_bytes = self.total_bytes.saturating_sub(size);
-            false
-        });
-    }
-
     fn absorb(&mut self, mut other: Self) {
         if self.chunks.is_empty() {
             self.chunks = other.chunks;

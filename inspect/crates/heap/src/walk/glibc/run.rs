@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::arena::Arena;
 use super::{
-    ALIGNMENT, FLAGS, HEADER_SIZE, IS_MAPPED, MIN_CHUNK_SIZE, Malloc, OWNER, PAYLOAD_OFFSET,
+    ALIGNMENT, FLAGS, HEADER_SIZE, IS_MAPPED, MIN_CHUNK_SIZE, Malloc, PAYLOAD_OFFSET,
     PREVIOUS_IN_USE,
 };
 use crate::memory::{Image, PAGE_SIZE, word_in};
@@ -141,7 +141,7 @@ impl<'a> Stretch<'a> {
                 malloc.free_bytes += size;
             } else {
                 let payload = address + PAYLOAD_OFFSET;
-                malloc.chunks.push(Chunk::new(payload, size - HEADER_SIZE, HEADER_SIZE, OWNER));
+                malloc.chunks.push(Chunk::new(payload, size - HEADER_SIZE, HEADER_SIZE, 0));
                 if size > 512 && self.tcache_sizes.contains(&size) {
                     malloc.possible_tcaches.push(payload);
                 }

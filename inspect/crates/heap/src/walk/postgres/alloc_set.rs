@@ -3,10 +3,11 @@
 
 use std::ops::Range;
 
-use super::layouts::{Block, ChunkHeader, Field, HeaderFormat};
-use super::{BAD_BLOCK, BAD_CHUNK, BAD_FREE_LIST, Fault, MAX_ALIGN, Walker};
+use super::layouts::{Block, Field, HeaderFormat};
+use super::{BAD_BLOCK, BAD_CHUNK, BAD_FREE_LIST, Fault, Kind, MAX_ALIGN, Reader};
 use crate::walk::faults::CycleGuard;
-use crate::walk::{Chunk, Owner, OwnerKind};
+use crate::walk::rounding::Classes;
+use crate::walk::{Chunk, Owner};
 
 const SMALLEST_CLASS: u64 = 8;
 /// The ids in a packed header.
@@ -21,11 +22,12 @@ struct Header {
     is_marked_free: bool,
 }
 
-impl Walker<'_> {
+impl Reader<'_> {
     pub(super) fn walk_alloc_set(&mut self, set: &mut Owner, index: u32) -> Result<(), Fault> {
         let layout = &self.layouts.alloc_set;
         set.usage.total_bytes = layout.size;
-        set.chunk_limit = self.get(set.address, layout.chunk_limit)?;
+        set.rounding.classes =
+            Classes::PowersOfTwo { up_to: self.get(set.address, layout.chunk_limit)? };
         let mut free = Vec::new();
         let outcome = self.read_free_lists(set, &mut free);
         self.note(outcome);
@@ -39,7 +41,7 @@ impl Walker<'_> {
                 return Err(Fault(BAD_BLOCK, block));
             }
             let used = self.add_block(set, layout.size, &layout.block, block)?;
-            let outcome = self.cut_chunks(set, &layout.header, used, index, |chunk, _| {
+            let outcome = self.cut_chunks(set, Kind::AllocSet, used, index, |chunk, _| {
                 let is_free = free.binary_search(&chunk.address()).is_ok();
                 free_found += usize::from(is_free);
                 is_free
@@ -105,17 +107,18 @@ impl Walker<'_> {
     pub(super) fn cut_chunks(
         &mut self,
         context: &Owner,
-        layout: &ChunkHeader,
+        kind: Kind,
         used: Range<u64>,
         index: u32,
         mut is_free: impl FnMut(&Chunk, bool) -> bool,
     ) -> Result<u64, Fault> {
+        let layout = self.layouts.header(kind);
         let (mut address, mut free_bytes) = (used.start, 0);
         while address < used.end {
             let payload = address + layout.size;
             let room = used.end.checked_sub(payload).ok_or(Fault(BAD_CHUNK, address))?;
             let header = self
-                .header(context, layout, address, room)
+                .header(context, kind, address, room)
                 .filter(|header| header.capacity <= room && header.capacity % MAX_ALIGN == 0)
                 .ok_or(Fault(BAD_CHUNK, address))?;
             let chunk = Chunk::new(payload, header.capacity, layout.size, index);
@@ -130,10 +133,10 @@ impl Walker<'_> {
     }
 
     /// `room` is what the block has in use after the header.
-    fn header(&self, context: &Owner, layout: &ChunkHeader, at: u64, room: u64) -> Option<Header> {
+    fn header(&self, context: &Owner, kind: Kind, at: u64, room: u64) -> Option<Header> {
         let get = |field| self.get(at, field).ok();
-        let is_alloc_set = context.kind == OwnerKind::AllocSet;
-        match layout.format {
+        let is_alloc_set = kind == Kind::AllocSet;
+        match self.layouts.header(kind).format {
             HeaderFormat::Plain { size, context: owner } => {
                 let capacity = get(size)?;
                 let is_class = capacity >= SMALLEST_CLASS && capacity.is_power_of_two();

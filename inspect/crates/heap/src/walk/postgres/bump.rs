@@ -1,9 +1,9 @@
 //! Bump: chunks without headers, which are never freed one by one.
 
-use super::{Fault, Walker};
+use super::{Fault, Reader};
 use crate::walk::{Chunk, Owner};
 
-impl Walker<'_> {
+impl Reader<'_> {
     pub(super) fn walk_bump(&mut self, context: &mut Owner, index: u32) -> Result<(), Fault> {
         let unknown = Fault("a Bump context has no debug info", context.address);
         let layout = self.layouts.bump.as_ref().ok_or(unknown)?;

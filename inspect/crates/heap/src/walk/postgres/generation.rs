@@ -1,9 +1,9 @@
 //! Generation: chunks of any size, whose space is reused only when their whole block is free.
 
-use super::{BAD_BLOCK, Fault, Walker};
+use super::{BAD_BLOCK, Fault, Kind, Reader};
 use crate::walk::{Chunk, Owner};
 
-impl Walker<'_> {
+impl Reader<'_> {
     pub(super) fn walk_generation(&mut self, context: &mut Owner, index: u32) -> Result<(), Fault> {
         let layout = &self.layouts.generation;
         context.usage.total_bytes = layout.size;
@@ -27,7 +27,7 @@ impl Walker<'_> {
         let freed = self.get(block, layout.block_free_count)?;
         let first = self.chunks.len();
         let mut found = 0;
-        self.cut_chunks(context, &layout.header, used, index, |_, is_marked_free| {
+        self.cut_chunks(context, Kind::Generation, used, index, |_, is_marked_free| {
             found += 1;
             is_marked_free || freed == count
         })?;

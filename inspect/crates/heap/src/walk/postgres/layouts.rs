@@ -1,7 +1,7 @@
 //! Where the allocators keep what, as the server's debug info says.
 
-use super::MAX_ALIGN;
-use crate::walk::{OwnerKind, Structs};
+use super::{Kind, MAX_ALIGN};
+use crate::walk::Structs;
 
 /// No struct of an allocator's is this large, so damaged debug info cannot cause an overflow.
 const MAX_STRUCT_SIZE: u64 = 1 << 16;
@@ -26,7 +26,7 @@ pub(super) struct Context {
     pub(super) next_sibling: Field,
     pub(super) name: Field,
     /// By `NodeTag`.
-    pub(super) kinds: Vec<(u64, OwnerKind)>,
+    pub(super) kinds: Vec<(u64, Kind)>,
 }
 
 #[derive(Clone, Copy)]
@@ -132,15 +132,20 @@ impl Layouts {
             bump: bump(structs),
         })
     }
+
+    /// The header of a chunk in an AllocSet or a Generation context.
+    pub(super) fn header(&self, kind: Kind) -> &ChunkHeader {
+        if kind == Kind::AllocSet { &self.alloc_set.header } else { &self.generation.header }
+    }
 }
 
 fn context(structs: &dyn Structs) -> Option<Context> {
     let context = Struct::find(structs, "MemoryContextData")?;
     let names = [
-        ("T_AllocSetContext", OwnerKind::AllocSet),
-        ("T_SlabContext", OwnerKind::Slab),
-        ("T_GenerationContext", OwnerKind::Generation),
-        ("T_BumpContext", OwnerKind::Bump),
+        ("T_AllocSetContext", Kind::AllocSet),
+        ("T_SlabContext", Kind::Slab),
+        ("T_GenerationContext", Kind::Generation),
+        ("T_BumpContext", Kind::Bump),
     ];
     let kind = |(name, kind)| Some((structs.enumerator(name)?.cast_unsigned(), kind));
     let kinds: Vec<_> = names.into_iter().filter_map(kind).collect();

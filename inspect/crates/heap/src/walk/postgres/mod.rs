@@ -13,9 +13,11 @@ mod slab;
 use std::ops::{Range, RangeInclusive};
 
 use foldhash::HashSet;
+use slabfit_layout::Allocator;
 
 use super::faults::Faults;
-use super::{Chunk, Owner, OwnerKind, Structs, Usage};
+use super::rounding::Rounding;
+use super::{Chunk, HeapAllocator, Owner, Structs, Walked, Walker};
 use crate::Error;
 use crate::memory::Image;
 use layouts::{Field, Layouts};
@@ -33,18 +35,19 @@ const BAD_BLOCK: &str = "a block's header is invalid";
 const BAD_CHUNK: &str = "a chunk's header is invalid";
 const BAD_FREE_LIST: &str = "a free list is broken";
 
-pub(super) struct Server {
-    pub(super) version: u32,
-    /// Their indexes among the owners begin at 1.
-    pub(super) contexts: Vec<Owner>,
-    pub(super) chunks: Vec<Chunk>,
-    /// What the contexts have from malloc.
-    pub(super) blocks: Vec<Range<u64>>,
-    pub(super) faults: Faults,
+pub(super) struct Postgres;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    AllocSet,
+    Slab,
+    Generation,
+    Bump,
 }
 
-struct Walker<'a> {
+struct Reader<'a> {
     image: &'a Image,
+    version: u32,
     layouts: &'a Layouts,
     /// The contexts and blocks that have been visited, so that no damage leads to one twice.
     seen: HashSet<u64>,
@@ -53,56 +56,70 @@ struct Walker<'a> {
     faults: Faults,
 }
 
-/// `None` if the program is no PostgreSQL server.
-pub(super) fn walk(image: &Image, structs: &dyn Structs) -> Result<Option<Server>, Error> {
-    let program = &image.modules()[0];
-    let Some(variable) = program.symbol("TopMemoryContext") else { return Ok(None) };
-    let Some(version) = program.read_only_data().find_map(postgres_version) else {
-        return Ok(None);
-    };
-    let mut faults = Faults::default();
-    let top = image.word(variable);
-    let top_tag = top.and_then(|top| image.unsigned(top, 4));
-    let (Some(top), Some(top_tag)) = (top, top_tag) else {
-        if top != Some(0) {
-            faults.note("the top context cannot be read", variable);
-        }
-        let (contexts, chunks, blocks) = Default::default();
-        return Ok(Some(Server { version, contexts, chunks, blocks, faults }));
-    };
-    // Another version will do if its debug info shows the same structs.
-    let layouts = Layouts::read(structs)
-        .or_else(|| Layouts::read(&Released::new(version, top_tag)?))
-        .ok_or_else(|| {
-            let (oldest, newest) = VERSIONS.into_inner();
-            Error::unsupported(
-                program.path.display(),
-                format_args!("is PostgreSQL {version}; only {oldest} to {newest} can be read"),
-            )
-        })?;
-    let (seen, chunks, blocks) = Default::default();
-    let mut walker = Walker { image, layouts: &layouts, seen, chunks, blocks, faults };
-    let contexts = walker.walk_tree(top);
-    let Walker { chunks, blocks, faults, .. } = walker;
-    Ok(Some(Server { version, contexts, chunks, blocks, faults }))
+impl Walker for Postgres {
+    fn walk(&self, image: &Image, structs: &dyn Structs) -> Result<Option<Walked>, Error> {
+        let program = &image.modules()[0];
+        let Some(variable) = program.symbol("TopMemoryContext") else { return Ok(None) };
+        let Some(version) = program.read_only_data().find_map(postgres_version) else {
+            return Ok(None);
+        };
+        let allocator = HeapAllocator { name: format!("pg{version}"), has_contexts: true };
+        let (seen, owners, chunks, blocks) = Default::default();
+        let mut faults = Faults::default();
+        let top = image.word(variable);
+        let top_tag = top.and_then(|top| image.unsigned(top, 4));
+        let (Some(top), Some(top_tag)) = (top, top_tag) else {
+            if top != Some(0) {
+                faults.note("the top context cannot be read", variable);
+            }
+            return Ok(Some(Walked { allocator, owners, chunks, blocks, faults }));
+        };
+        // Another version will do if its debug info shows the same structs.
+        let layouts = Layouts::read(structs)
+            .or_else(|| Layouts::read(&Released::new(version, top_tag)?))
+            .ok_or_else(|| {
+                let (oldest, newest) = VERSIONS.into_inner();
+                Error::unsupported(
+                    program.path.display(),
+                    format_args!("is PostgreSQL {version}; only {oldest} to {newest} can be read"),
+                )
+            })?;
+        let mut reader = Reader { image, version, layouts: &layouts, seen, chunks, blocks, faults };
+        let owners = reader.walk_tree(top);
+        let Reader { chunks, blocks, faults, .. } = reader;
+        Ok(Some(Walked { allocator, owners, chunks, blocks, faults }))
+    }
 }
 
-impl Walker<'_> {
+/// `palloc_aligned` puts a header before the object, which leads back to the chunk's start.
+/// The kind of chunk and a flag take its first `SHIFT` bits, and the alignment follows.
+fn is_aligned_allocation<const SHIFT: u32>(image: &Image, address: u64, offset: u64) -> bool {
+    const OFFSET_SHIFT: u32 = 34;
+    const VALUE_BITS: u64 = (1 << 29) - 1;
+    let header = image.word(address.wrapping_sub(8)).unwrap_or(0);
+    let alignment = header >> SHIFT & VALUE_BITS;
+    offset.checked_sub(8) == Some((header >> OFFSET_SHIFT) & !1)
+        && alignment > MAX_ALIGN
+        && alignment.is_power_of_two()
+        && address.is_multiple_of(alignment)
+}
+
+impl Reader<'_> {
     fn walk_tree(&mut self, top: u64) -> Vec<Owner> {
         let links = &self.layouts.context;
         let mut contexts = Vec::new();
         let mut pending = vec![(top, None)];
         while let Some((address, parent)) = pending.pop() {
-            let index = contexts.len() as u32 + 1;
-            let Some(mut context) = self.context(address, parent, index) else {
+            let index = contexts.len() as u32;
+            let Some((mut context, kind)) = self.context(address, parent, index) else {
                 self.faults.note("the tree of contexts is broken", address);
                 continue;
             };
-            let outcome = match context.kind {
-                OwnerKind::Slab => self.walk_slab(&mut context, index),
-                OwnerKind::Generation => self.walk_generation(&mut context, index),
-                OwnerKind::Bump => self.walk_bump(&mut context, index),
-                _ => self.walk_alloc_set(&mut context, index),
+            let outcome = match kind {
+                Kind::Slab => self.walk_slab(&mut context, index),
+                Kind::Generation => self.walk_generation(&mut context, index),
+                Kind::Bump => self.walk_bump(&mut context, index),
+                Kind::AllocSet => self.walk_alloc_set(&mut context, index),
             };
             self.note(outcome);
             contexts.push(context);
@@ -113,20 +130,27 @@ impl Walker<'_> {
         contexts
     }
 
-    fn context(&mut self, address: u64, parent: Option<u32>, index: u32) -> Option<Owner> {
+    fn context(&mut self, address: u64, parent: Option<u32>, index: u32) -> Option<(Owner, Kind)> {
         let layout = &self.layouts.context;
         let tag = self.get(address, layout.tag).ok()?;
         let &(_, kind) = layout.kinds.iter().find(|(known, _)| *known == tag)?;
         let name = self.image.c_string(self.get(address, layout.name).ok()?, MAX_NAME_LEN);
-        (index <= Chunk::MAX_OWNER && self.seen.insert(address)).then(|| Owner {
-            kind,
-            address,
-            name: name.map_or("(unnamed)".into(), String::from_utf8_lossy).into_owned(),
-            parent,
-            chunk_limit: 0,
-            first_block_bytes: 0,
-            usage: Usage::default(),
-        })
+        let name = name.map_or("(unnamed)".into(), String::from_utf8_lossy);
+        let model = match kind {
+            Kind::AllocSet => "aset",
+            Kind::Slab => "slab",
+            Kind::Generation => "generation",
+            Kind::Bump => "bump",
+        };
+        let model = Allocator::named(&format!("pg{}-{model}", self.version));
+        let mut owner = Owner::new(name, model, Rounding::to_multiple_of(MAX_ALIGN));
+        (owner.address, owner.parent, owner.is_arena) = (address, parent, kind == Kind::Bump);
+        match self.version {
+            ..16 => {}
+            16 => owner.is_aligned_allocation = is_aligned_allocation::<4>,
+            _ => owner.is_aligned_allocation = is_aligned_allocation::<5>,
+        }
+        (index <= Chunk::MAX_OWNER && self.seen.insert(address)).then_some((owner, kind))
     }
 
     fn note(&mut self, outcome: Result<(), Fault>) {

@@ -1,7 +1,7 @@
 //! Slab: chunks of one size, with a free list in each block.
 
 use super::layouts::{Field, SlabLists};
-use super::{BAD_BLOCK, BAD_FREE_LIST, Fault, Walker};
+use super::{BAD_BLOCK, BAD_FREE_LIST, Fault, Reader};
 use crate::walk::{Chunk, Owner};
 
 /// The size of a `dlist_head`.
@@ -14,7 +14,7 @@ struct Shape {
     count: u64,
 }
 
-impl Walker<'_> {
+impl Reader<'_> {
     pub(super) fn walk_slab(&mut self, slab: &mut Owner, index: u32) -> Result<(), Fault> {
         let layout = &self.layouts.slab;
         let shape = Shape {
