@@ -16,8 +16,8 @@ pub(crate) fn load(image: &Image, debug_dirs: &[PathBuf]) -> Vec<(usize, LinkedD
     let is_system =
         |name: &str| ["libc.so", "libm.so", "ld-linux"].iter().any(|each| name.starts_with(each));
     let load = |(number, module): (usize, &super::memory::Module)| {
-        let is_wanted = module.file().is_some() && (number == 0 || !is_system(module.file_name()));
-        Some((number, is_wanted.then(|| object::linked_dwarf(&module.path, debug_dirs))?.ok()?))
+        let file = module.file().filter(|_| number == 0 || !is_system(module.file_name()))?;
+        Some((number, object::linked_dwarf(&module.path, file, debug_dirs).ok()?))
     };
     modules.par_iter().enumerate().filter_map(load).collect()
 }

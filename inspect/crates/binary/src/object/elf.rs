@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use gimli::{EndianSlice, Reader as _, RunTimeEndian};
 use goblin::container::Ctx;
 use goblin::elf::compression_header::{CompressionHeader, ELFCOMPRESS_ZLIB};
+use goblin::elf::note::{NT_GNU_BUILD_ID, Note, NoteDataIterator};
 use goblin::elf::program_header::PT_NOTE;
 use goblin::elf::section_header::{
     SHF_COMPRESSED, SHN_XINDEX, SHT_NOBITS, SHT_NOTE, SHT_REL, SHT_RELA,
@@ -16,7 +17,6 @@ use rayon::prelude::*;
 use super::bytes::{Bytes, until_nul};
 use super::compress::{Allowance, Method, decompressed};
 use super::crel::{self, SHT_CREL};
-use super::notes;
 use super::reloc::{EM_LOONGARCH, ElfRelocations};
 use super::sections::{Binary, BtfSections, Object, Purpose, SectionKind};
 use crate::error::Error;
@@ -39,6 +39,16 @@ pub(super) fn parse(label: &str, bytes: &Bytes) -> Result<Binary, Error> {
 /// A section of a linked file, decompressed.
 pub(super) fn section(bytes: &Bytes, name: &str) -> Option<Bytes> {
     File::parse(bytes).ok()?.named(name).ok()?
+}
+
+/// The notes in one section or segment, as far as they are sound.
+pub fn notes(data: &[u8], align: u64, ctx: Ctx) -> impl Iterator<Item = Note<'_>> {
+    let ctx = (if align == 8 { 8 } else { 4 }, ctx);
+    NoteDataIterator { data, size: data.len(), offset: 0, ctx }.map_while(Result::ok)
+}
+
+pub fn is_build_id(note: &Note<'_>) -> bool {
+    note.name == "GNU" && note.n_type == NT_GNU_BUILD_ID && !note.desc.is_empty()
 }
 
 struct File<'a> {
@@ -242,6 +252,7 @@ impl<'a> File<'a> {
             purpose: if suffix.is_empty() { Purpose::Main } else { Purpose::Split },
             has_merged_strings: self.header.e_type != header::ET_REL,
             has_address_table: self.find(".debug_addr").or(self.find(".zdebug_addr")).is_some(),
+            file: self.bytes.clone(),
             ..Object::new(label, self.abi())
         })
     }
@@ -291,7 +302,12 @@ impl<'a> File<'a> {
             places.extend(notes.map(|it| (it.p_offset, it.p_filesz, it.p_align)));
         }
         places.into_iter().take(MAX_PLACES).find_map(|(offset, size, align)| {
-            notes::build_id(&self.bytes.part(offset, size)?, align, self.endian())
+            Some(
+                notes(&self.bytes.part(offset, size)?, align, self.ctx)
+                    .find(is_build_id)?
+                    .desc
+                    .into(),
+            )
         })
     }
 

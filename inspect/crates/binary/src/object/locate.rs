@@ -139,13 +139,6 @@ fn hex(id: &[u8]) -> String {
     id.iter().take(MAX_ID_SIZE).map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// The separate debug file of a stripped binary, whose symbols it also has.
-pub fn separate_debug_file(path: &Path, file: &Bytes, debug_dirs: &[PathBuf]) -> Option<Bytes> {
-    let (binary, format) = parse_binary("", file).ok()?;
-    let (found, _) = Locator::new(path, debug_dirs).debug_file(&binary, format).ok()?;
-    Bytes::open(&found).ok()
-}
-
 fn is_by_id(path: &Path) -> bool {
     path.iter().any(|part| part == ".build-id")
 }

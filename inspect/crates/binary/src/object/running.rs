@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use gimli::SectionId;
 use rayon::prelude::*;
 
-use super::locate::Locator;
-use super::{Bytes, Object, Purpose, SectionKind, elf, parse_binary};
+use super::{Bytes, DebugInfo, Object, Purpose, SectionKind, debug_info, elf};
+use crate::catalog::Catalog;
 use crate::error::Error;
 
 const ABOUT_TYPES: [(SectionId, SectionKind); 7] = [
@@ -37,12 +37,15 @@ impl Sections {
         self.0.iter().find(|(id, _)| *id == wanted).map_or(&[], |(_, bytes)| bytes)
     }
 
-    fn about_types(object: &Object) -> Self {
+    fn of(object: &Object) -> Self {
         let with_id = |(kind, bytes): &(SectionKind, Bytes)| {
             let (id, _) = ABOUT_TYPES.iter().find(|(_, other)| other == kind)?;
             Some((*id, bytes.clone()))
         };
-        Self(object.sections.iter().filter_map(with_id).collect())
+        let mut sections: Vec<_> = object.sections.iter().filter_map(with_id).collect();
+        let load = |id: &SectionId| Some((*id, elf::section(&object.file, id.name())?));
+        sections.par_extend(ABOUT_PLACES.par_iter().filter_map(load));
+        Self(sections)
     }
 }
 
@@ -53,28 +56,26 @@ pub struct LinkedDwarf {
     pub supplement: Option<Sections>,
 }
 
-/// Reads it from the file itself or from its separate debug file.
-pub fn linked_dwarf(path: &Path, debug_dirs: &[PathBuf]) -> Result<LinkedDwarf, Error> {
-    let open = |path: &Path| Bytes::open(path).map_err(|error| Error::io(path, &error));
-    let label = path.display().to_string();
-    let mut bytes = open(path)?;
-    let (mut binary, format) = parse_binary(&label, &bytes)?;
-    let mut debug_path = path.to_owned();
-    if !binary.objects.iter().any(Object::has_units) {
-        let found = Locator::new(path, debug_dirs).debug_file(&binary, format);
-        (debug_path, binary) = found.map_err(|tried| Error::no_debug_info(&label, &tried))?;
-        bytes = open(&debug_path)?;
-    }
+/// Finds it just as a read of layouts does.
+pub fn linked_dwarf(
+    path: &Path,
+    file: &Bytes,
+    debug_dirs: &[PathBuf],
+) -> Result<LinkedDwarf, Error> {
+    let objects = objects(path, file, debug_dirs)?;
+    let find = |purpose| objects.iter().find(|object| object.purpose == purpose).map(Sections::of);
+    let main = find(Purpose::Main).unwrap_or_default();
+    Ok(LinkedDwarf { main, supplement: find(Purpose::Supplement) })
+}
 
-    let object = binary.objects.iter().find(|object| object.purpose == Purpose::Main);
-    let mut main = object.map(Sections::about_types).unwrap_or_default();
-    let load = |id: &SectionId| Some((*id, elf::section(&bytes, id.name())?));
-    main.0.par_extend(ABOUT_PLACES.par_iter().filter_map(load));
+/// The file with a binary's debug info, which has the symbols that were stripped from the binary.
+pub fn debug_file(path: &Path, file: &Bytes, debug_dirs: &[PathBuf]) -> Option<Bytes> {
+    Some(objects(path, file, debug_dirs).ok()?.into_iter().next()?.file)
+}
 
-    let mut supplement = None;
-    if let Some((name, id)) = &binary.supplement {
-        let objects = Locator::new(&debug_path, debug_dirs).supplement(name, id)?;
-        supplement = objects.first().map(Sections::about_types);
+fn objects(path: &Path, file: &Bytes, debug_dirs: &[PathBuf]) -> Result<Vec<Object>, Error> {
+    match debug_info(path, file, debug_dirs, &mut Catalog::default())? {
+        DebugInfo::Dwarf(objects) => Ok(objects),
+        DebugInfo::Btf(_) => Err(Error::no_debug_info(path.display(), &[])),
     }
-    Ok(LinkedDwarf { main, supplement })
 }

@@ -46,6 +46,8 @@ pub(crate) struct Object {
     pub(crate) abi: Abi,
     /// An unlinked object with type units has many sections of one kind.
     pub(crate) sections: Vec<(SectionKind, Bytes)>,
+    /// The ELF file that they are from, which has the other sections and the symbols.
+    pub(super) file: Bytes,
     pub(crate) purpose: Purpose,
     /// Whether a linker has merged equal strings, so that an offset identifies a name.
     pub(crate) has_merged_strings: bool,
@@ -68,6 +70,7 @@ impl Object {
             label: label.to_owned(),
             abi,
             sections: Vec::new(),
+            file: Bytes::default(),
             purpose: Purpose::Main,
             has_merged_strings: false,
             has_address_table: false,

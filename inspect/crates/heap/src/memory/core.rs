@@ -26,18 +26,18 @@ pub(super) fn read(path: &Path) -> Result<Capture, Error> {
 
     let (mut threads, mut files, mut entry) = (Vec::<Thread>::new(), Vec::new(), None);
     for note in headers.notes(&bytes) {
-        match (note.name, note.kind) {
-            (b"CORE\0", note::NT_PRSTATUS) => {
-                let registers = note.content.get(REGISTERS_OFFSET..).unwrap_or_default();
+        match (note.name, note.n_type) {
+            ("CORE", note::NT_PRSTATUS) => {
+                let registers = note.desc.get(REGISTERS_OFFSET..).unwrap_or_default();
                 threads.extend(Thread::new(machine, &words_in(registers).collect::<Vec<_>>()));
             }
-            (b"LINUX\0", NT_ARM_TLS) => {
+            ("LINUX", NT_ARM_TLS) => {
                 if let Some(thread) = threads.last_mut() {
-                    thread.thread_pointer = word_in(note.content, 0).unwrap_or(0);
+                    thread.thread_pointer = word_in(note.desc, 0).unwrap_or(0);
                 }
             }
-            (b"CORE\0", note::NT_FILE) => files = file_mappings(note.content).unwrap_or_default(),
-            (b"CORE\0", NT_AUXV) => entry = module::entry_point(note.content),
+            ("CORE", note::NT_FILE) => files = file_mappings(note.desc).unwrap_or_default(),
+            ("CORE", NT_AUXV) => entry = module::entry_point(note.desc),
             _ => {}
         }
     }

@@ -1,8 +1,10 @@
 //! The parts of ELF that a core, a file and a file's first page in memory have in common.
 
 use goblin::container::{Container, Ctx, Endian};
+use goblin::elf::note::Note;
 use goblin::elf::program_header::{PT_LOAD, PT_NOTE};
-use goblin::elf::{Elf, Header, ProgramHeader, SectionHeader, header, note};
+use goblin::elf::{Elf, Header, ProgramHeader, SectionHeader, header};
+use slabfit_binary::object::{is_build_id, notes};
 
 use super::PAGE_SIZE;
 
@@ -14,12 +16,6 @@ const COUNT_IS_ELSEWHERE: u16 = 0xffff;
 pub(super) struct Headers {
     pub(super) file: Header,
     pub(super) segments: Vec<ProgramHeader>,
-}
-
-pub(super) struct Note<'a> {
-    pub(super) name: &'a [u8],
-    pub(super) kind: u32,
-    pub(super) content: &'a [u8],
 }
 
 impl Headers {
@@ -50,15 +46,12 @@ impl Headers {
         let segments = self.segments.iter().filter(|segment| segment.p_type == PT_NOTE);
         // A sound file has a few; a damaged one could name the same bytes over and over.
         segments.take(8).flat_map(move |segment| {
-            let mut rest = part_or_less(bytes, segment.p_offset, segment.p_filesz);
-            let align = if segment.p_align == 8 { 8 } else { 4 };
-            std::iter::from_fn(move || next_note(&mut rest, align))
+            notes(part_or_less(bytes, segment.p_offset, segment.p_filesz), segment.p_align, FORMAT)
         })
     }
 
     pub(super) fn build_id<'a>(&self, bytes: &'a [u8]) -> Option<&'a [u8]> {
-        let is_id = |note: &Note| note.name == b"GNU\0" && note.kind == note::NT_GNU_BUILD_ID;
-        Some(self.notes(bytes).find(is_id)?.content)
+        Some(self.notes(bytes).find(is_build_id)?.desc)
     }
 }
 
@@ -79,15 +72,4 @@ pub(super) fn part(bytes: &[u8], offset: u64, size: u64) -> Option<&[u8]> {
 pub(super) fn part_or_less(bytes: &[u8], offset: u64, size: u64) -> &[u8] {
     let available = (bytes.len() as u64).saturating_sub(offset);
     part(bytes, offset, size.min(available)).unwrap_or_default()
-}
-
-fn next_note<'a>(rest: &mut &'a [u8], align: u64) -> Option<Note<'a>> {
-    const HEADER_SIZE: u64 = 12;
-    let bytes = *rest;
-    let field = |offset: usize| Some(u32::from_le_bytes(*bytes.get(offset..)?.first_chunk()?));
-    let (name_size, size, kind) = (u64::from(field(0)?), u64::from(field(4)?), field(8)?);
-    let start = (HEADER_SIZE + name_size).next_multiple_of(align);
-    let (name, content) = (part(bytes, HEADER_SIZE, name_size)?, part(bytes, start, size)?);
-    *rest = part_or_less(bytes, (start + size).next_multiple_of(align), u64::MAX);
-    Some(Note { name, kind, content })
 }

@@ -11,7 +11,7 @@ use super::elf::{Headers, hex_build_id, part_or_less};
 use super::symbols::Symbols;
 use super::{ADDRESS_LIMIT, Capture, FileMapping, PAGE_SIZE, Segment, core, word_in};
 use crate::{Error, ErrorKind};
-use slabfit_binary::object::{Bytes, separate_debug_file};
+use slabfit_binary::object::{Bytes, debug_file};
 
 /// The executable or a library.
 pub(crate) struct Module {
@@ -35,8 +35,8 @@ pub(crate) struct Module {
 
 impl Module {
     /// The ELF file, if it is the build that the process loaded.
-    pub(crate) fn file(&self) -> Option<&[u8]> {
-        self.file.as_deref()
+    pub(crate) fn file(&self) -> Option<&Bytes> {
+        self.file.as_ref()
     }
 
     /// Such as `libc.so.6`.
@@ -59,7 +59,7 @@ impl Module {
         let address = address.wrapping_sub(self.bias);
         let (symbols, is_stripped) = self.symbols();
         let separate = || {
-            let file = separate_debug_file(&self.path, self.file.as_ref()?, &self.debug_dirs)?;
+            let file = debug_file(&self.path, self.file.as_ref()?, &self.debug_dirs)?;
             Symbols::all(&file)
         };
         match symbols.covering(address) {
@@ -93,7 +93,7 @@ impl Module {
     pub(crate) fn read_only_data(&self) -> impl Iterator<Item = &[u8]> {
         let read_only = || self.segments.iter().filter(|segment| !segment.is_write());
         let is_apart = read_only().any(|segment| !segment.is_executable());
-        let file = self.file().unwrap_or_default();
+        let file = self.file.as_deref().unwrap_or_default();
         read_only()
             .filter(move |segment| !(is_apart && segment.is_executable()))
             .map(|segment| part_or_less(file, segment.p_offset, segment.p_filesz))

@@ -1,7 +1,7 @@
 //! The variables that are in scope where a frame has stopped.
 
 use super::Variable;
-use super::locations::Surroundings;
+use super::expression::Surroundings;
 use super::unwind::Frame;
 use crate::memory::Image;
 use slabfit_binary::program::{Entry, EntryId, Program, is_static_location};
@@ -28,13 +28,8 @@ pub(super) fn add_variables<'a>(
         !has_code && entry.tag() == gimli::DW_TAG_lexical_block
             || program.covers(function.unit, entry, address)
     };
-    let within = |frame_base| Surroundings {
-        image,
-        program,
-        unit: function.unit,
-        frame: Some((frame, frame_base)),
-        thread_block: None,
-    };
+    let surroundings = Surroundings::new(image, Some(frame)).in_unit(program, function.unit);
+    let within = |frame_base| Surroundings { frame_base, ..surroundings };
 
     let mut scopes: Vec<Scope> = Vec::new();
     let mut entries = unit.entries_at_offset(function.offset()).ok()?;

@@ -1,5 +1,6 @@
 //! The variables that tracing starts from: globals, thread-locals, and those of every frame.
 
+mod expression;
 mod locals;
 mod locations;
 mod threads;
@@ -8,8 +9,8 @@ mod unwind;
 use slabfit_binary::program::{EntryId, Program};
 
 use crate::memory::Image;
+use expression::Surroundings;
 pub(crate) use locations::Place;
-use locations::Surroundings;
 
 pub(crate) struct Variable {
     pub(crate) entry: EntryId,
@@ -37,8 +38,7 @@ pub(crate) fn all(image: &Image, program: &Program<'_>) -> Vec<Variable> {
     let mut seen = foldhash::HashSet::default();
     for entry in program.statics() {
         let module = program.module_of(entry.unit);
-        let mut surroundings =
-            Surroundings { image, program, unit: entry.unit, frame: None, thread_block: None };
+        let mut surroundings = Surroundings::new(image, None).in_unit(program, entry.unit);
         let mut places = Vec::from_iter(surroundings.place_of(entry));
         // A constant cannot point to the heap.
         if let [Place::Memory(address)] = places[..]

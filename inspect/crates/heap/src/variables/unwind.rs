@@ -1,11 +1,11 @@
 //! Unwinds a thread's stack with `.eh_frame`, recovering the registers that callers kept.
 
 use gimli::{
-    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EvaluationResult, FrameDescriptionEntry,
-    LittleEndian, Location, Register, RegisterRule, UnwindContext, UnwindExpression, UnwindSection,
-    Value,
+    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, FrameDescriptionEntry, LittleEndian, Location,
+    Register, RegisterRule, UnwindContext, UnwindExpression, UnwindSection,
 };
 
+use super::expression::Surroundings;
 use crate::memory::{Image, Machine, Module, Thread};
 use slabfit_binary::program::Slice;
 
@@ -47,7 +47,12 @@ fn caller(image: &Image, frame: &mut Frame, context: &mut UnwindContext<usize>) 
     let row = entry.unwind_info_for_address(&section, &bases, context, frame.address).ok()?;
 
     let evaluate = |expression: &UnwindExpression<usize>, initial: Option<u64>| {
-        evaluate(expression.get(&section).ok()?, (image, frame), entry.cie().encoding(), initial)
+        let mut evaluation = expression.get(&section).ok()?.evaluation(entry.cie().encoding());
+        initial.inspect(|&value| evaluation.set_initial_value(value));
+        match Surroundings::new(image, Some(frame)).run(evaluation)?.first()?.location {
+            Location::Address { address } => Some(address),
+            _ => None,
+        }
     };
     let cfa = match row.cfa() {
         CfaRule::RegisterAndOffset { register, offset } => {
@@ -118,34 +123,4 @@ fn description<'a>(
         .fde_for_address(&section, &bases, address, EhFrame::cie_from_offset)
         .ok()?;
     Some((section, bases, entry))
-}
-
-fn evaluate(
-    expression: gimli::Expression<Slice<'_>>,
-    (image, frame): (&Image, &Frame),
-    encoding: gimli::Encoding,
-    initial: Option<u64>,
-) -> Option<u64> {
-    let mut evaluation = expression.evaluation(encoding);
-    evaluation.set_max_iterations(100);
-    if let Some(value) = initial {
-        evaluation.set_initial_value(value);
-    }
-    let mut state = evaluation.evaluate();
-    loop {
-        state = match state.ok()? {
-            EvaluationResult::Complete => break,
-            EvaluationResult::RequiresMemory { address, size, .. } => {
-                evaluation.resume_with_memory(Value::Generic(image.unsigned(address, size.into())?))
-            }
-            EvaluationResult::RequiresRegister { register, .. } => {
-                evaluation.resume_with_register(Value::Generic(frame.register(register)?))
-            }
-            _ => return None,
-        };
-    }
-    match evaluation.as_result().first()?.location {
-        Location::Address { address } => Some(address),
-        _ => None,
-    }
 }

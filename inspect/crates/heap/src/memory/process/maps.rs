@@ -6,7 +6,9 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use crate::memory::core::path_from;
+use procfs_core::process::{MMPermissions, MMapPath, MemoryMap, MemoryMaps};
+
+use super::table;
 use crate::memory::{FileMapping, PAGE_SIZE};
 
 /// A larger mapping is a reservation, such as a sanitizer's shadow. Even its page table takes too
@@ -32,33 +34,29 @@ pub(super) struct Region {
     pub(super) in_use: Vec<Range<u64>>,
 }
 
-/// A line of `maps`.
-struct Mapping<'a> {
-    range: Range<u64>,
-    permissions: &'a [u8],
-    offset: u64,
-    name: &'a [u8],
-}
-
 impl Maps {
     pub(super) fn read(directory: &Path) -> io::Result<Self> {
-        let text = std::fs::read(directory.join("maps"))?;
         let page_map = File::open(directory.join("pagemap")).ok();
         let mut maps = Self::default();
-        for mapping in text.split(|&byte| byte == b'\n').filter_map(Mapping::parse) {
+        for mapping in table::<MemoryMaps>(directory.join("maps"))? {
             maps.add(mapping, page_map.as_ref());
         }
         Ok(maps)
     }
 
-    fn add(&mut self, mapping: Mapping, page_map: Option<&File>) {
-        let Mapping { range, permissions, offset, name } = mapping;
-        let is_file = name.starts_with(b"/");
-        if is_file {
-            self.files.push(FileMapping { range: range.clone(), offset, path: path_from(name) });
-        }
-        let &[b'r', write, _, b'p'] = permissions else { return };
-        if name.starts_with(b"[v") || range.end - range.start > MAX_MAPPING_SIZE {
+    fn add(&mut self, mapping: MemoryMap, page_map: Option<&File>) {
+        let (range, offset) = (mapping.address.0..mapping.address.1, mapping.offset);
+        let is_file = match mapping.pathname {
+            MMapPath::Path(path) if path.is_absolute() => {
+                self.files.push(FileMapping { range: range.clone(), offset, path });
+                true
+            }
+            MMapPath::Vdso | MMapPath::Vvar | MMapPath::Vsyscall => return,
+            MMapPath::Other(name) if name.starts_with("vvar") => return,
+            _ => false,
+        };
+        let is_wanted = mapping.perms.contains(MMPermissions::READ | MMPermissions::PRIVATE);
+        if !is_wanted || range.end - range.start > MAX_MAPPING_SIZE {
             return;
         }
         let whole = vec![range.clone()];
@@ -73,7 +71,7 @@ impl Maps {
             Some(pages) if pages.is_empty() => return,
             _ => whole,
         };
-        if !is_file && write == b'w' {
+        if !is_file && mapping.perms.contains(MMPermissions::WRITE) {
             self.anonymous.push(range.clone());
         }
         self.add_region(range, in_use);
@@ -87,21 +85,6 @@ impl Maps {
             }
             _ => self.regions.push(Region { range, in_use }),
         }
-    }
-}
-
-impl<'a> Mapping<'a> {
-    /// As in `7f00-7f80 rw-p 00000000 fe:00 1234    /lib/libc.so.6`.
-    fn parse(line: &'a [u8]) -> Option<Self> {
-        let hex = |digits: &[u8]| u64::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok();
-        let mut fields = line.splitn(6, |&byte| byte == b' ');
-        let mut ends = fields.next()?.split(|&byte| byte == b'-');
-        Some(Self {
-            range: hex(ends.next()?)?..hex(ends.next()?)?,
-            permissions: fields.next()?,
-            offset: hex(fields.next()?)?,
-            name: fields.nth(2).unwrap_or_default().trim_ascii_start(),
-        })
     }
 }
 

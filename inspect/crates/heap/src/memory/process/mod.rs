@@ -14,6 +14,8 @@ use std::time::Instant;
 use memmap2::{MmapMut, MmapOptions};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
+use procfs_core::process::Status;
+use procfs_core::{FromRead, Meminfo};
 use rayon::prelude::*;
 
 use super::{Capture, Machine, PAGE_SIZE, Segment, Segments, module};
@@ -85,7 +87,7 @@ impl Process {
         let regions = Maps::read(&self.directory)?.regions;
         let in_use = regions.iter().flat_map(|region| &region.in_use);
         let needed: u64 = in_use.map(|range| range.end - range.start).sum();
-        if kilobytes_available().is_some_and(|available| needed / 1024 > available) {
+        if bytes_available().is_some_and(|available| needed > available) {
             return Err(io::ErrorKind::OutOfMemory.into());
         }
         let prepare = |region: &Region| {
@@ -143,8 +145,8 @@ impl Process {
     fn failure(&self, error: &io::Error) -> Error {
         let pid = self.pid;
         if error.kind() == io::ErrorKind::PermissionDenied {
-            let message = match field_of(&self.directory.join("status"), "TracerPid:") {
-                Some(tracer @ 1..) => {
+            let message = match table::<Status>(self.directory.join("status")) {
+                Ok(Status { tracerpid: tracer @ 1.., .. }) => {
                     format!("process {pid} is being traced by process {tracer}; detach that first")
                 }
                 _ => format!(
@@ -196,17 +198,18 @@ impl Buffer {
 }
 
 /// In a container, running out could get the target killed.
-fn kilobytes_available() -> Option<u64> {
-    let group = |file: &str, label: &str| field_of(&Path::new("/sys/fs/cgroup").join(file), label);
-    let in_group = group("memory.max", "")
-        .zip(group("memory.stat", "anon "))
-        .map(|(limit, used)| limit.saturating_sub(used) / 1024);
-    field_of(Path::new("/proc/meminfo"), "MemAvailable:").into_iter().chain(in_group).min()
+fn bytes_available() -> Option<u64> {
+    let in_group = |file: &str, label: &str| {
+        let text = std::fs::read_to_string(Path::new("/sys/fs/cgroup").join(file)).ok()?;
+        text.lines().find_map(|line| line.strip_prefix(label))?.parse::<u64>().ok()
+    };
+    let room = in_group("memory.max", "").zip(in_group("memory.stat", "anon "));
+    let in_machine = table::<Meminfo>("/proc/meminfo").ok().and_then(|it| it.mem_available);
+    room.map(|(limit, used)| limit.saturating_sub(used)).into_iter().chain(in_machine).min()
 }
 
-/// The number after `label` in one of the kernel's tables.
-fn field_of(table: &Path, label: &str) -> Option<u64> {
-    let text = std::fs::read(table).ok()?;
-    let text = String::from_utf8_lossy(&text);
-    text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
+/// One of the kernel's tables. The parser takes only UTF-8, which a name in it need not be.
+fn table<T: FromRead>(path: impl AsRef<Path>) -> io::Result<T> {
+    T::from_read(String::from_utf8_lossy(&std::fs::read(path)?).as_bytes())
+        .map_err(io::Error::other)
 }

@@ -11,8 +11,9 @@ use std::time::{Duration, Instant};
 
 use nix::sys::ptrace;
 use nix::unistd::Pid;
+use procfs_core::process::Stat;
 
-use super::Process;
+use super::{Process, table};
 use crate::memory::{Machine, Thread};
 use crate::{Error, ErrorKind};
 
@@ -98,10 +99,6 @@ fn await_stop(process: &Process, id: Pid, deadline: Instant) -> Result<Option<Th
 }
 
 fn has_ended(process: &Process, id: Pid) -> bool {
-    let Ok(stat) = std::fs::read(process.directory.join(format!("task/{id}/stat"))) else {
-        return true;
-    };
-    // The state follows the name, which is in parentheses and may itself contain some.
-    let state = memchr::memrchr(b')', &stat).and_then(|end| stat.get(end + 2));
-    matches!(state, None | Some(b'Z' | b'X'))
+    let stat = table::<Stat>(process.directory.join(format!("task/{id}/stat")));
+    stat.ok().is_none_or(|stat| matches!(stat.state, 'Z' | 'X'))
 }
