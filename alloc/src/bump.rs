@@ -1,25 +1,47 @@
 //! Scratch memory, with accounting and limits.
 //!
-//! Memory is handed out upwards from the newest block, so its last allocation can grow and shrink
-//! where it is. Blocks double in size. Near a limit they are cut down, to a single request if need
-//! be, so that all of the limit can be used. That is why this is not built on bumpalo, which rounds
-//! every block up to a power of two or a page, and copies in order to resize.
+//! bumpalo hands out the memory. An arena that grew by itself could not be charged beforehand, so
+//! each block is an arena of its own, pinned to the one chunk that it was made with. Blocks double
+//! in size, and near a limit they are halved until one is granted.
 
-use std::alloc::{self, Layout};
-use std::cell::Cell;
+use std::alloc::Layout;
+use std::cell::RefCell;
 use std::fmt;
 use std::ptr::NonNull;
 use std::sync::{Arc, Weak};
 
 use allocator_api2::alloc::{AllocError as Refused, Allocator};
 
-use crate::allocator::{dangling, exactly, with_own_provenance};
+use crate::allocator::{dangling, exactly};
 use crate::context::Meter;
 use crate::error::or_panic;
 use crate::gauge::Gauge;
 use crate::{AllocError, Context, ContextKind, Usage};
 
-const FIRST_BLOCK: usize = 512;
+// These describe bumpalo's chunks, so that a block's size is known before it exists. The test
+// `a_block_is_as_large_as_its_charge` fails if a release of bumpalo changes them.
+const CHUNK_ALIGN: usize = 16;
+const FOOTER_BYTES: usize = (6 * size_of::<usize>()).next_multiple_of(CHUNK_ALIGN);
+/// A chunk is this much short of a round size, to leave room for malloc's header.
+const MALLOC_BYTES: usize = 16;
+const SMALLEST_ROUND_SIZE: usize = 512;
+const PAGE_BYTES: usize = 4096;
+
+/// The size of the smallest chunk that bumpalo makes of at least `bytes`, with its footer.
+fn block_size(bytes: usize) -> Option<usize> {
+    let round = match bytes.checked_add(MALLOC_BYTES)? {
+        small @ ..PAGE_BYTES => small.next_power_of_two().max(SMALLEST_ROUND_SIZE),
+        large => large.checked_next_multiple_of(PAGE_BYTES)?,
+    };
+    Some(round - MALLOC_BYTES).filter(|&size| isize::try_from(size).is_ok())
+}
+
+/// An arena that refuses whatever does not fit in its first chunk. With no capacity it has none.
+fn pinned_arena(capacity: usize) -> Option<bumpalo::Bump> {
+    let arena = bumpalo::Bump::try_with_capacity(capacity).ok()?;
+    arena.set_allocation_limit(Some(arena.allocated_bytes()));
+    Some(arena)
+}
 
 /// Scratch memory that is handed out in order and taken back all at once.
 ///
@@ -40,26 +62,12 @@ const FIRST_BLOCK: usize = 512;
 /// assert_eq!(scratch.context().usage().blocks(), 1);
 /// ```
 pub struct Bump {
-    /// The end of the newest block. What is left of it, `free_bytes`, lies just before.
-    end: Cell<NonNull<u8>>,
-    newest_block: Cell<Option<Block>>,
+    newest: RefCell<bumpalo::Bump>,
+    /// Blocks that hand out nothing more until a reset.
+    older: RefCell<Vec<bumpalo::Bump>>,
     gauges: Arc<Gauges>,
     context: Context,
 }
-
-// SAFETY: a `Bump` owns its blocks, and all that it has handed out borrows it.
-unsafe impl Send for Bump {}
-
-type Block = NonNull<BlockHeader>;
-
-#[derive(Clone, Copy)]
-struct BlockHeader {
-    older: Option<Block>,
-    /// Of the whole block.
-    layout: Layout,
-}
-
-const HEADER_BYTES: usize = size_of::<BlockHeader>();
 
 #[derive(Default)]
 struct Gauges {
@@ -104,7 +112,8 @@ impl Bump {
         let gauges = Arc::<Gauges>::default();
         let meter: Weak<Gauges> = Arc::downgrade(&gauges);
         let context = Context::attach(parent, name, ContextKind::Bump, Some(meter));
-        Self { end: Cell::new(NonNull::dangling()), newest_block: Cell::new(None), gauges, context }
+        let empty = pinned_arena(0).expect("an empty arena allocates nothing");
+        Self { newest: RefCell::new(empty), older: RefCell::default(), gauges, context }
     }
 
     /// Moves `value` into scratch memory. Its destructor never runs; for one that must, use a `Box`
@@ -158,18 +167,21 @@ impl Bump {
 
     /// Takes back everything. The largest block is kept for the next batch and the others are freed.
     pub fn reset(&mut self) {
+        let newest = self.newest.get_mut();
+        for mut block in self.older.get_mut().drain(..) {
+            if block.allocated_bytes() > newest.allocated_bytes() {
+                std::mem::swap(&mut block, newest);
+            }
+            let bytes = block.allocated_bytes_including_metadata();
+            drop(block);
+            self.gauges.blocks.sub(1);
+            self.gauges.total_bytes.sub(bytes);
+            self.context.refund(bytes);
+        }
+        newest.reset();
+        self.gauges.free_bytes.set(newest.chunk_capacity());
         self.gauges.live_objects.set(0);
         self.gauges.requested_bytes.set(0);
-        let largest = self.blocks().max_by_key(|(_, header)| header.layout.size());
-        if let Some((kept, header)) = largest {
-            // SAFETY: the exclusive borrow shows that nothing is in use.
-            unsafe {
-                for (block, _) in self.blocks().filter(|&(block, _)| block != kept) {
-                    self.release(block);
-                }
-                self.start_block(kept, BlockHeader { older: None, ..header });
-            }
-        }
     }
 
     /// The allocator's own context, for its usage and its limit.
@@ -182,128 +194,73 @@ impl Bump {
         if layout.size() == 0 {
             return Ok(dangling(layout));
         }
-        let memory = match self.cut(layout) {
-            Some(memory) => memory,
-            None => self.cut_from_new_block(layout)?,
+        let memory = match self.in_newest(|arena| arena.try_alloc_layout(layout)) {
+            Ok(memory) => memory,
+            Err(_) => self.take_from_new_block(layout)?,
         };
         self.gauges.live_objects.add(1);
         self.gauges.requested_bytes.add(layout.size());
         Ok(memory)
     }
 
-    /// Takes memory, which is not empty, from the newest block.
+    /// Runs a step on the newest block, and records what is left of it.
     #[inline(always)]
-    fn cut(&self, layout: Layout) -> Option<NonNull<u8>> {
-        let (end, free) = (self.end.get(), self.gauges.free_bytes.get());
-        let padding = (end.addr().get() - free).wrapping_neg() & (layout.align() - 1);
-        // A layout's size plus its alignment cannot overflow.
-        let left = free.checked_sub(padding + layout.size())?;
-        self.gauges.free_bytes.set(left);
-        // SAFETY: this is no further back than the block's free part goes.
-        Some(unsafe { end.sub(free - padding) })
+    fn in_newest<T>(&self, step: impl FnOnce(&bumpalo::Bump) -> T) -> T {
+        let (result, free) = {
+            let arena = self.newest.borrow();
+            (step(&arena), arena.chunk_capacity())
+        };
+        self.gauges.free_bytes.set(free);
+        result
     }
 
     #[cold]
     #[inline(never)]
-    fn cut_from_new_block(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
-        let (least, _) =
-            Layout::new::<BlockHeader>().extend(layout).or(Err(AllocError::TooLarge))?;
+    fn take_from_new_block(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
+        let padding = layout.align().saturating_sub(CHUNK_ALIGN);
+        let needed = layout.pad_to_align().size().saturating_add(padding + FOOTER_BYTES);
+        let least = block_size(needed).ok_or(AllocError::TooLarge)?;
         self.context.retry_with_room(|| self.add_block(least))?;
-        Ok(self.cut(layout).expect("the new block has room"))
+        Ok(self.in_newest(|arena| arena.try_alloc_layout(layout)).expect("the new block has room"))
     }
 
-    /// Adds a block of twice the last or, if that is refused, as little as `least`.
-    fn add_block(&self, least: Layout) -> Result<(), AllocError> {
-        let newest = self.blocks().next();
-        let last_bytes = newest.map_or(0, |(_, header)| header.layout.size());
+    /// Adds a block of twice the last or, if that is refused, of as little as `least` bytes.
+    fn add_block(&self, least: usize) -> Result<(), AllocError> {
+        let (last_bytes, is_unused) = self.in_newest(|last| {
+            let is_unused = last.chunk_capacity() == last.allocated_bytes();
+            (last.allocated_bytes_including_metadata(), is_unused)
+        });
         // A block that is too small and has nothing in it makes way, and its charge is taken over.
-        let unused = newest.filter(|_| self.gauges.free_bytes.get() + HEADER_BYTES == last_bytes);
-        let credit = if unused.is_some() { last_bytes } else { 0 };
-        let mut bytes = last_bytes.saturating_mul(2).max(FIRST_BLOCK).max(least.size());
-        let (block, layout) = loop {
+        let credit = if is_unused { last_bytes } else { 0 };
+        let at_least = |bytes| block_size(bytes).map_or(least, |size| size.max(least));
+        let mut bytes = at_least(last_bytes * 2);
+        let block = loop {
             let obtain = || {
-                let layout = Layout::from_size_align(bytes, least.align()).ok()?;
-                // SAFETY: the layout is not empty.
-                Some((NonNull::new(unsafe { alloc::alloc(layout) })?, layout))
+                self.older.borrow_mut().try_reserve(usize::from(!is_unused)).ok()?;
+                pinned_arena(bytes - FOOTER_BYTES)
             };
-            match self.context.charge_for(bytes.saturating_sub(credit), obtain) {
-                Ok(obtained) => break obtained,
-                Err(error) if bytes == least.size() => return Err(error),
-                Err(_) => bytes = (bytes / 2).max(least.size()),
+            match self.context.charge_for(bytes - credit, obtain) {
+                Ok(block) => break block,
+                Err(error) if bytes == least => return Err(error),
+                Err(_) => bytes = at_least(bytes / 2 - MALLOC_BYTES),
             }
         };
-        // For `with_own_provenance`.
-        block.as_ptr().expose_provenance();
-        let mut older = self.newest_block.get();
-        if let Some((unused, header)) = unused {
-            older = header.older;
-            // SAFETY: the block has nothing in it, and leaves the list below.
-            unsafe { self.free_block(unused) };
-            self.context.refund(credit.saturating_sub(bytes));
+        let last = self.newest.replace(block);
+        if !is_unused {
+            self.older.borrow_mut().push(last);
         }
-        self.gauges.blocks.add(1);
-        self.gauges.total_bytes.add(bytes);
-        // SAFETY: the block is new, and has this layout.
-        unsafe { self.start_block(block.cast(), BlockHeader { older, layout }) };
+        self.gauges.blocks.set(self.older.borrow().len() + 1);
+        self.gauges.total_bytes.add(bytes - credit);
         Ok(())
     }
 
-    /// Makes a block the newest, with all of it free.
-    ///
-    /// # Safety
-    /// The block must be ours and out of use, and have the layout in `header`.
-    unsafe fn start_block(&self, block: Block, header: BlockHeader) {
-        // SAFETY: every block is large and aligned enough for a header.
-        unsafe {
-            block.write(header);
-            self.end.set(block.cast::<u8>().add(header.layout.size()));
-        }
-        self.newest_block.set(Some(block));
-        self.gauges.free_bytes.set(header.layout.size() - HEADER_BYTES);
-    }
-
-    /// Newest first. A block may be freed as soon as it has been yielded.
-    fn blocks(&self) -> impl Iterator<Item = (Block, BlockHeader)> + use<> {
-        let mut next = self.newest_block.get();
-        std::iter::from_fn(move || {
-            let block = next?;
-            // SAFETY: `start_block` wrote the header of every block on the list.
-            let header = unsafe { block.read() };
-            next = header.older;
-            Some((block, header))
-        })
-    }
-
-    /// Frees a block and refunds it.
-    ///
-    /// # Safety
-    /// As for [`Self::free_block`].
-    unsafe fn release(&self, block: Block) {
-        // SAFETY: the caller's promise.
-        self.context.refund(unsafe { self.free_block(block) });
-    }
-
-    /// Returns the block's size.
-    ///
-    /// # Safety
-    /// The block must be ours and out of use, and the caller must take it off the list.
-    unsafe fn free_block(&self, block: Block) -> usize {
-        // SAFETY: the header has the layout that the block was allocated with.
-        let layout = unsafe {
-            let layout = block.read().layout;
-            alloc::dealloc(block.as_ptr().cast(), layout);
-            layout
-        };
-        self.gauges.blocks.sub(1);
-        self.gauges.total_bytes.sub(layout.size());
-        layout.size()
-    }
-
-    /// Whether nothing has been handed out after this allocation, which is not empty.
+    /// Whether this allocation, which is not empty, is the last that the newest block handed out.
+    /// No other is passed back to bumpalo, since it may belong to another arena.
     #[inline]
-    fn is_last(&self, memory: NonNull<u8>, bytes: usize) -> bool {
-        // No older block's allocation can end here, because a header comes first.
-        memory.addr().get() + bytes == self.end.get().addr().get() - self.gauges.free_bytes.get()
+    fn is_last(&self, memory: NonNull<u8>) -> bool {
+        // SAFETY: nothing is allocated while the iterator lives, and the chunk is not read.
+        let used = unsafe { self.newest.borrow().iter_allocated_chunks_raw().next() };
+        used.is_some_and(|(start, _)| start == memory.as_ptr())
     }
 
     /// # Safety
@@ -316,17 +273,22 @@ impl Bump {
         new: Layout,
     ) -> Result<NonNull<u8>, AllocError> {
         let kept = old.size().min(new.size());
-        if kept > 0 && memory.addr().get().is_multiple_of(new.align()) {
-            let is_last = self.is_last(memory, old.size());
-            let room = old.size() + if is_last { self.gauges.free_bytes.get() } else { 0 };
-            if new.size() <= room {
-                if is_last {
-                    self.gauges.free_bytes.set(room - new.size());
-                }
-                let requested = &self.gauges.requested_bytes;
-                requested.set(requested.get() - old.size() + new.size());
-                return Ok(with_own_provenance(memory));
-            }
+        let shrinks = new.size() <= old.size();
+        let resized = if kept == 0 || !memory.addr().get().is_multiple_of(new.align()) {
+            None
+        } else if self.is_last(memory) {
+            // SAFETY: the newest arena handed out `memory`, with the layout `old`.
+            let moved = self.in_newest(|arena| unsafe {
+                if shrinks { arena.shrink(memory, old, new) } else { arena.grow(memory, old, new) }
+            });
+            moved.ok().map(NonNull::cast)
+        } else {
+            shrinks.then_some(memory)
+        };
+        if let Some(resized) = resized {
+            let requested = &self.gauges.requested_bytes;
+            requested.set(requested.get() - old.size() + new.size());
+            return Ok(resized);
         }
         let moved = self.take(new)?;
         // SAFETY: the two are distinct allocations of at least `kept` bytes.
@@ -340,10 +302,10 @@ impl Bump {
 
 impl Drop for Bump {
     fn drop(&mut self) {
-        for (block, _) in self.blocks() {
-            // SAFETY: nothing is borrowed any more, and the list is not used again.
-            unsafe { self.release(block) };
-        }
+        // The blocks go first, so that a limit never covers less than is held.
+        self.older.take();
+        self.newest.take();
+        self.context.refund(self.gauges.total_bytes.get());
     }
 }
 
@@ -373,8 +335,9 @@ unsafe impl Allocator for &Bump {
     #[inline]
     unsafe fn deallocate(&self, memory: NonNull<u8>, layout: Layout) {
         if layout.size() > 0 {
-            if self.is_last(memory, layout.size()) {
-                self.gauges.free_bytes.add(layout.size());
+            if self.is_last(memory) {
+                // SAFETY: the newest arena handed out `memory`, with this layout.
+                self.in_newest(|arena| unsafe { arena.deallocate(memory, layout) });
             }
             self.gauges.live_objects.sub(1);
             self.gauges.requested_bytes.sub(layout.size());
@@ -401,5 +364,22 @@ unsafe impl Allocator for &Bump {
     ) -> Result<NonNull<[u8]>, Refused> {
         // SAFETY: the caller's promise.
         exactly(unsafe { self.resize(memory, old, new) }, new)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_is_as_large_as_its_charge() {
+        for bytes in (1..20_000).step_by(61).chain([496, 497, 4080, 4081, 1 << 20]) {
+            let size = block_size(bytes).unwrap();
+            let arena = pinned_arena(size - FOOTER_BYTES).unwrap();
+            assert_eq!(arena.allocated_bytes_including_metadata(), size, "{bytes}");
+            assert!(size >= bytes && arena.chunk_capacity() == size - FOOTER_BYTES);
+            let too_much = Layout::array::<u8>(size - FOOTER_BYTES + 1).unwrap();
+            assert!(arena.try_alloc_layout(too_much).is_err());
+        }
     }
 }

@@ -174,7 +174,13 @@ fn requests_beyond_the_address_space_are_refused() {
 }
 
 /// What a block of a `Bump` needs beside its contents.
-const BUMP_HEADER: usize = 3 * size_of::<usize>();
+const BUMP_FOOTER: usize = 48;
+
+/// The smallest block for `size` bytes: 16 less than a power of two up to a page, or whole pages.
+fn smallest_bump_block(size: usize) -> usize {
+    let round_sizes = [512, 1024, 2048].into_iter().chain((4096..).step_by(4096));
+    round_sizes.map(|round| round - 16).find(|block| block - BUMP_FOOTER >= size).unwrap()
+}
 
 #[test]
 fn bump_grants_every_size_when_it_has_no_limit() {
@@ -199,7 +205,10 @@ fn bump_refuses_only_for_its_limit_and_only_when_there_is_no_room() {
                 .find_map(Result::err);
             assert!(matches!(error, Some(AllocError::LimitReached { .. })), "{size} in {limit}");
             let total = reconciled(bump.context()).total_bytes();
-            assert!(total <= limit && limit - total < size + BUMP_HEADER, "{size} in {limit}");
+            assert!(
+                total <= limit && limit - total < smallest_bump_block(size),
+                "{size} in {limit}"
+            );
         }
     }
 }
@@ -207,8 +216,8 @@ fn bump_refuses_only_for_its_limit_and_only_when_there_is_no_room() {
 #[test]
 fn the_block_that_a_bump_keeps_does_not_stand_in_its_way() {
     let mut bump = Bump::new();
-    bump.context().set_limit(Some(10_000));
-    for size in [6000, 7000, 10_000 - BUMP_HEADER, 10] {
+    bump.context().set_limit(Some(12_272));
+    for size in [3000, 7000, 12_272 - BUMP_FOOTER, 10] {
         assert!(bump.try_alloc_slice_copy(&vec![0u8; size]).is_ok(), "{size}");
         bump.reset();
         assert_eq!(reconciled(bump.context()).blocks(), 1);
@@ -259,23 +268,24 @@ fn shrinking_never_fails_over_a_limit() {
 }
 
 #[test]
-fn bump_resizes_in_place() {
+fn bump_resizes_its_last_allocation_without_waste() {
     let bump = Bump::new();
-    let mut first = Vec::<u8, _>::with_capacity_in(200, &bump);
+    let mut first = Vec::<u8, _>::with_capacity_in(150, &bump);
     let mut last = Vec::<u8, _>::with_capacity_in(100, &bump);
-    let addresses = [first.as_ptr(), last.as_ptr()];
-    first.shrink_to(150);
+    last.extend(0..10);
+    let address = first.as_ptr();
+    first.shrink_to(50);
     last.reserve_exact(250);
     last.shrink_to(10);
-    assert_eq!([first.as_ptr(), last.as_ptr()], addresses);
-    assert_eq!(reconciled(bump.context()).used_bytes(), BUMP_HEADER + 200 + 10);
+    assert!(first.as_ptr() == address && last.iter().copied().eq(0..10));
+    assert_eq!(reconciled(bump.context()).used_bytes(), BUMP_FOOTER + 150 + 10);
 }
 
 /// A pointer made from `&mut u8` has the right to one byte, and an allocator's bookkeeping needs
 /// more. Every run checks that the memory is reused whole; Miri also checks the rights.
 #[test]
 fn memory_can_be_freed_through_a_pointer_to_less_than_its_chunk() {
-    fn check(allocator: impl Allocator) {
+    fn check(allocator: impl Allocator, reused_as: usize) {
         let byte = allocator.allocate(Layout::new::<u8>()).unwrap().cast::<u8>();
         // SAFETY: the byte is ours until it is freed, with its own layout.
         unsafe {
@@ -283,9 +293,10 @@ fn memory_can_be_freed_through_a_pointer_to_less_than_its_chunk() {
             allocator.deallocate(NonNull::from(&mut *byte.as_ptr()), Layout::new::<u8>());
         }
         let word = Box::new_in([7u8; 8], allocator);
-        assert_eq!((word.as_ptr(), *word), (byte.as_ptr().cast_const(), [7; 8]));
+        assert_eq!((&raw const word[reused_as], *word), (byte.as_ptr().cast_const(), [7; 8]));
     }
-    check(Pow2::new());
-    check(&Bump::new());
-    check(slabfit_alloc::Slab::<u64>::new());
+    check(Pow2::new(), 0);
+    check(slabfit_alloc::Slab::<u64>::new(), 0);
+    // A `Bump` hands out memory downwards.
+    check(&Bump::new(), 7);
 }

@@ -100,7 +100,10 @@ fn every_kind_of_request_takes_back_what_siblings_keep() {
             let pow2 = Pow2::new_in(parent, "a");
             Vec::from_iter(std::iter::from_fn(|| pow2.try_alloc_rc([0u8; 240]).ok())).len() > 1900
         },
-        |parent| Bump::new_in(parent, "a").try_alloc_slice_copy(&vec![0u8; LIMIT - 64]).is_ok(),
+        |parent| {
+            let most = vec![0u8; LIMIT / 4096 * 4096 - 64];
+            Bump::new_in(parent, "a").try_alloc_slice_copy(&most).is_ok()
+        },
         |parent| {
             VecIn::<u8, _>::new_in(CountingAllocator::new_in(parent, "a"))
                 .try_reserve(LIMIT)
