@@ -1,54 +1,88 @@
-//! Lays a table out as lines of text.
+//! Fits a table to the screen, for comfy-table to lay out.
 //!
-//! Where there is room, a row is one line. Where there is not, cells wrap between words, and one
-//! that still does not fit borrows from the columns beside it and pushes them down a line. A table
-//! with too many columns for that is drawn in parts. No word is split unless it is longer than a line.
-//! comfy-table keeps each cell inside its column, so one long name is either split or pads every row.
+//! comfy-table wraps a cell within its column, and would split a word that is wider. So a cell that
+//! its column cannot hold is lifted out onto a line of its own, and a table with too many columns is
+//! drawn in parts. No word is split unless it is longer than a line.
 
 use std::borrow::Cow;
 use std::io;
-use std::ops::Range;
 
+use comfy_table::{CellAlignment, ColumnConstraint, LineStyle, TableStyle, Width};
 use unicode_width::UnicodeWidthStr;
 
 use super::document::{ColumnKind, Table, Tone};
 use super::text::{printable, wrapped};
 
 const GAP: usize = 2;
-/// A longer cell, such as a template's name, juts out and does not widen its column.
+/// A longer name, such as a template's, does not widen its column, where it would pad every row.
 const WIDEST_COLUMN: usize = 80;
 /// Words need about this much to be read.
 const NARROWEST_TEXT: usize = 12;
-/// A cell that takes more lines than this in a narrow column gets a line of its own.
-const MOST_CRAMPED_LINES: usize = 2;
+/// In a narrower column, a cell that would take more than two lines is lifted out.
 const CRAMPED_BELOW: usize = 24;
-/// Where a cell starts that would pass the end of the line from its own column.
-const CONTINUATION_INDENT: usize = 2;
+const LIFTED_INDENT: &str = "  ";
 
-/// Where a column stands.
-struct Slot {
-    column: usize,
-    start: usize,
+// No cell has these characters, because `printable` spells them out.
+/// Fills the line that follows each row, which tells whose the lines above it are.
+const ROW_END: char = '\x1e';
+/// Keeps the place of a cell that is too long for its column, where each row must be one line.
+const PLACEHOLDER: &str = "\x1a";
+
+const STYLE: TableStyle = TableStyle::new()
+    .header_separator(LineStyle::none().fill(ROW_END))
+    .row_separator(LineStyle::none().fill(ROW_END));
+
+struct Cell<'a> {
+    text: Cow<'a, str>,
     width: usize,
-    is_number: bool,
+    /// The width of the widest piece that must stay on one line.
+    unbroken: usize,
 }
 
-/// How wide a column's contents are.
-struct Extent {
-    /// Of each cell, in ascending order.
-    cells: Vec<usize>,
+/// A column's contents, and the room that they need.
+struct Extent<'a> {
+    kind: ColumnKind,
+    /// The heading, then one for each row.
+    cells: Vec<Cell<'a>>,
+    /// Of the rows' cells, in ascending order.
+    widths: Vec<usize>,
     /// With nothing wrapped.
     natural: usize,
     least: usize,
 }
 
-impl Extent {
-    fn count_wider_than(&self, width: usize) -> usize {
-        self.cells.len() - self.cells.partition_point(|&cell| cell <= width)
-    }
+impl<'a> Extent<'a> {
+    fn new(table: &'a Table, index: usize, limit: Option<usize>) -> Self {
+        let kind = table.columns[index].kind;
+        let cell = |text: &'a String, may_wrap: bool| {
+            let text = printable(text);
+            let width = text.width();
+            // Wrapping would lose the leading spaces that show nesting.
+            let words = text.split(' ').filter(|_| may_wrap && !text.starts_with(' '));
+            Cell { unbroken: words.map(str::width).max().unwrap_or(width), width, text }
+        };
+        // The end of a wrapped name at the margin would look like the start of the next row.
+        let may_wrap = index > 0 && kind != ColumnKind::Number;
+        let mut cells = vec![cell(&table.columns[index].heading, true)];
+        cells.extend(table.rows.iter().map(|row| cell(&row.cells[index], may_wrap)));
+        let sorted = |measure: fn(&Cell) -> usize| {
+            let mut widths: Vec<usize> = cells[1..].iter().map(measure).collect();
+            widths.sort_unstable();
+            widths
+        };
+        let (widths, unbroken) = (sorted(|cell| cell.width), sorted(|cell| cell.unbroken));
 
-    fn is_mostly_wider_than(&self, width: usize) -> bool {
-        self.count_wider_than(width) * 2 > self.cells.len()
+        let is_last = index + 1 == table.columns.len();
+        let may_fill_line = limit.is_some() && (is_last || kind == ColumnKind::Text);
+        let widening = cells.iter().filter(|cell| may_fill_line || cell.width <= WIDEST_COLUMN);
+        let natural = widening.map(|cell| cell.width).max().unwrap_or(0).max(1);
+        let needed = match kind {
+            ColumnKind::Number => unbroken.last().copied().unwrap_or(1),
+            _ => unbroken.get(unbroken.len() / 2).copied().unwrap_or(0).max(NARROWEST_TEXT),
+        };
+        let half_line = limit.map_or(usize::MAX, |limit| (limit - GAP) / 2);
+        let least = needed.max(cells[0].unbroken).clamp(1, natural.min(half_line));
+        Self { kind, cells, widths, natural, least }
     }
 }
 
@@ -58,61 +92,36 @@ pub(super) fn draw(
     limit: Option<usize>,
     mut emit: impl FnMut(&str, Tone) -> io::Result<()>,
 ) -> io::Result<()> {
-    let extents: Vec<Extent> = (0..table.columns.len()).map(|at| extent(table, at)).collect();
-    let limit = limit.unwrap_or(usize::MAX);
-    let headings: Vec<String> = table.columns.iter().map(|column| column.heading.clone()).collect();
-    for (number, columns) in parts(table, &extents, limit).iter().enumerate() {
+    let key = table.columns.iter().position(|column| column.kind != ColumnKind::Number);
+    let key = key.unwrap_or(0);
+    let extents: Vec<Extent> =
+        (0..table.columns.len()).map(|at| Extent::new(table, at, limit)).collect();
+    for (number, columns) in parts(&extents, key, limit).iter().enumerate() {
         if number > 0 {
             emit("", Tone::Plain)?;
         }
-        let slots = arranged(table, columns, &extents, limit);
-        for line in row_lines(&headings, &slots, limit, true) {
-            emit(&line, Tone::Plain)?;
-        }
-        let width = slots.last().map_or(0, |last| last.start + last.width);
-        emit(&"-".repeat(width.min(limit)), Tone::Plain)?;
-        for row in &table.rows {
-            for line in row_lines(&row.cells, &slots, limit, false) {
-                emit(&line, row.tone)?;
-            }
+        // Row 0 is the headings. A later part leaves out the rows of which it says nothing.
+        let says_more = |row: usize| {
+            columns.iter().any(|&at| at != key && !extents[at].cells[row].text.is_empty())
+        };
+        let rows = (0..=table.rows.len()).filter(|&row| number == 0 || row == 0 || says_more(row));
+        let rows: Vec<usize> = rows.collect();
+        let columns: Vec<&Extent> = columns.iter().map(|&at| &extents[at]).collect();
+        for (row, lines) in rows.iter().zip(part_lines(&columns, &rows, limit)) {
+            let tone = row.checked_sub(1).map_or(Tone::Plain, |row| table.rows[row].tone);
+            lines.iter().try_for_each(|line| emit(line, tone))?;
         }
     }
     Ok(())
 }
 
-fn width_of(text: &str) -> usize {
-    if text.is_ascii() { text.len() } else { text.width() }
-}
-
-fn extent(table: &Table, index: usize) -> Extent {
-    let mut cells: Vec<usize> =
-        table.rows.iter().map(|row| width_of(&printable(&row.cells[index]))).collect();
-    cells.sort_unstable();
-    let heading = printable(&table.columns[index].heading);
-    let widths = cells.iter().copied().chain([width_of(&heading)]);
-    let natural = widths.map(|width| if width > WIDEST_COLUMN { 0 } else { width }).max();
-    let natural = natural.unwrap_or(0).max(1);
-    let least = match table.columns[index].kind {
-        ColumnKind::Number => heading.split(' ').map(width_of).chain(cells.last().copied()).max(),
-        ColumnKind::Text | ColumnKind::Code => Some(NARROWEST_TEXT),
-    };
-    Extent { least: least.unwrap_or(0).min(natural), natural, cells }
-}
-
-/// The columns of each part. Every part has the column that names the rows.
-fn parts(table: &Table, extents: &[Extent], limit: usize) -> Vec<Vec<usize>> {
-    let key = table.columns.iter().position(|column| column.kind != ColumnKind::Number);
-    let key = key.unwrap_or(0);
-    // After the last figure, notes that few rows have can go under their row, and need no room.
-    let last_figure = table.columns.iter().rposition(|column| column.kind == ColumnKind::Number);
-    let trailing = last_figure.map_or(usize::MAX, |last| last + 1);
-    let needs_room = |at: usize| at < trailing || extents[at].is_mostly_wider_than(0);
+/// The columns of each part. Every part has `key`, the column that names the rows.
+fn parts(extents: &[Extent], key: usize, limit: Option<usize>) -> Vec<Vec<usize>> {
     let mut parts = vec![vec![key]];
-    for index in (0..table.columns.len()).filter(|&index| index != key) {
+    for index in (0..extents.len()).filter(|&index| index != key) {
         let has_room = |part: &[usize]| {
-            let beside = part.iter().filter(|&&at| needs_room(at));
-            let taken: usize = beside.map(|&at| extents[at].least + GAP).sum();
-            part.len() == 1 || !needs_room(index) || taken + extents[index].least <= limit
+            let taken: usize = part.iter().map(|&at| extents[at].least + GAP).sum();
+            limit.is_none_or(|limit| taken + extents[index].least <= limit)
         };
         match parts.last_mut() {
             Some(part) if has_room(part) => part.push(index),
@@ -123,112 +132,88 @@ fn parts(table: &Table, extents: &[Extent], limit: usize) -> Vec<Vec<usize>> {
     parts
 }
 
-/// Names that follow their figures go first instead, if most would not fit on the rest of the line.
-fn arranged(table: &Table, columns: &[usize], extents: &[Extent], limit: usize) -> Vec<Slot> {
-    let in_order = slots(table, columns, extents, limit);
-    let Some(key) = in_order.iter().position(|slot| !slot.is_number) else { return in_order };
-    let room = limit.saturating_sub(in_order[key].start);
-    if !extents[columns[key]].is_mostly_wider_than(room) {
-        return in_order;
-    }
-    let mut columns = columns.to_vec();
-    columns[..=key].rotate_right(1);
-    slots(table, &columns, extents, limit)
-}
-
 /// Hands out the spare room a character at a time, to the column where most cells lack it.
-fn slots(table: &Table, columns: &[usize], extents: &[Extent], limit: usize) -> Vec<Slot> {
-    let mut widths: Vec<usize> = columns.iter().map(|&index| extents[index].least).collect();
+fn widths(columns: &[&Extent], limit: Option<usize>) -> Vec<usize> {
+    let mut widths: Vec<usize> = columns.iter().map(|column| column.least).collect();
     let taken = widths.iter().sum::<usize>() + GAP * (columns.len() - 1);
-    for _ in taken..limit {
-        let wanting = (0..columns.len()).filter(|&at| widths[at] < extents[columns[at]].natural);
+    for _ in taken..limit.unwrap_or(usize::MAX) {
+        let wanting = (0..columns.len()).filter(|&at| widths[at] < columns[at].natural);
         let need = |&at: &usize| {
-            let cut_short = extents[columns[at]].count_wider_than(widths[at]);
+            let cells = &columns[at].widths;
+            let cut_short = cells.len() - cells.partition_point(|&cell| cell <= widths[at]);
             // Sentences wrap better than names do.
-            let weight = if table.columns[columns[at]].kind == ColumnKind::Text { 1 } else { 8 };
-            cut_short * weight
+            cut_short * if columns[at].kind == ColumnKind::Text { 1 } else { 8 }
         };
         let Some(neediest) = wanting.rev().max_by_key(need) else { break };
         widths[neediest] += 1;
     }
-    let mut start = 0;
-    let slot = |(&column, width): (&usize, usize)| {
-        let is_number = table.columns[column].kind == ColumnKind::Number;
-        let slot = Slot { column, start, width, is_number };
-        start += width + GAP;
-        slot
+    widths
+}
+
+/// The lines of each of `rows`. Those of the headings end with the rule.
+fn part_lines(columns: &[&Extent], rows: &[usize], limit: Option<usize>) -> Vec<Vec<String>> {
+    let widths = widths(columns, limit);
+    let is_lifted = |row: usize, at: usize| {
+        let (cell, width) = (&columns[at].cells[row], widths[at]);
+        let is_cramped = row > 0 && width < CRAMPED_BELOW && cell.width > 2 * width;
+        if limit.is_some() { cell.unbroken > width || is_cramped } else { cell.width > width }
     };
-    columns.iter().zip(widths).map(slot).collect()
-}
-
-fn row_lines(cells: &[String], slots: &[Slot], limit: usize, is_heading: bool) -> Vec<String> {
-    let mut lines = vec![String::new()];
-    // No cell starts above the one before it.
-    let mut top = 0;
-    for (position, slot) in slots.iter().enumerate() {
-        let cell = printable(&cells[slot.column]);
-        let text = cell.trim_start_matches(' ');
-        // Leading spaces show nesting.
-        let indent = (cell.len() - text.len()).min(limit / 2);
-        if text.is_empty() {
-            continue;
-        }
-        // Words may run on over empty cells.
-        let next = slots[position + 1..].iter().find(|next| !cells[next.column].is_empty());
-        let end = next.map_or(limit, |next| next.start - GAP);
-        let end = if slot.is_number { slot.start + slot.width } else { end };
-        let most_lines = match next {
-            _ if is_heading => usize::MAX,
-            // The end of a wrapped name at the margin would look like the start of the next row.
-            Some(_) if position == 0 => 1,
-            _ if end.saturating_sub(slot.start) < CRAMPED_BELOW => MOST_CRAMPED_LINES,
-            _ => usize::MAX,
+    let mut grid = comfy_table::Table::new();
+    grid.load_style(STYLE);
+    for &row in rows {
+        let cells = (0..columns.len()).map(|at| match (is_lifted(row, at), limit) {
+            (false, _) => columns[at].cells[row].text.clone(),
+            (true, None) => PLACEHOLDER.repeat(widths[at]).into(),
+            (true, Some(_)) => "".into(),
+        });
+        if row == 0 {
+            grid.set_header(cells)
+        } else {
+            grid.add_row(cells)
         };
-        let (start, pieces) = pieces(text, slot.start + indent..end, limit, most_lines);
-        let mut number = top;
-        for (index, piece) in pieces.iter().enumerate() {
-            let width = width_of(piece);
-            let spare = if slot.is_number { slot.width.saturating_sub(width) } else { 0 };
-            let mut at = (start + spare).min(limit.saturating_sub(width));
-            let end = |line: &String| if line.is_empty() { 0 } else { width_of(line) + GAP };
-            if limit == usize::MAX {
-                at = at.max(end(&lines[0]));
-            }
-            while lines.get(number).is_some_and(|line| end(line) > at) {
-                number += 1;
-            }
-            lines.resize(lines.len().max(number + 1), String::new());
-            let spaces = at - width_of(&lines[number]);
-            lines[number].extend(std::iter::repeat_n(' ', spaces));
-            lines[number].push_str(piece.trim_end());
-            top = if index == 0 { number } else { top };
-            number += 1;
+    }
+    for (at, column) in grid.column_iter_mut().enumerate() {
+        let gap = if at + 1 < columns.len() { GAP } else { 0 };
+        let width = u16::try_from(widths[at] + gap).unwrap_or(u16::MAX);
+        column.set_padding((0, gap as u16));
+        column.set_constraint(ColumnConstraint::Absolute(Width::Fixed(width)));
+        if columns[at].kind == ColumnKind::Number {
+            column.set_cell_alignment(CellAlignment::Right);
         }
     }
-    lines
+
+    let drawn: Vec<String> = grid.lines().collect();
+    let with_lifted_cells = |(&row, lines): (&usize, &[String])| {
+        let mut lines: Vec<String> = lines.iter().map(|line| line.trim_end().to_owned()).collect();
+        for at in (0..columns.len()).filter(|&at| is_lifted(row, at)) {
+            let text = &columns[at].cells[row].text;
+            match limit {
+                None => lines[0] = lines[0].replacen(&PLACEHOLDER.repeat(widths[at]), text, 1),
+                Some(limit) => {
+                    lines.retain(|line| !line.is_empty());
+                    // Only the first column's cell goes above, so a row is read in its order.
+                    let (place, indent) =
+                        if at == 0 { (0, "") } else { (lines.len(), LIFTED_INDENT) };
+                    lines.splice(place..place, own_lines(text, indent, limit));
+                }
+            }
+        }
+        if row == 0 {
+            lines.push("-".repeat(widths.iter().sum::<usize>() + GAP * (widths.len() - 1)));
+        }
+        lines
+    };
+    rows.iter().zip(drawn.split(|line| line.starts_with(ROW_END))).map(with_lifted_cells).collect()
 }
 
-/// A cell's lines, and where they start: within its space if they fit there, or else jutting out.
-fn pieces<'a>(
-    text: &'a str,
-    space: Range<usize>,
-    limit: usize,
-    most_lines: usize,
-) -> (usize, Vec<Cow<'a, str>>) {
-    let (start, room) = (space.start, space.len());
-    if limit == usize::MAX || (width_of(text) <= room && start + width_of(text) <= limit) {
-        return (start, vec![text.into()]);
-    }
-    let widest = limit - CONTINUATION_INDENT;
-    let room = room.min(limit.saturating_sub(start));
-    let within = wrapped(text, room, widest);
-    if within.len() <= most_lines && within.iter().all(|piece| width_of(piece) <= room) {
-        return (start, within);
-    }
-    let jutting = wrapped(text, widest, widest);
-    let longest = jutting.iter().map(|piece| width_of(piece)).max().unwrap_or(0);
-    let start = if start + longest <= limit { start } else { CONTINUATION_INDENT };
-    (start, jutting)
+/// A lifted cell, which keeps as much of its nesting as its longest word leaves room for.
+fn own_lines(cell: &str, indent: &str, limit: usize) -> Vec<String> {
+    let text = cell.trim_start_matches(' ');
+    let longest_word = text.split(' ').map(str::width).max().unwrap_or(0);
+    let most = limit.checked_sub(longest_word).unwrap_or(limit).min(limit / 2);
+    let indent = (indent.len() + cell.len() - text.len()).min(most);
+    let lines = wrapped(text, limit - indent, limit - indent);
+    lines.iter().map(|line| format!("{:indent$}{line}", "")).collect()
 }
 
 #[cfg(test)]
@@ -251,7 +236,7 @@ mod tests {
         let mut table = Table::new(vec![Column::code("Name"), Column::number("Size")]);
         table.row(vec!["x".repeat(5000), "8".into()]);
         table.row(vec!["  nested".into(), "1,024".into()]);
-        let long = format!("{}  8", "x".repeat(5000));
+        let long = format!("{}      8", "x".repeat(5000));
         assert_eq!(
             lines(&table, None),
             ["Name       Size", "---------------", &long, "  nested  1,024"]
@@ -267,7 +252,7 @@ mod tests {
     }
 
     #[test]
-    fn names_that_jut_out_start_in_one_column() {
+    fn a_long_name_after_its_figures_goes_below_them() {
         let names = ["a", "b", "c", "debug_store_buffers", "saved_cmdlines_buffer"];
         let drawn = lines(&figures_then(Column::code("Type"), &names), Some(30));
         let figures = "   8        0";
@@ -279,29 +264,25 @@ mod tests {
     }
 
     #[test]
-    fn names_go_first_if_most_do_not_fit_last() {
-        let names = ["a", "debug_store_buffers", "saved_cmdlines_buffer"];
-        let table = figures_then(Column::code("Type"), &names);
-        let drawn = lines(&table, Some(30));
-        assert_eq!(drawn[0], "Type             Size  Padding");
-        assert_eq!(drawn[2..4], ["a                   8        0", "debug_store_buffers"]);
-        assert_eq!(lines(&table, None)[0], "Size  Padding  Type");
+    fn a_long_name_in_the_first_column_goes_above_its_figures() {
+        let mut table = Table::new(vec![Column::code("Name"), Column::number("Size")]);
+        table.row(vec!["  a_name_of_19_letters".into(), "8".into()]);
+        table.row(vec!["short".into(), "16".into()]);
+        let drawn = lines(&table, Some(24));
+        let expected =
+            ["  a_name_of_19_letters", "                       8", "short                 16"];
+        assert_eq!(drawn[2..], expected);
     }
 
     #[test]
-    fn a_last_column_gets_room_if_most_rows_fill_it() {
-        let drawn = |notes: [&str; 3]| {
-            let columns = [Column::code("Type"), Column::number("Rounding"), Column::text("Note")];
-            let mut table = Table::new(columns.into());
-            for note in notes {
-                table.row(vec!["item".into(), "0".into(), note.into()]);
-            }
-            lines(&table, Some(20))
-        };
-        let filled = drawn(["pointer", "pointer", ""]);
-        assert_eq!(filled[2..6], ["item         0", "item         0", "item         0", ""]);
-        assert_eq!([&filled[6], &filled[8]], ["Type  Note", "item  pointer"]);
-        assert!(!drawn(["pointer", "", ""]).contains(&String::new()));
+    fn a_later_part_has_only_the_rows_that_it_adds_to() {
+        let columns = [Column::code("Type"), Column::number("Rounding"), Column::text("Note")];
+        let mut table = Table::new(columns.into());
+        table.row(vec!["item".into(), "0".into(), "pointer".into()]);
+        table.row(vec!["node".into(), "8".into()]);
+        let drawn = lines(&table, Some(20));
+        assert_eq!(drawn[2..5], ["item         0", "node         8", ""]);
+        assert_eq!(drawn[5..], ["Type  Note", "-------------", "item  pointer"]);
     }
 
     #[test]
