@@ -46,5 +46,5 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert_eq!(census.typed_bytes + census.untyped_bytes, census.chunk_bytes);
     assert_eq!(census.chunk_bytes + census.free_bytes + census.overhead_bytes, census.total_bytes);
     assert_eq!(census.holders.iter().map(|it| it.chunk_bytes).sum::<u64>(), census.typed_bytes);
-    slabfit_layout::advise::advise(&[snapshot]);
+    slabfit_heap::advice::advise(&[snapshot]);
 });

@@ -1,8 +1,8 @@
 //! What a struct really costs: a model of type layouts, and the analyses on it.
 //!
 //! This crate does no I/O. A [`Record`] comes from a binary through `slabfit-inspect`, or is built
-//! here. Sizes and alignments are bytes in a `u64`; anything counted in bits is [`Bits`]. Items that
-//! are hidden from these pages are there for the other slabfit crates, and may change in any release.
+//! here. Sizes and alignments are bytes in a `u64`; anything counted in bits is [`Bits`]. What the
+//! manual and the examples show keeps working from release to release; the rest may change.
 //!
 //! ```
 //! use slabfit_layout::{Allocator, Member, Record, RecordKind, Target, Type};
@@ -25,9 +25,6 @@
 
 #![forbid(unsafe_code)]
 
-#[doc(hidden)]
-#[allow(missing_docs, reason = "not a promised interface")]
-pub mod advise;
 mod bits;
 pub mod budget;
 mod coverage;
@@ -37,7 +34,6 @@ mod fit;
 #[doc(hidden)]
 pub mod macros;
 mod model;
-#[doc(hidden)]
 pub mod names;
 mod overlap;
 mod place;

@@ -1,6 +1,4 @@
-//! Comparing names: which one a misspelling meant, and which spellings are one type.
-//!
-//! Public for `slabfit-inspect` alone, except for [`Suggestion`].
+//! Names: their parts, which spellings are one type, and which name a misspelling meant.
 
 use std::borrow::Cow;
 
@@ -34,6 +32,33 @@ pub fn canonical_name(name: &str) -> Cow<'_, str> {
 /// because it also takes C's `_Bool` for the `bool` of C23 and C++.
 pub fn scalar_identity(name: &str) -> Cow<'_, str> {
     if name == "_Bool" { "bool".into() } else { canonical_name(name) }
+}
+
+/// `struct page` as `page`.
+pub fn without_keyword(name: &str) -> &str {
+    let (name, keywords) = (name.trim(), ["struct ", "union ", "class ", "enum "]);
+    keywords.iter().find_map(|keyword| name.strip_prefix(keyword)).unwrap_or(name).trim()
+}
+
+/// A qualified name without its scopes: `ns::map<int, ns::key>` as `map<int, ns::key>`.
+pub fn last_segment(name: &str) -> &str {
+    // From the end, because an earlier scope such as `operator<<` need not balance its brackets.
+    let (bytes, mut depth) = (name.as_bytes(), 0_usize);
+    for index in (1..bytes.len()).rev() {
+        match (bytes[index - 1], bytes[index]) {
+            (b'-', b'>') => {}
+            (_, b'>' | b')' | b']') => depth += 1,
+            (_, b'<' | b'(' | b'[') => depth = depth.saturating_sub(1),
+            (b':', b':') if depth == 0 => return &name[index + 1..],
+            _ => {}
+        }
+    }
+    name
+}
+
+/// The [`last_segment`] without its template arguments: `ns::map<int, ns::key>` as `map`.
+pub fn stem(name: &str) -> &str {
+    last_segment(name).split('<').next().unwrap_or_default().trim_end()
 }
 
 /// The [`likeness`] of a name that holds the wrong one whole is at least this.
@@ -99,6 +124,13 @@ mod tests {
         for (a, b) in [("signed char", "char"), ("long", "long long"), ("dyn A + B", "A + dyn B")] {
             assert_ne!(scalar_identity(a), scalar_identity(b));
         }
+    }
+
+    #[test]
+    fn a_stem_is_the_last_name_outside_any_arguments() {
+        assert_eq!(stem("std::map<a::b, c<d>>::iterator"), "iterator");
+        assert_eq!(stem("std::LazyLock<a::T, fn() -> a::T<u8>>"), "LazyLock");
+        assert_eq!(stem("(anonymous namespace)::operator<<::Guard<a::B>"), "Guard");
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Unions and Rust enums: what each arm takes, and which members share bytes.
 
 use crate::bits::{BitRange, BitSet, Bits};
-use crate::model::{Member, Record, RecordKind, Role, Type};
+use crate::model::{Member, Record, RecordKind, Role};
 use crate::walk::{self, Located};
 
 /// A union or a Rust enum somewhere in a record. Offsets count from the start of that record.
@@ -18,7 +18,7 @@ pub struct Overlay<'a> {
 #[derive(Clone, Debug)]
 pub struct Arm<'a> {
     member: &'a Member,
-    fields: Vec<Field<'a>>,
+    fields: Vec<Field>,
     holes: Vec<BitRange>,
     slack: Option<Bits>,
     sets_size: bool,
@@ -26,9 +26,8 @@ pub struct Arm<'a> {
 
 /// A piece of data within an arm.
 #[derive(Clone, Debug)]
-pub struct Field<'a> {
+pub struct Field {
     path: String,
-    ty: &'a Type,
     range: BitRange,
 }
 
@@ -65,15 +64,15 @@ impl<'a> Overlay<'a> {
     }
 
     /// The field whose spare values hold the discriminant, so that the tag takes no room.
-    pub fn niche(&self) -> Option<&Field<'a>> {
+    pub fn niche(&self) -> Option<&Field> {
         let tag = self.tag()?;
         self.arms.iter().flat_map(Arm::fields).find(|field| field.range.overlaps(tag))
     }
 
     /// Every pair of fields in different arms that share a bit. There can be very many.
-    pub fn overlaps(&self) -> impl Iterator<Item = (&Field<'a>, &Field<'a>)> {
+    pub fn overlaps(&self) -> impl Iterator<Item = (&Field, &Field)> {
         let numbered = self.arms.iter().enumerate();
-        let mut fields: Vec<(usize, &Field<'a>)> = numbered
+        let mut fields: Vec<(usize, &Field)> = numbered
             .flat_map(|(number, arm)| arm.fields.iter().map(move |field| (number, field)))
             .filter(|(_, field)| field.range.size() > Bits::ZERO)
             .collect();
@@ -106,7 +105,7 @@ impl<'a> Arm<'a> {
     }
 
     /// The arm itself or, if it is a struct, its members, in memory order.
-    pub fn fields(&self) -> &[Field<'a>] {
+    pub fn fields(&self) -> &[Field] {
         &self.fields
     }
 
@@ -126,15 +125,10 @@ impl<'a> Arm<'a> {
     }
 }
 
-impl<'a> Field<'a> {
+impl Field {
     /// The name as seen from the overlay, such as `table.rules`.
     pub fn path(&self) -> &str {
         &self.path
-    }
-
-    /// The declared type.
-    pub fn ty(&self) -> &'a Type {
-        self.ty
     }
 
     /// The bits that it takes.
@@ -201,17 +195,11 @@ fn arms(record: &Record, offset: Bits) -> Vec<Arm<'_>> {
 }
 
 /// An arm that is a struct is opened even where it is declared elsewhere.
-fn fields_of(arm: Located<'_>) -> Vec<Field<'_>> {
+fn fields_of(arm: Located<'_>) -> Vec<Field> {
     let is_struct = arm.member().ty.record().is_some_and(|inner| !inner.kind().is_overlay());
     let pending = if is_struct { arm.children().rev().collect() } else { vec![arm] };
     let leaves = walk::leaves(pending, |each| each.member().record_in_place().is_some());
     leaves
-        .filter_map(|each| {
-            Some(Field {
-                range: each.range()?,
-                path: each.path().to_owned(),
-                ty: &each.member().ty,
-            })
-        })
+        .filter_map(|each| Some(Field { range: each.range()?, path: each.path().to_owned() }))
         .collect()
 }

@@ -98,7 +98,7 @@ impl<'a> Glossary<'a> {
         for each in declarations {
             match each.enumerators().and_then(<[_]>::first) {
                 Some((first, _)) if each.is_anonymous() => {
-                    let unscoped = first.rsplit("::").next().unwrap_or(first);
+                    let unscoped = crate::names::last_segment(first);
                     glossary.by_enumerator.entry(unscoped).or_default().push(each);
                 }
                 _ => glossary.by_name.entry(each.name()).or_default().push(each),

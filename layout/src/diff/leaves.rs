@@ -19,7 +19,7 @@ impl<'a> Leaf<'a> {
         let member = located.member();
         let label = member.name().is_none().then(|| {
             let dot = if located.path().is_empty() { "" } else { "." };
-            if is_base(member) {
+            if member.is_base() {
                 format!("{}{dot}(base {})", located.path(), member.ty())
             } else {
                 format!("{}{dot}({})", located.path(), member.role().name())
@@ -54,10 +54,6 @@ impl<'a> Leaf<'a> {
     }
 }
 
-fn is_base(member: &Member) -> bool {
-    matches!(member.role(), Role::Base | Role::VirtualBase)
-}
-
 /// The members in the order of their declaration.
 pub(crate) fn leaves(record: &Record) -> Vec<Leaf<'_>> {
     leaves_opening(record, |_| false)
@@ -70,7 +66,7 @@ pub(super) fn leaves_opening<'a>(
 ) -> Vec<Leaf<'a>> {
     let mut last_opened: Option<String> = None;
     let walk = record.walk_opening(|each| {
-        if is_base(each.member()) {
+        if each.member().is_base() {
             return false;
         }
         if each.member().record_in_place().is_some() {

@@ -41,7 +41,6 @@ use foldhash::HashSet;
 
 pub use change::TypeChange;
 pub use declaration::Declaration;
-#[doc(hidden)]
 pub use declaration::address;
 pub use enums::{DeclarationChange, EnumeratorChange};
 pub use leaves::Leaf;

@@ -1,5 +1,6 @@
 //! The types of one build, borrowed from wherever they are kept.
 
+use super::address;
 use super::declaration::{Declaration, Mentions};
 use crate::model::Record;
 
@@ -63,7 +64,7 @@ impl<'a> TypeSet<'a> {
     pub fn covered_declarations(&self) -> Option<Vec<&'a Declaration>> {
         let records = self.records.iter().map(|each| each.record);
         let mut covered = Mentions::new(self.all_declarations?).follow(records, &self.declarations);
-        covered.sort_unstable_by_key(|each| std::ptr::from_ref(*each));
+        covered.sort_unstable_by_key(|each| address(*each));
         Some(covered)
     }
 

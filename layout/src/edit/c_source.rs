@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::draft::Draft;
 use super::order::Order;
 use super::outcome::Outcome;
-use super::types::{as_identifier, as_word, integer_name, is_identifier};
+use super::types::{as_identifier, as_word, is_identifier};
 use crate::model::{Doubt, Form, Member, ModelError, Record, Role, Target, Type};
 use crate::names::canonical_name;
 
@@ -203,7 +203,7 @@ fn writable(ty: &Type, target: Target, depth: usize) -> Result<Type, EmitError> 
         // The original header has declared its constants, and they cannot be declared twice.
         Form::Enum { name: None, values, .. } => {
             let is_signed = values.iter().any(|(_, value)| *value < 0);
-            let integer = integer_name(ty.size().unwrap_or(4), is_signed, target);
+            let integer = target.integer_name(ty.size().unwrap_or(4), is_signed);
             Form::Named(format!("{} /* enum */", integer.as_deref().unwrap_or("int")))
         }
         Form::Declared { kind, name: None, .. } => {

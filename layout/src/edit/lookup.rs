@@ -93,7 +93,7 @@ impl Draft {
         if self.language.has_c_declarations() {
             return path;
         }
-        let path = path.rsplit("::").next().unwrap_or(&path);
+        let path = crate::names::last_segment(&path);
         let segment = |name: &str| match name.parse::<u32>() {
             Ok(number) => format!("__{number}"),
             Err(_) => name.to_owned(),

@@ -93,8 +93,7 @@ impl Outcome {
     }
 
     /// The order that the plan asked for, even where the compiler is taken to pick one. Only the
-    /// source shows `repr(C)`. For `slabfit-inspect` alone.
-    #[doc(hidden)]
+    /// source shows `repr(C)`.
     pub fn asked_order(&self) -> Order {
         self.asked_order
     }

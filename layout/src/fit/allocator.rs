@@ -119,7 +119,7 @@ impl Allocator {
 
     /// For PostgreSQL's Slab, the fit under each power-of-two block size from 1 KiB to 8 MiB that
     /// holds the object. Empty for other allocators.
-    pub fn block_size_choices(self, size: u64) -> Vec<Fit> {
+    pub(crate) fn block_size_choices(self, size: u64) -> Vec<Fit> {
         if !matches!(self.0, Model::Postgres(context) if context.kind == ContextKind::Slab) {
             return Vec::new();
         }

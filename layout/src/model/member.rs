@@ -144,6 +144,11 @@ impl Member {
         self.role
     }
 
+    /// Whether it is a base class, virtual or not.
+    pub fn is_base(&self) -> bool {
+        matches!(self.role, Role::Base | Role::VirtualBase)
+    }
+
     /// The offset within its record, if known.
     pub fn offset(&self) -> Option<Bits> {
         self.offset

@@ -96,6 +96,26 @@ impl Target {
         self.unknown_rules
     }
 
+    /// C's name for an integer of `size` bytes, which needs no header.
+    pub fn integer_name(self, size: u64, is_signed: bool) -> Option<String> {
+        let base = match size {
+            1 if is_signed => "signed char",
+            1 => "char",
+            2 => "short",
+            4 if self.has_short_int() => "long",
+            4 => "int",
+            8 => "long long",
+            16 => "__int128",
+            _ => return None,
+        };
+        Some(format!("{}{base}", if is_signed { "" } else { "unsigned " }))
+    }
+
+    /// As on AVR and MSP430.
+    pub(crate) fn has_short_int(self) -> bool {
+        self.pointer_size < 4
+    }
+
     /// The alignment of an integer, float or pointer of `size` bytes, as a member.
     pub fn scalar_align(self, size: u64) -> u64 {
         let natural = 1 << size.max(1).trailing_zeros();

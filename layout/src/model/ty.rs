@@ -136,6 +136,14 @@ impl Type {
         ty
     }
 
+    /// The type under any qualifiers.
+    pub fn unqualified(&self) -> &Self {
+        match self.form() {
+            Form::Qualified { of, .. } => of.unqualified(),
+            _ => self,
+        }
+    }
+
     /// The record that this type is, under any typedefs and qualifiers.
     pub fn record(&self) -> Option<&Arc<Record>> {
         match self.underlying().form() {

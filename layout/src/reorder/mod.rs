@@ -80,8 +80,7 @@ impl BestOrder {
     }
 
     /// The declared indexes, in their new order, of the members of the record at this path of
-    /// declared indexes. `None` if it is as declared. For `slabfit-inspect` alone.
-    #[doc(hidden)]
+    /// declared indexes. `None` if it is as declared.
     pub fn order_within(&self, path: &[usize]) -> Option<&[usize]> {
         self.changes.orders.iter().find(|(each, _)| each == path).map(|(_, order)| &order[..])
     }
@@ -147,8 +146,6 @@ impl Record {
 
     /// The careful order in which nothing crosses the gap before any of `fences` either. Those are
     /// paths of indexes. Without `pins`, no member is held at all.
-    /// For `slabfit-inspect` alone.
-    #[doc(hidden)]
     pub fn fenced_order(&self, pins: Option<&[&str]>, fences: &[Vec<usize>]) -> BestOrder {
         let fences = fences.iter().map(Vec::as_slice).collect();
         let care = Care::Intent {

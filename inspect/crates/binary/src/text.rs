@@ -1,25 +1,35 @@
 //! Text as people save it, and numbers as they read them.
-//!
 
 use std::borrow::Cow;
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
+use toml_parser::lexer::TokenKind;
 
-/// The text of a file, whichever editor, shell or spreadsheet saved it. Its lines end in `\n`.
-pub fn decode(bytes: Vec<u8>) -> String {
-    let mut text = match utf16_encoding(&bytes) {
-        Some(encoding) => encoding.decode(&bytes).0.into_owned(),
-        None => String::from_utf8(bytes)
-            .unwrap_or_else(|error| from_eight_bits(error.as_bytes()).into_owned()),
-    };
-    if text.contains('\r') {
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n");
-        // What is left either ends the lines, as on old Macs, or is part of a value.
-        let ends_lines = text.matches('\r').count() > text.matches('\n').count();
-        text = text.replace('\r', if ends_lines { "\n" } else { " " });
-    }
+/// Guessing is slow, so it stops this far past the first byte that is not ASCII.
+const GUESSED_BYTES: usize = 1 << 20;
+
+/// The text of a file. A byte-order mark overrules the guess at its encoding.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_of(bytes).decode(bytes).0
+}
+
+/// The likeliest encoding of text that has no byte-order mark.
+pub fn encoding_of(bytes: &[u8]) -> &'static Encoding {
+    let end = bytes.len().min(Encoding::ascii_valid_up_to(bytes) + GUESSED_BYTES);
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(&bytes[..end], end == bytes.len());
+    detector.guess(None, Utf8Detection::Allow)
+}
+
+/// Plain text as it was before it was pasted, joined or saved elsewhere. Its lines end in `\n`.
+pub fn tidied(text: &str) -> String {
+    let mut text = text.replace("\r\r\n", "\n").replace("\r\n", "\n");
+    // What is left either ends the lines, as on old Macs, or is part of a value.
+    let ends_lines = text.matches('\r').count() > text.matches('\n').count();
+    let stray_return = ('\r', if ends_lines { "\n" } else { " " });
     // Joining files leaves their marks in the middle, and web pages make spaces unbreakable.
-    for (stray, meant) in [('\u{feff}', ""), ('\u{1a}', ""), ('\u{a0}', " ")] {
+    for (stray, meant) in [stray_return, ('\u{feff}', ""), ('\u{1a}', ""), ('\u{a0}', " ")] {
         if text.contains(stray) {
             text = text.replace(stray, meant);
         }
@@ -27,26 +37,19 @@ pub fn decode(bytes: Vec<u8>) -> String {
     text
 }
 
-/// By the byte-order mark, or by the zeros between the first two characters.
-pub fn utf16_encoding(start: &[u8]) -> Option<&'static Encoding> {
-    match start {
-        [0xff, 0xfe, ..] | [1..=0xff, 0, 1..=0xff, 0, ..] => Some(UTF_16LE),
-        [0xfe, 0xff, ..] | [0, 1..=0xff, 0, 1..=0xff, ..] => Some(UTF_16BE),
-        _ => None,
-    }
-}
-
-/// UTF-8 where it is valid and Windows-1252 elsewhere, since one log can hold both.
-pub fn from_eight_bits(bytes: &[u8]) -> Cow<'_, str> {
-    if let Ok(text) = str::from_utf8(bytes) {
-        return Cow::Borrowed(text);
-    }
-    let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        text.push_str(chunk.valid());
-        text.push_str(&WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0);
-    }
-    Cow::Owned(text)
+/// A TOML file, [`tidied`] outside its strings, and without the fences of a Markdown block.
+pub fn toml_source(bytes: &[u8]) -> String {
+    let text = decode(bytes).replace("\r\r\n", "\n");
+    let piece = |token: toml_parser::lexer::Token| {
+        let piece = &text[token.span().start()..token.span().end()];
+        match token.kind() {
+            kind if kind.encoding().is_some() => piece.to_owned(),
+            TokenKind::Atom if piece.starts_with("```") => String::new(),
+            _ => tidied(piece),
+        }
+    };
+    // Two spaces take as many bytes as one that is unbreakable, so the tokens fit the text itself.
+    toml_parser::Source::new(&text.replace('\u{a0}', "  ")).lex().map(piece).collect()
 }
 
 /// Spells out the characters that could move the cursor, restyle a terminal or reverse the text.
@@ -94,23 +97,28 @@ pub fn counted(count: u64, noun: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::decode;
+    use super::*;
 
     #[test]
     fn every_way_of_saving_gives_the_same_text() {
-        let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| -> Vec<u8> {
-            text.encode_utf16().flat_map(unit).collect()
+        let utf16 = |unit: fn(u16) -> [u8; 2]| -> Vec<u8> {
+            "\u{feff}caf\u{e9}\r\n1 024\r\n".encode_utf16().flat_map(unit).collect()
         };
         for saved in [
             b"caf\xc3\xa9\n1 024\n".to_vec(),
             b"\xef\xbb\xbfcaf\xc3\xa9\r\n1\xc2\xa0024\r\n\x1a".to_vec(),
             b"caf\xe9\r1\xa0024\r".to_vec(),
-            b"caf\xc3\xa9\n1\xa0024\n".to_vec(),
-            utf16("\u{feff}caf\u{e9}\r\n1 024\r\n", u16::to_le_bytes),
-            utf16("caf\u{e9}\n1 024\n", u16::to_be_bytes),
+            utf16(u16::to_le_bytes),
+            utf16(u16::to_be_bytes),
         ] {
-            assert_eq!(decode(saved), "caf\u{e9}\n1 024\n");
+            assert_eq!(tidied(&decode(&saved)), "caf\u{e9}\n1 024\n");
         }
-        assert_eq!(decode(b"a\rb\nc\n".to_vec()), "a b\nc\n");
+        assert_eq!(tidied("a\rb\nc\n"), "a b\nc\n");
+    }
+
+    #[test]
+    fn the_strings_of_a_toml_file_stay_as_they_are() {
+        let pasted = "```toml\r\na\u{a0}=\u{a0}'b\u{a0}c' # it's\r\nd\u{a0}= \"\u{a0}\"\r\n```";
+        assert_eq!(toml_source(pasted.as_bytes()), "\na = 'b\u{a0}c' # it's\nd = \"\u{a0}\"\n");
     }
 }

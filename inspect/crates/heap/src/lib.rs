@@ -4,6 +4,8 @@
 //! out, gives them types by following pointers from the program's variables, and adds them up in a
 //! [`Census`].
 
+#[allow(missing_docs, reason = "only the command uses it")]
+pub mod advice;
 mod census;
 mod debug_info;
 mod error;

@@ -49,7 +49,7 @@ impl CompileCommands {
             );
             Error::new(ErrorKind::Damaged, message)
         };
-        let stored: Vec<StoredCommand> = serde_json::from_str(&text::decode(bytes))
+        let stored: Vec<StoredCommand> = serde_json::from_str(&text::decode(&bytes))
             .map_err(|error| invalid(error.to_string()))?;
         let absolute = std::path::absolute(&path).map_err(|error| Error::io(&path, &error))?;
         let base = absolute.parent().unwrap_or(&absolute);

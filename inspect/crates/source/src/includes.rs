@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::compile_commands::CompileCommand;
 use super::declaration::tokens::{TokenKind, lex};
 use super::project::search_path;
+use slabfit_binary::text::{decode, tidied};
 
 /// The headers that have been followed, for each list of folders to find their includes in.
 pub(super) type Searched = HashMap<Vec<PathBuf>, HashSet<PathBuf>>;
@@ -29,7 +30,7 @@ impl Include {
 pub(super) fn text_before(command: &CompileCommand, header: &Path) -> Option<String> {
     let bytes = std::fs::read(&command.file).ok()?;
     memchr::memmem::find(&bytes, header.file_name()?.as_encoded_bytes())?;
-    let text = slabfit_binary::text::decode(bytes);
+    let text = tidied(&decode(&bytes));
     let includes = includes(&command.file, &text, &include_folders(command));
     Some(includes.iter().find(|include| include.header == header)?.text_before(&text))
 }
@@ -41,7 +42,7 @@ pub(super) fn text_through(
     header: &Path,
     searched: &mut Searched,
 ) -> Option<String> {
-    let read = |file: &Path| std::fs::read(file).ok().map(slabfit_binary::text::decode);
+    let read = |file: &Path| Some(tidied(&decode(&std::fs::read(file).ok()?)));
     let (text, folders) = (read(&command.file)?, include_folders(command));
     let searched = searched.entry(folders.clone()).or_default();
     for first in includes(&command.file, &text, &folders) {

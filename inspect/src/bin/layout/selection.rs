@@ -1,7 +1,5 @@
 //! The arguments that pick types, by name and by source file.
 
-use std::path::Path;
-
 use slabfit_binary::{Catalog, PathFilter, Pattern, Selection};
 
 use crate::input::Wanted;
@@ -64,10 +62,3 @@ pub(crate) fn picked<'a, const N: usize>(
 }
 
 pub(crate) const NOTHING_LEFT: &str = "the paths leave no type; include more, or exclude less";
-
-/// Standard input can be read only once.
-pub(crate) fn ensure_one_dash<'a>(files: impl IntoIterator<Item = &'a Path>) -> anyhow::Result<()> {
-    let dashes = files.into_iter().filter(|file| *file == Path::new("-")).count();
-    anyhow::ensure!(dashes < 2, "only one file can be -, which is standard input");
-    Ok(())
-}

@@ -50,25 +50,22 @@ impl Hooks for Signals {
 #[allow(unsafe_code)]
 mod unix {
     use std::ffi::{c_int, c_void};
-    use std::io::{PipeReader, PipeWriter, Read};
-    use std::sync::{Once, OnceLock, PoisonError};
+    use std::sync::{Once, PoisonError};
 
-    use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
+    use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
+    use signal_hook::iterator::Signals;
+    use signal_hook::low_level::emulate_default_handler;
 
     use super::{MAPPINGS, TEMPORARY_PATHS};
 
-    const INTERRUPTS: [Signal; 4] =
-        [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
+    const INTERRUPTS: [c_int; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
     /// The exit code for bad input.
     const BAD_INPUT: c_int = 2;
-
-    /// A handler may not remove files, so it passes its signal through this to a thread that may.
-    static WAKE_UP: OnceLock<PipeWriter> = OnceLock::new();
 
     /// Gives the handler that there was.
     fn set_handler(signal: Signal, handler: SigHandler) -> Option<SigHandler> {
         let flags = SaFlags::SA_RESTART | SaFlags::SA_ONSTACK;
-        // SAFETY: this module's handlers allocate nothing and make only async-signal-safe calls.
+        // SAFETY: this module's handler allocates nothing and makes only async-signal-safe calls.
         // The earlier handler is compared, and never called.
         let earlier =
             unsafe { sigaction(signal, &SigAction::new(handler, flags, SigSet::empty())) };
@@ -116,38 +113,33 @@ mod unix {
             }
             break;
         }
-        die_of(Signal::SIGBUS);
+        let _ = emulate_default_handler(libc::SIGBUS);
     }
 
     pub(super) fn catch_interrupts() {
         static STARTED: Once = Once::new();
         STARTED.call_once(|| {
-            let Ok((reader, writer)) = std::io::pipe() else { return };
-            WAKE_UP.get_or_init(|| writer);
-            if std::thread::Builder::new().spawn(|| clean_up_on_interrupt(reader)).is_err() {
-                return;
-            }
-            for signal in INTERRUPTS {
-                // What `nohup` or a shell has told the process to ignore stays ignored.
-                let earlier = set_handler(signal, SigHandler::Handler(on_interrupt));
-                if matches!(earlier, Some(SigHandler::SigIgn)) {
-                    set_handler(signal, SigHandler::SigIgn);
-                }
+            // What `nohup` or a shell has told the process to ignore stays ignored.
+            let caught = INTERRUPTS.into_iter().filter(|&signal| !is_ignored(signal));
+            let Ok(mut signals) = Signals::new([0; 0]) else { return };
+            let handle = signals.handle();
+            let wait = move || signals.forever().for_each(clean_up_and_die);
+            if std::thread::Builder::new().spawn(wait).is_ok() {
+                caught.for_each(|signal| drop(handle.add_signal(signal)));
             }
         });
     }
 
-    extern "C" fn on_interrupt(signal: c_int) {
-        if let Some(pipe) = WAKE_UP.get() {
-            let _ = nix::unistd::write(pipe, &[signal as u8]);
+    fn is_ignored(signal: c_int) -> bool {
+        // SAFETY: all zeros are a valid `sigaction`, and with no new action the call only reads.
+        unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(signal, std::ptr::null(), &mut action);
+            action.sa_sigaction == libc::SIG_IGN
         }
     }
 
-    fn clean_up_on_interrupt(mut pipe: PipeReader) {
-        let mut number = [0];
-        if pipe.read_exact(&mut number).is_err() {
-            return;
-        }
+    fn clean_up_and_die(signal: c_int) {
         // Kept until the end, so that nothing more is created.
         let paths = TEMPORARY_PATHS.lock().unwrap_or_else(PoisonError::into_inner);
         for path in paths.iter() {
@@ -156,12 +148,7 @@ mod unix {
                 let _ = std::fs::remove_dir_all(path).or_else(|_| std::fs::remove_file(path));
             }
         }
-        die_of(Signal::try_from(c_int::from(number[0])).unwrap_or(Signal::SIGTERM));
-    }
-
-    /// By the signal itself, so that the shell sees what happened.
-    fn die_of(signal: Signal) {
-        set_handler(signal, SigHandler::SigDfl);
-        let _ = raise(signal);
+        // By the signal itself, so that the shell sees what happened.
+        let _ = emulate_default_handler(signal);
     }
 }

@@ -2,6 +2,7 @@
 
 use super::enums::EnumRules;
 use crate::model::{Form, Language, Member, Record, RecordKind, Role, Target, Type};
+use crate::names::last_segment;
 
 /// Pointers to these have a length or a vtable as well.
 const UNSIZED: [&str; 4] = ["str", "Path", "OsStr", "CStr"];
@@ -43,7 +44,7 @@ impl<'a> Spelling<'a> {
             None => (text, ""),
         };
         let word = target.pointer_size();
-        match (last_segment(path), argument) {
+        match (last_segment(path).trim(), argument) {
             ("String", "") | ("Vec", _) => {
                 let capacity = ranged("UsizeNoHighBit", word, target);
                 let rest = Type::scalar("usize", word, target.scalar_align(word)).array(Some(2));
@@ -104,7 +105,7 @@ fn pointer(name: &str, pointee: &str, target: Target) -> Type {
         !inside.rsplit([']', '>', ')']).next().unwrap_or_default().contains(';')
     });
     let is_object = pointee.trim_start_matches('(').starts_with("dyn ");
-    if !is_slice && !is_object && !UNSIZED.contains(&last_segment(pointee)) {
+    if !is_slice && !is_object && !UNSIZED.contains(&last_segment(pointee).trim()) {
         return thin;
     }
     let word = target.pointer_size();
@@ -135,10 +136,6 @@ fn integer_size(name: &str, target: Target) -> Option<u64> {
 
 fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
     text.strip_prefix(open)?.strip_suffix(close)
-}
-
-fn last_segment(path: &str) -> &str {
-    path.rsplit("::").next().unwrap_or(path).trim()
 }
 
 /// Splits at the commas that are in no brackets.

@@ -6,26 +6,6 @@ use crate::model::{Language, Target, Type};
 pub(super) const COMMON: [&str; 10] =
     ["bool", "char", "short", "int", "long", "float", "double", "uint8_t", "uint16_t", "uint32_t"];
 
-/// The name of an integer of this many bytes that needs no header.
-pub(in crate::edit) fn integer_name(size: u64, is_signed: bool, target: Target) -> Option<String> {
-    let base = match size {
-        1 if is_signed => "signed char",
-        1 => "char",
-        2 => "short",
-        4 if has_short_int(target) => "long",
-        4 => "int",
-        8 => "long long",
-        16 => "__int128",
-        _ => return None,
-    };
-    Some(format!("{}{base}", if is_signed { "" } else { "unsigned " }))
-}
-
-/// As on AVR and MSP430.
-fn has_short_int(target: Target) -> bool {
-    target.pointer_size() < 4
-}
-
 pub(super) fn is_floating(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     ["float", "double", "complex", "_decimal"].iter().any(|word| name.contains(word))
@@ -53,22 +33,22 @@ pub(super) fn named(name: &str, target: Target, language: Language) -> Option<Ty
         }
         "char" | "signed char" => scalar(name, 1),
         "short" => scalar(name, 2),
-        "int" if has_short_int(target) => scalar(name, 2),
+        "int" if target.has_short_int() => scalar(name, 2),
         // Its size there depends on the compiler and its flags.
-        "double" | "_Complex double" if has_short_int(target) => None,
+        "double" | "_Complex double" if target.has_short_int() => None,
         "int" | "float" => scalar(name, 4),
         "long" => scalar(name, long),
         "long long" | "double" => scalar(name, 8),
         "__int128" if pointer == 8 => scalar(name, 16),
         "_Complex float" => Some(Type::scalar(name, 8, target.scalar_align(4))),
         "_Complex double" => Some(Type::scalar(name, 16, target.scalar_align(8))),
-        "size_t" | "uintptr_t" => scalar(&integer_name(pointer, false, target)?, pointer),
+        "size_t" | "uintptr_t" => scalar(&target.integer_name(pointer, false)?, pointer),
         "ssize_t" | "ptrdiff_t" | "intptr_t" => {
-            scalar(&integer_name(pointer, true, target)?, pointer)
+            scalar(&target.integer_name(pointer, true)?, pointer)
         }
         _ => {
             let (size, is_signed) = fixed_width(name)?;
-            scalar(&integer_name(size, is_signed, target)?, size)
+            scalar(&target.integer_name(size, is_signed)?, size)
         }
     }
 }

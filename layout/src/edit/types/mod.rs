@@ -14,7 +14,6 @@ use super::rust::Spelling;
 use super::step::Declaration;
 use crate::model::{Form, Language, Qualifier, Record, RecordKind, Target, Type};
 use crate::names::{Suggestion, canonical_name, nearest};
-pub(super) use builtin::integer_name;
 pub(super) use syntax::{Declared, is_identifier};
 
 type Find<'a> = &'a dyn Fn(&str) -> Option<Type>;
@@ -234,7 +233,7 @@ pub(super) fn is_signed(ty: &Type) -> bool {
 
 /// A name for C, from that of a type which may have a namespace or template arguments.
 pub(super) fn as_identifier(name: &str) -> String {
-    let plain = name.split('<').next().unwrap_or(name).rsplit("::").next().unwrap_or(name);
+    let plain = crate::names::stem(name);
     as_word(plain)
 }
 

@@ -29,5 +29,5 @@ pub(crate) fn sort(declarations: &mut [Declaration]) {
 
 fn unscoped_enumerators(declaration: &Declaration) -> Option<Vec<(&str, i128)>> {
     let each = declaration.enumerators()?.iter();
-    Some(each.map(|(name, value)| (name.rsplit("::").next().unwrap_or(name), *value)).collect())
+    Some(each.map(|(name, value)| (slabfit_layout::names::last_segment(name), *value)).collect())
 }

@@ -100,8 +100,10 @@ fn every_small_difference_parts_two_types() {
 
 #[test]
 fn the_hard_cases_are_grouped_alike() {
-    let hard = include_str!("../../../../tests/cases/layouts/hard.c");
-    let sources = [hard.to_owned(), format!("#define main other_main\n#line 1\n{hard}")];
+    // Read when the test runs, so that the packaged crate builds without it.
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/cases/layouts/hard.c");
+    let hard = std::fs::read_to_string(path).unwrap();
+    let sources = [hard.clone(), format!("#define main other_main\n#line 1\n{hard}")];
     for flags in ["-gdwarf-2", "-gdwarf-5"] {
         let (definitions, groups) = count_in_sources(&sources, flags);
         assert!(groups > 20 && definitions == 2 * groups, "{definitions} in {groups}");

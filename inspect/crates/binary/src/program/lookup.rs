@@ -177,29 +177,3 @@ impl<'a> Program<'a> {
 fn is_record_sized(named: &Named<'_>, sizes: &RangeInclusive<u64>) -> bool {
     is_record(named.tag) && named.size.is_some_and(|size| sizes.contains(&size))
 }
-
-/// The last part of a qualified name, less its template arguments.
-pub(super) fn stem(name: &str) -> &str {
-    let (mut depth, mut start, mut end) = (0_usize, 0, None);
-    for (at, byte) in name.bytes().enumerate() {
-        match byte {
-            b'<' => {
-                end = end.or((depth == 0).then_some(at));
-                depth += 1;
-            }
-            b'>' if !name[..at].ends_with('-') => depth = depth.saturating_sub(1),
-            b':' if depth == 0 => (start, end) = (at + 1, None),
-            _ => {}
-        }
-    }
-    &name[start..end.unwrap_or(name.len())]
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_stem_is_the_last_name_outside_any_arguments() {
-        assert_eq!(super::stem("std::map<a::b, c<d>>::iterator"), "iterator");
-        assert_eq!(super::stem("std::LazyLock<a::T, fn() -> a::T<u8>>"), "LazyLock");
-    }
-}

@@ -9,10 +9,10 @@ use foldhash::fast::FixedState;
 use gimli::{AttributeValue, DwAt};
 use slabfit_layout::names::canonical_name;
 
-use super::lookup::stem;
 use super::types::{Field, Shape, Type, TypeId, Variants};
 use super::{Entry, EntryId, Program};
 use crate::dwarf::is_record;
+use slabfit_layout::names::stem;
 
 const MAX_DEPTH: usize = 100;
 /// No object is this large, and sums of such sizes cannot overflow.

@@ -124,6 +124,7 @@ impl Type {
 
     /// Whether the name is that of an instance of a template, and not of a type inside one.
     pub fn is_instance(&self) -> bool {
-        self.name.ends_with('>') && self.template().ends_with(super::lookup::stem(&self.name))
+        self.name.ends_with('>')
+            && self.template().ends_with(slabfit_layout::names::stem(&self.name))
     }
 }

@@ -36,7 +36,7 @@ impl Slabinfo {
         })?;
         let parsed = match length as u64 {
             MAX_BYTES => Err("it has 64 MiB or more".to_owned()),
-            _ => parse(&text::decode(bytes)),
+            _ => parse(&text::tidied(&text::decode(&bytes))),
         };
         let caches = parsed.map_err(|cause| {
             let what =

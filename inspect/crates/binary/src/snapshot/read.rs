@@ -30,23 +30,12 @@ pub(crate) fn text_of(bytes: &[u8]) -> Option<Cow<'_, str>> {
     let is_json = (start.next(), start.next()) == (Some(&b'{'), Some(&b'"'));
     // One with text before it is refused all the same, but as a snapshot and with the line.
     let is_marked = || !head.contains(&0) && memchr::memmem::find(head, MARK.as_bytes()).is_some();
-    if !is_json && !is_marked() {
-        return None;
-    }
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect();
-        String::from_utf16_lossy(&units).into()
-    };
-    Some(match bytes {
-        [0xff, 0xfe, ..] | [_, 0, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes),
-    })
+    (is_json || is_marked()).then(|| crate::text::decode(bytes))
 }
 
 /// With `queries`, builds only the definitions that answer them.
 pub(crate) fn read(path: &Path, text: &str, queries: Option<&[Query]>) -> Result<Catalog, Error> {
-    let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\u{1a}', '\0']);
+    let text = text.trim_end_matches(['\u{1a}', '\0']);
     let parsed = serde_json::from_str::<File>(text);
     let version =
         parsed.as_ref().map(|file| file.slabfit_snapshot).ok().or_else(|| stated_version(text));

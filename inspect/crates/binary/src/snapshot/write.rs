@@ -13,26 +13,11 @@ use super::format::{
     DeclarationEntry, DefinitionEntry, FormName, Input, MemberEntry, RecordEntry, Source,
     TypeEntry, VERSION, Word,
 };
+use crate::catalog::Platform;
 use crate::catalog::selection::Selection;
-use crate::catalog::{Catalog, Definition, Platform};
 
 /// Templates spell out to pages. An id needs only to be recognisable.
 const MAX_ID_CHARACTERS: usize = 160;
-
-impl Catalog {
-    /// The text of a snapshot of the definitions that `keep` picks, with every type inside them.
-    ///
-    /// A [`Reader`](crate::Reader) reads it as it would the binary, in this release and every later
-    /// one. The same types in the same order always give the same text.
-    pub fn to_snapshot(&self, mut keep: impl FnMut(&Definition) -> bool) -> String {
-        let mut selection = self.select_all();
-        selection.definitions.retain(|each| keep(each));
-        if selection.definitions.len() < self.definitions().len() {
-            selection.retain(|_| true, |_| false);
-        }
-        selection.to_snapshot(None)
-    }
-}
 
 impl Selection<'_> {
     /// The text of a snapshot of these types, with all that they hold or mention.

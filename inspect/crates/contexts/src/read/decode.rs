@@ -7,10 +7,8 @@ use flate2::read::MultiGzDecoder;
 
 use super::unreadable;
 use slabfit_binary::Error;
-use slabfit_binary::text;
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
-const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// Packings that are not read, and what to do about each.
 const REFUSED: [(&[u8], &str); 4] = [
@@ -36,15 +34,10 @@ impl<'a> Text<'a> {
         if let Some((_, remedy)) = REFUSED.iter().find(|(magic, _)| start.starts_with(magic)) {
             return Err(Error::unsupported("this file is", remedy));
         }
-        let utf16 = text::utf16_encoding(&start);
-        if start.starts_with(UTF8_MARK) {
-            start.drain(..UTF8_MARK.len());
-        }
-        input = Box::new(Cursor::new(start).chain(input));
-        if utf16.is_some() {
-            input = Box::new(DecodeReaderBytesBuilder::new().encoding(utf16).build(input));
-        }
-        Ok(Self { inner: input, ended_early: false })
+        let mut decoder = DecodeReaderBytesBuilder::new();
+        let inner =
+            decoder.utf8_passthru(true).strip_bom(true).build(Cursor::new(start).chain(input));
+        Ok(Self { inner: Box::new(inner), ended_early: false })
     }
 
     /// Whether the compressed data stopped short. What came before that has been delivered.

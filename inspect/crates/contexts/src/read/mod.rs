@@ -2,6 +2,7 @@
 //!
 //! A saved view is all rows, so it is read whole. A log is mostly other things, so it streams.
 
+mod csv;
 mod decode;
 mod hierarchy;
 mod log;
@@ -58,13 +59,13 @@ fn stream(raw: Box<dyn Read + '_>, name: &str, only_pid: Option<u32>) -> Result<
     let mut input = decode::Text::new(raw)?;
     let mut bytes = Vec::new();
     input.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
-    let head = text::decode(bytes.clone());
+    let head = text_of(&bytes);
 
     let (mut dumps, mut warnings) = (Vec::new(), Vec::new());
     let is_saved_report = saved::begins_in(&head);
     if is_saved_report || view::begins_in(&head) {
         input.read_to_end(&mut bytes).map_err(unreadable)?;
-        let text = text::decode(bytes);
+        let text = text_of(&bytes);
         dumps.extend(if is_saved_report {
             saved::read(&text, name)?
         } else {
@@ -91,6 +92,13 @@ fn stream(raw: Box<dyn Read + '_>, name: &str, only_pid: Option<u32>) -> Result<
         name.clone_into(&mut only.origin.source);
     }
     Ok(Reading { dumps, warnings })
+}
+
+/// JSON is not tidied, as that would change its strings.
+fn text_of(bytes: &[u8]) -> String {
+    let text = text::decode(bytes);
+    let is_json = serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok();
+    if is_json { text.replace('\r', "") } else { text::tidied(&text) }
 }
 
 fn unreadable(cause: io::Error) -> Error {

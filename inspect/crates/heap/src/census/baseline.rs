@@ -102,7 +102,7 @@ impl Baseline {
             let message = format!("{label} is not a whole census in JSON ({cause}); save it again");
             Error::new(ErrorKind::Baseline, message)
         };
-        let text = slabfit_binary::text::decode(bytes.to_vec());
+        let text = slabfit_binary::text::decode(bytes);
         let document: serde_json::Value = serde_json::from_str(&text).map_err(|it| invalid(&it))?;
         match document["schema"].as_u64() {
             Some(SCHEMA) => {}

@@ -1,6 +1,6 @@
 //! A type's members as the source names them, and how to read their values.
 
-use slabfit_layout::advise::ValueKind;
+use crate::advice::ValueKind;
 
 use slabfit_binary::program::{Field, Shape, TypeId, Types};
 

@@ -12,7 +12,7 @@ mod tally;
 use std::fmt;
 use std::path::PathBuf;
 
-use slabfit_layout::advise::Snapshot;
+use crate::advice::Snapshot;
 
 use super::Error;
 use super::memory::Image;

@@ -3,9 +3,9 @@
 
 use std::cmp::Reverse;
 
+use crate::advice::{MAX_MEMBERS, MAX_TAG_VALUES, MemberSet, ValueKind, bits_for};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
-use slabfit_layout::advise::{MAX_MEMBERS, MAX_TAG_VALUES, MemberSet, ValueKind, bits_for};
 
 use super::members::{self, Member};
 use super::result::{CopyCount, MemberCensus, TypeDetail, ValueCount};

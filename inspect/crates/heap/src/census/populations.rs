@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use slabfit_layout::Record;
-use slabfit_layout::advise::{
+use crate::advice::{
     Allocation, ContextGroup, Copies, MAX_MEMBERS, MemberUse, Population, Tag, TagValue, ValueKind,
 };
+use slabfit_layout::Record;
 
 use super::observe::{MemberTally, Observed, TagTally};
 use super::selection::Owners;

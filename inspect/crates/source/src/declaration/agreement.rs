@@ -1,12 +1,13 @@
 //! Whether a C or C++ declaration still gives a member the type that the binary has.
 
+use slabfit_layout::names::stem;
 use slabfit_layout::names::{ARITHMETIC_WORDS, scalar_identity};
 use slabfit_layout::{Form, Member, Role, Type};
 
 use super::fields::Statement;
 use super::members::Matcher;
 use super::tokens::{Token, outermost, skip, text_at};
-use super::{Declarator, Fields, bare_name};
+use super::{Declarator, Fields};
 
 /// What only the preprocessor could tell is taken to agree. What a pointer leads to does not
 /// matter to the layout, and is not compared.
@@ -29,7 +30,7 @@ pub(super) fn is_same_type(
     {
         return false;
     }
-    let mut ty = unqualified(member.ty());
+    let mut ty = member.ty().unqualified();
     let mut dimensions = within(declarator.name.end, declarator.type_end);
     while text_at(dimensions, 0) == "[" {
         let Form::Array { of, count } = ty.form() else { return false };
@@ -39,20 +40,13 @@ pub(super) fn is_same_type(
         if said.is_some_and(|said| said != count.unwrap_or(0)) {
             return false;
         }
-        (ty, dimensions) = (unqualified(of), rest);
+        (ty, dimensions) = (of.unqualified(), rest);
     }
     let before_name = within(declarator.whole.start, declarator.name.start);
     if before_name.iter().any(|token| matches!(token.text, "*" | "&" | "&&" | "^")) {
         return matches!(ty.form(), Form::Pointer { .. });
     }
     is_same_base(within(fields.specifier.start, fields.specifier.end), ty, matcher)
-}
-
-fn unqualified(mut ty: &Type) -> &Type {
-    while let Form::Qualified { of, .. } = ty.form() {
-        ty = of;
-    }
-    ty
 }
 
 fn number(tokens: &[Token<'_>]) -> Option<u64> {
@@ -100,8 +94,7 @@ fn is_same_base(specifier: &[Token<'_>], ty: &Type, matcher: &Matcher<'_>) -> bo
         Form::Record(record) => record.name(),
         _ => Some(""),
     };
-    let is_named =
-        name.map_or(has("{") || has("struct") || has("union"), |name| has(bare_name(name)));
+    let is_named = name.map_or(has("{") || has("struct") || has("union"), |name| has(stem(name)));
     let could_stand_for_it =
         matcher.is_template || outer.iter().any(|token| is_macro(token) || token.is_capitals());
     is_named || (arithmetic.is_empty() && could_stand_for_it)

@@ -1,10 +1,11 @@
 //! Finds a record's braces in a C or C++ file.
 
+use slabfit_layout::names::stem;
 use slabfit_layout::{Origin, Record};
 
 use super::members::Matcher;
 use super::tokens::{Head, Token, TokenKind, lex, skip, text_at};
-use super::{Declaration, Refusal, SourceError, SourceFile, bare_name};
+use super::{Declaration, Refusal, SourceError, SourceFile};
 
 pub(super) fn declaration(
     file: SourceFile,
@@ -23,9 +24,9 @@ pub(super) fn declaration(
         match record.name() {
             _ if tokens[*keyword].text == "enum" => false,
             Some(tag) if head.name.is_some() => {
-                head.name.is_some_and(|at| tokens[at].text == bare_name(tag))
+                head.name.is_some_and(|at| tokens[at].text == stem(tag))
             }
-            _ => typedefs().iter().any(|token| token.text == bare_name(name)),
+            _ => typedefs().iter().any(|token| token.text == stem(name)),
         }
     };
     let is_on_line = |(keyword, head): &&(usize, Head)| {

@@ -3,9 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use encoding_rs::Encoding;
+use slabfit_layout::names::stem;
 use slabfit_layout::{Origin, Record};
 
-use super::{Declaration, Refusal, SourceError, bare_name, has_word};
+use super::{Declaration, Refusal, SourceError, has_word};
 
 /// Enough for the largest projects. It ends a search that was started in `/`.
 const MAX_ENTRIES: usize = 2_000_000;
@@ -18,31 +20,30 @@ pub(crate) struct SourceFile {
     pub(crate) root: PathBuf,
     pub(crate) name: String,
     pub(crate) text: String,
-    /// A file that is not UTF-8 is read as one character per byte, which loses nothing.
-    is_utf8: bool,
+    encoding: &'static Encoding,
     line_starts: Vec<usize>,
 }
 
 impl SourceFile {
     pub(crate) fn read(path: &Path, root: &Path) -> Result<Self, SourceError> {
         let bytes = fs::read(path).map_err(|error| unreadable(path, &error))?;
-        let (text, is_utf8) = match String::from_utf8(bytes) {
-            Ok(text) => (text, true),
-            Err(error) => (error.as_bytes().iter().copied().map(char::from).collect(), false),
-        };
+        let encoding = slabfit_binary::text::encoding_of(&bytes);
+        let text = encoding.decode_without_bom_handling(&bytes).0.into_owned();
+        // A patch must match the file byte for byte.
+        if encoding.encode(&text).0 != bytes {
+            let message = format!("{} is in no one encoding; save it as UTF-8", path.display());
+            return Err(SourceError::new(Refusal::NotFound, message));
+        }
         let name = path.strip_prefix(root).unwrap_or(path).to_string_lossy();
         let name = name.replace(std::path::MAIN_SEPARATOR, "/");
         let ends = memchr::memchr_iter(b'\n', text.as_bytes());
         let line_starts = [0].into_iter().chain(ends.map(|end| end + 1)).collect();
-        Ok(Self { path: path.to_owned(), root: root.to_owned(), name, text, is_utf8, line_starts })
+        Ok(Self { path: path.to_owned(), root: root.to_owned(), name, text, encoding, line_starts })
     }
 
     /// `text` in this file's encoding.
     pub(crate) fn encode(&self, text: &str) -> Vec<u8> {
-        if self.is_utf8 {
-            return text.as_bytes().to_vec();
-        }
-        text.chars().map(|character| u8::try_from(character).unwrap_or(b'?')).collect()
+        self.encoding.encode(text).0.into_owned()
     }
 
     /// Counted from 1.
@@ -131,7 +132,7 @@ pub(super) fn search(
     let (mut found, mut first_error) = (Vec::new(), None);
     for path in paths {
         let Ok(file) = SourceFile::read(&path, &tree) else { continue };
-        if recorded.is_none() && !has_word(&file.text, bare_name(name)) {
+        if recorded.is_none() && !has_word(&file.text, stem(name)) {
             continue;
         }
         let likeness = likeness(&file.name, recorded.as_deref(), name);

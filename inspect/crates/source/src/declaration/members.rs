@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use slabfit_layout::names::stem;
 use slabfit_layout::{Language, Member, Record, Role};
 
 use super::c::defined_macro;
@@ -9,7 +10,7 @@ use super::fields::{self, Statement};
 use super::tokens::{Head, Token, TokenKind, outermost, skip, text_at};
 use super::{
     Body, Declarator, Fields, Item, ItemKind, Refusal, SourceError, SourceFile, agreement,
-    bare_name, comments, has_word,
+    comments, has_word,
 };
 
 const MAX_DEPTH: usize = 64;
@@ -119,7 +120,7 @@ impl Matcher<'_> {
     ) -> Result<Item, SourceError> {
         let mut item = Item::new(ItemKind::Other, statement.code());
         let record = progress.record;
-        let class = record.name().map(bare_name).filter(|_| record.language() == Language::Cpp);
+        let class = record.name().map(stem).filter(|_| record.language() == Language::Cpp);
         let is_other = statement.declares_no_member(record.language() == Language::Cpp, class);
         (item.provides, item.mentions, item.evaluates) = statement.names(is_other);
         let is_owed = |member: &Member| {

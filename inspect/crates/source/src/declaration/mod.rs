@@ -168,20 +168,6 @@ impl Item {
     }
 }
 
-/// `ns::map<int, ns::key>` as `map`.
-pub(crate) fn bare_name(name: &str) -> &str {
-    let (mut depth, mut start, mut end) = (0_usize, 0, None);
-    for (at, character) in name.char_indices() {
-        match character {
-            '<' | '(' => (depth, end) = (depth + 1, end.or(Some(at))),
-            '>' | ')' => depth = depth.saturating_sub(1),
-            ':' if depth == 0 => (start, end) = (at + 1, None),
-            _ => {}
-        }
-    }
-    &name[start..end.unwrap_or(name.len())]
-}
-
 /// Whether `word` is in `text`, and not as part of a longer one.
 pub(crate) fn has_word(text: &str, word: &str) -> bool {
     let is_part = |character: char| character.is_alphanumeric() || character == '_';

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use slabfit_layout::names::stem;
 use slabfit_layout::{Form, Language, Member, Record};
 use tree_sitter::{Node, Parser};
 
 use super::{
     Body, Declaration, Declarator, Fields, Item, ItemKind, Refusal, SourceError, SourceFile,
-    bare_name, comments, has_word,
+    comments, has_word,
 };
 
 pub(super) fn declaration(
@@ -25,7 +26,7 @@ pub(super) fn declaration(
             let length = file.text[node.byte_range()].trim_end_matches(['\r', '\n']).len();
             comments.push(node.start_byte()..node.start_byte() + length);
             continue;
-        } else if node.kind() == "struct_item" && own_name == Some(bare_name(name)) {
+        } else if node.kind() == "struct_item" && own_name == Some(stem(name)) {
             structs.push(node);
         }
         pending.extend(node.named_children(&mut node.walk()));

@@ -1,9 +1,10 @@
 //! The initialiser lists of a C++ class's constructors, which run in the order of its members.
 
+use slabfit_layout::names::stem;
 use slabfit_layout::{Language, Origin};
 
 use crate::declaration::tokens::{Token, lex, skip, skip_with_angles, text_at};
-use crate::declaration::{Declaration, SourceFile, bare_name, files_under, is_c_or_cpp_source};
+use crate::declaration::{Declaration, SourceFile, files_under, is_c_or_cpp_source};
 
 pub(super) struct Constructor {
     pub(super) place: Origin,
@@ -16,7 +17,7 @@ pub(super) fn find(declaration: &Declaration, name: &str) -> Vec<Constructor> {
     if declaration.language != Language::Cpp {
         return Vec::new();
     }
-    let (own, class) = (&declaration.file, bare_name(name));
+    let (own, class) = (&declaration.file, stem(name));
     let mut found = in_file(own, class, |at| declaration.body.inside.contains(&at));
     let qualified = format!("::{class}");
     for path in files_under(&own.root, |path| path != own.path && is_c_or_cpp_source(path)) {

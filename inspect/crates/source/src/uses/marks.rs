@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::path::Path;
 
 use slabfit_layout::names::nearest;
+use slabfit_layout::names::stem;
 use slabfit_layout::{Form, Record, Role};
 
+use crate::declaration::declarators_named;
 use crate::declaration::tokens::{Head, Token, skip, text_at};
-use crate::declaration::{bare_name, declarators_named};
 use slabfit_binary::{Error, ErrorKind};
 
 pub(super) struct Target<'a> {
@@ -53,7 +54,7 @@ impl<'a> Target<'a> {
             path,
             name: path.rsplit('.').next().unwrap_or(path),
             dimensions: 0,
-            owner_name: bare_name(type_name),
+            owner_name: stem(type_name),
             owner: record,
             names: Vec::new(),
         };
@@ -84,7 +85,7 @@ impl<'a> Target<'a> {
     }
 
     fn belongs_to(&mut self, owner: &'a Record, name: Option<&'a str>) {
-        (self.owner, self.owner_name) = (owner, bare_name(name.unwrap_or_default()));
+        (self.owner, self.owner_name) = (owner, stem(name.unwrap_or_default()));
         self.names.clear();
     }
 
@@ -153,12 +154,11 @@ impl<'a> Target<'a> {
 
 /// The base class that `name` comes from, unless the record has it itself.
 fn base_with<'a>(record: &'a Record, name: &str) -> Option<&'a Record> {
-    let is_base = |role| matches!(role, Role::Base | Role::VirtualBase);
     let members = record.members().iter();
     if members.clone().any(|member| member.name() == Some(name)) {
         return None;
     }
     let mut bases =
-        members.filter(|member| is_base(member.role())).filter_map(|member| member.ty().record());
+        members.filter(|member| member.is_base()).filter_map(|member| member.ty().record());
     bases.find(|base| base.locate(name).is_some()).map(|base| &**base)
 }

@@ -6,8 +6,10 @@ use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Context as _, anyhow, bail};
+use serde::de::DeserializeOwned;
 use slabfit_layout::{Allocator, FitError};
-use toml::de::{DeTable, DeValue};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use crate::input::standard_input;
 use crate::nearest::suggestion;
@@ -27,6 +29,12 @@ impl Place {
 
     pub(crate) fn error(&self, message: impl fmt::Display) -> anyhow::Error {
         anyhow!("{self}: {message:#}")
+    }
+
+    /// `line_starts` has the offsets of the second line and those after it.
+    fn at(&self, offset: usize, line_starts: &[usize]) -> Self {
+        let line = line_starts.partition_point(|&start| start <= offset) + 1;
+        Self { source: self.source.clone(), line: u32::try_from(line).ok() }
     }
 
     pub(crate) fn says(&self, text: &str) -> PlacedText {
@@ -50,26 +58,23 @@ pub(crate) struct PlacedText {
     pub(crate) place: Place,
 }
 
-/// A key with its value. An item of a list has the key of the list.
-pub(crate) struct Entry {
-    key: String,
+/// A key with its value in the parser's tree. An item of a list has the key of the list.
+#[derive(Clone)]
+pub(crate) struct Entry<'a> {
+    key: &'a str,
     place: Place,
-    value: Value,
+    value: &'a Spanned<DeValue<'a>>,
+    line_starts: &'a [usize],
 }
 
-enum Value {
-    Text(String),
-    Integer(Option<u64>),
-    Float(f64),
-    Flag(bool),
-    List(Vec<Entry>),
-    Table(Vec<Entry>),
-    Date,
-}
-
-/// Reads a file whose `version` is at most `latest`. `what` is the kind of file, such as `plan`.
-/// The path `-` is standard input.
-pub(crate) fn read(path: &Path, what: &str, latest: u64) -> anyhow::Result<Entry> {
+/// Gives `convert` the root of a file whose `version` is at most `latest`. `what` is the kind of
+/// file, such as `plan`. The path `-` is standard input.
+pub(crate) fn read<T>(
+    path: &Path,
+    what: &str,
+    latest: u64,
+    convert: impl FnOnce(&Entry) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
     let (name, bytes) = if path == Path::new("-") {
         let mut bytes = Vec::new();
         ("standard input".to_owned(), standard_input()?.read_to_end(&mut bytes).map(|_| bytes))
@@ -77,19 +82,17 @@ pub(crate) fn read(path: &Path, what: &str, latest: u64) -> anyhow::Result<Entry
         (path.display().to_string(), std::fs::read(path))
     };
     let bytes = bytes.with_context(|| format!("cannot read the {what} {name}"))?;
-    let text = decode(bytes);
-    let line_starts = text.match_indices('\n').map(|(at, _)| at + 1).collect();
-    let file = File { name: name.into(), line_starts };
-    let table = DeTable::parse(&text).map_err(|error| {
-        let place = file.place(error.span().map_or(0, |span| span.start));
-        let line = text.lines().nth(place.line.map_or(0, |line| line as usize - 1));
-        place.error(syntax_error(error.message(), line.unwrap_or_default(), what))
-    })?;
-    let root = Entry {
-        key: what.to_owned(),
-        place: Place::without_line(&file.name),
-        value: file.table(table.get_ref()),
-    };
+    let text = slabfit_binary::text::toml_source(&bytes);
+    let line_starts: &[usize] = &Vec::from_iter(text.match_indices('\n').map(|(at, _)| at + 1));
+    let place = Place::without_line(&name);
+    let value = &DeTable::parse(&text)
+        .map_err(|error| {
+            let place = place.at(error.span().map_or(0, |span| span.start), line_starts);
+            let line = text.lines().nth(place.line.map_or(0, |line| line as usize - 1));
+            place.error(syntax_error(error.message(), line.unwrap_or_default(), what))
+        })
+        .map(|table| Spanned::new(table.span(), DeValue::Table(table.into_inner())))?;
+    let root = Entry { key: what, place, value, line_starts };
     // Before any key is called unknown, because a later version may well know it.
     if let Some(entry) = root.get("version") {
         match entry.number()? {
@@ -101,7 +104,7 @@ pub(crate) fn read(path: &Path, what: &str, latest: u64) -> anyhow::Result<Entry
             _ => {}
         }
     }
-    Ok(root)
+    convert(&root)
 }
 
 pub(crate) fn allocator(name: &PlacedText) -> anyhow::Result<Allocator> {
@@ -118,14 +121,6 @@ pub(crate) fn allocator(name: &PlacedText) -> anyhow::Result<Allocator> {
     })
 }
 
-/// Undoes what editors and web pages do: byte-order marks, UTF-16, line endings, hard spaces.
-fn decode(bytes: Vec<u8>) -> String {
-    let text = slabfit_binary::text::decode(bytes);
-    // The fences of a Markdown block become blank lines, so that the others keep their numbers.
-    let lines = text.split('\n').map(|line| if line.starts_with("```") { "" } else { line });
-    lines.collect::<Vec<_>>().join("\n")
-}
-
 fn syntax_error(message: &str, line: &str, what: &str) -> String {
     if line.contains('\0') {
         return format!("this is not text. A {what} is a TOML file");
@@ -136,48 +131,17 @@ fn syntax_error(message: &str, line: &str, what: &str) -> String {
     format!("this is not valid TOML: {message}, in `{shown}`{remedy}")
 }
 
-struct File {
-    name: Rc<str>,
-    /// Of the second line and those after it.
-    line_starts: Vec<usize>,
-}
-
-impl File {
-    fn place(&self, offset: usize) -> Place {
-        let line = self.line_starts.partition_point(|&start| start <= offset) + 1;
-        Place { source: self.name.clone(), line: u32::try_from(line).ok() }
+impl<'a> Entry<'a> {
+    fn child(&self, key: &'a str, offset: usize, value: &'a Spanned<DeValue<'a>>) -> Self {
+        Self { key, value, place: self.place.at(offset, self.line_starts), ..*self }
     }
 
-    fn table(&self, table: &DeTable<'_>) -> Value {
-        let mut pairs: Vec<_> = table.iter().collect();
-        pairs.sort_by_key(|(key, _)| key.span().start);
-        let entries = pairs.into_iter();
-        let entries =
-            entries.map(|(key, value)| self.entry(key.get_ref(), key.span().start, value));
-        Value::Table(entries.collect())
+    fn value<T: DeserializeOwned>(&self) -> Option<T> {
+        T::deserialize(ValueDeserializer::from(self.value.clone())).ok()
     }
 
-    fn entry(&self, key: &str, offset: usize, value: &toml::Spanned<DeValue<'_>>) -> Entry {
-        let value = match value.get_ref() {
-            DeValue::String(text) => Value::Text(text.to_string()),
-            DeValue::Integer(number) => {
-                Value::Integer(u64::from_str_radix(number.as_str(), number.radix()).ok())
-            }
-            DeValue::Float(number) => Value::Float(number.as_str().parse().unwrap_or(f64::NAN)),
-            DeValue::Boolean(flag) => Value::Flag(*flag),
-            DeValue::Datetime(_) => Value::Date,
-            DeValue::Array(items) => Value::List(
-                items.iter().map(|item| self.entry(key, item.span().start, item)).collect(),
-            ),
-            DeValue::Table(table) => self.table(table),
-        };
-        Entry { key: key.to_owned(), place: self.place(offset), value }
-    }
-}
-
-impl Entry {
     pub(crate) fn key(&self) -> PlacedText {
-        self.place.says(&self.key)
+        self.place.says(self.key)
     }
 
     pub(crate) fn place(&self) -> &Place {
@@ -193,39 +157,39 @@ impl Entry {
     }
 
     pub(crate) fn is_table(&self) -> bool {
-        matches!(self.value, Value::Table(_))
+        self.value.get_ref().is_table()
     }
 
     pub(crate) fn is_list(&self) -> bool {
-        matches!(self.value, Value::List(_))
+        self.value.get_ref().is_array()
     }
 
     /// The entries of a table, in the order of the file.
-    pub(crate) fn entries(&self) -> anyhow::Result<&[Self]> {
-        match &self.value {
-            Value::Table(entries) => Ok(entries),
-            _ => Err(self.must_be(&format!("a table, as in `{}.NAME = ...`", self.key))),
-        }
+    pub(crate) fn entries(&self) -> anyhow::Result<Vec<Self>> {
+        let wanted = || self.must_be(&format!("a table, as in `{}.NAME = ...`", self.key));
+        let mut pairs = Vec::from_iter(self.value.get_ref().as_table().ok_or_else(wanted)?);
+        pairs.sort_by_key(|(key, _)| key.span().start);
+        Ok(pairs.iter().map(|(key, it)| self.child(key.get_ref(), key.span().start, it)).collect())
     }
 
     /// Checks that this is a table with no keys but these.
     pub(crate) fn allow_only(&self, keys: &[&str]) -> anyhow::Result<()> {
-        match self.entries()?.iter().find(|entry| !keys.contains(&entry.key.as_str())) {
+        match self.entries()?.iter().find(|entry| !keys.contains(&entry.key)) {
             None => Ok(()),
             Some(entry) => Err(entry.error(format!(
                 "unknown key `{}`.{} The keys here are {}",
                 entry.key,
-                suggestion(&entry.key, keys.iter().copied()),
+                suggestion(entry.key, keys.iter().copied()),
                 listed(keys)
             ))),
         }
     }
 
-    pub(crate) fn get(&self, key: &str) -> Option<&Self> {
-        self.entries().ok()?.iter().find(|entry| entry.key == key)
+    pub(crate) fn get(&self, key: &str) -> Option<Self> {
+        self.entries().ok()?.into_iter().find(|entry| entry.key == key)
     }
 
-    pub(crate) fn require(&self, key: &str) -> anyhow::Result<&Self> {
+    pub(crate) fn require(&self, key: &str) -> anyhow::Result<Self> {
         self.get(key).ok_or_else(|| self.error(format!("`{}` needs the key `{key}`", self.key)))
     }
 
@@ -235,22 +199,22 @@ impl Entry {
         key: &str,
         convert: impl FnOnce(&Self) -> anyhow::Result<T>,
     ) -> anyhow::Result<Option<T>> {
-        self.get(key).map(convert).transpose()
+        self.get(key).as_ref().map(convert).transpose()
     }
 
     /// The items of a list. One value alone is a list of one.
-    pub(crate) fn items(&self) -> &[Self] {
-        match &self.value {
-            Value::List(items) => items,
-            _ => std::slice::from_ref(self),
+    pub(crate) fn items(&self) -> Vec<Self> {
+        match self.value.get_ref().as_array() {
+            Some(items) => {
+                items.iter().map(|it| self.child(self.key, it.span().start, it)).collect()
+            }
+            None => vec![self.clone()],
         }
     }
 
     pub(crate) fn text(&self) -> anyhow::Result<PlacedText> {
-        match &self.value {
-            Value::Text(text) if !text.trim().is_empty() => Ok(self.place.says(text)),
-            _ => Err(self.must_be("text in quotes, and not empty")),
-        }
+        let text = self.value::<String>().filter(|text| !text.trim().is_empty());
+        Ok(self.place.says(&text.ok_or_else(|| self.must_be("text in quotes, and not empty"))?))
     }
 
     /// A list of at least one name.
@@ -262,13 +226,9 @@ impl Entry {
     }
 
     pub(crate) fn number(&self) -> anyhow::Result<u64> {
-        match self.value {
-            Value::Integer(Some(number)) => Ok(number),
-            Value::Float(number) if number.fract() == 0.0 && (0.0..9e15).contains(&number) => {
-                Ok(number as u64)
-            }
-            _ => Err(self.must_be("a whole number, not negative and without quotes")),
-        }
+        let is_whole = |number: &f64| number.fract() == 0.0 && (0.0..9e15).contains(number);
+        let number = self.value().or_else(|| Some(self.value().filter(is_whole)? as u64));
+        number.ok_or_else(|| self.must_be("a whole number, not negative and without quotes"))
     }
 
     pub(crate) fn positive_number(&self) -> anyhow::Result<u64> {
@@ -276,17 +236,11 @@ impl Entry {
     }
 
     pub(crate) fn fraction(&self) -> anyhow::Result<f64> {
-        match self.value {
-            Value::Integer(Some(number @ 0..=1)) => Ok(number as f64),
-            Value::Float(number) if (0.0..=1.0).contains(&number) => Ok(number.abs()),
-            _ => Err(self.must_be("a fraction from 0 to 1, such as 0.05 for 5%")),
-        }
+        let fraction = self.value().filter(|number| (0.0..=1.0).contains(number)).map(f64::abs);
+        fraction.ok_or_else(|| self.must_be("a fraction from 0 to 1, such as 0.05 for 5%"))
     }
 
     pub(crate) fn flag(&self) -> anyhow::Result<bool> {
-        match self.value {
-            Value::Flag(flag) => Ok(flag),
-            _ => Err(self.must_be("true or false, without quotes")),
-        }
+        self.value().ok_or_else(|| self.must_be("true or false, without quotes"))
     }
 }

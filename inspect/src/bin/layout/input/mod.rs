@@ -15,6 +15,7 @@ use slabfit_source::Compiler;
 
 use crate::render;
 
+const ONE_DASH: &str = "only one file can be -, as standard input can be read only once";
 const MAX_ANALYSIS_THREADS: usize = 64;
 /// Work that is over by then shows no progress bar.
 const PATIENCE: Duration = Duration::from_millis(300);
@@ -127,11 +128,16 @@ impl InputArgs {
 pub(crate) fn standard_input() -> anyhow::Result<std::io::StdinLock<'static>> {
     static IS_TAKEN: AtomicBool = AtomicBool::new(false);
     let was_taken = IS_TAKEN.swap(true, Ordering::Relaxed);
-    anyhow::ensure!(
-        !was_taken,
-        "standard input can be read only once; name a file in place of one -"
-    );
+    anyhow::ensure!(!was_taken, ONE_DASH);
     Ok(std::io::stdin().lock())
+}
+
+/// Refuses a second `-` before the first has been waited for.
+pub(crate) fn ensure_one_dash<'a>(
+    files: impl IntoIterator<Item = &'a PathBuf>,
+) -> anyhow::Result<()> {
+    anyhow::ensure!(files.into_iter().filter(|file| *file == Path::new("-")).count() < 2, ONE_DASH);
+    Ok(())
 }
 
 /// Makes a library's error name this command's flags.

@@ -126,6 +126,12 @@ pub(crate) enum Tone {
 }
 
 impl Table {
+    /// A column of names, then columns of numbers, and perhaps one more.
+    pub(crate) fn of_numbers(first: &str, numbers: &[&str], last: Option<Column>) -> Self {
+        let numbers = numbers.iter().copied().map(Column::number);
+        Self::new(std::iter::once(Column::code(first)).chain(numbers).chain(last).collect())
+    }
+
     pub(crate) fn new(columns: Vec<Column>) -> Self {
         Self { columns, rows: Vec::new(), is_sortable: false }
     }

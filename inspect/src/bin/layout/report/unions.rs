@@ -195,7 +195,7 @@ fn write_side_by_side(overlay: &Overlay<'_>, document: &mut Document) {
 fn cell(arm: &Arm<'_>, offset: Bits) -> String {
     let prefix = arm.member().name().map(|name| format!("{name}.")).unwrap_or_default();
     let short =
-        |field: &Field<'_>| field.path().strip_prefix(&prefix).unwrap_or(field.path()).to_owned();
+        |field: &Field| field.path().strip_prefix(&prefix).unwrap_or(field.path()).to_owned();
     let [first, end] = [Bits::ZERO, Bits::new(1)]
         .map(|extra| arm.fields().partition_point(|field| field.range().start() < offset + extra));
     let mut names: Vec<String> =

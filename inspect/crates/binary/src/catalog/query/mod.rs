@@ -2,7 +2,7 @@
 
 mod written;
 
-use slabfit_layout::names::{VERY_ALIKE, likeness};
+use slabfit_layout::names::{VERY_ALIKE, last_segment, likeness, stem, without_keyword};
 
 use written::Name;
 
@@ -34,10 +34,7 @@ pub(crate) struct Query {
 
 impl Query {
     pub(crate) fn new(typed: &str) -> Self {
-        let typed = typed.trim();
-        let keywords = ["struct ", "union ", "class ", "enum "];
-        let name =
-            keywords.iter().find_map(|word| typed.strip_prefix(word)).unwrap_or(typed).trim();
+        let name = without_keyword(typed);
         let text = name.strip_prefix("::").or(name.strip_prefix("crate::")).unwrap_or(name);
         // Rust's turbofish.
         let plain = text.replace("::<", "<");
@@ -105,7 +102,7 @@ impl Query {
         if ends_with_query(&name) {
             return Some(Tier::Short);
         }
-        let without_arguments = last_segment_start(&name) + stem(&name).len();
+        let without_arguments = name.len() - last_segment(&name).len() + stem(&name).len();
         if ends_with_query(&name[..without_arguments]) { Some(Tier::Generic) } else { as_written() }
     }
 
@@ -141,27 +138,6 @@ fn is_compound(name: &str) -> bool {
 /// Compilers and people space template arguments differently.
 fn compact(name: &str) -> String {
     name.split_whitespace().collect()
-}
-
-fn stem(name: &str) -> &str {
-    let last = &name[last_segment_start(name)..];
-    last.split('<').next().unwrap_or(last).trim_end()
-}
-
-/// Scans from the end, because an earlier scope such as `operator<<` need not balance its brackets.
-fn last_segment_start(name: &str) -> usize {
-    let bytes = name.as_bytes();
-    let mut depth = 0_usize;
-    for index in (1..bytes.len()).rev() {
-        match (bytes[index - 1], bytes[index]) {
-            (b'-', b'>') => {}
-            (_, b'>' | b')' | b']') => depth += 1,
-            (_, b'<' | b'(' | b'[') => depth = depth.saturating_sub(1),
-            (b':', b':') if depth == 0 => return index + 1,
-            _ => {}
-        }
-    }
-    0
 }
 
 #[cfg(test)]

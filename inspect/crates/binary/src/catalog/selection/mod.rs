@@ -4,6 +4,7 @@ mod paths;
 mod pattern;
 
 use foldhash::{HashMap, HashSet};
+use slabfit_layout::diff::address;
 use slabfit_layout::diff::{Declaration, NamedRecord, TypeSet};
 use slabfit_layout::{Form, names};
 
@@ -62,7 +63,7 @@ impl Catalog {
     pub fn select(&self, patterns: &[Pattern]) -> Vec<Result<Selection<'_>, Error>> {
         let mut by_name: HashMap<&str, Vec<&Declaration>> = HashMap::default();
         for declaration in self.selectable() {
-            let unscoped = declaration.name().rsplit("::").next().unwrap_or_default();
+            let unscoped = names::last_segment(declaration.name());
             by_name.entry(unscoped).or_default().push(declaration);
         }
         let mut selections: Vec<_> =
@@ -105,7 +106,7 @@ impl Catalog {
     ) -> Result<Selection<'a>, Error> {
         let definitions = self.lookup(text)?;
         let query = Query::new(text);
-        let unscoped = query.text.rsplit("::").next().unwrap_or_default();
+        let unscoped = names::last_segment(&query.text);
         let namesakes = by_name.get(unscoped).into_iter().flatten().copied();
         let declarations = namesakes.filter(|each| query.tier(each.name()).is_some());
         // A typedef comes along with its record. Alone it would seem to guard the record, and not.
@@ -223,6 +224,6 @@ impl<'a> Selection<'a> {
 }
 
 fn in_catalog_order<T>(items: &mut Vec<&T>) {
-    items.sort_by_key(|item| std::ptr::from_ref(*item));
-    items.dedup_by_key(|item| std::ptr::from_ref(*item));
+    items.sort_by_key(|item| address(*item));
+    items.dedup_by_key(|item| address(*item));
 }

@@ -3,12 +3,11 @@
 //! A message counts only where the server would have put it, so a logged statement that quotes a
 //! dump is not taken for one.
 
-use csv_core::{ReadRecordResult, ReaderBuilder};
-
 use super::json;
 use super::margin::Margin;
 use super::message::{self, Message, Subject};
 use crate::dump::TOP_CONTEXT;
+use crate::read::csv::Csv;
 use crate::read::number;
 
 pub(super) struct Entry<'a> {
@@ -28,7 +27,7 @@ pub(super) enum Sender<'a> {
 }
 
 pub(super) struct Opener {
-    csv: [CsvLog; 3],
+    csv: [Csv; 3],
     /// Of the indented dump that is under way.
     margin: Option<Margin>,
 }
@@ -36,7 +35,7 @@ pub(super) struct Opener {
 impl Default for Opener {
     fn default() -> Self {
         // The server writes commas, and a spreadsheet may save the file with the others.
-        Self { csv: [b',', b';', b'\t'].map(CsvLog::new), margin: None }
+        Self { csv: [b',', b';', b'\t'].map(Csv::new), margin: None }
     }
 }
 
@@ -82,7 +81,7 @@ impl Opener {
             return deliver(Entry { sender, stamp: prefix, message });
         }
         for csv in &mut self.csv {
-            if let Some([stamp, pid, text]) = csv.fields(line)
+            if let Some([stamp, pid, text]) = csvlog_fields(csv, line)
                 && let Some(pid) = number::id(pid)
             {
                 if let Some(message) = message::logged(text) {
@@ -169,36 +168,14 @@ fn without_sqlstate(text: &str) -> &str {
     text.strip_prefix("00000: ").unwrap_or(text)
 }
 
-struct CsvLog {
-    reader: csv_core::Reader,
-    text: Vec<u8>,
-}
-
-impl CsvLog {
+/// The time, PID and message, if the line has as many fields as those of a csvlog.
+fn csvlog_fields<'a>(csv: &'a mut Csv, line: &str) -> Option<[&'a str; 3]> {
     const TIME: usize = 0;
     const PID: usize = 3;
     const MESSAGE: usize = 13;
-
-    fn new(delimiter: u8) -> Self {
-        Self { reader: ReaderBuilder::new().delimiter(delimiter).build(), text: Vec::new() }
+    if !line.starts_with(|c: char| c.is_ascii_digit() || c == '"') {
+        return None;
     }
-
-    /// The time, PID and message, if the line has that many fields.
-    fn fields(&mut self, line: &str) -> Option<[&str; 3]> {
-        if !line.starts_with(|c: char| c.is_ascii_digit() || c == '"') {
-            return None;
-        }
-        self.reader.reset();
-        self.text.resize(line.len(), 0);
-        let mut ends = [0; Self::MESSAGE + 1];
-        let (result, ..) = self.reader.read_record(line.as_bytes(), &mut self.text, &mut ends);
-        if result != ReadRecordResult::OutputEndsFull {
-            return None;
-        }
-        let field = |index: usize| {
-            let start = index.checked_sub(1).map_or(0, |previous| ends[previous]);
-            str::from_utf8(&self.text[start..ends[index]]).ok().map(str::trim)
-        };
-        Some([field(Self::TIME)?, field(Self::PID)?, field(Self::MESSAGE)?])
-    }
+    csv.read(line, line.len());
+    Some([csv.field(TIME)?, csv.field(PID)?, csv.field(MESSAGE)?].map(str::trim))
 }

@@ -119,8 +119,8 @@ impl Scanner {
     /// Visits the first line, and gives its length with its ending.
     fn visit_line(&mut self, lines: &[u8], visit: &mut impl FnMut(u64, &str)) -> usize {
         let end = line_end(lines, 0);
-        let line = text::from_eight_bits(&lines[..end]);
-        if line.is_ascii() && !line.contains(ESCAPE) {
+        let line = text::decode(&lines[..end]);
+        if line.starts_with('{') || line.is_ascii() && !line.contains(ESCAPE) {
             visit(self.line_number, &line);
         } else {
             // Web pages and word processors keep an indent by making its spaces unbreakable.

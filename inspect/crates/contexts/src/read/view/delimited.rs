@@ -5,17 +5,15 @@
 
 use std::borrow::Cow;
 
-use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
-
 use super::columns::{Column, Header, footer, is_row_fragment, starts_with_digit};
 use super::cursor::Cursor;
 use super::rows::Rows;
+use crate::read::csv::Csv;
 use slabfit_binary::Error;
 
 const SEPARATORS: [char; 4] = [',', '\t', ';', '|'];
 /// The server clips an ident to 1,023 bytes, so no row comes near this.
 const MAX_ROW_BYTES: usize = 8 * 1024;
-const MAX_FIELDS: usize = 128;
 const COPY_NULL: &str = "\\N";
 
 pub(super) struct Table {
@@ -148,7 +146,7 @@ impl Table {
 struct Splitter {
     separator: char,
     /// Costly to build, and most candidates for a header have no quotes.
-    quoted: Option<Box<(Reader, [u8; MAX_ROW_BYTES])>>,
+    quoted: Option<Box<Csv>>,
 }
 
 impl Splitter {
@@ -157,27 +155,9 @@ impl Splitter {
         if !cursor.peek()?.contains('"') {
             return Some(cursor.next()?.split(self.separator).map(Cow::Borrowed).collect());
         }
-        let (reader, text) = &mut **self.quoted.get_or_insert_with(|| {
-            Box::new((
-                ReaderBuilder::new().delimiter(self.separator as u8).build(),
-                [0; MAX_ROW_BYTES],
-            ))
-        });
-        reader.reset();
-        let mut ends = [0; MAX_FIELDS];
-        let input = cursor.rest().as_bytes();
-        let (mut result, read, written, mut count) = reader.read_record(input, text, &mut ends);
-        if result == ReadRecordResult::InputEmpty {
-            let last = reader.read_record(b"\n", &mut text[written..], &mut ends[count..]);
-            (result, count) = (last.0, count + last.3);
-        }
-        if result != ReadRecordResult::Record {
-            return None;
-        }
-        cursor.advance(read);
-        let starts = std::iter::once(0).chain(ends);
-        let field = |(start, &end)| String::from_utf8_lossy(&text[start..end]).into_owned().into();
-        Some(starts.zip(&ends[..count]).map(field).collect())
+        let csv = self.quoted.get_or_insert_with(|| Box::new(Csv::new(self.separator as u8)));
+        cursor.advance(csv.read(cursor.rest(), MAX_ROW_BYTES)?);
+        Some((0..).map_while(|index| Some(csv.field(index)?.to_owned().into())).collect())
     }
 }
 

@@ -107,7 +107,7 @@ enum Expression {
 impl Hints {
     /// Reads a hints file. `label` names it in messages.
     pub fn parse(label: &str, bytes: &[u8]) -> Result<Self, Error> {
-        let text = &slabfit_binary::text::decode(bytes.to_vec());
+        let text = &slabfit_binary::text::toml_source(bytes);
         let line_at = |offset: usize| {
             text.as_bytes().iter().take(offset).filter(|&&byte| byte == b'\n').count() + 1
         };

@@ -1,10 +1,11 @@
 //! The text of what a plan makes: members, unions and their arms, and side structs.
 
+use slabfit_layout::names::stem;
 use slabfit_layout::{Form, Language, RecordKind, Role, Type};
 
 use super::{Output, Writer};
 use crate::declaration::tokens::{Token, lex};
-use crate::declaration::{Item, SourceError, bare_name, has_word};
+use crate::declaration::{Item, SourceError, has_word};
 use crate::patch::arrange::{Braces, Entry, Source};
 use crate::patch::spell::{camel_case, reindented, width_suffix};
 
@@ -194,7 +195,7 @@ impl<'a> Writer<'a> {
         let is_packed = |word: &str| word.trim_matches('_').to_lowercase().ends_with("packed");
         around.iter().any(|range| {
             let tokens = lex(declaration.text(range)).tokens;
-            tokens.iter().any(|token| is_packed(token.text) && token.text != bare_name(self.name))
+            tokens.iter().any(|token| is_packed(token.text) && token.text != stem(self.name))
         })
     }
 
@@ -322,7 +323,7 @@ impl<'a> Writer<'a> {
         let field =
             member.name().map_or_else(|| arms.collect::<Vec<_>>().join("_or_"), str::to_owned);
         let field = field.replace(|each: char| !each.is_alphanumeric(), "_");
-        let name = [bare_name(self.name), &camel_case(&field)].concat();
+        let name = [stem(self.name), &camel_case(&field)].concat();
         let packing = member.ty().record().and_then(|record| record.packing());
         let repr =
             packing.map_or("#[repr(C)]".to_owned(), |limit| format!("#[repr(C, packed({limit}))]"));

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use slabfit_layout::advise::{Advice, Change, Step};
+use slabfit_heap::advice::{Advice, Change, Step};
 
 use super::{Findings, report, wording};
 

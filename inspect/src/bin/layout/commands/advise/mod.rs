@@ -10,8 +10,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::ensure;
+use slabfit_heap::advice::{self, Advice};
 use slabfit_heap::{Census, Source};
-use slabfit_layout::advise::{self, Advice};
 
 use crate::input::heap::HeapArgs;
 use crate::render::{self, OutputArgs};
@@ -74,7 +74,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
             sources[0]
         );
     }
-    let findings = Findings { sources, censuses, advice: advise::advise(&snapshots) };
+    let findings = Findings { sources, censuses, advice: advice::advise(&snapshots) };
     findings.warnings().iter().for_each(|warning| render::warning(warning));
     match args.emit {
         Some(Emit::Plan) => {

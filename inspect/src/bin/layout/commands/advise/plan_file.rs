@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use anyhow::Context;
-use slabfit_layout::advise::{Advice, Change, Step};
+use slabfit_heap::advice::{Advice, Change, Step};
 use slabfit_layout::edit::Edit;
 
 use super::wording;

@@ -1,6 +1,6 @@
 //! The ranking, and then each type's steps with their evidence and risk.
 
-use slabfit_layout::advise::{Advice, Change};
+use slabfit_heap::advice::{Advice, Change};
 
 use super::{Findings, wording};
 use crate::render::text::{counted, grouped, percent, rounded_bytes};
@@ -28,10 +28,11 @@ pub(super) fn document(findings: &Findings, top: usize) -> Document {
     document.summary(lines);
 
     let (shown, rest) = findings.advice.split_at(top.min(findings.advice.len()));
-    let mut columns = vec![Column::code("Type or context")];
-    columns.extend(["Count", "Bytes now", "Saves", "Share"].map(Column::number));
-    columns.push(Column::text("Steps"));
-    let mut table = Table::new(columns);
+    let mut table = Table::of_numbers(
+        "Type or context",
+        &["Count", "Bytes now", "Saves", "Share"],
+        Some(Column::text("Steps")),
+    );
     for advice in shown {
         let kinds: Vec<_> = advice.steps.iter().map(|step| step.change.kind()).collect();
         table.row(vec![
@@ -48,7 +49,7 @@ pub(super) fn document(findings: &Findings, top: usize) -> Document {
         ]);
     }
     if !rest.is_empty() {
-        table.toned_row(Tone::Quiet, vec![format!("({} more)", rest.len())]);
+        table.toned_row(Tone::Quiet, vec![format!("({} more)", grouped(rest.len() as u64))]);
     }
     document.table(table);
     shown.iter().for_each(|advice| write_steps(&mut document, advice));

@@ -1,6 +1,6 @@
 //! Each step in words: what to do, what was seen, and what could go wrong.
 
-use slabfit_layout::advise::{Arm, Change, Narrowing, Teller};
+use slabfit_heap::advice::{Arm, Change, Narrowing, Teller};
 
 use crate::render::text::{counted, grouped, listed, rounded_bytes};
 

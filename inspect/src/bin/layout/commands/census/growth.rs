@@ -25,10 +25,11 @@ pub(super) fn write(document: &mut Document, growth: &Growth, top: usize) {
     rows.sort_by_key(|row| std::cmp::Reverse(row.chunk_bytes.growth().abs()));
     let rest = rows.split_off(top.min(rows.len()));
     rows.sort_by_key(|row| std::cmp::Reverse(row.chunk_bytes.growth()));
-    let mut columns = vec![Column::code("Type")];
-    columns.extend(["Bytes", "Objects", "Objects now"].map(Column::number));
-    columns.push(Column::code("Mostly under"));
-    let mut table = Table::new(columns);
+    let mut table = Table::of_numbers(
+        "Type",
+        &["Bytes", "Objects", "Objects now"],
+        Some(Column::code("Mostly under")),
+    );
     for row in rows {
         let bytes = row.chunk_bytes.growth();
         let holder = row.holders.iter().max_by_key(|(_, change)| change.growth() * bytes.signum());
@@ -44,7 +45,7 @@ pub(super) fn write(document: &mut Document, growth: &Growth, top: usize) {
     }
     if !rest.is_empty() {
         let bytes = signed(rest.iter().map(|row| row.chunk_bytes.growth()).sum());
-        table.toned_row(Tone::Quiet, vec![format!("({} more)", rest.len()), bytes]);
+        table.toned_row(Tone::Quiet, vec![format!("({} more)", grouped(rest.len() as u64)), bytes]);
     }
     table.toned_row(
         Tone::Quiet,

@@ -112,11 +112,6 @@ fn waste_cells(rounding: u64, padding: Option<u64>, spare: u64, unmeasured: u64)
     [measured(rounding), padding.map_or("?".to_owned(), grouped), measured(spare)]
 }
 
-fn table_of(first: &str, numbers: &[&str], last: Option<Column>) -> Table {
-    let numbers = numbers.iter().copied().map(Column::number);
-    Table::new(std::iter::once(Column::code(first)).chain(numbers).chain(last).collect())
-}
-
 /// The row that keeps a shortened table's total whole. Its bytes go in `column`.
 pub(super) fn add_remainder(table: &mut Table, column: usize, bytes: impl Iterator<Item = u64>) {
     let (count, bytes) = bytes.fold((0_u64, 0), |(count, sum), bytes| (count + 1, sum + bytes));
@@ -129,7 +124,7 @@ pub(super) fn add_remainder(table: &mut Table, column: usize, bytes: impl Iterat
 
 fn type_table(census: &Census, top: usize) -> Table {
     let numbers = ["Size", "Count", "Bytes", "Share", "Rounding", "Padding", "Spare"];
-    let mut table = table_of("Type", &numbers, Some(Column::text("Evidence")));
+    let mut table = Table::of_numbers("Type", &numbers, Some(Column::text("Evidence")));
     for row in census.types.iter().take(top) {
         let mut cells = vec![
             row.name.clone(),
@@ -164,7 +159,7 @@ fn commonest_first<'a>(counts: impl Iterator<Item = (&'a str, u64)>) -> Vec<&'a 
 
 fn context_table(census: &Census, top: usize) -> Table {
     let numbers = ["Count", "Total", "Live", "Rounding", "Padding", "Spare"];
-    let mut table = table_of("Context, and its largest types", &numbers, None);
+    let mut table = Table::of_numbers("Context, and its largest types", &numbers, None);
     for (rank, context) in census.contexts.iter().take(top).enumerate() {
         let figures = [context.context_count, context.total_bytes, context.chunk_bytes];
         table.row(std::iter::once(context.name.clone()).chain(figures.map(grouped)).collect());
@@ -189,7 +184,7 @@ fn context_table(census: &Census, top: usize) -> Table {
 
 fn untyped_table(rows: &[UntypedChunks], top: usize) -> Table {
     let pointers = Some(Column::code("Pointed to by"));
-    let mut table = table_of("Context", &["Chunk size", "Chunks", "Bytes"], pointers);
+    let mut table = Table::of_numbers("Context", &["Chunk size", "Chunks", "Bytes"], pointers);
     for row in rows.iter().take(top) {
         let mut from = commonest_first(row.pointed_to_by.iter().map(|(it, &count)| (&**it, count)));
         if from.len() > 2 {

@@ -107,11 +107,14 @@ impl Rule {
 impl BudgetFile {
     /// `tail` is for the budgets that give none.
     pub(super) fn read(path: &Path, tail: Option<u64>) -> anyhow::Result<Self> {
-        let root = toml_file::read(path, "budget", LATEST_VERSION)?;
+        toml_file::read(path, "budget", LATEST_VERSION, |root| Self::of(root, path, tail))
+    }
+
+    fn of(root: &Entry, path: &Path, tail: Option<u64>) -> anyhow::Result<Self> {
         root.allow_only(&FILE_KEYS)?;
         let line_size = root.optional("cache_line", Entry::positive_number)?;
         let line_size = line_size.and_then(NonZeroU64::new).unwrap_or(DEFAULT_CACHE_LINE);
-        let entries = root.get("types").map(Entry::entries).transpose()?.unwrap_or_default();
+        let entries = root.optional("types", Entry::entries)?.unwrap_or_default();
         let budgets = entries.iter().map(|each| budget(each, line_size, tail));
         let mut budgets = budgets.collect::<Result<Vec<_>, _>>()?;
         if let Some((true, place)) = root.optional("abi", switch)? {
@@ -121,7 +124,7 @@ impl BudgetFile {
         Ok(Self {
             baseline: root.optional("baseline", Entry::text)?.map(|name| folder.join(name.text)),
             place: root.place().clone(),
-            paths: paths(&root)?,
+            paths: paths(root)?,
             budgets,
         })
     }
@@ -153,7 +156,7 @@ fn budget(entry: &Entry, line_size: NonZeroU64, tail: Option<u64>) -> anyhow::Re
         abi: entry.optional("abi", switch)?,
         is_from_flag: false,
     };
-    for value in entry.entries()? {
+    for value in &entry.entries()? {
         let mut add = |key, limit, at: &Entry| {
             budget.rules.push(Rule { key, limit, place: at.place().clone(), members: Vec::new() });
         };
@@ -165,18 +168,18 @@ fn budget(entry: &Entry, line_size: NonZeroU64, tail: Option<u64>) -> anyhow::Re
                 add("max_cache_lines", Limit::MaxCacheLines { most, line_size }, value);
             }
             "max_bytes" => {
-                if value.entries().ok().is_none_or(<[Entry]>::is_empty) {
+                if value.entries().ok().is_none_or(|limits| limits.is_empty()) {
                     bail!(value.error("name the allocator, as in `max_bytes.pg18-aset = 264`"));
                 }
-                for limit in value.entries()? {
+                for limit in &value.entries()? {
                     let (most, allocator) = (limit.number()?, toml_file::allocator(&limit.key())?);
                     add("max_bytes", Limit::MaxChunkBytes { most, allocator, tail }, limit);
                 }
             }
             "no_overlap" => {
                 let is_nested = value.items().first().is_some_and(Entry::is_list);
-                for group in if is_nested { value.items() } else { std::slice::from_ref(value) } {
-                    budget.rules.push(apart(group)?);
+                for group in if is_nested { value.items() } else { vec![value.clone()] } {
+                    budget.rules.push(apart(&group)?);
                 }
             }
             _ => {}

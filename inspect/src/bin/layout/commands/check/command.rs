@@ -74,7 +74,7 @@ enum CheckFormat {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let files = [Some(&args.input), args.budget.as_ref(), args.baseline.as_ref()];
-    selection::ensure_one_dash(files.into_iter().flatten().map(PathBuf::as_path))?;
+    crate::input::ensure_one_dash(files.into_iter().flatten())?;
     let file = budget_file(&args)?;
     let names: Vec<String> = file.budgets.iter().map(|budget| budget.types.text.clone()).collect();
     let mut paths = file.budgets.iter().map(|it| &it.paths).chain([&file.paths, &args.paths]);

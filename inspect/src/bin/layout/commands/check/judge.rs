@@ -3,6 +3,7 @@
 use anyhow::bail;
 use slabfit_binary::Catalog;
 use slabfit_layout::budget::{AbiGate, Baseline, Breach, Caveat, Limit, Verdict};
+use slabfit_layout::diff::address;
 use slabfit_layout::diff::{NamedRecord, TypeSet};
 
 use super::budget::{Budget, BudgetFile, Rule};
@@ -48,8 +49,9 @@ pub(super) fn judge<'a>(
         let budget = scope.budget;
         ensure_meaningful(&scopes, scope, baseline.is_some())?;
         for rule in &budget.rules {
-            outcome.apply(rule, &scopes.limited_by(scope, rule))?;
-            if let Ok(verdict) = rule.limit.judge(&scopes.spared_from(scope, rule)) {
+            let [limited, spared] = scopes.split_by(scope, rule);
+            outcome.apply(rule, &limited)?;
+            if let Ok(verdict) = rule.limit.judge(&spared) {
                 outcome.note_overridden(&verdict, rule.key, &rule.place);
             }
         }
@@ -163,8 +165,8 @@ impl<'a> Outcome<'a> {
     }
 
     fn warn_of_vanished(&mut self) {
-        self.vanished.sort_by_key(|old| (old.name(), std::ptr::from_ref(old.record())));
-        self.vanished.dedup_by_key(|old| std::ptr::from_ref(old.record()));
+        self.vanished.sort_by_key(|old| (old.name(), address(old.record())));
+        self.vanished.dedup_by_key(|old| address(old.record()));
         if !self.vanished.is_empty() {
             self.warn(wording::vanished(&self.vanished));
         }

@@ -149,15 +149,12 @@ impl<'a, 'b> Scopes<'a, 'b> {
             || (scope.budget.abi.is_some() && self.all.iter().any(|other| other.budget.is_abi()))
     }
 
-    pub(super) fn limited_by(&self, scope: &Scope<'a, 'b>, rule: &Rule) -> Vec<NamedRecord<'a>> {
+    /// The types that a rule holds for, and those that a narrower budget takes out of it.
+    pub(super) fn split_by(&self, scope: &Scope<'a, 'b>, rule: &Rule) -> [Vec<NamedRecord<'a>>; 2] {
         let has_rule = |budget: &Budget| budget.rules.iter().any(|other| other.replaces(rule));
-        records(&scope.new, |ty| !self.is_overridden(scope, ty, has_rule))
-    }
-
-    /// Those that a narrower budget takes out of the rule.
-    pub(super) fn spared_from(&self, scope: &Scope<'a, 'b>, rule: &Rule) -> Vec<NamedRecord<'a>> {
-        let has_rule = |budget: &Budget| budget.rules.iter().any(|other| other.replaces(rule));
-        records(&scope.new, |ty| self.is_overridden(scope, ty, has_rule))
+        [false, true].map(|is_spared| {
+            records(&scope.new, |ty| self.is_overridden(scope, ty, has_rule) == is_spared)
+        })
     }
 
     /// Unless a budget says so, no type may grow, but for one that the file holds to its ABI: that

@@ -217,11 +217,7 @@ fn dumps_of(reading: Result<Reading, Error>) -> Result<Vec<Dump>, Error> {
 }
 
 fn read_files(args: &Args) -> anyhow::Result<Vec<Dump>> {
-    let inputs = args.files.iter().chain(&args.baseline);
-    ensure!(
-        inputs.filter(|path| *path == Path::new("-")).count() <= 1,
-        "standard input can be read only once"
-    );
+    crate::input::ensure_one_dash(args.files.iter().chain(&args.baseline))?;
     let (mut dumps, mut without_dumps) = (Vec::new(), Vec::new());
     for path in &args.files {
         match read_file(path, args.pid) {

@@ -46,7 +46,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    selection::ensure_one_dash([&*args.old, &*args.new])?;
+    crate::input::ensure_one_dash([&args.old, &args.new])?;
     let (old, new) = (load(&args, &args.old)?, load(&args, &args.new)?);
     let mut picked = selection::picked([old, new], &args.types)?;
     let filter = args.paths.filter(&[old, new])?;

@@ -93,7 +93,7 @@ fn declaration(
     name: &str,
     file: &Path,
 ) -> Option<String> {
-    let (all, name) = (catalog.declarations()?, name.strip_prefix("enum ").unwrap_or(name));
+    let (all, name) = (catalog.declarations()?, slabfit_layout::names::without_keyword(name));
     let scoped = format!("::{name}");
     let full = all
         .iter()

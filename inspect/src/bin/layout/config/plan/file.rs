@@ -17,7 +17,10 @@ const EDIT_KEYS: [&str; 9] =
 
 impl PlanFile {
     pub(crate) fn read(path: &Path) -> anyhow::Result<Self> {
-        let root = toml_file::read(path, "plan", LATEST_VERSION)?;
+        toml_file::read(path, "plan", LATEST_VERSION, Self::of)
+    }
+
+    fn of(root: &Entry) -> anyhow::Result<Self> {
         root.allow_only(&[
             "version",
             "type",
@@ -29,7 +32,7 @@ impl PlanFile {
             "step",
         ])?;
         let names = root.optional("allocators", Entry::texts)?.unwrap_or_default();
-        let steps = root.get("step").map_or(&[][..], Entry::items);
+        let steps = root.get("step").map(|steps| steps.items()).unwrap_or_default();
         Ok(Self {
             place: Some(root.place().clone()),
             type_name: root.optional("type", Entry::text)?,
@@ -61,7 +64,7 @@ pub(crate) fn is_plan(word: &Path) -> bool {
     if File::open(word).and_then(|file| file.take(SAMPLE_BYTES).read_to_end(&mut sample)).is_err() {
         return false;
     }
-    slabfit_binary::text::decode(sample).lines().any(|line| {
+    slabfit_binary::text::toml_source(&sample).lines().any(|line| {
         let key = line.split('=').next().unwrap_or_default().trim();
         key.starts_with("[[step]]") || (line.contains('=') && ["type", "step"].contains(&key))
     })

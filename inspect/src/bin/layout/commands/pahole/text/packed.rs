@@ -20,7 +20,7 @@ impl NaturalAligns {
         }
         let mut largest = 1;
         let mut is_misaligned = false;
-        for row in rows.list.iter().filter(|row| !row.is_base()) {
+        for row in rows.list.iter().filter(|row| !row.member.is_base()) {
             let align = self.of_type(row.member.ty(), record);
             is_misaligned |= row.offset.is_some_and(|offset| !offset.is_multiple_of(align));
             largest = largest.max(align);

@@ -4,7 +4,7 @@ use slabfit_layout::diff::Declaration;
 use slabfit_layout::{Doubt, Form, Qualifier, Record, Type};
 
 use super::packed::NaturalAligns;
-use super::rows::{Gap, Row, Rows, is_base};
+use super::rows::{Gap, Row, Rows};
 use super::spelling::{parameter_list, pointed_function, type_name};
 use super::{MAX_TEXT_BYTES, plural, printable, summary};
 
@@ -162,7 +162,7 @@ impl Printer {
         if let Some(name) = record.name() {
             self.text += &format!(" {}", printable(name));
         }
-        let bases = record.members().iter().filter(|member| is_base(member));
+        let bases = record.members().iter().filter(|member| member.is_base());
         for (index, base) in bases.enumerate() {
             self.text += if index == 0 { " : " } else { ", " };
             self.text += &printable(&base.ty().to_string());
@@ -276,9 +276,9 @@ impl Printer {
         }
         self.indent(place.indent);
         let (start, ty) = (self.text.len(), row.member.ty());
-        let name = if row.is_base() { Some("<ancestor>") } else { row.member.name() };
+        let name = if row.member.is_base() { Some("<ancestor>") } else { row.member.name() };
         let name = name.map(printable);
-        self.text += if row.is_base() { "/* " } else { "" };
+        self.text += if row.member.is_base() { "/* " } else { "" };
         // pahole counts a declaration of many lines as one long line, unless the type has no name.
         let mut counted_from = start;
         match ty.form() {
@@ -304,7 +304,7 @@ impl Printer {
             self.text += &format!(":{}", field.size().get());
         }
         self.text += &aligned(row.member.stated_align());
-        self.text += if row.is_base() { "; */" } else { ";" };
+        self.text += if row.member.is_base() { "; */" } else { ";" };
         if self.style.is_quiet {
             return self.text.push('\n');
         }
@@ -377,7 +377,7 @@ impl Printer {
             parameter_list(function, &mut self.text);
         } else {
             self.text += name;
-            self.text += &split_array(unqualified(ty)).1;
+            self.text += &split_array(ty.unqualified()).1;
         }
     }
 
@@ -467,11 +467,4 @@ fn split_array(mut ty: &Type) -> (&Type, String) {
         ty = of;
     }
     (ty, dimensions)
-}
-
-fn unqualified(mut ty: &Type) -> &Type {
-    while let Form::Qualified { of, .. } = ty.form() {
-        ty = of;
-    }
-    ty
 }

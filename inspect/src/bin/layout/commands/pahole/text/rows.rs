@@ -49,14 +49,6 @@ impl<'a> Row<'a> {
     fn end(&self) -> Option<u64> {
         Some(self.offset?.saturating_add(self.size?))
     }
-
-    pub(super) fn is_base(&self) -> bool {
-        is_base(self.member)
-    }
-}
-
-pub(super) fn is_base(member: &Member) -> bool {
-    matches!(member.role(), Role::Base | Role::VirtualBase)
 }
 
 /// The members in memory order, and the gaps around them. A union has no gaps.
@@ -98,7 +90,7 @@ impl<'a> Rows<'a> {
         let mut next = record.size();
         for row in self.list.iter_mut().rev().filter(|row| row.size > Some(0)) {
             let Some(offset) = row.member.offset().map(Bits::bytes) else { continue };
-            if row.is_base() && !has_unknown_parts(record) {
+            if row.member.is_base() && !has_unknown_parts(record) {
                 row.size = row.member.ty().size().filter(|size| offset + size <= next).or(row.size);
             }
             next = offset;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::fit::Allocator;
-use crate::model::Record;
+use slabfit_layout::Allocator;
+use slabfit_layout::Record;
 
 /// A bit for each of a [`Population`]'s members.
 pub type MemberSet = u128;

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use super::*;
-use crate::model::{Form, Member, Qualifier, Record, RecordKind, Target, Type};
+use slabfit_layout::{Form, Member, Qualifier, Record, RecordKind, Target, Type};
 
 /// A struct of `long`s, with one object for each row of values. The first member is a tag.
 fn population(allocator: &str, names: &[&str], rows: &[Vec<i128>]) -> Population {

@@ -2,8 +2,8 @@
 
 use super::observed::{Allocation, Population};
 use super::{Change, Step};
-use crate::edit::{Side, Stage};
-use crate::fit::Allocator;
+use slabfit_layout::Allocator;
+use slabfit_layout::edit::{Side, Stage};
 
 /// Another allocator is worth the trouble if it saves this share of the cost. After edits it must
 /// save more, because those were chosen for the size classes of the present one.

@@ -2,8 +2,6 @@
 //!
 //! A snapshot suggests and never proves: a member that no object sets now may be set a moment later.
 //! So every function here takes any number of snapshots, and advises only what all of them allow.
-//!
-//! `slabfit-inspect` makes the observations. This module is public only for that crate's sake.
 
 mod contexts;
 mod edits;
@@ -18,14 +16,14 @@ mod union;
 
 use std::cmp::Reverse;
 
-use crate::edit::Edit;
-use crate::fit::Allocator;
 use evidence::Evidence;
 pub use narrow::{Narrowing, bits_for};
 pub use observed::{
     Allocation, ContextGroup, Copies, MAX_MEMBERS, MAX_TAG_VALUES, MemberSet, MemberUse,
     Population, Snapshot, Tag, TagValue, ValueKind,
 };
+use slabfit_layout::Allocator;
+use slabfit_layout::edit::Edit;
 pub use union::{Arm, Teller};
 
 /// Fewer objects than this are no evidence of anything but their size.

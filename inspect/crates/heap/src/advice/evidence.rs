@@ -1,7 +1,7 @@
 //! One type's observations from every snapshot, taken together.
 
 use super::observed::{MAX_MEMBERS, MAX_TAG_VALUES, MemberSet, Population, Tag};
-use crate::model::{Form, Qualifier, Role, Type};
+use slabfit_layout::{Form, Qualifier, Role, Type};
 
 pub(super) struct Evidence<'a> {
     pub(super) all: &'a [&'a Population],

@@ -5,7 +5,7 @@
 
 use super::evidence::{Candidate, Evidence};
 use super::observed::{MemberSet, Tag, TagValue};
-use crate::edit::Edit;
+use slabfit_layout::edit::Edit;
 
 /// A member joins an arm only if chance would have put all its objects there less often than this.
 const MAX_CHANCE: f64 = 0.01;

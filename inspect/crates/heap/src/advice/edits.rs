@@ -9,7 +9,7 @@ use super::observed::MemberSet;
 use super::outline::{self, RareGroup};
 use super::union::{self, Union};
 use super::{Change, MIN_SAMPLE, Step, price};
-use crate::edit::{Outcome, Plan, Stage};
+use slabfit_layout::edit::{Outcome, Plan, Stage};
 
 #[derive(Clone, Default)]
 struct Choice {

@@ -2,7 +2,7 @@
 
 use super::evidence::Evidence;
 use super::observed::MemberSet;
-use crate::edit::{Edit, Outline};
+use slabfit_layout::edit::{Edit, Outline};
 
 /// A member that more objects set than this is not rare.
 const MAX_FRACTION: f64 = 0.25;

@@ -2,8 +2,8 @@
 
 use super::evidence::{Candidate, Evidence};
 use super::observed::ValueKind;
-use crate::edit::{Declaration, Edit};
-use crate::model::{Form, Language, Type};
+use slabfit_layout::edit::{Declaration, Edit};
+use slabfit_layout::{Form, Language, Type};
 
 /// A narrower type must hold this many times the largest value that was seen.
 const HEADROOM: i128 = 4;
@@ -47,7 +47,12 @@ fn narrowing(evidence: &Evidence, candidate: &Candidate) -> Option<Narrowing> {
             (whole_bits, Edit::Bitfield { member: member.clone(), width: whole_bits })
         }
         ValueKind::Signed | ValueKind::Unsigned if is_plain_number(candidate.ty) => {
-            let declaration = Declaration::new(integer_type(whole_bits, is_signed, is_rust)?);
+            let declaration = Declaration::new(match is_rust {
+                true => format!("{}{whole_bits}", if is_signed { 'i' } else { 'u' }),
+                false => {
+                    evidence.largest.record.target().integer_name(whole_bits / 8, is_signed)?
+                }
+            });
             (whole_bits, Edit::Retype { member: member.clone(), declaration })
         }
         _ => return None,
@@ -67,7 +72,7 @@ fn narrowing(evidence: &Evidence, candidate: &Candidate) -> Option<Narrowing> {
 fn is_plain_number(ty: &Type) -> bool {
     match ty.form() {
         Form::Typedef { name, .. } => {
-            let name = name.rsplit("::").next().unwrap_or_default().to_ascii_lowercase();
+            let name = slabfit_layout::names::last_segment(name).to_ascii_lowercase();
             let stem = name.trim_end_matches("_t").trim_matches(|it: char| !it.is_alphabetic());
             ["int", "uint", "s", "u", "size", "ssize", "uchar", "ushort", "ulong"].contains(&stem)
         }
@@ -80,18 +85,4 @@ pub fn bits_for(least: i128, most: i128, is_signed: bool) -> u64 {
     let magnitude =
         |value: i128| i128::BITS - if value < 0 { !value } else { value }.leading_zeros();
     u64::from(magnitude(least).max(magnitude(most))) + u64::from(is_signed)
-}
-
-/// C's own names need no header.
-fn integer_type(bits: u64, is_signed: bool, is_rust: bool) -> Option<String> {
-    let in_c = match (bits, is_signed) {
-        (8, true) => "signed char",
-        (8, false) => "unsigned char",
-        (16, true) => "short",
-        (16, false) => "unsigned short",
-        (32, true) => "int",
-        (32, false) => "unsigned int",
-        _ => return None,
-    };
-    Some(if is_rust { format!("{}{bits}", if is_signed { 'i' } else { 'u' }) } else { in_c.into() })
 }
