@@ -10,7 +10,9 @@ mod census;
 mod debug_info;
 mod error;
 mod gap;
+mod graph;
 mod memory;
+mod schema;
 mod typing;
 mod variables;
 mod walk;
@@ -22,4 +24,5 @@ pub use census::{
 };
 pub use error::{Error, ErrorKind};
 pub use gap::Gap;
-pub use typing::{Evidence, Hints};
+pub use schema::Hints;
+pub use typing::Evidence;

@@ -16,7 +16,8 @@ use crate::advice::Snapshot;
 
 use super::Error;
 use super::memory::Image;
-use super::typing::{self, Hints, Typing};
+use super::schema::Hints;
+use super::typing::{self, Typing};
 pub use baseline::{Baseline, Change, Growth, TypeGrowth};
 pub use result::{
     Census, ContextCensus, CopyCount, HeapTotals, HolderCensus, MemberCensus, TypeCensus,

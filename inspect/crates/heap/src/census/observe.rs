@@ -12,7 +12,8 @@ use super::result::{CopyCount, MemberCensus, TypeDetail, ValueCount};
 use super::selection::Owners;
 use super::tally::Packing;
 use crate::memory::{Image, word_in};
-use crate::typing::{Placement, Typing, View};
+use crate::schema::shapes::Placement;
+use crate::typing::{Typing, View};
 use slabfit_binary::program::{Shape, TypeId};
 
 /// An enum has this many values at most. More are garbage.

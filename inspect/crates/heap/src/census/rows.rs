@@ -10,7 +10,8 @@ use super::result::{
 use super::selection::Owners;
 use super::tally::{self, Sums, Tally};
 use crate::memory::Image;
-use crate::typing::{ELEMENT, Typing, View};
+use crate::schema::ELEMENT;
+use crate::typing::{Typing, View};
 use crate::walk::{HeapAllocator, Usage};
 use slabfit_binary::program::{TypeId, Types};
 

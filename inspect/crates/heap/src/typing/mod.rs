@@ -1,36 +1,21 @@
 //! Gives each chunk a type, by following typed pointers from the program's variables.
 //!
-//! Every type is flattened into a `plan` of the slots that hold pointers. The `tracer` scans the
-//! `roots` by their plans, and then each chunk that it reaches, nearest first. A pointer or a
-//! container (`cpp`, `rust`, `postgres`) makes a claim on a chunk, and `contests` decides between
-//! claims that disagree. What C leaves unsaid is inferred once the plain pointers have run out:
-//! `lengths` of arrays, the objects on intrusive `lists`, and the live arms of `unions`. `hints`
-//! supply the rest. Last, `doubts` and `subtypes` say which counts are only bounds.
+//! `scan` reads the `roots` by their pointer maps, and then each chunk that they reach, nearest
+//! first. The `proposers` turn what it finds into claims, which go to one `sink`. `ranking` decides
+//! between claims on one chunk, and `certainty` says at the end which counts are only bounds.
 //!
 //! It runs on one thread, so the result never depends on their number.
 
-mod chunks;
+mod certainty;
 mod claims;
-mod contests;
-mod cpp;
-mod doubts;
-mod facts;
-mod hints;
-mod lengths;
-mod library;
-mod lists;
-mod plan;
 mod plausibility;
-mod pointers;
-mod postgres;
+mod proposers;
+mod ranking;
 mod roots;
-mod rust;
-mod siblings;
-mod strays;
-mod subtypes;
+mod scan;
+mod sink;
+mod tables;
 mod tracer;
-mod unions;
-mod vtables;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -40,13 +25,13 @@ use foldhash::HashMap;
 use super::memory::Image;
 use super::walk::{self, Heap};
 use super::{Error, Gap, debug_info, variables};
+use crate::graph::Chunks;
+use crate::schema::{Hints, Schema};
 pub use claims::Evidence;
-pub(crate) use claims::{Claim, Holder, Placement, View};
-pub use hints::Hints;
-pub(crate) use library::is_library;
-pub(crate) use plan::ELEMENT;
+pub(crate) use claims::{Claim, View};
 use slabfit_binary::program::{Program, Types};
-use tracer::{DOUBTED, Tracer};
+pub(crate) use tables::Holder;
+use tracer::Tracer;
 
 /// A pass is repeated when a type that led to others proves wrong. Few heaps need a third.
 const MAX_PASSES: usize = 6;
@@ -76,21 +61,15 @@ pub(crate) struct Typing<'a> {
     pub(crate) undecided: BTreeMap<u32, Vec<Claim>>,
     /// Beyond the heap's own.
     pub(crate) gaps: Vec<Gap>,
-    marks: Vec<u8>,
+    is_exact: Vec<bool>,
     slots: HashMap<u32, Vec<u32>>,
-    doubted_holders: Vec<bool>,
 }
 
 impl Typing<'_> {
     /// False if the chunk may have fewer objects than its claim counts, or none.
     #[inline]
     pub(crate) fn is_exact(&self, chunk: usize) -> bool {
-        let claim = self.claims[chunk];
-        let Some(view) = claim.view().map(|view| &self.views[view]) else { return false };
-        let is_inherited = self.doubted_holders[claim.holder as usize]
-            && !matches!(view.kind.evidence, Evidence::Vtable | Evidence::Tag)
-            && self.marks[chunk] & tracer::SECONDED == 0;
-        !view.kind.is_bound && self.marks[chunk] & DOUBTED == 0 && !is_inherited
+        self.is_exact[chunk]
     }
 
     /// Where its objects are: each of its view's placements has one at `offset + slot * stride`.
@@ -120,67 +99,58 @@ pub(crate) fn with_typing<R>(
     );
     let heap = heap?;
 
-    let mut tracer = Tracer::new(image, &heap, Types::new(&program), options.progress);
-    tracer.bind_hints(options.hints, &variables)?;
-    let roots = tracer.plan_roots(variables);
-    let mut is_settled = false;
-    for _ in 0..MAX_PASSES {
-        is_settled = tracer.trace(&roots);
-        if is_settled {
-            break;
-        }
-    }
+    let chunks = Chunks::new(image, &heap);
+    let schema = Schema::new(Types::new(&program), options.hints, &variables)?;
+    let mut tracer = Tracer::new(&chunks, schema, options.progress);
+    let roots = roots::Roots::new(&chunks, &mut tracer.schema, variables);
+    let is_settled = (0..MAX_PASSES).any(|_| trace(&mut tracer, &roots));
     gaps.extend((!is_settled).then_some(Gap::UnsettledTypes));
-    if !found.is_empty() {
-        tracer.note_strays(&roots);
-        tracer.doubt_bases();
-        tracer.cast_doubt();
-    }
+    let is_exact = match found.is_empty() {
+        true => vec![false; heap.chunks.len()],
+        false => certainty::exact_chunks(&mut tracer, &roots),
+    };
 
-    Ok(then(&mut tracer.into_typing(gaps)))
+    let Tracer { schema, sink, .. } = tracer;
+    let mut undecided = sink.resolved.ties;
+    undecided.retain(|&chunk, _| sink.pass.claims[chunk as usize].view().is_none());
+    Ok(then(&mut Typing {
+        heap: &heap,
+        types: schema.types,
+        claims: sink.pass.claims,
+        views: sink.tables.views,
+        holders: sink.tables.holders,
+        labels: schema.edges.into_iter().map(|edge| edge.label).collect(),
+        undecided,
+        gaps,
+        is_exact,
+        slots: sink.pass.slots,
+    }))
 }
 
-impl<'a> Tracer<'a> {
-    /// One pass. Returns false if it must be repeated.
-    fn trace(&mut self, roots: &roots::Roots<'_>) -> bool {
-        self.start_pass();
-        // What a global holds is credited to it, even if some frame also points there.
-        for group in [&roots.statics, &roots.locals] {
-            group.iter().for_each(|root| self.scan(&root.plan, root.object()));
-            self.drain();
+/// One pass. Returns false if it must be repeated.
+fn trace(tracer: &mut Tracer<'_>, roots: &roots::Roots<'_>) -> bool {
+    let scan_all = |tracer: &mut Tracer<'_>, group: &[roots::Root<'_>]| {
+        group
+            .iter()
+            .for_each(|root| scan::object(tracer, &root.pointers, root.object(), tables::ROOT));
+    };
+    let finish = |tracer: &mut Tracer<'_>| {
+        proposers::drain(tracer);
+        while ranking::resolve_conflicts(tracer) {
+            proposers::drain(tracer);
         }
-        self.scan_contexts();
-        self.drain_and_settle();
-        self.claim_stray_vtables();
-        self.drain_and_settle();
-        self.pass.is_second_hand = true;
-        self.drain_and_settle();
-        !self.pass.is_tainted
+    };
+    tracer.start_pass();
+    // What a global holds is credited to it, even if some frame also points there.
+    for group in [&roots.statics, &roots.locals] {
+        scan_all(tracer, group);
+        proposers::drain(tracer);
     }
-
-    fn drain_and_settle(&mut self) {
-        self.drain();
-        while self.settle_contests() {
-            self.drain();
-        }
-    }
-
-    fn into_typing(self, gaps: Vec<Gap>) -> Typing<'a> {
-        let doubted_holders = self.doubted_holders();
-        let mut undecided = self.rulings.undecided;
-        undecided.retain(|&chunk, _| self.pass.claims[chunk as usize].view().is_none());
-        Typing {
-            heap: self.heap,
-            types: self.types,
-            claims: self.pass.claims,
-            views: self.tables.views,
-            holders: self.tables.holders,
-            labels: self.edges.into_iter().map(|edge| edge.label).collect(),
-            undecided,
-            gaps,
-            marks: self.pass.marks,
-            slots: self.pass.slots,
-            doubted_holders,
-        }
-    }
+    scan_all(tracer, &roots.contexts);
+    finish(tracer);
+    proposers::vtables::find_unreached(tracer);
+    finish(tracer);
+    tracer.sink.pass.is_speculative = true;
+    finish(tracer);
+    !tracer.sink.pass.is_tainted
 }

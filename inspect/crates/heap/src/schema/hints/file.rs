@@ -1,0 +1,186 @@
+//! The format of a hints file.
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::syntax::Syntax;
+use crate::{Error, ErrorKind};
+
+/// The newest version. Every older one must still be read.
+const FORMAT: u32 = 1;
+
+/// Facts about a program's heap that its debug info does not have.
+///
+/// ```
+/// let text = r#"
+///     format = 1
+///
+///     [[pointer]]
+///     at = "bucket.entries"
+///     type = "entry"
+///     count = "mask + 1"
+/// "#;
+/// slabfit_heap::Hints::parse("hints.toml", text.as_bytes())?;
+/// # Ok::<(), slabfit_heap::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Hints {
+    pub(super) label: String,
+    pub(super) all: Vec<Hint>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Hint {
+    pub(super) line: usize,
+    /// A member such as `Type.member`, a variable, or for a whole object a type.
+    pub(super) at: String,
+    pub(super) when: Option<Syntax>,
+    pub(super) says: Says,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Says {
+    Pointer { ty: Option<String>, count: Option<Syntax>, is_interior: bool },
+    Holds(String),
+    Arm(String),
+    Bytes(Syntax),
+    Is(String),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(rename = "format")]
+    _format: u32,
+    #[serde(default)]
+    pointer: Vec<PointerTable>,
+    #[serde(default)]
+    container: Vec<ContainerTable>,
+    #[serde(default)]
+    union: Vec<UnionTable>,
+    #[serde(default)]
+    object: Vec<ObjectTable>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PointerTable {
+    at: Spanned<String>,
+    r#type: Option<String>,
+    count: Option<Spanned<Expression>>,
+    when: Option<Spanned<Expression>>,
+    #[serde(default)]
+    interior: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ContainerTable {
+    at: Spanned<String>,
+    holds: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct UnionTable {
+    at: Spanned<String>,
+    arm: String,
+    when: Option<Spanned<Expression>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ObjectTable {
+    r#type: Spanned<String>,
+    bytes: Option<Spanned<Expression>>,
+    is: Option<String>,
+    when: Option<Spanned<Expression>>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a number, or a formula in quotes")]
+enum Expression {
+    Number(u64),
+    Text(String),
+}
+
+impl Hints {
+    /// Reads a hints file. `label` names it in messages.
+    pub fn parse(label: &str, bytes: &[u8]) -> Result<Self, Error> {
+        let text = &slabfit_binary::text::toml_source(bytes);
+        let line_at = |offset: usize| {
+            text.as_bytes().iter().take(offset).filter(|&&byte| byte == b'\n').count() + 1
+        };
+        let failed = |error: toml::de::Error| {
+            error_at(label, line_at(error.span().map_or(0, |span| span.start)), error.message())
+        };
+        let table: toml::Table = toml::from_str(text).map_err(failed)?;
+        match table.get("format").map(toml::Value::as_integer) {
+            Some(Some(format)) if format == i64::from(FORMAT) => {}
+            Some(Some(format @ 2..)) => {
+                let message = format!(
+                    "it has format {format}, and this release reads up to {FORMAT}; upgrade slabfit"
+                );
+                return Err(error_at(label, 1, message));
+            }
+            _ => {
+                return Err(error_at(
+                    label,
+                    1,
+                    format!("a hints file starts with `format = {FORMAT}`; add that line"),
+                ));
+            }
+        }
+        let file: File = toml::from_str(text).map_err(failed)?;
+
+        let formula = |expression: Spanned<Expression>| match expression.get_ref() {
+            Expression::Number(number) => Ok(Syntax::Number(*number)),
+            Expression::Text(text) => Syntax::parse(text)
+                .map_err(|cause| error_at(label, line_at(expression.span().start), cause)),
+        };
+        let hint = |at: Spanned<String>, when: Option<Spanned<Expression>>, says: Says| {
+            let line = line_at(at.span().start);
+            Ok::<_, Error>(Hint {
+                line,
+                at: at.into_inner().trim().to_owned(),
+                when: when.map(formula).transpose()?,
+                says,
+            })
+        };
+        let mut all = Vec::new();
+        for table in file.pointer {
+            let count = table.count.map(formula).transpose()?;
+            all.push(hint(
+                table.at,
+                table.when,
+                Says::Pointer { ty: table.r#type, count, is_interior: table.interior },
+            )?);
+        }
+        for table in file.container {
+            all.push(hint(table.at, None, Says::Holds(table.holds))?);
+        }
+        for table in file.union {
+            all.push(hint(table.at, table.when, Says::Arm(table.arm))?);
+        }
+        for table in file.object {
+            let says = match (table.bytes, table.is) {
+                (Some(bytes), None) => Says::Bytes(formula(bytes)?),
+                (None, Some(name)) => Says::Is(name),
+                _ => {
+                    let line = line_at(table.r#type.span().start);
+                    return Err(error_at(
+                        label,
+                        line,
+                        "an [[object]] says one thing; give it either `bytes` or `is`",
+                    ));
+                }
+            };
+            all.push(hint(table.r#type, table.when, says)?);
+        }
+        Ok(Self { label: label.to_owned(), all })
+    }
+}
+
+pub(super) fn error_at(label: &str, line: usize, message: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Hints, format!("{label}:{line}: {message}"))
+}

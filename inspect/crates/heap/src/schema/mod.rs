@@ -1,0 +1,125 @@
+//! What the program's types say about its memory, worked out without reading the heap.
+//!
+//! Each type gets a [`Descriptor`], whose pointer map lists the slots that lead to other memory.
+//! A recogniser in `libraries` maps a container to a few general `shapes`, and `hints` supply what
+//! the debug info lacks.
+
+mod classes;
+mod descriptor;
+mod flatten;
+mod formula;
+mod hints;
+mod libraries;
+mod pointer_map;
+pub(crate) mod records;
+pub(crate) mod shapes;
+pub(crate) mod siblings;
+mod unions;
+pub(crate) mod wrappers;
+
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use slabfit_binary::program::{TypeId, Types};
+
+use crate::Error;
+use crate::variables::Variable;
+pub(crate) use classes::Classes;
+pub(crate) use descriptor::{Descriptor, Role, Tail};
+pub(crate) use flatten::{Cursor, pointer_map};
+pub(crate) use formula::Formula;
+pub use hints::Hints;
+pub(crate) use hints::{BoundHints, PointerHint};
+pub(crate) use libraries::Libraries;
+pub(crate) use pointer_map::{ELEMENT, Edge, PointerMap, Slot};
+pub(crate) use unions::UnionSite;
+
+pub(crate) struct Schema<'a> {
+    pub(crate) types: Types<'a>,
+    pub(crate) libraries: Libraries,
+    pub(crate) hints: BoundHints,
+    pub(crate) classes: Classes,
+    pub(crate) edges: Vec<Edge>,
+    /// The first edge with each label. Every unit, thread and frame has edges of its own.
+    first_edges: HashMap<(String, Option<u32>), u32>,
+    /// By type, once it has been asked for.
+    descriptors: Vec<Option<Rc<Descriptor>>>,
+    /// By edge, once it has been followed.
+    pointees: Vec<Option<Rc<Descriptor>>>,
+    has_pointers: HashMap<TypeId, bool>,
+}
+
+impl<'a> Schema<'a> {
+    /// Fails if one of the user's hints names what the program does not have.
+    pub(crate) fn new(
+        mut types: Types<'a>,
+        hints: &[Hints],
+        variables: &[Variable],
+    ) -> Result<Self, Error> {
+        let libraries = Libraries::used_by(&mut types);
+        let hints = BoundHints::bind(&mut types, variables, hints, &libraries.hints()?)?;
+        let classes = Classes::new(&mut types, variables);
+        let (edges, first_edges, descriptors, pointees, has_pointers) = Default::default();
+        Ok(Self {
+            types,
+            libraries,
+            hints,
+            classes,
+            edges,
+            first_edges,
+            descriptors,
+            pointees,
+            has_pointers,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn descriptor(&mut self, ty: TypeId) -> Rc<Descriptor> {
+        if let Some(Some(known)) = self.descriptors.get(ty.index()) {
+            return Rc::clone(known);
+        }
+        let descriptor = Rc::new(Descriptor::of(self, ty));
+        self.descriptors.resize(self.descriptors.len().max(ty.index() + 1), None);
+        Rc::clone(self.descriptors[ty.index()].insert(descriptor))
+    }
+
+    /// Whether the type has been described already, and has no pointer to follow.
+    #[inline]
+    pub(crate) fn is_known_leaf(&self, ty: TypeId) -> bool {
+        matches!(self.descriptors.get(ty.index()), Some(Some(known)) if !known.leads_on())
+    }
+
+    /// The descriptor of what an edge is declared to point to.
+    #[inline]
+    pub(crate) fn pointee_of(&mut self, edge: u32) -> Rc<Descriptor> {
+        if let Some(Some(known)) = self.pointees.get(edge as usize) {
+            return Rc::clone(known);
+        }
+        let pointee = self.types.pointee(self.edge(edge).pointer);
+        let descriptor = self.descriptor(pointee);
+        self.pointees.resize(self.edges.len(), None);
+        Rc::clone(self.pointees[edge as usize].insert(descriptor))
+    }
+
+    #[inline]
+    pub(crate) fn edge(&self, edge: u32) -> &Edge {
+        &self.edges[edge as usize]
+    }
+
+    /// An edge that is no member and no variable. There is one for each label.
+    pub(crate) fn named_edge(&mut self, label: &str) -> u32 {
+        match self.first_edges.get(&(label.to_owned(), None)) {
+            Some(&known) => known,
+            None => self.add_edge(Types::VOID, &Cursor::labelled(label)),
+        }
+    }
+
+    fn add_edge(&mut self, pointer: TypeId, cursor: &Cursor) -> u32 {
+        let number = self.edges.len() as u32;
+        // The unit tells apart static variables that share a name.
+        let label = (cursor.label.clone(), cursor.unit.filter(|_| cursor.is_static));
+        let first_alike = *self.first_edges.entry(label).or_insert(number);
+        self.edges.push(Edge::new(&self.types, pointer, cursor, first_alike));
+        number
+    }
+}

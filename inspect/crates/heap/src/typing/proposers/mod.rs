@@ -1,0 +1,40 @@
+//! Each proposer reads memory and the schema, and writes claims to the sink.
+
+pub(super) mod containers;
+pub(super) mod hinted;
+mod lengths;
+mod lists;
+pub(super) mod pointers;
+pub(super) mod speculative;
+mod tags;
+pub(super) mod unions;
+pub(super) mod vtables;
+
+use super::scan;
+use super::tracer::Tracer;
+
+/// What waits until the plain pointers have run out, because by then there are more objects to
+/// learn from.
+#[derive(Default)]
+pub(super) struct Agenda {
+    arrays: lengths::Arrays,
+    lists: lists::Lists,
+    unions: unions::Unions,
+    speculative: speculative::Objects,
+    /// For each edge, the address of the single object that it last led to.
+    last_objects: Vec<u64>,
+}
+
+/// Follows all that is pending, the surest first.
+pub(super) fn drain(tracer: &mut Tracer<'_>) {
+    loop {
+        scan::claimed_chunks(tracer);
+        let has_settled = lengths::settle(tracer)
+            || lists::settle(tracer)
+            || tracer.sink.pass.is_speculative
+                && (unions::settle(tracer) || speculative::settle(tracer));
+        if !has_settled {
+            return;
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Works out which arm of a C union is live, from a tag beside it.
+//!
+//! An enumerator that is named after an arm settles it. Otherwise the objects with each value of
+//! the tag vote: the arm whose pointers all make sense, if it is the only one.
+
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+use crate::graph::Object;
+use crate::schema::UnionSite;
+use crate::typing::plausibility::{Verdict, judge, judge_pointees};
+use crate::typing::ranking::sole_leader;
+use crate::typing::scan;
+use crate::typing::tracer::Tracer;
+
+/// After this many objects with one value of the tag, more votes change nothing.
+const MAX_VOTES: u32 = 256;
+
+#[derive(Default)]
+pub(super) struct Unions {
+    /// Each with the address and the holder of its object.
+    pending: Vec<(Rc<UnionSite>, u64, u32)>,
+    /// By site and value of the tag.
+    votes: HashMap<(u32, u64), Votes>,
+}
+
+#[derive(Clone, Default)]
+struct Votes {
+    count: u32,
+    /// For each arm, on its own values and on what they point to.
+    arms: Vec<(Verdict, Verdict)>,
+}
+
+impl Votes {
+    fn winner(&self) -> Option<usize> {
+        let sound =
+            || self.arms.iter().enumerate().filter(|(_, (own, _))| own.faults == 0 && own.hits > 0);
+        let score = |(own, pointees): &(Verdict, Verdict)| {
+            (pointees.faults == 0, own.hits, pointees.rank())
+        };
+        sole_leader(sound().map(|(arm, verdicts)| (score(verdicts), arm))).map(|(_, arm)| arm)
+    }
+}
+
+pub(in crate::typing) fn follow(
+    tracer: &mut Tracer<'_>,
+    site: &Rc<UnionSite>,
+    object: Object<'_>,
+    holder: u32,
+) {
+    if let Some(arm) = site.known_arm(tracer.chunks.image, object) {
+        return scan::object(tracer, &arm.pointers, object, holder);
+    }
+    let words = (0..site.size / 8).map(|index| object.word(site.offset + index * 8));
+    let leads_anywhere = words.into_iter().any(|word| tracer.chunks.around(word).is_some());
+    if let Some(address) = object.address.filter(|_| leads_anywhere) {
+        tracer.agenda.unions.pending.push((Rc::clone(site), address, holder));
+    }
+}
+
+/// Whether any were pending.
+pub(super) fn settle(tracer: &mut Tracer<'_>) -> bool {
+    let pending = std::mem::take(&mut tracer.agenda.unions.pending);
+    let chunks = tracer.chunks;
+    let object = |&(_, address, _): &(_, u64, u32)| chunks.object_at(address);
+    for each in &pending {
+        let Some(value) = each.0.tag_in(object(each)) else { continue };
+        let mut votes =
+            tracer.agenda.unions.votes.remove(&(each.0.edge, value)).unwrap_or_default();
+        vote(tracer, &each.0, object(each), &mut votes);
+        tracer.agenda.unions.votes.insert((each.0.edge, value), votes);
+    }
+    for each in &pending {
+        let (site, object) = (&each.0, object(each));
+        let winner = match site.tag_in(object) {
+            Some(value) => tracer.agenda.unions.votes[&(site.edge, value)].winner(),
+            None => {
+                let mut votes = Votes::default();
+                vote(tracer, site, object, &mut votes);
+                votes.winner()
+            }
+        };
+        if let Some(arm) = winner {
+            scan::object(tracer, &site.arms[arm].pointers, object, each.2);
+            continue;
+        }
+        for index in 0..site.size / 8 {
+            if let Some(chunk) = tracer.chunks.starting_at(object.word(site.offset + index * 8)) {
+                tracer.sink.note_untyped(chunk, site.edge);
+            }
+        }
+    }
+    !pending.is_empty()
+}
+
+fn vote(tracer: &mut Tracer<'_>, site: &UnionSite, object: Object<'_>, votes: &mut Votes) {
+    if votes.count == MAX_VOTES {
+        return;
+    }
+    votes.count += 1;
+    votes.arms.resize(site.arms.len(), Default::default());
+    let bytes = object.from(site.offset).bytes;
+    for (arm, (own, pointees)) in site.arms.iter().zip(&mut votes.arms) {
+        *own += judge(tracer, arm.ty, bytes);
+        *pointees += judge_pointees(tracer, arm.ty, bytes);
+    }
+}
