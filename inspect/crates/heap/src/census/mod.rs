@@ -109,43 +109,36 @@ impl CensusTaker {
 
     /// Reads the heap and adds it up.
     pub fn take(&self, source: &Source) -> Result<Census, Error> {
-        self.with_typing(source, |image, typing| {
-            let owners = Owners::select(typing.heap, self.context.as_deref())?;
-            let (mut census, mut ids) = rows::census(image, typing, &owners);
-            let detailed = selection::types(typing, &mut census, &mut ids, &self.detailed)?;
+        self.with_census(source, |typing, owners, Rows { mut census, ids, detailed }| {
             let wanted: Vec<_> = detailed.iter().map(|&row| ids[row]).collect();
-            for (row, seen) in
-                detailed.into_iter().zip(observe::all(image, typing, &owners, &wanted))
-            {
+            for (row, seen) in detailed.into_iter().zip(observe::all(typing, owners, &wanted)) {
                 census.types[row].detail = Some(seen.detail());
             }
-            Ok(census)
+            census
         })
     }
 
     /// Also observes the types that were asked for in detail, or else the largest, for advice.
     pub fn observe(&self, source: &Source) -> Result<(Census, Snapshot), Error> {
-        self.with_typing(source, |image, typing| {
-            let owners = Owners::select(typing.heap, self.context.as_deref())?;
-            let (mut census, mut ids) = rows::census(image, typing, &owners);
-            let detailed = selection::types(typing, &mut census, &mut ids, &self.detailed)?;
+        self.with_census(source, |typing, owners, Rows { census, ids, detailed }| {
             let mut snapshot = Snapshot::default();
             let wanted = if self.detailed.is_empty() {
-                snapshot.contexts = populations::contexts(typing.heap, &owners);
+                snapshot.contexts = populations::contexts(owners);
                 populations::worth_advice(typing, &ids)
             } else {
                 detailed.into_iter().map(|row| ids[row]).collect()
             };
-            let observed = observe::all(image, typing, &owners, &wanted);
-            snapshot.populations = populations::of(image, typing, observed, &self.debug_dirs);
-            Ok((census, snapshot))
+            let observed = observe::all(typing, owners, &wanted);
+            snapshot.populations =
+                populations::of(typing.image, typing, observed, &self.debug_dirs);
+            (census, snapshot)
         })
     }
 
-    fn with_typing<R>(
+    fn with_census<R>(
         &self,
         source: &Source,
-        then: impl FnOnce(&Image, &mut Typing<'_>) -> Result<R, Error>,
+        then: impl FnOnce(&mut Typing<'_>, &Owners<'_>, Rows) -> R,
     ) -> Result<R, Error> {
         let mut image = match source {
             Source::Core(path) => Image::from_core(path, self.binary.as_deref())?,
@@ -155,6 +148,18 @@ impl CensusTaker {
         let progress = self.progress.as_deref().unwrap_or(&|_, _| {});
         let options =
             typing::Options { hints: &self.hints, debug_dirs: &self.debug_dirs, progress };
-        typing::with_typing(&image, &options, |typing| then(&image, typing))?
+        typing::with_typing(&image, &options, |typing| {
+            let owners = Owners::select(typing.heap, self.context.as_deref())?;
+            let (mut census, mut ids) = rows::census(&image, typing, &owners);
+            let detailed = selection::types(typing, &mut census, &mut ids, &self.detailed)?;
+            Ok(then(typing, &owners, Rows { census, ids, detailed }))
+        })?
     }
+}
+
+/// A census, with the type of each of its rows and the rows that were asked for in detail.
+struct Rows {
+    census: Census,
+    ids: Vec<TypeId>,
+    detailed: Vec<usize>,
 }

@@ -60,14 +60,13 @@ pub(super) struct Allocation {
 
 /// One for each of `wanted`, which are identities.
 pub(super) fn all(
-    image: &Image,
     typing: &mut Typing<'_>,
     owners: &Owners<'_>,
     wanted: &[TypeId],
 ) -> Vec<Observed> {
     let mut all: Vec<_> = wanted.iter().map(|&id| Observed::new(typing, id)).collect();
     let typing = &*typing;
-    all.par_iter_mut().for_each(|observed| observed.visit_chunks(image, typing, owners));
+    all.par_iter_mut().for_each(|observed| observed.visit_chunks(typing.image, typing, owners));
     all
 }
 

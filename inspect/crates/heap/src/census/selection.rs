@@ -1,7 +1,7 @@
 //! Finds the contexts and the types that the user has named.
 
 use foldhash::HashMap;
-use slabfit_layout::names::nearest;
+use slabfit_layout::names::{nearest, without_keyword};
 
 use super::result::{Census, TypeCensus};
 use crate::typing::Typing;
@@ -56,9 +56,7 @@ pub(super) fn types(
 ) -> Result<Vec<usize>, Error> {
     let mut rows = Vec::new();
     for name in names {
-        let keywords = ["struct ", "class ", "union "];
-        let name = name.trim();
-        let name = keywords.iter().find_map(|it| name.strip_prefix(it)).unwrap_or(name);
+        let name = without_keyword(name);
         let defined = typing.types.named(name);
         let is_defined =
             |row: usize| defined.iter().any(|&id| typing.types[id].identity == ids[row]);

@@ -47,6 +47,7 @@ pub(crate) struct Options<'a> {
 
 /// The type of every chunk that has one.
 pub(crate) struct Typing<'a> {
+    pub(crate) image: &'a Image,
     pub(crate) heap: &'a Heap,
     pub(crate) types: Types<'a>,
     /// One for each of the heap's chunks.
@@ -114,6 +115,7 @@ pub(crate) fn with_typing<R>(
     let mut undecided = sink.resolved.ties;
     undecided.retain(|&chunk, _| sink.pass.claims[chunk as usize].view().is_none());
     Ok(then(&mut Typing {
+        image,
         heap: &heap,
         types: schema.types,
         claims: sink.pass.claims,

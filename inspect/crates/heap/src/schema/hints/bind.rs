@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use foldhash::HashMap;
-use slabfit_layout::names::{canonical_name, nearest};
+use slabfit_layout::names::{canonical_name, nearest, without_keyword};
 
 use super::file::{Hint, Hints, Says, error_at};
 use super::syntax::Syntax;
@@ -333,13 +333,4 @@ impl Binder<'_, '_> {
         let is_signed = matches!(ty.shape, Shape::Integer { is_signed: true } | Shape::Enum { .. });
         (Formula::Read { record: Box::new(record), field, size: ty.size, is_signed }, id)
     }
-}
-
-fn without_keyword(name: &str) -> &str {
-    let name = name.trim();
-    ["struct ", "class ", "union ", "enum "]
-        .iter()
-        .find_map(|keyword| name.strip_prefix(keyword))
-        .unwrap_or(name)
-        .trim()
 }
