@@ -12,7 +12,9 @@ mod tally;
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::advice::Snapshot;
+use slabfit_binary::program::TypeId;
+
+use super::advice::Snapshot;
 
 use super::Error;
 use super::memory::Image;
@@ -123,7 +125,7 @@ impl CensusTaker {
         self.with_census(source, |typing, owners, Rows { census, ids, detailed }| {
             let mut snapshot = Snapshot::default();
             let wanted = if self.detailed.is_empty() {
-                snapshot.contexts = populations::contexts(owners);
+                snapshot.contexts = populations::contexts(typing.heap, owners);
                 populations::worth_advice(typing, &ids)
             } else {
                 detailed.into_iter().map(|row| ids[row]).collect()
