@@ -46,7 +46,7 @@ pub use coverage::Coverage;
 pub use fit::{Allocator, Cost, Fit, FitError, Usage};
 pub use model::{
     Doubt, Form, Language, Member, ModelError, Origin, Qualifier, Record, RecordBuilder,
-    RecordKind, Role, StructGroup, Target, Type,
+    RecordKind, Role, StructGroup, Target, Type, VirtualMethod,
 };
 pub use names::Suggestion;
 pub use overlap::{Arm, Field, Overlay};

@@ -165,21 +165,6 @@ fn a_typedef_is_guarded_by_its_name() {
 }
 
 #[test]
-fn a_struct_that_cannot_be_compared_is_warned_of() {
-    let folder = Folder::new();
-    for source in [
-        "typedef struct { int a; } *H; struct s { H h; };",
-        "struct s { struct { int a; } *p; };",
-        "struct p { int a; }; struct s { void (*f)(struct p); };",
-    ] {
-        folder.write("s.h", source);
-        folder.run("snapshot s.h s -o base").text();
-        let report = folder.json("check s.h --baseline base --abi");
-        assert!(report["warnings"][0].as_str().unwrap().contains("was not compared"), "{source}");
-    }
-}
-
-#[test]
 fn the_flag_lifts_no_budget_and_an_override_is_noted() {
     let folder = Folder::new();
     folder.write("old.h", "struct s { int a; };");
@@ -295,7 +280,7 @@ fn a_budget_can_exempt_a_type_and_cannot_pass_unchecked() {
 #[test]
 fn format_1_is_checked_as_far_as_it_goes_and_says_so() {
     let folder = with_baseline();
-    let text = folder.read("base").replace("\"slabfit_snapshot\":2", "\"slabfit_snapshot\":1");
+    let text = folder.read("base").replace("\"slabfit_snapshot\":3", "\"slabfit_snapshot\":1");
     folder.write("v1", format!("{}}}", text.split_once(",\n\"declarations\"").unwrap().0));
     edit(&folder, "int a; int b;", "int b; int a;");
     assert_eq!(breaks(&folder, "new.h --baseline v1 --abi").len(), 2);

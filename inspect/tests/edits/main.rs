@@ -3,6 +3,7 @@
 mod abi;
 mod abidiff;
 mod check;
+mod conventions;
 mod diff;
 mod gates;
 mod patch;

@@ -163,7 +163,7 @@ fn damage_is_named_with_its_line() {
     let folder = Folder::new();
     let good = folder.read("relationdata-pg18.v1.snapshot");
     for (from, to, complaint) in [
-        (r#"snapshot":1,"#, r#"snapshot":3,"new":[],"#, "line 1: this snapshot is in format 3"),
+        (r#"snapshot":1,"#, r#"snapshot":4,"new":[],"#, "line 1: this snapshot is in format 4"),
         (
             r#""offset":0}"#,
             r#""ofset":0}"#,

@@ -64,7 +64,9 @@ fn a_copy_is_read_however_it_was_saved_and_anything_else_is_refused() {
     let rows = SLABINFO.splitn(3, '\n').last().unwrap();
     let utf16 = format!("\u{feff}{SLABINFO}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let pasted = format!("$ sudo cat /proc/slabinfo\n\n{}", SLABINFO.replace('\n', "\r\n    "));
-    for saved in [rows.into(), pasted.into_bytes(), utf16] {
+    let mut sorted: Vec<&str> = SLABINFO.lines().collect();
+    sorted.rotate_left(2);
+    for saved in [rows.into(), pasted.into_bytes(), utf16, sorted.join("\n").into_bytes()] {
         assert_eq!(scratch.write("slabinfo", saved).json(&args), expected);
     }
     let damaged = [
@@ -73,6 +75,7 @@ fn a_copy_is_read_however_it_was_saved_and_anything_else_is_refused() {
         (SLABINFO.replace(" 21 ", " 0 "), "`dentry"),
         (SLABINFO.replace(" 21 ", " 4000000000 "), "more objects than fit"),
         (SLABINFO.repeat(2), "more than one listing"),
+        ([rows, SLABINFO].concat(), "more than one listing"),
     ];
     for (saved, cause) in damaged {
         assert_says(&scratch.write("slabinfo", saved).refusal(&args), &[cause]);

@@ -2,57 +2,19 @@
 
 use foldhash::{HashMap, HashSet};
 
+use wildmatch::WildMatch;
+
+use super::breaks::{self, AbiBreak, enumerator_breaks, variants};
 use super::verdict::{Breach, Caveat, Verdict, Violation};
-use crate::bits::Bits;
+use crate::diff::conventions::{self, Unspelled};
 use crate::diff::declaration::{Mentions, address};
-use crate::diff::enums::{enumerator_changes, pair_enums};
+use crate::diff::enums::pair_enums;
 use crate::diff::equivalence::{Equivalence, element, tag};
 use crate::diff::leaves::leaves;
 use crate::diff::spelling::is_spelled_alike;
-use crate::diff::{
-    Declaration, EnumeratorChange, Leaf, MemberChange, NamedRecord, TypeChange, TypeSet, pairing,
-};
-use crate::model::{Form, Member, Origin, Record, Role, Type};
-
-/// How a type breaks an ABI.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "each variant's text covers its fields")]
-pub enum AbiBreak {
-    /// The new build does not have it.
-    Gone,
-    /// An enum has another size, or a record is smaller although nothing in it changed.
-    #[non_exhaustive]
-    Resized { old_size: u64, new_size: u64 },
-    /// A typedef stands for another type. The two are equal, and name a record, if it is a callback
-    /// that passes that record by value and the record has changed.
-    #[non_exhaustive]
-    Redefined { old_type: String, new_type: String },
-    /// It has lost a `member`.
-    #[non_exhaustive]
-    MemberRemoved { member: String },
-    /// A `member` has another offset. Its `followers` are the next members, which moved as far.
-    /// A virtual base has no known offset.
-    #[non_exhaustive]
-    MemberMoved { member: String, from: Option<Bits>, to: Option<Bits>, followers: Vec<String> },
-    /// A `member` has another type. If that is spelled as before, it is given as `inside`, and the
-    /// other two are the part of it that differs. They are equal for a record that is passed by
-    /// value and has changed.
-    #[non_exhaustive]
-    MemberRetyped { member: String, old_type: String, new_type: String, inside: Option<String> },
-    /// A `member` that is no record takes another number of bits.
-    #[non_exhaustive]
-    MemberResized { member: String, from: Bits, to: Bits },
-    /// The elements of the array `member` have another size, so all but the first have moved.
-    #[non_exhaustive]
-    ElementsResized { member: String, old_size: u64, new_size: u64 },
-    /// It has lost an `enumerator`, or a variant.
-    #[non_exhaustive]
-    EnumeratorRemoved { enumerator: String },
-    /// An `enumerator` has another value. Its `followers` are the next, which changed as much.
-    #[non_exhaustive]
-    Renumbered { enumerator: String, from: i128, to: i128, followers: Vec<String> },
-}
+use crate::diff::{ConventionChange, Declaration, Leaf, NamedRecord, TypeChange, TypeSet, pairing};
+use crate::model::{Form, Origin, Role, Type};
+use crate::names::last_segment;
 
 /// Holds the types of a baseline to their ABI. Additions pass if they move nothing.
 ///
@@ -78,16 +40,19 @@ pub enum AbiBreak {
 /// ```
 #[derive(Debug)]
 pub struct AbiGate<'a> {
-    /// By the address of the old one. `None` for one that is gone.
-    records: HashMap<usize, Option<NamedRecord<'a>>>,
+    /// By the address of the old one: none for one that is gone, and several if units differ.
+    records: HashMap<usize, Vec<NamedRecord<'a>>>,
     /// Likewise, but only those that differ.
-    enums: HashMap<usize, Option<&'a Declaration>>,
+    enums: HashMap<usize, Vec<&'a Declaration>>,
+    compares_conventions: bool,
     /// `None` if either build's enums and typedefs are not known.
     mentions: Option<Mentions<'a>>,
     equivalence: Equivalence<'a>,
     /// The types that lead to a record which could not be compared.
     unseen: Vec<&'a str>,
     exempt: HashSet<&'a str>,
+    /// By the name of their type.
+    exempt_parts: HashMap<&'a str, HashSet<String>>,
     /// Pairs of records to compare, and the addresses of all that were ever among them.
     pending: Vec<(NamedRecord<'a>, NamedRecord<'a>)>,
     queued: HashSet<(usize, usize)>,
@@ -101,25 +66,37 @@ impl<'a> AbiGate<'a> {
     pub fn new(old: &TypeSet<'a>, new: &TypeSet<'a>) -> Self {
         let pairs = pairing::pair(old.records(), new.records());
         let equivalence = Equivalence::new(old, new);
-        let present = pairs.same.iter().chain(&pairs.changed).map(|&(old, new)| (old, Some(new)));
-        let all = present.chain(pairs.removed.iter().map(|&old| (old, equivalence.tagged(old))));
-        let records = all.map(|(old, new)| (address(old.record()), new)).collect();
+        let mut records: HashMap<usize, Vec<NamedRecord>> = HashMap::default();
+        let present = pairs.same.into_iter().chain(pairs.changed);
+        let present = present.chain(pairs.kept.into_iter().map(|(new, old)| (old, new)));
+        for (old, new) in present {
+            records.entry(address(old.record())).or_default().push(new);
+        }
+        for old in pairs.removed {
+            records.entry(address(old.record())).or_default().extend(equivalence.tagged(old));
+        }
 
         let declarations = old.all_declarations().zip(new.all_declarations());
-        let mut enums = HashMap::default();
+        let mut enums: HashMap<usize, Vec<&Declaration>> = HashMap::default();
         if let Some((old, new)) = declarations {
             let pairs = pair_enums(old, new);
-            enums.extend(pairs.changed.iter().map(|&(old, new)| (address(old), Some(new))));
-            enums.extend(pairs.removed.iter().map(|&old| (address(old), None)));
+            enums.extend(pairs.removed.iter().map(|&old| (address(old), Vec::new())));
+            for (old, new) in pairs.changed {
+                enums.entry(address(old)).or_default().push(new);
+            }
         }
-        let caveats = Vec::from_iter(declarations.is_none().then_some(Caveat::NoDeclarations));
+        let compares_conventions = !old.lacks_conventions && !new.lacks_conventions;
+        let mut caveats = Vec::from_iter(declarations.is_none().then_some(Caveat::NoDeclarations));
+        caveats.extend((!compares_conventions).then_some(Caveat::NoConventions));
         Self {
             records,
             enums,
+            compares_conventions,
             mentions: declarations.map(|(old, _)| Mentions::new(old)),
             equivalence,
             unseen: Vec::new(),
             exempt: HashSet::default(),
+            exempt_parts: HashMap::default(),
             pending: Vec::new(),
             queued: HashSet::default(),
             reported: HashSet::default(),
@@ -132,19 +109,47 @@ impl<'a> AbiGate<'a> {
         self.exempt.insert(name);
     }
 
+    /// Lets the members, virtual methods and enumerators of `types` change whose names match, with
+    /// `*` and `?` as wildcards. Says whether there are any. What they move is still a breach.
+    pub fn exempt_parts(&mut self, types: &TypeSet<'a>, pattern: &str) -> bool {
+        let mut parts: Vec<(&str, String)> = Vec::new();
+        for each in types.records() {
+            let members = leaves(each.record()).into_iter().map(|leaf| leaf.path().to_owned());
+            let methods = each.record().virtual_methods().iter().map(|it| it.name().to_owned());
+            let variants = variants(each.record()).into_iter().map(|(name, _)| name);
+            parts.extend(members.chain(methods).chain(variants).map(|part| (each.name(), part)));
+        }
+        for each in types.covered_declarations().unwrap_or_default() {
+            let enumerators = each.enumerators().unwrap_or_default();
+            parts.extend(enumerators.iter().map(|(part, _)| (each.name(), part.clone())));
+        }
+        let pattern = WildMatch::new(pattern);
+        parts.retain(|(_, part)| {
+            pattern.matches(part) || pattern.matches(last_segment(part).trim_end_matches(" const"))
+        });
+        let is_found = !parts.is_empty();
+        for (name, part) in parts {
+            self.exempt_parts.entry(name).or_default().insert(part);
+        }
+        is_found
+    }
+
+    fn is_exempt(&self, name: &str, part: &str) -> bool {
+        self.exempt_parts.get(name).is_some_and(|parts| parts.contains(part))
+    }
+
     /// Judges `types`, which are among those of the old build.
     pub fn judge(&mut self, types: &TypeSet<'a>) -> Verdict<'a> {
         for &old in types.records() {
-            let Some(&successor) = self.records.get(&address(old.record())) else { continue };
+            let Some(successors) = self.records.get(&address(old.record())).cloned() else {
+                continue;
+            };
             self.verdict.checks += 1;
-            match successor {
-                Some(new) => self.enqueue(old, new),
-                None => self.report(old.name(), old.record().origin(), AbiBreak::Gone),
+            if successors.is_empty() {
+                self.report(old.name(), old.record().origin(), AbiBreak::Gone);
             }
-            while let Some((old, new)) = self.pending.pop() {
-                self.compare_records(old, new);
-                self.note_unseen(old.name());
-            }
+            successors.into_iter().for_each(|new| self.enqueue(old, new));
+            self.compare_pending();
         }
         if let Some(mentions) = &mut self.mentions {
             let records = types.records().iter().map(|each| each.record());
@@ -152,6 +157,7 @@ impl<'a> AbiGate<'a> {
             for old in mentions.follow(records, types.declarations()) {
                 self.compare_declaration(old);
                 self.note_unseen(old.name());
+                self.compare_pending();
             }
         }
         let mut type_names = std::mem::take(&mut self.unseen);
@@ -161,6 +167,13 @@ impl<'a> AbiGate<'a> {
             self.verdict.caveats.push(Caveat::UnseenRecords { type_names });
         }
         std::mem::take(&mut self.verdict)
+    }
+
+    fn compare_pending(&mut self) {
+        while let Some((old, new)) = self.pending.pop() {
+            self.compare_records(old, new);
+            self.note_unseen(old.name());
+        }
     }
 
     fn note_unseen(&mut self, name: &'a str) {
@@ -176,7 +189,9 @@ impl<'a> AbiGate<'a> {
     }
 
     fn report(&mut self, name: &'a str, origin: Option<&'a Origin>, found: AbiBreak) {
-        if !self.exempt.contains(name) && self.reported.insert((name, found.clone())) {
+        let is_exempt = self.exempt.contains(name)
+            || found.part().is_some_and(|part| self.is_exempt(name, part));
+        if !is_exempt && self.reported.insert((name, found.clone())) {
             self.verdict.breaches.push(Breach { name, origin, violation: Violation::Abi(found) });
         }
     }
@@ -190,23 +205,45 @@ impl<'a> AbiGate<'a> {
             let (old_type, new_type) = (record.to_string(), record.to_string());
             self.report(new.name(), new.origin(), AbiBreak::Redefined { old_type, new_type });
         }
-        match self.enums.get(&address(old)).copied() {
-            None => {}
-            Some(None) => self.report(old.name(), old.origin(), AbiBreak::Gone),
-            Some(Some(new)) => {
-                let [before, after] = [old, new].map(|it| it.enumerators().unwrap_or_default());
-                let mut breaks = enumerator_breaks(before, after);
-                if let Some((old_size, new_size)) = differing(old.size(), new.size()) {
-                    breaks.push(AbiBreak::Resized { old_size, new_size });
-                }
-                breaks.into_iter().for_each(|found| self.report(old.name(), new.origin(), found));
+        if let Some((new, found)) = self.equivalence.unspelled(old) {
+            self.follow(found, new.name(), new.origin());
+        }
+        let Some(successors) = self.enums.get(&address(old)).cloned() else { return };
+        if successors.is_empty() {
+            self.report(old.name(), old.origin(), AbiBreak::Gone);
+        }
+        for new in successors {
+            let [before, after] = [old, new].map(|it| it.enumerators().unwrap_or_default());
+            let mut breaks = enumerator_breaks(before, after, |it| self.is_exempt(old.name(), it));
+            if let Some((old_size, new_size)) = differing(old.size(), new.size()) {
+                breaks.push(AbiBreak::Resized { old_size, new_size });
             }
+            breaks.into_iter().for_each(|found| self.report(old.name(), new.origin(), found));
+        }
+    }
+
+    fn follow(&mut self, found: Unspelled<'a>, name: &'a str, origin: Option<&'a Origin>) {
+        self.report_conventions(found.changes, name, origin);
+        for (old, new) in found.unnamed {
+            self.enqueue(NamedRecord::new(name, old), NamedRecord::new(name, new));
+        }
+    }
+
+    fn report_conventions(
+        &mut self,
+        changes: Vec<ConventionChange>,
+        name: &'a str,
+        origin: Option<&'a Origin>,
+    ) {
+        if self.compares_conventions {
+            changes.into_iter().for_each(|it| self.report(name, origin, AbiBreak::Convention(it)));
         }
     }
 
     fn compare_records(&mut self, old: NamedRecord<'a>, new: NamedRecord<'a>) {
         let change = TypeChange::new(old, new);
-        let mut breaks = enumerator_breaks(&variants(old.record()), &variants(new.record()));
+        let [before, after] = [old, new].map(|each| variants(each.record()));
+        let mut breaks = enumerator_breaks(&before, &after, |it| self.is_exempt(new.name(), it));
         let mut kept = Vec::new();
         for member in change.members() {
             match (member.before(), member.after()) {
@@ -219,15 +256,28 @@ impl<'a> AbiGate<'a> {
             }
         }
         for (before, after) in change.kept_leaves().filter(|(old, new)| old.path() == new.path()) {
-            breaks.extend(self.compare_member(before, after, new));
+            if !self.is_exempt(new.name(), after.path()) {
+                breaks.extend(self.compare_member(before, after, new));
+            }
         }
-        breaks.extend(moves(&kept));
-        breaks.extend(virtual_base_moves(old.record(), new.record()));
+        kept.retain(|member| !self.is_exempt(new.name(), member.latest().path()));
+        breaks.extend(breaks::moves(&kept));
+        breaks.extend(breaks::virtual_base_moves(old.record(), new.record()));
         let (old_size, new_size) = (old.record().size(), new.record().size());
         if breaks.is_empty() && new_size < old_size {
             breaks.push(AbiBreak::Resized { old_size, new_size });
         }
+        // These mostly follow from any other break, and would then only repeat it.
+        if breaks.iter().all(|it| it.part().is_some_and(|part| self.is_exempt(new.name(), part))) {
+            breaks.extend(breaks::realignment(&change));
+            breaks.extend(breaks::tail_takers(&change));
+        }
         breaks.into_iter().for_each(|found| self.report(new.name(), new.record().origin(), found));
+        if self.compares_conventions {
+            let is_alike = |old, new| self.equivalence.mismatch(old, new).is_none();
+            let changes = conventions::of_class(old.record(), new.record(), is_alike);
+            self.report_conventions(changes, new.name(), new.record().origin());
+        }
     }
 
     fn compare_member(
@@ -252,6 +302,8 @@ impl<'a> AbiGate<'a> {
             return Some(AbiBreak::MemberRetyped { member: member(), old_type, new_type, inside });
         }
 
+        let found = Unspelled::of(Some(new.path()), old_type, new_type);
+        self.follow(found, owner.name(), owner.record().origin());
         let ((old_element, is_array), (new_element, _)) = (element(old_type), element(new_type));
         self.compare_inside(old_element, new_element, owner);
         if is_array {
@@ -274,7 +326,7 @@ impl<'a> AbiGate<'a> {
             (Form::Enum { values: old, .. }, Form::Enum { name: None, values: new, .. })
                 if self.mentions.is_none() =>
             {
-                for found in enumerator_breaks(old, new) {
+                for found in enumerator_breaks(old, new, |_| false) {
                     self.report(name, owner.record().origin(), found);
                 }
             }
@@ -285,74 +337,4 @@ impl<'a> AbiGate<'a> {
 
 fn differing<T: PartialEq>(old: Option<T>, new: Option<T>) -> Option<(T, T)> {
     old.zip(new).filter(|(old, new)| old != new)
-}
-
-/// The debug info gives a virtual base no offset. They follow the other members in their order, so
-/// this gives each a rank and a position that change when its offset does.
-fn virtual_bases(record: &Record) -> Vec<(String, (Option<usize>, u64))> {
-    if record.members().iter().all(|member| member.role() != Role::VirtualBase) {
-        return Vec::new();
-    }
-    let leaves = leaves(record);
-    let ends = leaves.iter().filter_map(Leaf::range).map(|range| range.end().bytes_rounded_up());
-    let mut end = ends.max().unwrap_or(0);
-    let bases = leaves.iter().filter(|leaf| leaf.virtual_rank.is_some() && leaf.offset().is_none());
-    let placed = bases.map(|base| {
-        let ty = base.member().ty();
-        let start = end.checked_next_multiple_of(ty.align().unwrap_or(1)).unwrap_or(end);
-        end = start.saturating_add(ty.size().unwrap_or(0));
-        (base.path().to_owned(), (base.virtual_rank, start))
-    });
-    placed.collect()
-}
-
-fn virtual_base_moves(old: &Record, new: &Record) -> impl Iterator<Item = AbiBreak> {
-    let places: HashMap<String, _> = virtual_bases(new).into_iter().collect();
-    let olds = virtual_bases(old).into_iter();
-    let moved = olds.filter(move |(path, place)| places.get(path).is_some_and(|new| new != place));
-    moved.map(|(member, _)| AbiBreak::MemberMoved {
-        member,
-        from: None,
-        to: None,
-        followers: vec![],
-    })
-}
-
-/// A Rust enum's variants as enumerators. The one that holds a niche has no value, and counts as -1.
-fn variants(record: &Record) -> Vec<(String, i128)> {
-    let variants = record.members().iter().filter(|member| member.role() == Role::Variant);
-    let value = |variant: &Member| variant.discriminant().map_or(-1, |bits| bits as i128);
-    variants.map(|each| (each.name().unwrap_or_default().to_owned(), value(each))).collect()
-}
-
-/// Neighbours that moved as far make one break.
-fn moves(kept: &[MemberChange]) -> Vec<AbiBreak> {
-    let mut breaks = Vec::new();
-    for run in kept.chunk_by(|a, b| a.shift_bits().is_some() && a.shift_bits() == b.shift_bits()) {
-        let (from, to) = (run[0].before().and_then(Leaf::offset), run[0].latest().offset());
-        if from != to {
-            let path = |member: &MemberChange| member.latest().path().to_owned();
-            let followers = run[1..].iter().map(path).collect();
-            breaks.push(AbiBreak::MemberMoved { member: path(&run[0]), from, to, followers });
-        }
-    }
-    breaks
-}
-
-fn enumerator_breaks(old: &[(String, i128)], new: &[(String, i128)]) -> Vec<AbiBreak> {
-    let mut breaks = Vec::new();
-    let changes = enumerator_changes(old, new);
-    for run in changes.chunk_by(|a, b| a.shift().is_some() && a.shift() == b.shift()) {
-        let name = |change: &EnumeratorChange| change.name().to_owned();
-        let enumerator = name(&run[0]);
-        match (run[0].before(), run[0].after()) {
-            (Some(from), Some(to)) => {
-                let followers = run[1..].iter().map(name).collect();
-                breaks.push(AbiBreak::Renumbered { enumerator, from, to, followers });
-            }
-            (Some(_), None) => breaks.push(AbiBreak::EnumeratorRemoved { enumerator }),
-            (None, _) => {}
-        }
-    }
-    breaks
 }

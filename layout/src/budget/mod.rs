@@ -20,14 +20,16 @@
 
 mod abi;
 mod baseline;
+mod breaks;
 mod limit;
 mod no_overlap;
 #[cfg(test)]
 mod tests;
 mod verdict;
 
-pub use abi::{AbiBreak, AbiGate};
+pub use abi::AbiGate;
 pub use baseline::Baseline;
+pub use breaks::AbiBreak;
 pub use limit::Limit;
 pub use no_overlap::BudgetError;
 pub use verdict::{Breach, Caveat, Verdict, Violation};

@@ -1,6 +1,6 @@
 //! What judging finds, as values.
 
-use super::abi::AbiBreak;
+use super::breaks::AbiBreak;
 use super::no_overlap::BudgetError;
 use crate::bits::Bits;
 use crate::diff::{ChangeKind, NamedRecord};
@@ -104,8 +104,10 @@ pub enum Caveat<'a> {
     /// The enums and typedefs of one build are not known. So enumerators were compared only for a
     /// member's enum that has no tag, and a typedef behind a pointer only by its name.
     NoDeclarations,
-    /// These types lead to a record whose members are not known, and were not compared: one with no
-    /// name behind a pointer, or one that a callback passes by value and that a build lacks.
+    /// One build is [without conventions](crate::diff::TypeSet::without_conventions).
+    NoConventions,
+    /// These types lead to a record that a callback passes by value and that a build lacks, or to
+    /// one with neither a name nor members. They may have changed unseen, so the rule has not held.
     #[non_exhaustive]
     UnseenRecords { type_names: Vec<&'a str> },
 }

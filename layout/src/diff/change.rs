@@ -1,9 +1,11 @@
 //! What changed in one type, member by member, so that the changes add up to its growth.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use foldhash::{HashMap, HashSet};
 
+use super::conventions::ConventionChange;
 use super::leaves::{Leaf, leaves, leaves_opening};
 use super::member::MemberChange;
 use super::type_set::NamedRecord;
@@ -18,6 +20,8 @@ use crate::model::{Record, RecordKind};
 /// to the change in size.
 #[derive(Debug)]
 pub struct TypeChange<'a> {
+    pub(super) name: Cow<'a, str>,
+    pub(super) conventions: Vec<ConventionChange>,
     old: NamedRecord<'a>,
     new: NamedRecord<'a>,
     old_leaves: Vec<Leaf<'a>>,
@@ -31,7 +35,25 @@ impl<'a> TypeChange<'a> {
         let old_leaves = leaves_opening_new_arms(old.record(), new.record());
         let new_leaves = leaves_opening_new_arms(new.record(), old.record());
         let sources = match_up(&old_leaves, &new_leaves);
-        Self { old, new, old_leaves, new_leaves, sources }
+        Self {
+            name: new.name().into(),
+            conventions: Vec::new(),
+            old,
+            new,
+            old_leaves,
+            new_leaves,
+            sources,
+        }
+    }
+
+    /// That of the new record. One with no name goes by what leads to it, as in `list.head`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What has changed in how it and its members are passed, called and read.
+    pub fn conventions(&self) -> &[ConventionChange] {
+        &self.conventions
     }
 
     /// The record as it was.

@@ -164,8 +164,9 @@ impl<'a> Mentions<'a> {
     }
 }
 
-fn member_types(record: &Record) -> impl Iterator<Item = &Type> {
-    record.members().iter().map(|member| member.ty())
+pub(super) fn member_types(record: &Record) -> impl Iterator<Item = &Type> {
+    let members = record.members().iter().map(|member| member.ty());
+    members.chain(record.virtual_methods().iter().map(|method| method.ty()))
 }
 
 fn push_parts<'a>(ty: &'a Type, parts: &mut Vec<&'a Type>) {
@@ -182,6 +183,34 @@ fn push_parts<'a>(ty: &'a Type, parts: &mut Vec<&'a Type>) {
         }
         Form::Named(_) | Form::Enum { .. } | Form::Declared { .. } => {}
     }
+}
+
+/// The names of the records that the callbacks and methods among these types pass by value.
+pub(super) fn passed_by_value<'a>(
+    mut types: Vec<&'a Type>,
+    all: &'a [Declaration],
+) -> HashSet<&'a str> {
+    let glossary = Glossary::new(all);
+    let (mut seen, mut passed) = (HashSet::default(), Vec::new());
+    while let Some(ty) = types.pop() {
+        if seen.insert(address(ty.form())) {
+            push_parts(ty, &mut types);
+            if let Form::Function { returns, parameters, .. } = ty.form() {
+                passed.extend(parameters.iter().chain([returns]));
+            }
+        }
+    }
+    let mut names = HashSet::default();
+    while let Some(ty) = passed.pop() {
+        match ty.underlying().form() {
+            Form::Declared { name: Some(name), .. } => _ = names.insert(name.as_str()),
+            Form::Named(name) if names.insert(name.as_str()) => {
+                passed.extend(glossary.typedefs(name).map(|(_, ty)| ty));
+            }
+            _ => {}
+        }
+    }
+    names
 }
 
 /// Tells apart equal values that are kept in different places.

@@ -2,15 +2,17 @@
 
 use foldhash::HashMap;
 
+use super::conventions::ConventionChange;
 use super::declaration::{Declaration, Glossary};
 use super::equivalence::tag;
 use super::pairing::{self, Pairs};
 
 /// An enum or a typedef before and after.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct DeclarationChange<'a> {
     pub(crate) old: &'a Declaration,
     pub(crate) new: &'a Declaration,
+    pub(crate) conventions: Vec<ConventionChange>,
 }
 
 impl<'a> DeclarationChange<'a> {
@@ -22,6 +24,11 @@ impl<'a> DeclarationChange<'a> {
     /// As it is.
     pub fn after(&self) -> &'a Declaration {
         self.new
+    }
+
+    /// The conventions that have changed in a typedef.
+    pub fn conventions(&self) -> &[ConventionChange] {
+        &self.conventions
     }
 
     /// The enumerators that were added or renumbered, in their new order, and then the removed.

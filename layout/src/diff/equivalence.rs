@@ -5,6 +5,7 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::conventions::Unspelled;
 use super::declaration::{Declaration, Glossary, address};
 use super::leaves::leaves;
 use super::spelling::{is_spelled_alike, stable_name};
@@ -28,7 +29,7 @@ pub(crate) struct Equivalence<'a> {
     passed_alike: HashMap<(usize, usize), bool>,
     /// The new tags of the records and enums that had only a typedef's name.
     gained_tags: HashSet<&'a str>,
-    /// Whether a comparison met a record whose members matter and are not known.
+    /// Whether a comparison met a record whose members matter, and which a build could describe.
     has_met_unseen: bool,
     depth: usize,
 }
@@ -37,6 +38,9 @@ pub(crate) struct Equivalence<'a> {
 struct Build<'a> {
     glossary: Glossary<'a>,
     records: HashMap<&'a str, Vec<NamedRecord<'a>>>,
+    /// Whether it is in a format that describes no unnamed record behind a pointer, and that left
+    /// out what callbacks pass by value unless it was asked for.
+    is_in_old_format: bool,
 }
 
 /// A type with its typedefs and qualifiers taken off.
@@ -57,7 +61,8 @@ impl<'a> Equivalence<'a> {
                 records.entry(each.name()).or_default().push(*each);
             }
             let declarations = own.all_declarations().or(other.all_declarations());
-            Build { glossary: Glossary::new(declarations.unwrap_or_default()), records }
+            let glossary = Glossary::new(declarations.unwrap_or_default());
+            Build { glossary, records, is_in_old_format: own.lacks_conventions }
         });
         let untagged = old_declarations
             .iter()
@@ -103,6 +108,19 @@ impl<'a> Equivalence<'a> {
                 self.compare_bare(named(meaning), named(new)).is_none()
             });
         namesakes.first().filter(|_| !is_kept).map(|(new, _)| *new)
+    }
+
+    /// The new version of a typedef that is spelled as before, and what lies beyond the spelling.
+    pub(crate) fn unspelled(
+        &self,
+        old: &'a Declaration,
+    ) -> Option<(&'a Declaration, Unspelled<'a>)> {
+        // A record that the typedef names is compared under that name.
+        let meaning = old.aliased().filter(|ty| ty.record().is_none())?;
+        let namesakes = self.new.glossary.typedefs(old.name());
+        let alike = namesakes.filter(|(_, ty)| is_spelled_alike(meaning, ty));
+        let found = alike.map(|(new, ty)| (new, Unspelled::of(None, meaning, ty)));
+        found.min_by_key(|(_, found)| found.changes.len())
     }
 
     /// `None` if they are the same type.
@@ -164,8 +182,9 @@ impl<'a> Equivalence<'a> {
             | (Form::Record(_) | Form::Declared { .. }, Form::Record(_) | Form::Declared { .. })
                 if self.is_named_alike(old, new) =>
             {
-                let is_declared = matches!(old.ty.form(), Form::Declared { .. });
-                self.has_met_unseen |= is_declared && old.tag().is_none() && new.tag().is_none();
+                let is_unnamed = old.tag().is_none() && new.tag().is_none();
+                let lacks = [old, new].map(|it| matches!(it.ty.form(), Form::Declared { .. }));
+                self.note_unseen(lacks.map(|is_lacking| is_lacking && is_unnamed));
                 None
             }
             (Form::Pointer { sigil: a, to: old }, Form::Pointer { sigil: b, to: new })
@@ -200,6 +219,12 @@ impl<'a> Equivalence<'a> {
         inside.and_then(|inside| if is_spelled_alike(old.ty, new.ty) { Some(inside) } else { here })
     }
 
+    /// Takes whether the old build and the new lack the members of a record.
+    fn note_unseen(&mut self, [old, new]: [bool; 2]) {
+        self.has_met_unseen |=
+            (old && !self.old.is_in_old_format) || (new && !self.new.is_in_old_format);
+    }
+
     fn is_named_alike(&self, old: Bare<'a>, new: Bare<'a>) -> bool {
         let has_gained_tag = |tag| match old.tag() {
             Some(typedef) => self.new.tag_behind(typedef) == Some(tag),
@@ -217,7 +242,7 @@ impl<'a> Equivalence<'a> {
             return true;
         };
         if olds.is_empty() || news.is_empty() {
-            self.has_met_unseen = true;
+            self.note_unseen([olds.is_empty(), news.is_empty()]);
             return true;
         }
         olds.iter().all(|old| news.iter().any(|new| self.has_same_members(old, new)))

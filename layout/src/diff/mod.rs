@@ -22,6 +22,7 @@
 //! ```
 
 mod change;
+pub(crate) mod conventions;
 pub(crate) mod declaration;
 pub(crate) mod enums;
 pub(crate) mod equivalence;
@@ -34,14 +35,18 @@ pub(crate) mod spelling;
 pub(crate) mod tests;
 mod type_set;
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 
+use crate::model::Record;
+use conventions::Unspelled;
 use equivalence::Equivalence;
 use foldhash::HashSet;
+use spelling::is_spelled_alike;
 
 pub use change::TypeChange;
-pub use declaration::Declaration;
-pub use declaration::address;
+pub use conventions::ConventionChange;
+pub use declaration::{Declaration, address};
 pub use enums::{DeclarationChange, EnumeratorChange};
 pub use leaves::Leaf;
 pub use member::{Cause, ChangeKind, MemberChange};
@@ -59,22 +64,78 @@ pub struct Diff<'a> {
     removed_enums: Vec<&'a Declaration>,
     changed_typedefs: Vec<DeclarationChange<'a>>,
     has_compared_declarations: bool,
+    has_compared_conventions: bool,
 }
+
+/// The addresses of the pairs of unnamed records that have been compared.
+type Seen = HashSet<(usize, usize)>;
 
 impl<'a> Diff<'a> {
     /// Pairs the types by name, and namesakes by their members, and compares each pair.
     pub fn new(old: &TypeSet<'a>, new: &TypeSet<'a>) -> Self {
         let pairs = pairing::pair(old.records(), new.records());
-        let changed = pairs.changed.into_iter().map(|(old, new)| TypeChange::new(old, new));
-        let mut changed: Vec<TypeChange<'a>> = changed.collect();
-        changed.sort_by_key(|change| Reverse(change.growth().abs()));
-        let (added, removed, unchanged) = (pairs.added, pairs.removed, pairs.kept.len() as u64);
-        let mut diff = Self { changed, added, removed, unchanged, ..Self::default() };
-        diff.has_compared_declarations = diff.compare_declarations(old, new).is_some();
+        let mut diff = Self {
+            added: pairs.added,
+            removed: pairs.removed,
+            has_compared_conventions: !old.lacks_conventions && !new.lacks_conventions,
+            ..Self::default()
+        };
+        let mut seen = HashSet::default();
+        for (old, new) in pairs.changed {
+            diff.compare_records(new.name().into(), (old, new), true, &mut seen);
+        }
+        for (new, old) in pairs.kept {
+            let has_changed = diff.compare_records(new.name().into(), (old, new), false, &mut seen);
+            diff.unchanged += u64::from(!has_changed);
+        }
+        diff.has_compared_declarations = diff.compare_declarations(old, new, &mut seen).is_some();
+        diff.changed.sort_by_key(|change| Reverse(change.growth().abs()));
         diff
     }
 
-    fn compare_declarations(&mut self, old: &TypeSet<'a>, new: &TypeSet<'a>) -> Option<()> {
+    /// Adds the pair if it differs, and says whether it does. Unnamed records inside it follow.
+    fn compare_records(
+        &mut self,
+        name: Cow<'a, str>,
+        (old, new): (NamedRecord<'a>, NamedRecord<'a>),
+        is_laid_out_otherwise: bool,
+        seen: &mut Seen,
+    ) -> bool {
+        let mut change = TypeChange::new(old, new);
+        let mut conventions = conventions::of_class(old.record(), new.record(), is_spelled_alike);
+        for (before, after) in change.kept_leaves() {
+            let path = after.path();
+            let found = Unspelled::of(Some(path), before.member().ty(), after.member().ty());
+            conventions.extend(found.changes);
+            self.compare_unnamed(&found.unnamed, || format!("{name}.{path}"), seen);
+        }
+        conventions.retain(|_| self.has_compared_conventions);
+        let differs = is_laid_out_otherwise || !conventions.is_empty();
+        (change.name, change.conventions) = (name, conventions);
+        self.changed.extend(differs.then_some(change));
+        differs
+    }
+
+    fn compare_unnamed(
+        &mut self,
+        pairs: &[(&'a Record, &'a Record)],
+        name: impl Fn() -> String,
+        seen: &mut Seen,
+    ) {
+        for &(old, new) in pairs {
+            if seen.insert((address(old), address(new))) {
+                let [old, new] = [old, new].map(|record| NamedRecord::new("", record));
+                self.compare_records(name().into(), (old, new), !pairing::is_same(old, new), seen);
+            }
+        }
+    }
+
+    fn compare_declarations(
+        &mut self,
+        old: &TypeSet<'a>,
+        new: &TypeSet<'a>,
+        seen: &mut Seen,
+    ) -> Option<()> {
         // All are paired, so that an enum that a type has ceased to mention is not called removed.
         let pairs = enums::pair_enums(old.all_declarations()?, new.all_declarations()?);
         let (olds, news) = (old.covered_declarations()?, new.covered_declarations()?);
@@ -82,13 +143,24 @@ impl<'a> Diff<'a> {
         let is_covered = |each: &&Declaration| covered.contains(&address(*each));
 
         let changed = pairs.changed.into_iter().filter(|(a, b)| is_covered(a) || is_covered(b));
-        self.changed_enums = changed.map(|(old, new)| DeclarationChange { old, new }).collect();
+        self.changed_enums = changed
+            .map(|(old, new)| DeclarationChange { old, new, conventions: Vec::new() })
+            .collect();
         self.added_enums = pairs.added.into_iter().filter(is_covered).collect();
         self.removed_enums = pairs.removed.into_iter().filter(is_covered).collect();
 
         let mut equivalence = Equivalence::new(old, new);
-        let redefined = |old| Some(DeclarationChange { old, new: equivalence.redefinition(old)? });
-        self.changed_typedefs = olds.into_iter().filter_map(redefined).collect();
+        for old in olds {
+            if let Some(new) = equivalence.redefinition(old) {
+                self.changed_typedefs.push(DeclarationChange { old, new, conventions: Vec::new() });
+            } else if let Some((new, found)) = equivalence.unspelled(old) {
+                self.compare_unnamed(&found.unnamed, || new.name().to_owned(), seen);
+                if self.has_compared_conventions && !found.changes.is_empty() {
+                    let conventions = found.changes;
+                    self.changed_typedefs.push(DeclarationChange { old, new, conventions });
+                }
+            }
+        }
         Some(())
     }
 
@@ -115,6 +187,11 @@ impl<'a> Diff<'a> {
     /// Whether both sets know their build's enums and typedefs. If not, none were compared.
     pub fn has_compared_declarations(&self) -> bool {
         self.has_compared_declarations
+    }
+
+    /// Whether both sets know their [conventions](TypeSet::without_conventions).
+    pub fn has_compared_conventions(&self) -> bool {
+        self.has_compared_conventions
     }
 
     /// The enums whose size or enumerators differ.

@@ -47,7 +47,7 @@ impl<T: Pairable> Pairs<T> {
         if let (&[old], &[new]) = (&old[..], &new[..])
             && !old.is_anonymous()
         {
-            if old.is_same(&new) && is_aligned_alike(old.known_align(), new.known_align()) {
+            if is_same(old, new) {
                 self.same.push((old, new));
                 self.kept.push((new, old));
             } else {
@@ -56,8 +56,10 @@ impl<T: Pairable> Pairs<T> {
             return;
         }
         if !old.is_empty() && !new.is_empty() {
+            let all_old = old.clone();
             (old, new) = self.take_same(&old, &new);
             while self.take_alike(&mut old, &mut new) {}
+            self.take_variants(&all_old, &mut new);
         }
         self.removed.extend(old);
         self.added.extend(new);
@@ -100,6 +102,25 @@ impl<T: Pairable> Pairs<T> {
         (untaken(old_left.iter().map(|each| each.ty), &is_taken), unpaired)
     }
 
+    /// A type can change in one unit and stay as it was in another. So a new type that is left over
+    /// is a version of an old one of its name, if that is much like it.
+    fn take_variants(&mut self, old: &[T], new: &mut Vec<T>) {
+        let mut is_taken = vec![false; new.len()];
+        for (from, to) in candidates(old, new) {
+            let (before, after) = (old[from], new[to]);
+            // The numbers in a name such as `{closure#1}` tell different types apart.
+            let is_namesake = before.name() == after.name() && !after.name().contains('#');
+            if !is_taken[to]
+                && is_namesake
+                && before.profile().likeness(&after.profile()).is_close()
+            {
+                self.changed.push((before, after));
+                is_taken[to] = true;
+            }
+        }
+        *new = untaken(new.iter().copied(), &is_taken);
+    }
+
     /// Whether it found any pair. Those that are left may find theirs in another round.
     fn take_alike(&mut self, old: &mut Vec<T>, new: &mut Vec<T>) -> bool {
         let candidates = candidates(old, new);
@@ -114,6 +135,10 @@ impl<T: Pairable> Pairs<T> {
         *new = untaken(new.iter().copied(), &is_new_taken);
         !candidates.is_empty()
     }
+}
+
+pub(super) fn is_same<T: Pairable>(old: T, new: T) -> bool {
+    old.is_same(&new) && is_aligned_alike(old.known_align(), new.known_align())
 }
 
 fn untaken<T>(types: impl Iterator<Item = T>, is_taken: &[bool]) -> Vec<T> {

@@ -59,6 +59,13 @@ pub(super) struct Likeness {
     percent_of_details: usize,
 }
 
+impl Likeness {
+    /// Whether two namesakes are so alike that they are hardly unrelated types.
+    pub(super) fn is_close(self) -> bool {
+        self.percent_of_names > 50 || (self.is_in_same_file && self.percent_of_names > 0)
+    }
+}
+
 impl Profile {
     fn new<'a, D: Hash>(parts: impl Iterator<Item = (&'a str, D)>, at: Option<&Origin>) -> Self {
         let (mut names, mut details): (Vec<u64>, Vec<u64>) =

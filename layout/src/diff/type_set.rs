@@ -1,7 +1,7 @@
 //! The types of one build, borrowed from wherever they are kept.
 
 use super::address;
-use super::declaration::{Declaration, Mentions};
+use super::declaration::{Declaration, Mentions, member_types, passed_by_value};
 use crate::model::Record;
 
 /// A record with the name that it is known by, which may be that of a typedef.
@@ -34,6 +34,7 @@ pub struct TypeSet<'a> {
     records: Vec<NamedRecord<'a>>,
     declarations: Vec<&'a Declaration>,
     all_declarations: Option<&'a [Declaration]>,
+    pub(crate) lacks_conventions: bool,
 }
 
 impl<'a> TypeSet<'a> {
@@ -52,6 +53,22 @@ impl<'a> TypeSet<'a> {
         self.all_declarations = Some(all);
         self.declarations = picked.into_iter().collect();
         self
+    }
+
+    /// Says that the build's description has no conventions, no virtual methods and nothing of an
+    /// unnamed record behind a pointer, so that none of those can be compared.
+    pub fn without_conventions(mut self) -> Self {
+        self.lacks_conventions = true;
+        self
+    }
+
+    /// The names of the records that its callbacks and virtual methods take or return by value.
+    pub fn passed_by_value(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let members = self.records.iter().flat_map(|each| member_types(each.record));
+        let aliased =
+            self.covered_declarations().into_iter().flatten().filter_map(Declaration::aliased);
+        passed_by_value(members.chain(aliased).collect(), self.all_declarations.unwrap_or_default())
+            .into_iter()
     }
 
     /// The enums and typedefs that were picked.

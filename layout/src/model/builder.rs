@@ -2,6 +2,7 @@
 
 use super::language::Language;
 use super::member::{Member, Role};
+use super::method::VirtualMethod;
 use super::origin::Origin;
 use super::record::{Doubt, Record, RecordKind};
 use super::target::Target;
@@ -62,6 +63,8 @@ impl RecordBuilder {
             doubt_if_changed: None,
             has_guessed_microsoft_bitfields: false,
             has_reusable_tail: false,
+            is_passed_by_reference: false,
+            virtual_methods: Vec::new(),
             own_align: 1,
             first_free: Bits::ZERO,
             depth: 0,
@@ -83,6 +86,7 @@ impl RecordBuilder {
         let record = Record {
             name: original.name.clone(),
             origin: original.origin.clone(),
+            virtual_methods: original.virtual_methods.clone(),
             members,
             ..*original
         };
@@ -132,6 +136,18 @@ impl RecordBuilder {
     /// as a constructor. A derived class may then use its tail padding.
     pub fn reusable_tail(mut self) -> Self {
         self.record.has_reusable_tail = true;
+        self
+    }
+
+    /// Sets whether a C++ class [is passed by reference](Record::is_passed_by_reference).
+    pub fn passed_by_reference(mut self, is_so: bool) -> Self {
+        self.record.is_passed_by_reference = is_so;
+        self
+    }
+
+    /// Sets the virtual methods that a C++ class declares.
+    pub fn virtual_methods(mut self, methods: Vec<VirtualMethod>) -> Self {
+        self.record.virtual_methods = methods;
         self
     }
 
@@ -213,7 +229,9 @@ fn summarise(record: &mut Record) -> Result<(), ModelError> {
     let shown_in_place = members.iter().filter_map(Member::record_in_place);
     record.inline_members = shown_in_place.map(|inner| inner.inline_members).sum();
     record.inline_members += members.len() as u64;
-    record.depth = members.iter().map(|member| member.ty.depth()).max().unwrap_or(0);
+    let types = members.iter().map(Member::ty);
+    let types = types.chain(record.virtual_methods.iter().map(VirtualMethod::ty));
+    record.depth = types.map(|ty| ty.depth()).max().unwrap_or(0);
     record.holds_pointer = members.iter().any(|member| member.ty.holds_pointer());
     record.holds_union =
         record.kind == RecordKind::Union || nested().any(|(_, inner)| inner.holds_union);

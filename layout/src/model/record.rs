@@ -5,6 +5,7 @@ use std::fmt;
 use super::builder::{ModelError, RecordBuilder};
 use super::language::Language;
 use super::member::Member;
+use super::method::VirtualMethod;
 use super::origin::Origin;
 use super::target::Target;
 use crate::bits::Bits;
@@ -113,6 +114,8 @@ pub struct Record {
     pub(crate) doubt_if_changed: Option<Doubt>,
     pub(super) has_guessed_microsoft_bitfields: bool,
     pub(super) has_reusable_tail: bool,
+    pub(super) is_passed_by_reference: bool,
+    pub(super) virtual_methods: Vec<VirtualMethod>,
     /// An alignment that the record asks for itself, beyond what its members need.
     pub(crate) own_align: u64,
     /// Where members may start, after the bases and the vtable pointer.
@@ -125,7 +128,7 @@ pub struct Record {
     pub(crate) has_virtual_base: bool,
     pub(crate) has_vtable: bool,
     /// Known not to be plain old data, as stated or by its members.
-    pub(super) is_never_plain: bool,
+    pub(crate) is_never_plain: bool,
     pub(crate) holds_empty_class: bool,
     pub(crate) has_flexible_tail: bool,
     /// Nothing inside but empty classes.
@@ -210,6 +213,17 @@ impl Record {
     /// Whether it was built with a [reusable tail](RecordBuilder::reusable_tail).
     pub fn has_reusable_tail(&self) -> bool {
         self.has_reusable_tail
+    }
+
+    /// Whether C++ passes and returns it through a hidden pointer, as it does a class that has a
+    /// destructor, a copy constructor or a virtual table.
+    pub fn is_passed_by_reference(&self) -> bool {
+        self.is_passed_by_reference
+    }
+
+    /// The virtual methods that it declares itself, in that order.
+    pub fn virtual_methods(&self) -> &[VirtualMethod] {
+        &self.virtual_methods
     }
 
     /// Whether it has a size but no members to explain it, as a transparent union or a struct of

@@ -9,18 +9,20 @@ use super::record::{Record, RecordKind};
 #[derive(Clone, Debug)]
 pub struct Type(Arc<Parts>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Parts {
     form: Form,
     size: Option<u64>,
     align: Option<u64>,
+    convention: Option<Box<str>>,
     depth: u32,
     spelling_length: u32,
 }
 
 /// How a [`Type`] is put together.
 ///
-/// What lies behind a pointer is only named, never described, so types form no cycles.
+/// What lies behind a pointer is only named, so types form no cycles. A record with no name cannot
+/// be part of one, and is described there too.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's text covers its fields")]
@@ -29,7 +31,7 @@ pub enum Form {
     Named(String),
     /// An enumeration without payloads. Only an unnamed one lists its `values`.
     Enum { name: Option<String>, language: Language, values: Vec<(String, i128)> },
-    /// A struct, class, union or Rust enum held by value.
+    /// A struct, class, union or Rust enum held by value, or one with no name.
     Record(Arc<Record>),
     /// A record behind a pointer, or one whose definition is missing.
     Declared { kind: RecordKind, name: Option<String>, language: Language },
@@ -94,7 +96,14 @@ impl Type {
             }
         }
         let align = align.filter(|align| align.is_power_of_two());
-        Self(Arc::new(Parts { form, size, align, depth: depth + 1, spelling_length }))
+        Self(Arc::new(Parts {
+            form,
+            size,
+            align,
+            convention: None,
+            depth: depth + 1,
+            spelling_length,
+        }))
     }
 
     /// A type with no parts, such as `int`.
@@ -110,6 +119,20 @@ impl Type {
         };
         let align = self.align();
         Self::new(Form::Array { of: self, count }, size, align)
+    }
+
+    /// Sets the [convention](Self::convention).
+    pub fn with_convention(mut self, convention: Option<&str>) -> Self {
+        if convention != self.convention() {
+            Arc::make_mut(&mut self.0).convention = convention.map(Box::from);
+        }
+        self
+    }
+
+    /// A scalar's byte order or a function's calling convention, if that is not the target's own.
+    /// The type's spelling leaves it out.
+    pub fn convention(&self) -> Option<&str> {
+        self.0.convention.as_deref()
     }
 
     /// How the type is put together.

@@ -61,8 +61,12 @@ impl<'a> Lowerer<'a> {
                 let [element, _, count] = raw.groups().next().unwrap_or_default();
                 self.lower(element, by_value)?.array(Some(count.into()))
             }
-            Kind::Struct if by_value => self.record(raw, RecordKind::Struct, name)?,
-            Kind::Union if by_value => self.record(raw, RecordKind::Union, name)?,
+            Kind::Struct if by_value || name.is_none() => {
+                self.record(raw, RecordKind::Struct, name)?
+            }
+            Kind::Union if by_value || name.is_none() => {
+                self.record(raw, RecordKind::Union, name)?
+            }
             Kind::Union => declared(RecordKind::Union, name),
             Kind::Forward if raw.flag => declared(RecordKind::Union, name),
             Kind::Struct | Kind::Forward => declared(RecordKind::Struct, name),

@@ -65,6 +65,9 @@ impl Digests {
                 (member.name(), self.ty(member.ty())).hash(&mut hasher);
             }
         }
+        for method in record.virtual_methods().iter().filter(|method| method.slot().is_some()) {
+            (method.name(), method.slot()).hash(&mut hasher);
+        }
         self.records.insert(Arc::as_ptr(record), hasher.finish());
         hasher.finish()
     }
@@ -91,6 +94,8 @@ impl Digests {
             }
             _ => 0,
         };
+        let digest =
+            ty.convention().map_or(digest, |convention| state.hash_one((digest, convention)));
         self.types.insert(address, digest);
         digest
     }

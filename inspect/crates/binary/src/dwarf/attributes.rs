@@ -23,7 +23,7 @@ pub(super) enum Field {
     Encoding,
     /// Marks an array as a SIMD vector.
     Vector,
-    /// Marks a base class as virtual.
+    /// Marks a base class or a method as virtual.
     Virtuality,
     /// Marks a C function type as having a list of parameters.
     Prototyped,
@@ -33,8 +33,8 @@ pub(super) enum Field {
     Discriminant,
     /// Whether a member is public.
     Accessibility,
-    /// Marks a method as `= default` or `= delete`.
-    Unwritten,
+    /// Says where a method is `= default`.
+    Defaulted,
     /// The class of a member pointer.
     Class,
     /// The entry that this one completes or stands in for.
@@ -56,6 +56,12 @@ impl Field {
     pub(super) const STRING_BASE: Self = Self::LowerBound;
     pub(super) const SPLIT_NAME: Self = Self::Counterpart;
     pub(super) const SPLIT_ID: Self = Self::Signature;
+
+    // So are these, which keeps every decoded entry small.
+    pub(super) const DELETED: Self = Self::Vector;
+    pub(super) const CALLING_CONVENTION: Self = Self::Encoding;
+    pub(super) const BYTE_ORDER: Self = Self::LowerBound;
+    pub(super) const VTABLE_SLOT: Self = Self::Location;
 
     pub(super) const COUNT: usize = Self::Ignored as usize + 1;
 
@@ -104,7 +110,11 @@ impl Field {
             gimli::DW_AT_const_value | gimli::DW_AT_GNU_template_name => Self::Value,
             gimli::DW_AT_discr_value => Self::Discriminant,
             gimli::DW_AT_accessibility => Self::Accessibility,
-            gimli::DW_AT_defaulted | gimli::DW_AT_deleted => Self::Unwritten,
+            gimli::DW_AT_defaulted => Self::Defaulted,
+            gimli::DW_AT_deleted => Self::DELETED,
+            gimli::DW_AT_calling_convention => Self::CALLING_CONVENTION,
+            gimli::DW_AT_endianity => Self::BYTE_ORDER,
+            gimli::DW_AT_vtable_elem_location => Self::VTABLE_SLOT,
             gimli::DW_AT_containing_type => Self::Class,
             gimli::DW_AT_specification | gimli::DW_AT_abstract_origin => Self::Counterpart,
             gimli::DW_AT_signature => Self::Signature,

@@ -3,7 +3,8 @@
 //! A kernel describes each struct hundreds of times. A fingerprint covers all that the model will
 //! hold but its source position: names, sizes, offsets, and the types held by value. What is behind
 //! a pointer counts by name only, which ends the recursion and makes a declaration there equal to
-//! a definition. Name and position would be no identity, because `#ifdef` variants share them.
+//! a definition. A record with no name counts there by its own members, whose types count by name.
+//! Name and position would be no identity, because `#ifdef` variants share them.
 
 use std::hash::BuildHasher;
 
@@ -22,6 +23,8 @@ use super::{Fault, MAX_DEPTH};
 pub(super) enum Use {
     ByValue,
     ByName,
+    /// Around another type. Its members do not count even if it has no name, as they may be of that type.
+    AsScope,
 }
 
 /// Marks an entry whose fingerprint is being computed, or failed to be.
@@ -58,7 +61,7 @@ impl Memo {
             UNFINISHED
         };
         if id.unit == self.home_unit {
-            self.home.entry(u64::from(id.offset) << 1 | usage as u64).or_insert_with(unfinished)
+            self.home.entry(u64::from(id.offset) << 2 | usage as u64).or_insert_with(unfinished)
         } else {
             self.others.entry((id, usage)).or_insert_with(unfinished)
         }
@@ -106,6 +109,15 @@ impl Hash {
     }
 }
 
+impl Node<'_> {
+    /// Whether it defines a record that can be told from others only by its members.
+    pub(super) fn is_unnamed_c_record(&self) -> bool {
+        let entry = &self.entry;
+        let is_unnamed = !entry.has(Field::Name) && !entry.has(Field::Counterpart);
+        is_unnamed && entry.defines_record() && self.unit.language.has_c_declarations()
+    }
+}
+
 impl<'a> Navigator<'a> {
     pub(super) fn fingerprint(&mut self, id: EntryId, usage: Use) -> Result<u64, Fault> {
         self.remembered(id, usage, 0)
@@ -146,7 +158,7 @@ impl<'a> Navigator<'a> {
         } else {
             entry.tag
         };
-        let mut hash = Hash(u64::from(tag.0) << 1 | usage as u64);
+        let mut hash = Hash(u64::from(tag.0) << 2 | usage as u64);
         if let (Use::ByValue, Some(dialect)) = (usage, unit.dialect()) {
             hash.add(dialect);
         }
@@ -161,7 +173,8 @@ impl<'a> Navigator<'a> {
             | gimli::DW_TAG_enumeration_type
             | gimli::DW_TAG_typedef => {
                 self.add_qualified_name(&mut hash, &node, depth)?;
-                if usage == Use::ByName {
+                let is_described = usage == Use::ByName && node.is_unnamed_c_record();
+                if usage != Use::ByValue && !is_described {
                     return Ok(hash);
                 }
                 if !entry.has(Field::Name) {
@@ -187,11 +200,15 @@ impl<'a> Navigator<'a> {
             _ => {}
         }
         hash.add_fields(unit, entry, &[Field::ByteSize, Field::Alignment, Field::Declaration]);
-        hash.add_fields(unit, entry, &[Field::Encoding, Field::Vector, Field::Prototyped]);
+        hash.add_fields(
+            unit,
+            entry,
+            &[Field::Encoding, Field::Vector, Field::Prototyped, Field::BYTE_ORDER],
+        );
         hash.add(self.referred(unit, entry, Field::Type, inner_usage, depth)?);
         let is_named_enum = tag == gimli::DW_TAG_enumeration_type && entry.has(Field::Name);
         if entry.has_children && !is_named_enum && (entry.defines_record() || !is_record(tag)) {
-            self.add_children(&mut hash, unit, entry, depth)?;
+            self.add_children(&mut hash, unit, entry, usage, depth)?;
         }
         Ok(hash)
     }
@@ -214,7 +231,7 @@ impl<'a> Navigator<'a> {
             None => hash.add_name(&named.unit, &named.entry)?,
         }
         if let Some(scope) = declared.scope() {
-            hash.add(self.remembered(scope, Use::ByName, depth)?);
+            hash.add(self.remembered(scope, Use::AsScope, depth)?);
         }
         Ok(())
     }
@@ -224,6 +241,7 @@ impl<'a> Navigator<'a> {
         hash: &mut Hash,
         unit: &Unit<'a>,
         parent: &Entry,
+        usage: Use,
         depth: usize,
     ) -> Result<(), Fault> {
         const PLACE: [Field; 2] = [Field::Location, Field::Alignment];
@@ -239,7 +257,7 @@ impl<'a> Navigator<'a> {
                     if child.has(Field::BitSize) || child.has(Field::DataBitOffset) {
                         hash.add_fields(unit, child, &BITS);
                     }
-                    hash.add(self.referred(unit, child, Field::Type, Use::ByValue, depth)?);
+                    hash.add(self.referred(unit, child, Field::Type, usage, depth)?);
                 }
                 gimli::DW_TAG_formal_parameter => {
                     hash.add(self.referred(unit, child, Field::Type, Use::ByName, depth)?);
@@ -257,7 +275,7 @@ impl<'a> Navigator<'a> {
                 }
                 gimli::DW_TAG_variant_part | gimli::DW_TAG_variant if depth <= MAX_DEPTH => {
                     hash.add_fields(unit, child, &[Field::Discriminant]);
-                    self.add_children(hash, unit, child, depth + 1)?;
+                    self.add_children(hash, unit, child, usage, depth + 1)?;
                 }
                 gimli::DW_TAG_unspecified_parameters => {}
                 _ => continue,

@@ -292,8 +292,9 @@ impl Table {
         let mut name = Hash(digest.name_key);
         name.add(u64::from(shape.tag.0) << 48);
         // Behind a pointer these count by their name alone.
-        let by_name =
-            if super::outline::is_type(shape.tag) { name.0.max(UNFINISHED + 1) } else { UNKNOWN };
+        let is_named =
+            super::outline::is_type(shape.tag) && (shape.has_name || !shape.defines_record);
+        let by_name = if is_named { name.0.max(UNFINISHED + 1) } else { UNKNOWN };
         let first_child = self.child_types.len() as u32;
         self.indexes[offset as usize] = self.types.len() as u32;
         self.types.push(TypeSlot {

@@ -78,12 +78,15 @@ impl Slabinfo {
 /// Lines before the first cache, such as a shell's prompt, are passed over. After it, a line that
 /// is no cache is an error, so that none is lost.
 fn parse(text: &str) -> Result<Vec<Cache>, String> {
-    let mut caches = Vec::new();
+    let mut caches: Vec<Cache> = Vec::new();
+    // Sorting a listing puts its heading among the rows, so only a repeated name shows a second.
+    let mut before_heading = 0;
     for (line, number) in text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).zip(1..) {
         let line = line.trim();
         match row(line) {
             _ if line.starts_with('#') => {}
-            _ if line.starts_with("slabinfo - version") && !caches.is_empty() => {
+            _ if line.starts_with("slabinfo - version") => before_heading = caches.len(),
+            Some(cache) if caches[..before_heading].iter().any(|it| it.name == cache.name) => {
                 return Err("it holds more than one listing".to_owned());
             }
             Some(cache) => caches.push(cache),
@@ -95,6 +98,9 @@ fn parse(text: &str) -> Result<Vec<Cache>, String> {
                 ));
             }
         }
+    }
+    if text.matches("slabinfo - version").count() > 1 {
+        return Err("it holds more than one listing".to_owned());
     }
     // The file counts in pages, and does not say how large they are.
     let holds_objects =

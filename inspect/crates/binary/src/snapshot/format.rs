@@ -1,13 +1,16 @@
 //! The entries of a snapshot. A file in any format must open in every later release.
 //!
-//! Format 2 only adds keys to format 1, and each that is left out means what it did there.
+//! Each format only adds keys to the one before. That a key is left out says nothing in a format
+//! that lacks it.
 
 use serde::{Deserialize, Serialize};
 use slabfit_layout::{Language, Origin, Qualifier, RecordKind, Role, Target};
 
 use crate::catalog::Platform;
 
-pub(super) const VERSION: u64 = 2;
+pub(super) const VERSION: u64 = 3;
+/// The first format that has conventions and virtual methods.
+pub(crate) const WITH_CONVENTIONS: u64 = 3;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -103,12 +106,25 @@ pub(super) struct RecordEntry {
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) reusable_tail: bool,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) passed_by_reference: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(super) target: Option<TargetEntry>,
     // The writer gives these lines of their own.
     #[serde(default, skip_serializing)]
     pub(super) source: Source,
     #[serde(skip_serializing)]
     pub(super) members: Vec<MemberEntry>,
+    #[serde(default, skip_serializing)]
+    pub(super) virtual_methods: Vec<MethodEntry>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct MethodEntry {
+    pub(super) name: String,
+    pub(super) r#type: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) slot: Option<u64>,
 }
 
 /// Kept apart from the layout, because a new comment in the source changes it.
@@ -195,6 +211,8 @@ pub(super) struct TypeEntry {
     pub(super) parameters: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) variadic: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) convention: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) values: Vec<(String, i128)>,
     #[serde(default, skip_serializing_if = "is_default")]

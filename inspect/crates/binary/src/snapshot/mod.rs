@@ -8,4 +8,5 @@ mod format;
 mod read;
 mod write;
 
+pub(crate) use format::WITH_CONVENTIONS;
 pub(crate) use read::{read, text_of};

@@ -6,7 +6,7 @@ use std::path::Path;
 use foldhash::HashMap;
 use serde::Deserialize;
 use slabfit_layout::diff::Declaration;
-use slabfit_layout::{Bits, Form, Language, Member, Record, Type, names};
+use slabfit_layout::{Bits, Form, Language, Member, Record, Type, VirtualMethod, names};
 
 use super::format::{
     DeclarationEntry, File, FormName, MemberEntry, RecordEntry, TargetEntry, TypeEntry, VERSION,
@@ -199,7 +199,8 @@ impl<'a> Builder<'a> {
         };
         let ty = match slot {
             Slot::Record(entry) => self.record(entry, depth + 1)?.into(),
-            Slot::Type(entry) => Type::new(self.form(entry, depth + 1)?, entry.size, entry.align),
+            Slot::Type(entry) => Type::new(self.form(entry, depth + 1)?, entry.size, entry.align)
+                .with_convention(entry.convention.as_deref()),
             _ => return Err(fault(id, format!("`{id}` contains itself"))),
         };
         if ty.depth() > MAX_DEPTH {
@@ -251,7 +252,12 @@ impl<'a> Builder<'a> {
                 _ => member,
             });
         }
+        let methods = entry.virtual_methods.iter().map(|method| {
+            Ok(VirtualMethod::new(&method.name, self.ty(&method.r#type, depth)?, method.slot))
+        });
         record
+            .passed_by_reference(entry.passed_by_reference)
+            .virtual_methods(methods.collect::<Result<_, _>>()?)
             .build(entry.size)
             .map_err(|error| fault(id, format!("`{id}` is impossible: {error}")))
     }

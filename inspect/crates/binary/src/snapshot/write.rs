@@ -7,11 +7,13 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::Serialize;
 use slabfit_layout::diff::Declaration;
-use slabfit_layout::{Bits, Doubt, Form, Language, Member, Origin, Record, Role, Target, Type};
+use slabfit_layout::{
+    Bits, Doubt, Form, Language, Member, Origin, Record, Role, Target, Type, VirtualMethod,
+};
 
 use super::format::{
-    DeclarationEntry, DefinitionEntry, FormName, Input, MemberEntry, RecordEntry, Source,
-    TypeEntry, VERSION, Word,
+    DeclarationEntry, DefinitionEntry, FormName, Input, MemberEntry, MethodEntry, RecordEntry,
+    Source, TypeEntry, VERSION, Word,
 };
 use crate::catalog::Platform;
 use crate::catalog::selection::Selection;
@@ -20,12 +22,13 @@ use crate::catalog::selection::Selection;
 const MAX_ID_CHARACTERS: usize = 160;
 
 impl Selection<'_> {
-    /// The text of a snapshot of these types, with all that they hold or mention.
+    /// The text of a snapshot of these types, with all that they hold, mention or pass by value.
     ///
     /// The directories that they were compiled in are stored relative to `root` where they are
     /// below it, so that every checkout of a project gives the same text.
     pub fn to_snapshot(&self, root: Option<&Path>) -> String {
-        let (catalog, kept) = (self.catalog, &self.definitions);
+        let whole = self.with_what_is_passed();
+        let (catalog, kept) = (self.catalog, &whole.definitions);
         let target = kept.first().map_or(Target::X86_64, |first| first.record.target());
         let mut writer = Writer { target, root, tables: Tables::default() };
         let definitions = kept.iter().map(|definition| {
@@ -51,7 +54,7 @@ impl Selection<'_> {
             incomplete: catalog.is_incomplete,
             warnings: catalog.warnings.clone(),
         });
-        let declarations = self.types().covered_declarations().map(|covered| {
+        let declarations = whole.types().covered_declarations().map(|covered| {
             let entries = covered.into_iter().map(|each| writer.declaration_lines(each));
             format!(",\n\"declarations\":{}", list(entries, "  "))
         });
@@ -89,6 +92,10 @@ fn record_lines(entry: RecordEntry) -> String {
     text.pop();
     if entry.source != Source::default() {
         text += &format!(",\n   \"source\":{}", json(&entry.source));
+    }
+    if !entry.virtual_methods.is_empty() {
+        let methods = list(entry.virtual_methods.iter().map(json), "    ");
+        text += &format!(",\n   \"virtual_methods\":{methods}");
     }
     format!("{text},\n   \"members\":{}}}", list(entry.members.iter().map(json), "    "))
 }
@@ -164,10 +171,16 @@ impl Writer<'_> {
             size: record.size(),
             align: record.stated_align(),
             reusable_tail: record.has_reusable_tail(),
+            passed_by_reference: record.is_passed_by_reference(),
             guess_alignment: has_guessed_alignment(record),
             target: (record.target() != self.target).then(|| record.target().into()),
             source: Source { member_lines, ..self.source(record.origin()) },
             members: record.members().iter().map(|member| self.member(member, label)).collect(),
+            virtual_methods: record
+                .virtual_methods()
+                .iter()
+                .map(|it| self.method(it, label))
+                .collect(),
         };
         let wanted = || match record.name() {
             Some(name) => format!("{} {name}", record.kind().word()),
@@ -176,6 +189,14 @@ impl Writer<'_> {
         let id = intern(&mut self.tables.records, &mut self.tables.claims, entry, wanted);
         self.tables.seen.insert(address, id.clone());
         id
+    }
+
+    fn method(&mut self, method: &VirtualMethod, owner: &str) -> MethodEntry {
+        MethodEntry {
+            name: method.name().to_owned(),
+            r#type: self.ty(method.ty(), owner),
+            slot: method.slot(),
+        }
     }
 
     fn member(&mut self, member: &Member, owner: &str) -> MemberEntry {
@@ -207,7 +228,12 @@ impl Writer<'_> {
         if let Some(id) = self.tables.seen.get(&address) {
             return id.clone();
         }
-        let entry = TypeEntry { size: ty.size(), align: ty.align(), ..self.form(ty.form(), owner) };
+        let entry = TypeEntry {
+            size: ty.size(),
+            align: ty.align(),
+            convention: ty.convention().map(str::to_owned),
+            ..self.form(ty.form(), owner)
+        };
         let wanted = || match (ty.form(), ty.to_string()) {
             (_, spelling) if spelling.contains("{...}") => format!("{spelling} of {owner}"),
             (Form::Declared { .. } | Form::Named(_) | Form::Enum { .. }, spelling)

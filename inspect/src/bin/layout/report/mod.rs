@@ -1,6 +1,7 @@
 //! The report on one type, and the wording that its parts share.
 
 mod awaits;
+pub(crate) mod conventions;
 pub(crate) mod fit;
 mod members;
 pub(crate) mod order;

@@ -213,9 +213,31 @@ impl<'a> Selection<'a> {
         }
     }
 
+    /// Also the records that its callbacks pass by value, whose members are part of their ABI.
+    pub(crate) fn with_what_is_passed(&self) -> Self {
+        let mut whole = self.clone();
+        loop {
+            let (count, passed) =
+                (whole.definitions.len(), HashSet::from_iter(whole.types().passed_by_value()));
+            let all = self.catalog.definitions.iter();
+            whole.definitions.extend(all.filter(|each| passed.contains(each.name())));
+            in_catalog_order(&mut whole.definitions);
+            if whole.definitions.len() == count {
+                return whole;
+            }
+        }
+    }
+
     /// The selection as diffs and budgets take it.
     pub fn types(&self) -> TypeSet<'a> {
-        let types: TypeSet = self.definitions.iter().copied().collect();
+        let mut types: TypeSet = self.definitions.iter().copied().collect();
+        if self
+            .catalog
+            .snapshot_format
+            .is_some_and(|format| format < crate::snapshot::WITH_CONVENTIONS)
+        {
+            types = types.without_conventions();
+        }
         match self.catalog.declarations() {
             Some(all) => types.with_declarations(all, self.declarations.iter().copied()),
             None => types,

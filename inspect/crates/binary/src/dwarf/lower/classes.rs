@@ -1,9 +1,10 @@
-//! What the layout of a C++ class depends on besides its members.
+//! What the layout and the ABI of a C++ class depend on besides its members.
 
-use slabfit_layout::Form;
+use slabfit_layout::{Form, Member, Role, Type, VirtualMethod};
 
 use super::Lowerer;
-use super::types::Parts;
+use super::records::constant_location;
+use super::types::{Parts, convention};
 use crate::dwarf::attributes::Field;
 use crate::dwarf::entry::{Children, Entry};
 use crate::dwarf::fingerprint::Use;
@@ -61,7 +62,6 @@ impl<'a> Lowerer<'a> {
         is_cpp11: bool,
     ) -> Result<bool, Fault> {
         let unit = &class.unit;
-        let stem = |name: Option<&'a [u8]>| name?.split(|&byte| byte == b'<').next();
         let Some(name) = stem(unit.bytes(method, Field::Name)?) else { return Ok(false) };
         let is_constructor = Some(name) == stem(unit.bytes(&class.entry, Field::Name)?);
         let is_assignment = name == b"operator=";
@@ -81,7 +81,9 @@ impl<'a> Lowerer<'a> {
         }
         Ok(match build.compiler {
             _ if is_cpp11 && parameters == Parameters::Other => false,
-            _ if method.flag(Field::Unwritten) => is_constructor && build.is_cpp20,
+            _ if method.flag(Field::Defaulted) || method.flag(Field::DELETED) => {
+                is_constructor && build.is_cpp20
+            }
             Compiler::Gcc(7..) => true,
             // Others do not mark `= default`, but have no code for a method that does nothing.
             _ => {
@@ -89,6 +91,82 @@ impl<'a> Lowerer<'a> {
                     || unit.defines_method(unit.id(method))
             }
         })
+    }
+
+    /// Whether the class is not trivial for the purpose of calls. Only clang says so outright.
+    pub(super) fn is_passed_by_reference(
+        &mut self,
+        class: &Node<'a>,
+        members: &[Member],
+    ) -> Result<bool, Fault> {
+        if let Some(convention) = class.entry.number(Field::CALLING_CONVENTION) {
+            return Ok(convention == u64::from(gimli::DW_CC_pass_by_reference.0));
+        }
+        let passes_it_on = |member: &Member| {
+            let mut ty = member.ty().underlying();
+            while let Form::Array { of, .. } = ty.form() {
+                ty = of.underlying();
+            }
+            // gcc leaves out only the classes that have a virtual table.
+            matches!(member.role(), Role::Vtable | Role::VirtualBase)
+                || matches!(ty.form(), Form::Declared { .. })
+                || ty.record().is_some_and(|inner| inner.is_passed_by_reference())
+        };
+        if members.iter().any(passes_it_on) {
+            return Ok(true);
+        }
+        let unit = &class.unit;
+        let class_name = stem(unit.bytes(&class.entry, Field::Name)?);
+        let (mut has_deleted_copy, mut has_copy) = (false, false);
+        let mut children = Children::of(&class.entry);
+        while let Some(method) = children.next(&unit.entries)? {
+            if method.tag != gimli::DW_TAG_subprogram || method.flag(Field::Artificial) {
+                continue;
+            }
+            // A template's instance has its arguments in its name, and is no copy constructor.
+            let name = unit.bytes(method, Field::Name)?.unwrap_or_default();
+            let copies = Some(name) == class_name
+                && matches!(
+                    self.parameters(class, method)?,
+                    Parameters::Copied | Parameters::Moved
+                );
+            let is_deleted = method.flag(Field::DELETED);
+            let is_defaulted =
+                method.number(Field::Defaulted) == Some(gimli::DW_DEFAULTED_in_class.0.into());
+            if (copies || name.starts_with(b"~")) && !is_deleted && !is_defaulted {
+                return Ok(true);
+            }
+            has_deleted_copy |= copies && is_deleted;
+            has_copy |= copies && !is_deleted;
+        }
+        Ok(has_deleted_copy && !has_copy)
+    }
+
+    /// `None` unless the program declares the method, and it is virtual.
+    pub(super) fn virtual_method(
+        &mut self,
+        class: &Node<'a>,
+        method: &Entry,
+    ) -> Result<Option<VirtualMethod>, Fault> {
+        if !method.flag(Field::Virtuality) || method.flag(Field::Artificial) {
+            return Ok(None);
+        }
+        let unit = &class.unit;
+        let mut name = unit.text(method, Field::Name)?.unwrap_or_default().into_owned();
+        let slot = unit.entries.block(method, Field::VTABLE_SLOT).and_then(constant_location);
+        let slot = slot.filter(|_| !name.starts_with('~'));
+        let mut children = Children::of(method);
+        if let Some(this) = children.next(&unit.entries)? {
+            let this = self.lower(unit.reference(this, Field::Type)?, Use::ByName)?;
+            if let Form::Pointer { to, .. } = this.unqualified().form()
+                && let Form::Qualified { qualifier, .. } = to.form()
+            {
+                name = format!("{name} {}", qualifier.keyword());
+            }
+        }
+        let node = Node { unit: unit.clone(), entry: method.clone() };
+        let ty = Type::new(self.function(&node)?, None, None);
+        Ok(Some(VirtualMethod::new(name, ty.with_convention(convention(&node).as_deref()), slot)))
     }
 
     fn parameters(&mut self, class: &Node<'a>, method: &Entry) -> Result<Parameters, Fault> {
@@ -179,6 +257,10 @@ impl<'a> Lowerer<'a> {
         }
         Ok(Some(if part_count > 1 { found.max(Inheritance::Multiple) } else { found }))
     }
+}
+
+fn stem(name: Option<&[u8]>) -> Option<&[u8]> {
+    name?.split(|&byte| byte == b'<').next()
 }
 
 fn access(class: &Node<'_>, member: &Entry) -> gimli::DwAccess {

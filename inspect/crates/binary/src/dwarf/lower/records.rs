@@ -21,6 +21,13 @@ impl<'a> Lowerer<'a> {
             gimli::DW_TAG_class_type => RecordKind::Class,
             _ => RecordKind::Struct,
         };
+        // A record with no name is described even behind a pointer, as nothing else leads to it.
+        if usage == Use::ByName
+            && node.is_unnamed_c_record()
+            && let Ok(whole) = self.lower(Some(node.id()), Use::ByValue)
+        {
+            return Ok(whole);
+        }
         let size = entry
             .number(Field::ByteSize)
             .filter(|_| usage == Use::ByValue && entry.defines_record());
@@ -43,7 +50,7 @@ impl<'a> Lowerer<'a> {
             ));
         };
 
-        let mut members = Vec::new();
+        let (mut members, mut methods) = (Vec::new(), Vec::new());
         let mut children = Children::of(entry);
         while let Some(child) = children.next(&unit.entries)? {
             match child.tag {
@@ -52,6 +59,7 @@ impl<'a> Lowerer<'a> {
                 gimli::DW_TAG_member | gimli::DW_TAG_inheritance => {
                     members.push(self.member(unit, child, kind)?)
                 }
+                gimli::DW_TAG_subprogram => methods.extend(self.virtual_method(node, child)?),
                 gimli::DW_TAG_variant_part if unit.language == Language::Rust => {
                     kind = RecordKind::Enum;
                     self.add_variants(unit, child, &mut members)?;
@@ -92,7 +100,13 @@ impl<'a> Lowerer<'a> {
         if self.is_assumed {
             target = target.with_unknown_rules();
         }
-        let mut builder = Record::builder(kind, target).language(unit.language).members(members);
+        let is_by_reference =
+            unit.language == Language::Cpp && self.is_passed_by_reference(node, &members)?;
+        let mut builder = Record::builder(kind, target)
+            .language(unit.language)
+            .members(members)
+            .passed_by_reference(is_by_reference)
+            .virtual_methods(methods);
         if unit.language == Language::Cpp && self.is_never_plain(node)? {
             builder = builder.reusable_tail();
         }
@@ -276,7 +290,7 @@ fn bit_offset(unit: &Unit<'_>, entry: &Entry, ty: &Type) -> Option<u64> {
 }
 
 /// DWARF 2 gives every offset as an expression that adds a constant.
-fn constant_location(expression: &[u8]) -> Option<u64> {
+pub(super) fn constant_location(expression: &[u8]) -> Option<u64> {
     let mut input = EndianSlice::new(expression, LittleEndian);
     let operation = gimli::DwOp(input.read_u8().ok()?);
     let constant = input.read_uleb128().ok()?;

@@ -93,11 +93,8 @@ impl<'a> Lowerer<'a> {
             }
             _ => self.scalar(node)?,
         };
-        Ok(Type::new(
-            form,
-            size,
-            entry.number(Field::Alignment).filter(|&align| align > 0).or(align),
-        ))
+        let align = entry.number(Field::Alignment).filter(|&align| align > 0).or(align);
+        Ok(Type::new(form, size, align).with_convention(convention(node).as_deref()))
     }
 
     fn qualified(
@@ -166,7 +163,7 @@ impl<'a> Lowerer<'a> {
         Ok((Form::Named(name), Some(size), Some(align)))
     }
 
-    fn function(&mut self, node: &Node<'a>) -> Result<Form, Fault> {
+    pub(super) fn function(&mut self, node: &Node<'a>) -> Result<Form, Fault> {
         let (mut parameters, mut variadic) = (Vec::new(), false);
         let mut children = Children::of(&node.entry);
         while let Some(child) = children.next(&node.unit.entries)? {
@@ -248,6 +245,35 @@ impl<'a> Lowerer<'a> {
 }
 
 pub(super) type Parts = (Form, Option<u64>, Option<u64>);
+
+/// A function's calling convention or a scalar's byte order, unless it is the usual one.
+pub(super) fn convention(node: &Node<'_>) -> Option<String> {
+    /// LLVM's, which count up from 0xc0.
+    const NAMES: [&str; 12] = [
+        "vectorcall",
+        "ms_abi",
+        "sysv_abi",
+        "aapcs",
+        "aapcs-vfp",
+        "intel_ocl_bicc",
+        "spir_function",
+        "opencl_kernel",
+        "swiftcall",
+        "preserve_most",
+        "preserve_all",
+        "regcall",
+    ];
+    let entry = &node.entry;
+    if matches!(entry.tag, gimli::DW_TAG_subroutine_type | gimli::DW_TAG_subprogram) {
+        let code = entry.number(Field::CALLING_CONVENTION).filter(|&code| code > 1)?;
+        let name = NAMES.get(code.wrapping_sub(0xc0) as usize).map(|name| (*name).to_owned());
+        return Some(format!("calling convention {}", name.unwrap_or(format!("{code:#x}"))));
+    }
+    let is_big = entry.number(Field::BYTE_ORDER).filter(|&order| order > 0)?
+        == u64::from(gimli::DW_END_big.0);
+    let name = if is_big { "big-endian order" } else { "little-endian order" };
+    (is_big != node.unit.entries.is_big_endian).then(|| name.to_owned())
+}
 
 pub(super) fn enumerators(node: &Node<'_>) -> Result<Vec<(String, i128)>, Fault> {
     let (entries, mut values) = (&node.unit.entries, Vec::new());

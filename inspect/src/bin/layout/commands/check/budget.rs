@@ -13,7 +13,7 @@ const LATEST_VERSION: u64 = 1;
 const DEFAULT_CACHE_LINE: NonZeroU64 = NonZeroU64::new(64).unwrap();
 const FILE_KEYS: [&str; 7] =
     ["version", "baseline", "cache_line", "abi", "path", "exclude_path", "types"];
-const TYPE_KEYS: [&str; 10] = [
+const TYPE_KEYS: [&str; 11] = [
     "max_size",
     "max_padding",
     "max_cache_lines",
@@ -22,6 +22,7 @@ const TYPE_KEYS: [&str; 10] = [
     "no_overlap",
     "no_growth",
     "abi",
+    "abi_exempt",
     "path",
     "exclude_path",
 ];
@@ -42,6 +43,8 @@ pub(super) struct Budget {
     /// If not stated, growth is a breach whenever there is a baseline and no ABI to keep.
     pub(super) no_growth: Option<(bool, Place)>,
     pub(super) abi: Option<(bool, Place)>,
+    /// The members, methods and enumerators that may change although the types keep their ABI.
+    pub(super) abi_exempt: Vec<PlacedText>,
     /// Whether `--abi` added it. It then lifts nothing that the file's budgets imply.
     pub(super) is_from_flag: bool,
 }
@@ -56,6 +59,7 @@ impl Budget {
             rules,
             no_growth: None,
             abi: None,
+            abi_exempt: Vec::new(),
             is_from_flag: false,
         }
     }
@@ -148,12 +152,17 @@ fn budget(entry: &Entry, line_size: NonZeroU64, tail: Option<u64>) -> anyhow::Re
         bail!(tail.error("`tail` counts only towards `max_bytes`, which this budget lacks"));
     }
     let tail = entry.optional("tail", Entry::number)?.or(tail);
+    let abi_exempt = entry.optional("abi_exempt", Entry::texts)?.unwrap_or_default();
     let mut budget = Budget {
         types: entry.key(),
         paths: paths(entry)?,
         rules: Vec::new(),
         no_growth: entry.optional("no_growth", switch)?,
-        abi: entry.optional("abi", switch)?,
+        // Only a type that is held to its ABI can have a part that is not.
+        abi: entry
+            .optional("abi", switch)?
+            .or(abi_exempt.first().map(|it| (true, it.place.clone()))),
+        abi_exempt,
         is_from_flag: false,
     };
     for value in &entry.entries()? {

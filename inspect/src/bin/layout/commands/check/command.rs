@@ -36,7 +36,8 @@ A budget file:
   max_padding = 8
   max_cache_lines = 2
 
-Exits with 0 within budget, 1 on a breach, and 2 if a budget matches no type.";
+Exits with 0 within budget, 1 on a breach, and 2 if a budget matches no type or a type
+cannot be compared.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

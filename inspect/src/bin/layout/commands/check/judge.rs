@@ -1,10 +1,9 @@
 //! Gives each rule of a budget file its types, and ties what is found to the rule's line.
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use slabfit_binary::Catalog;
 use slabfit_layout::budget::{AbiGate, Baseline, Breach, Caveat, Limit, Verdict};
-use slabfit_layout::diff::address;
-use slabfit_layout::diff::{NamedRecord, TypeSet};
+use slabfit_layout::diff::{NamedRecord, TypeSet, address};
 
 use super::budget::{Budget, BudgetFile, Rule};
 use super::scope::{Scope, Scopes};
@@ -43,7 +42,7 @@ pub(super) fn judge<'a>(
     let scopes = Scopes::new(catalog, baseline, file, paths)?;
     let builds = baseline.map(|old| [old, catalog].map(Catalog::types));
     let growth = builds.as_ref().map(|[old, new]| Baseline::new(old, new));
-    let mut gate = None;
+    let (mut gate, mut uncompared) = (None, Vec::new());
     let mut outcome = Outcome { type_count: scopes.type_count(), ..Outcome::default() };
     for scope in scopes.all() {
         let budget = scope.budget;
@@ -63,12 +62,23 @@ pub(super) fn judge<'a>(
             outcome.vanished.extend(old.into_iter().filter(|old| growth.has_vanished(*old)));
         }
         if let (Some((true, place)), Some([old, new])) = (&budget.abi, &builds) {
-            let gate = gate.get_or_insert_with(|| abi_gate(old, new, &scopes));
+            let gate = match &mut gate {
+                Some(gate) => gate,
+                None => gate.insert(abi_gate(old, new, &scopes)?),
+            };
             let verdict = gate.judge(&scopes.held_to_abi(scope));
             outcome.add(&verdict, "abi", place);
-            verdict.caveats().iter().for_each(|caveat| outcome.warn(wording::caveat(caveat)));
+            for caveat in verdict.caveats() {
+                match caveat {
+                    Caveat::UnseenRecords { .. } => uncompared.push(wording::caveat(caveat)),
+                    _ => outcome.warn(wording::caveat(caveat)),
+                }
+            }
         }
     }
+    // A breach is a verdict whatever else is unknown, but a pass is none.
+    ensure!(uncompared.is_empty() || !outcome.findings.is_empty(), uncompared.join("\n"));
+    uncompared.into_iter().for_each(|warning| outcome.warn(warning));
     outcome.warn_of_vanished();
     let rules = file.budgets.iter().flat_map(|budget| &budget.rules);
     let priced = rules.filter_map(|rule| match rule.limit {
@@ -79,10 +89,24 @@ pub(super) fn judge<'a>(
     Ok(outcome)
 }
 
-fn abi_gate<'a>(old: &TypeSet<'a>, new: &TypeSet<'a>, scopes: &Scopes<'a, '_>) -> AbiGate<'a> {
+fn abi_gate<'a>(
+    old: &TypeSet<'a>,
+    new: &TypeSet<'a>,
+    scopes: &Scopes<'a, '_>,
+) -> anyhow::Result<AbiGate<'a>> {
     let mut gate = AbiGate::new(old, new);
     scopes.exempt_from_abi().into_iter().for_each(|name| gate.exempt(name));
-    gate
+    for scope in scopes.all() {
+        for part in &scope.budget.abi_exempt {
+            if scope.types().map(|types| gate.exempt_parts(&types, &part.text)) == [false; 2] {
+                let (types, name) = (&scope.budget.types.text, &part.text);
+                bail!(part.place.error(format!(
+                    "`{types}` has no member, virtual method or enumerator `{name}`"
+                )));
+            }
+        }
+    }
+    Ok(gate)
 }
 
 /// A budget that cannot fail is a mistake, unless it is there to lift another.

@@ -32,6 +32,13 @@ fn addresses(selection: &Selection) -> impl Iterator<Item = Address> {
     records.chain(selection.declarations().iter().map(|each| address(*each)))
 }
 
+impl<'a> Scope<'a, '_> {
+    /// In the baseline and in the input.
+    pub(super) fn types(&self) -> [TypeSet<'a>; 2] {
+        [self.old.types(), self.new.types()]
+    }
+}
+
 impl<'a, 'b> Scopes<'a, 'b> {
     pub(super) fn new(
         catalog: &'a Catalog,

@@ -6,6 +6,7 @@ use slabfit_layout::diff::{ChangeKind, NamedRecord};
 
 use crate::nearest;
 use crate::render::text::{amount, bytes_and_bits, counted, grouped, listed};
+use crate::report::conventions;
 
 /// A longer list ends in a count of the rest.
 const MAX_NAMED: usize = 5;
@@ -139,6 +140,14 @@ fn abi_break(found: &AbiBreak) -> String {
         AbiBreak::Renumbered { enumerator, from, to, followers, .. } => {
             format!("renumbered {enumerator} from {from} to {to}{}", pushing(followers))
         }
+        AbiBreak::Realigned { from, to, .. } => format!("went from an alignment of {from} to {to}"),
+        AbiBreak::TailTaken { member, array: Some(array), .. } => {
+            format!("put {member} after {array}, an array that may run on past its length")
+        }
+        AbiBreak::TailTaken { member, .. } => {
+            format!("put {member} in its tail padding, where a derived class has members")
+        }
+        AbiBreak::Convention(change) => conventions::described(change),
         other => format!("{other:?}"),
     }
 }
@@ -146,21 +155,21 @@ fn abi_break(found: &AbiBreak) -> String {
 /// For JSON: the kind of a break of the ABI, and the member or enumerator that it is about.
 pub(super) fn abi_change_and_member(violation: &Violation) -> (Option<&'static str>, Option<&str>) {
     let Violation::Abi(found) = violation else { return (None, None) };
-    let (change, member) = match found {
-        AbiBreak::Gone => ("gone", None),
-        AbiBreak::Resized { .. } => ("resized", None),
-        AbiBreak::Redefined { .. } => ("retyped", None),
-        AbiBreak::MemberRemoved { member, .. } => ("removed", Some(member)),
-        AbiBreak::MemberMoved { member, .. } => ("moved", Some(member)),
-        AbiBreak::MemberRetyped { member, .. } => ("retyped", Some(member)),
-        AbiBreak::MemberResized { member, .. } | AbiBreak::ElementsResized { member, .. } => {
-            ("resized", Some(member))
-        }
-        AbiBreak::EnumeratorRemoved { enumerator, .. } => ("removed", Some(enumerator)),
-        AbiBreak::Renumbered { enumerator, .. } => ("renumbered", Some(enumerator)),
+    let change = match found {
+        AbiBreak::Gone => "gone",
+        AbiBreak::Resized { .. }
+        | AbiBreak::MemberResized { .. }
+        | AbiBreak::ElementsResized { .. } => "resized",
+        AbiBreak::Redefined { .. } | AbiBreak::MemberRetyped { .. } => "retyped",
+        AbiBreak::MemberRemoved { .. } | AbiBreak::EnumeratorRemoved { .. } => "removed",
+        AbiBreak::MemberMoved { .. } => "moved",
+        AbiBreak::Renumbered { .. } => "renumbered",
+        AbiBreak::Realigned { .. } => "realigned",
+        AbiBreak::TailTaken { .. } => "tail",
+        AbiBreak::Convention(change) => conventions::kind(change),
         _ => return (None, None),
     };
-    (Some(change), member.map(String::as_str))
+    (Some(change), found.part())
 }
 
 pub(super) fn caveat(caveat: &Caveat) -> String {
@@ -177,11 +186,11 @@ pub(super) fn caveat(caveat: &Caveat) -> String {
              its length in bytes as `tail`"
         ),
         Caveat::UnseenRecords { type_names, .. } => format!(
-            "a struct that is reached from {} was not compared: it is behind a pointer and has no \
-             tag, or a callback passes it by value and one input lacks it. Give it a tag, and have \
-             it in the baseline",
+            "{} could not be compared: a callback or a method there passes a struct by value that \
+             one input does not define. Have that struct in both, or exempt the member with `abi_exempt`",
             few(type_names.iter().map(|&name| name.to_owned()).collect())
         ),
+        Caveat::NoConventions => conventions::NOT_RECORDED.to_owned(),
         Caveat::NoDeclarations => "a snapshot in format 1 has no enums or typedefs, so the check cannot \
             compare enumerators (but for those of a member's enum without a tag), nor a callback or \
             other type that is named by a typedef behind a pointer. Take the snapshot again"

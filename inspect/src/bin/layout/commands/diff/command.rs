@@ -58,6 +58,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     if !diff.has_compared_declarations() {
         render::warning(NO_DECLARATIONS);
     }
+    if !diff.has_compared_conventions() {
+        render::warning(crate::report::conventions::NOT_RECORDED);
+    }
     let allocators = args.allocators.chosen(Some(new))?;
     let setting = Setting {
         mismatches: allocators::warn(new, &allocators),

@@ -5,6 +5,7 @@ use slabfit_layout::diff::{Declaration, DeclarationChange, Diff, EnumeratorChang
 use super::report::SHORTEST_RUN;
 use crate::render::text::{counted, grouped};
 use crate::render::{Column, Document, Table, Tone};
+use crate::report::conventions;
 
 /// Nothing, if they are as they were.
 pub(super) fn summary(diff: &Diff) -> Vec<String> {
@@ -42,6 +43,11 @@ pub(super) fn write(document: &mut Document, diff: &Diff) {
         }
         document.title("Typedefs changed");
         document.table(table);
+        for change in diff.changed_typedefs() {
+            for convention in change.conventions().iter().map(conventions::described) {
+                document.line(format!("{} {convention}.", change.after().name()));
+            }
+        }
     }
 }
 

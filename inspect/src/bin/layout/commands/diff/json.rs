@@ -3,10 +3,13 @@
 use serde::Serialize;
 use slabfit_binary::Catalog;
 use slabfit_layout::Bits;
-use slabfit_layout::diff::{ChangeKind, DeclarationChange, Diff, Leaf, MemberChange, TypeChange};
+use slabfit_layout::diff::{
+    ChangeKind, ConventionChange, DeclarationChange, Diff, Leaf, MemberChange, TypeChange,
+};
 
 use super::declarations::{change_name, meaning};
 use super::{Setting, new_overlaps};
+use crate::report::conventions;
 
 #[derive(Serialize)]
 pub(super) struct Report<'a> {
@@ -15,6 +18,7 @@ pub(super) struct Report<'a> {
     added: Vec<&'a str>,
     removed: Vec<&'a str>,
     unchanged_count: u64,
+    conventions_compared: bool,
     enums_compared: bool,
     changed_enums: Vec<ChangedEnum<'a>>,
     added_enums: Vec<&'a str>,
@@ -44,6 +48,14 @@ struct ChangedTypedef<'a> {
     name: &'a str,
     old_type: String,
     new_type: String,
+    conventions: Vec<Convention<'a>>,
+}
+
+#[derive(Serialize)]
+struct Convention<'a> {
+    change: &'static str,
+    member: Option<&'a str>,
+    message: String,
 }
 
 #[derive(Serialize)]
@@ -54,6 +66,7 @@ struct Changed<'a> {
     old_align: Option<u64>,
     new_align: Option<u64>,
     members: Vec<Member<'a>>,
+    conventions: Vec<Convention<'a>>,
     /// With each member's `growth_bits`, these two add up to the change in size.
     shared_growth_bits: i128,
     padding_growth_bits: i128,
@@ -111,6 +124,7 @@ impl<'a> Report<'a> {
             name: change.after().name(),
             old_type: meaning(change.before()),
             new_type: meaning(change.after()),
+            conventions: change.conventions().iter().map(convention).collect(),
         });
         Self {
             incomplete: setting.is_incomplete,
@@ -118,6 +132,7 @@ impl<'a> Report<'a> {
             added: diff.added().iter().map(|definition| definition.name()).collect(),
             removed: diff.removed().iter().map(|definition| definition.name()).collect(),
             unchanged_count: diff.unchanged_count(),
+            conventions_compared: diff.has_compared_conventions(),
             enums_compared: diff.has_compared_declarations(),
             changed_enums: diff.changed_enums().iter().map(changed_enum).collect(),
             added_enums: diff.added_enums().iter().map(|each| each.name()).collect(),
@@ -129,6 +144,14 @@ impl<'a> Report<'a> {
                 .chain(&setting.mismatches)
                 .collect(),
         }
+    }
+}
+
+fn convention(change: &ConventionChange) -> Convention<'_> {
+    Convention {
+        change: conventions::kind(change),
+        member: change.member(),
+        message: conventions::described(change),
     }
 }
 
@@ -159,7 +182,8 @@ fn changed<'a>(change: &'a TypeChange<'a>, setting: &Setting) -> Changed<'a> {
     });
     let members = change.members().into_iter();
     Changed {
-        name: change.after().name(),
+        name: change.name(),
+        conventions: change.conventions().iter().map(convention).collect(),
         old_size: old.size(),
         new_size: new.size(),
         old_align: old.align(),

@@ -19,7 +19,7 @@ pub(super) fn sizes(changes: &[TypeChange], setting: &Setting) -> Figure {
         let bar = |change: &TypeChange| {
             let [before, after] =
                 [change.before(), change.after()].map(|each| measure(each.record()));
-            Some(Bar { label: change.after().name().to_owned(), before: before?, after: after? })
+            Some(Bar { label: change.name().to_owned(), before: before?, after: after? })
         };
         Panel { title, bars: changes.iter().take(MAX_BARS).filter_map(bar).collect() }
     };

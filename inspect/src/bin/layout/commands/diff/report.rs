@@ -8,6 +8,7 @@ use slabfit_layout::{Bits, Fit};
 use super::{Setting, declarations, new_overlaps};
 use crate::render::text::{bytes_and_bits, counted, grouped, listed, signed};
 use crate::render::{Column, Document, Table, Tone};
+use crate::report::conventions;
 
 /// Neighbours that were only pushed along take one row, once there are this many.
 pub(super) const SHORTEST_RUN: usize = 3;
@@ -88,13 +89,8 @@ fn summary(changes: &[TypeChange], setting: &Setting) -> Table {
         }
         let [old, new] =
             [change.before(), change.after()].map(|each| grouped(each.record().size()));
-        let cells = vec![
-            change.after().name().to_owned(),
-            old,
-            new,
-            signed(change.growth()),
-            notes.join("; "),
-        ];
+        let cells =
+            vec![change.name().to_owned(), old, new, signed(change.growth()), notes.join("; ")];
         table.toned_row(tone(change.growth()), cells);
     }
     table
@@ -109,8 +105,7 @@ fn sizes(definitions: &[NamedRecord]) -> Table {
 }
 
 fn write_change(document: &mut Document, change: &TypeChange, setting: &Setting) {
-    let (name, old, new) =
-        (change.after().name(), change.before().record(), change.after().record());
+    let (name, old, new) = (change.name(), change.before().record(), change.after().record());
     document.title(match change.growth() {
         0 => format!("{name}: still {}", counted(new.size(), "byte")),
         growth => format!(
@@ -127,6 +122,9 @@ fn write_change(document: &mut Document, change: &TypeChange, setting: &Setting)
     let mut lines: Vec<String> = members.iter().filter_map(cause).collect();
     lines.extend(
         change.align_change().map(|(old, new)| format!("Its alignment goes from {old} to {new}.")),
+    );
+    lines.extend(
+        change.conventions().iter().map(|it| format!("It {}.", conventions::described(it))),
     );
     lines.extend(setting.crossings(change).iter().map(|(old, new)| crossing(old, new)));
     if change.growth() != 0 && setting.lacks_tail(change) {
