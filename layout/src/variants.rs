@@ -15,6 +15,26 @@ pub struct Boxing<'a> {
 }
 
 impl<'a> Boxing<'a> {
+    /// For a Rust enum, what boxing its largest variant would make of it, if that is smaller.
+    pub fn of_largest_variant(record: &'a Record) -> Option<Self> {
+        if record.kind() != RecordKind::Enum || record.is_future() {
+            return None;
+        }
+        let variants: Vec<&Member> =
+            record.members().iter().filter(|member| member.role() == Role::Variant).collect();
+        let sizes: Vec<u64> = variants.iter().map(|it| payload_size(it)).collect::<Option<_>>()?;
+        let largest = (0..sizes.len()).max_by_key(|&index| sizes[index])?;
+        let payload = Record::builder(RecordKind::Struct, record.target())
+            .member(Member::new("__0", boxed("_", record.target())));
+        let mut edited: Vec<Member> = variants.iter().copied().cloned().collect();
+        edited[largest].ty = payload.place().ok()?.into();
+
+        let rules = EnumRules::of(record);
+        let edited = rules.lay_out(&edited).ok()?;
+        let (size, is_estimate) = (edited.size(), rules.is_estimate(&edited));
+        (size < record.size()).then_some(Self { variant: variants[largest], size, is_estimate })
+    }
+
     /// The variant that is boxed.
     pub fn variant(&self) -> &'a Member {
         self.variant
@@ -28,35 +48,6 @@ impl<'a> Boxing<'a> {
     /// Whether the size rests on what debug info leaves out: a niche for the tag, or a `repr`.
     pub fn is_estimate(&self) -> bool {
         self.is_estimate
-    }
-}
-
-impl Record {
-    /// For a Rust enum, what boxing its largest variant would make of it, if that is smaller.
-    pub fn largest_variant_boxed(&self) -> Option<Boxing<'_>> {
-        if self.kind() != RecordKind::Enum || self.is_future() {
-            return None;
-        }
-        let variants: Vec<&Member> =
-            self.members().iter().filter(|member| member.role() == Role::Variant).collect();
-        let sizes: Vec<u64> = variants.iter().map(|it| payload_size(it)).collect::<Option<_>>()?;
-        let largest = (0..sizes.len()).max_by_key(|&index| sizes[index])?;
-        let payload = Record::builder(RecordKind::Struct, self.target())
-            .member(Member::new("__0", boxed("_", self.target())));
-        let mut edited: Vec<Member> = variants.iter().copied().cloned().collect();
-        edited[largest].ty = payload.place().ok()?.into();
-
-        let rules = EnumRules::of(self);
-        let edited = rules.lay_out(&edited).ok()?;
-        let (size, is_estimate) = (edited.size(), rules.is_estimate(&edited));
-        (size < self.size()).then_some(Boxing { variant: variants[largest], size, is_estimate })
-    }
-
-    /// Whether this is the state of an async function or block, which rustc lays out as an enum.
-    pub(crate) fn is_future(&self) -> bool {
-        let has = |name| self.members().iter().any(|member| member.name() == Some(name));
-        self.kind() == RecordKind::Enum
-            && ["Unresumed", "Returned", "Panicked"].into_iter().all(has)
     }
 }
 

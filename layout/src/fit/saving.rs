@@ -1,7 +1,6 @@
 //! What a change of size, or of block size, saves.
 
 use super::{Allocator, Fit};
-use crate::model::Record;
 
 impl Allocator {
     /// The bytes per object that going from one size to another saves, or 0 if it costs more.
@@ -25,13 +24,5 @@ impl Fit {
         }
         let least = choices.iter().map(Self::cost).min()?.per_object();
         choices.into_iter().find(|choice| choice.cost().per_object() <= least * 1.01)
-    }
-}
-
-impl Record {
-    /// Whether it ends, at any depth, in a flexible array or one of length zero. An allocation is
-    /// then larger than [`size`](Self::size), by an amount that the type does not tell.
-    pub fn has_flexible_tail(&self) -> bool {
-        self.has_flexible_tail
     }
 }

@@ -18,6 +18,18 @@ pub struct StructGroup<'a> {
 }
 
 impl<'a> StructGroup<'a> {
+    pub(super) fn of(union: &'a Record) -> Option<Self> {
+        let (RecordKind::Union, [anonymous, named]) = (union.kind, union.members.as_slice()) else {
+            return None;
+        };
+        let (record, twin) = (anonymous.transparent_record()?, named.ty.record()?);
+        let is_group = named.role() == Role::Data
+            && record.kind == RecordKind::Struct
+            && !record.members.is_empty()
+            && are_twins(record, twin);
+        is_group.then_some(Self { union, name: named.name()?, record })
+    }
+
     /// The name of the named twin.
     pub fn name(&self) -> &'a str {
         self.name
@@ -45,21 +57,6 @@ impl<'a> StructGroup<'a> {
             twin.ty = twin.ty.with_inline_record(Arc::new(new));
         }
         twins
-    }
-}
-
-impl Record {
-    /// The group that this union is, if it is one.
-    pub fn struct_group(&self) -> Option<StructGroup<'_>> {
-        let (RecordKind::Union, [anonymous, named]) = (self.kind, self.members.as_slice()) else {
-            return None;
-        };
-        let (record, twin) = (anonymous.transparent_record()?, named.ty.record()?);
-        let is_group = named.role() == Role::Data
-            && record.kind == RecordKind::Struct
-            && !record.members.is_empty()
-            && are_twins(record, twin);
-        is_group.then_some(StructGroup { union: self, name: named.name()?, record })
     }
 }
 

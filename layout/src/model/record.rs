@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::builder::{ModelError, RecordBuilder};
+use super::group::StructGroup;
 use super::language::Language;
 use super::member::Member;
 use super::method::VirtualMethod;
@@ -224,6 +225,24 @@ impl Record {
     /// The virtual methods that it declares itself, in that order.
     pub fn virtual_methods(&self) -> &[VirtualMethod] {
         &self.virtual_methods
+    }
+
+    /// Whether it ends, at any depth, in a flexible array or one of length zero. An allocation is
+    /// then larger than [`size`](Self::size), by an amount that the type does not tell.
+    pub fn has_flexible_tail(&self) -> bool {
+        self.has_flexible_tail
+    }
+
+    /// The group that this union is, if it is one.
+    pub fn struct_group(&self) -> Option<StructGroup<'_>> {
+        StructGroup::of(self)
+    }
+
+    /// Whether this is the state of an async function or block, which rustc lays out as an enum.
+    pub(crate) fn is_future(&self) -> bool {
+        let has = |name| self.members().iter().any(|member| member.name() == Some(name));
+        self.kind() == RecordKind::Enum
+            && ["Unresumed", "Returned", "Panicked"].into_iter().all(has)
     }
 
     /// Whether it has a size but no members to explain it, as a transparent union or a struct of

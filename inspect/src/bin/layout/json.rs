@@ -3,8 +3,8 @@
 use serde::Serialize;
 use slabfit_binary::{Catalog, Definition};
 use slabfit_layout::{
-    Arm, BestOrder, BestSize, BitRange, Bits, Coverage, Fit, FitError, Hold, Located, Overlay,
-    Record, Role,
+    Arm, BestOrder, BestSize, BitRange, Bits, Boxing, Coverage, Fit, FitError, Hold, Located,
+    Overlay, Record, Role,
 };
 
 use crate::report::{self, MAX_EXPANDED_MEMBERS, Subject};
@@ -168,7 +168,7 @@ impl<'a> Summary<'a> {
             held: careful.map(|_| record.holds(pins)).iter().flatten().map(Held::new).collect(),
             uapi: definition.is_uapi(),
             flexible_tail: record.has_flexible_tail(),
-            boxing: record.largest_variant_boxed().map(|boxing| Boxed {
+            boxing: Boxing::of_largest_variant(record).map(|boxing| Boxed {
                 variant: boxing.variant().name(),
                 size: boxing.size(),
                 estimate: boxing.is_estimate(),

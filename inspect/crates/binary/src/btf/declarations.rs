@@ -2,14 +2,14 @@
 
 use slabfit_layout::diff::Declaration;
 
-use super::lower::Lowerer;
+use super::lower::BtfLowerer;
 use super::table::{Kind, Raw, Table};
 
 /// What `raw` declares. A typedef that names an enum without a tag declares both.
 pub(super) fn declared_by(
     raw: Raw<'_>,
     table: &Table<'_>,
-    lowerer: &mut Lowerer<'_>,
+    lowerer: &mut BtfLowerer<'_>,
 ) -> Result<Vec<Declaration>, String> {
     let is_enum = |raw: &Raw| matches!(raw.kind, Kind::Enum | Kind::Enum64);
     let mut found = Vec::new();

@@ -7,7 +7,7 @@ use super::table::{Kind, Raw, Table};
 
 const MAX_DEPTH: u32 = 1000;
 
-pub(super) struct Lowerer<'a> {
+pub(super) struct BtfLowerer<'a> {
     table: &'a Table<'a>,
     target: Target,
     /// By id, and by whether the type is held by value.
@@ -15,7 +15,7 @@ pub(super) struct Lowerer<'a> {
     depth: u32,
 }
 
-impl<'a> Lowerer<'a> {
+impl<'a> BtfLowerer<'a> {
     pub(super) fn new(table: &'a Table<'a>, target: Target) -> Self {
         Self { table, target, types: HashMap::default(), depth: 0 }
     }

@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::object::abi::{Abi, Family};
 use crate::object::{self, BtfSections, Bytes};
 use crate::reader::Request;
-use lower::Lowerer;
+use lower::BtfLowerer;
 use table::{Kind, Sections, Table};
 
 /// BTF has no duplicates and is small, so every type is read whatever was asked for.
@@ -69,7 +69,7 @@ fn read_table<'a>(
     table.extend(&own).map_err(|cause| damaged(&cause))?;
 
     let abi = input.abi.unwrap_or_else(|| guess_abi(&table, &own));
-    let mut lowerer = Lowerer::new(&table, abi.target());
+    let mut lowerer = BtfLowerer::new(&table, abi.target());
     // A module's list is of its own types, but a name is looked up in its kernel too.
     let first = if request.queries.is_some() { 1 } else { first_own };
     for (id, raw) in (1..).zip(&table.types).skip(first as usize - 1) {

@@ -81,7 +81,7 @@ impl<'a> Appraisal<'a> {
             coverage: record.coverage(),
             best,
             careful: if can_shrink { record.careful_size(&[]) } else { best },
-            boxing: record.largest_variant_boxed(),
+            boxing: Boxing::of_largest_variant(record),
             has_namesake,
         }
     }

@@ -1,6 +1,6 @@
 //! The opening lines, which can be pasted into an email by themselves.
 
-use slabfit_layout::{Bits, FitError, Hold, HoldReason, Record, RecordKind, Role};
+use slabfit_layout::{Bits, Boxing, FitError, Hold, HoldReason, Record, RecordKind, Role};
 
 use super::{Subject, fit, total, unions};
 use crate::allocators::UNKNOWN_TAIL;
@@ -45,7 +45,7 @@ pub(super) fn lines(subject: &Subject<'_>) -> Result<Vec<String>, FitError> {
 }
 
 fn boxing(record: &Record) -> Option<String> {
-    let boxing = record.largest_variant_boxed()?;
+    let boxing = Boxing::of_largest_variant(record)?;
     let doubt = " This is an estimate: debug info records neither niches nor `repr` attributes.";
     Some(format!(
         "Boxing {} would make it {}, {} fewer.{}",
