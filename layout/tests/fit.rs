@@ -21,7 +21,7 @@ fn context(row: &[&str]) -> Allocator {
         .unwrap()
 }
 
-const SAMPLE: [&str; 13] = [
+const SAMPLE: [&str; 16] = [
     "pg14-aset",
     "pg18-aset",
     "pg15-slab",
@@ -30,7 +30,10 @@ const SAMPLE: [&str; 13] = [
     "pg18-bump",
     "glibc",
     "jemalloc",
+    "jemalloc-5.3.1",
     "mimalloc",
+    "tcmalloc",
+    "musl",
     "go",
     "kmalloc",
     "kmem_cache",
@@ -123,7 +126,7 @@ fn names_round_trip_and_only_real_contexts_have_one() {
     for name in SAMPLE {
         assert_eq!(named(name).to_string(), name);
     }
-    for name in ["pg13-aset", "pg19-aset", "pg14-generation", "pg16-bump", "tcmalloc", ""] {
+    for name in ["pg13-aset", "pg19-aset", "pg14-generation", "pg16-bump", "dlmalloc", ""] {
         assert!(name.parse::<Allocator>().is_err(), "{name}");
     }
 }

@@ -75,7 +75,7 @@ const FAILURES: &[(&str, &str)] = &[
     ("assert_no_padding!(Entry { row, row, row });", "bound multiple times"),
     ("fn partial() { record_of!(Entry { valid, row }); }", "pattern"),
     (r#"assert_fits!([u8; 257], "pg18-aset", 264);"#, "pg18-aset is 520 with any header"),
-    (r#"assert_fits!(Entry, "tcmalloc", 16);"#, "there is no allocator `tcmalloc`; use pg14"),
+    (r#"assert_fits!(Entry, "dlmalloc", 16);"#, "there is no allocator `dlmalloc`; use pg14"),
     (r#"assert_fits!([u8; 5 << 20], "kmalloc", 8 << 20);"#, "kmalloc cannot hold"),
     (r#"assert_fits!(Line, "pg18-aset", 128);"#, "`Line` needs an alignment of 64"),
 ];

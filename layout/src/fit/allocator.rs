@@ -8,8 +8,8 @@ use super::slub::Cache;
 use super::{Chunk, Fit, FitError, Usage, classes, go, slabfit};
 
 pub(crate) const CHOICES: &str = "pg14-aset to pg18-aset, pg14-slab to pg18-slab, pg15-generation \
-    to pg18-generation, pg17-bump, pg18-bump, glibc, jemalloc, mimalloc, go, kmalloc, \
-    kmem_cache and slabfit";
+    to pg18-generation, pg17-bump, pg18-bump, glibc, jemalloc, jemalloc-5.3.1, mimalloc, \
+    tcmalloc, musl, go, kmalloc, kmem_cache and slabfit";
 
 /// No model is asked about more than this, so their arithmetic cannot overflow.
 const MAX_SIZE: u64 = 1 << 56;
@@ -23,7 +23,10 @@ enum Model {
     Postgres(Context),
     Glibc,
     Jemalloc,
+    Jemalloc531,
     Mimalloc,
+    Tcmalloc,
+    Musl,
     Go,
     Kmalloc,
     KmemCache(Cache),
@@ -37,6 +40,9 @@ impl Allocator {
             b"glibc" => return Some(Self(Model::Glibc)),
             b"jemalloc" => return Some(Self(Model::Jemalloc)),
             b"mimalloc" => return Some(Self(Model::Mimalloc)),
+            b"jemalloc-5.3.1" => return Some(Self(Model::Jemalloc531)),
+            b"tcmalloc" => return Some(Self(Model::Tcmalloc)),
+            b"musl" => return Some(Self(Model::Musl)),
             b"kmalloc" => return Some(Self(Model::Kmalloc)),
             b"kmem_cache" | b"kmem-cache" => return Some(Self(Model::KmemCache(Cache::DEFAULT))),
             b"go" => return Some(Self(Model::Go)),
@@ -96,7 +102,7 @@ impl Allocator {
     pub const fn guaranteed_align(self) -> Option<u64> {
         match self.0 {
             Model::Postgres(_) => Some(postgres::MAX_ALIGN),
-            Model::Glibc => Some(16),
+            Model::Glibc | Model::Musl => Some(16),
             _ => None,
         }
     }
@@ -136,6 +142,9 @@ impl Allocator {
             Model::Glibc => Ok(classes::glibc(size)),
             Model::Jemalloc => Ok(classes::jemalloc(size)),
             Model::Mimalloc => classes::mimalloc(size),
+            Model::Jemalloc531 => Ok(classes::jemalloc_5_3_1(size)),
+            Model::Tcmalloc => Ok(classes::tcmalloc(size)),
+            Model::Musl => Ok(classes::musl(size)),
             Model::Kmalloc => classes::kmalloc(size),
             Model::KmemCache(cache) => cache.chunk(size),
             Model::Go => Ok(go::chunk(size)),
@@ -177,6 +186,9 @@ impl fmt::Display for Allocator {
             Model::Glibc => "glibc",
             Model::Jemalloc => "jemalloc",
             Model::Mimalloc => "mimalloc",
+            Model::Jemalloc531 => "jemalloc-5.3.1",
+            Model::Tcmalloc => "tcmalloc",
+            Model::Musl => "musl",
             Model::Kmalloc => "kmalloc",
             Model::KmemCache(_) => "kmem_cache",
             Model::Go => "go",

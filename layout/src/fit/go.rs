@@ -18,12 +18,5 @@ const CLASSES: [u64; 68] = [
 ];
 
 pub(super) const fn chunk(size: u64) -> Chunk {
-    let mut index = 0;
-    while index < CLASSES.len() {
-        if size <= CLASSES[index] {
-            return Chunk::alone(CLASSES[index], 0, 0);
-        }
-        index += 1;
-    }
-    Chunk::alone(size.next_multiple_of(PAGE), 0, 0)
+    Chunk::alone(super::classes::listed(&CLASSES, size, PAGE), 0, 0)
 }

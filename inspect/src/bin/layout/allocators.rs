@@ -8,8 +8,8 @@ use crate::{numbers, render};
 #[derive(clap::Args, Default)]
 pub(crate) struct AllocatorArgs {
     /// Allocator to fit (repeatable): pg14-aset to pg18-aset, likewise -slab, -generation (15 on)
-    /// and -bump (17 on); glibc, jemalloc, mimalloc, go, kmalloc, kmem_cache, slabfit [default: a
-    /// few that suit the input]
+    /// and -bump (17 on); glibc, jemalloc, jemalloc-5.3.1 (and later), mimalloc, tcmalloc, musl, go,
+    /// kmalloc, kmem_cache, slabfit [default: a few that suit the input]
     #[arg(short, long, value_name = "NAME", value_delimiter = ',')]
     allocator: Vec<Allocator>,
     /// Block sizes of a PostgreSQL context; Slab uses INIT alone [default: 8k:8M]

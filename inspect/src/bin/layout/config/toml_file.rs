@@ -112,8 +112,19 @@ pub(crate) fn allocator(name: &PlacedText) -> anyhow::Result<Allocator> {
         let kinds = ["aset", "slab", "generation", "bump"];
         let postgres =
             (14..=18).flat_map(|version| kinds.map(|kind| format!("pg{version}-{kind}")));
-        let others = ["glibc", "jemalloc", "mimalloc", "go", "kmalloc", "kmem_cache", "slabfit"]
-            .map(str::to_owned);
+        let others = [
+            "glibc",
+            "jemalloc",
+            "jemalloc-5.3.1",
+            "mimalloc",
+            "tcmalloc",
+            "musl",
+            "go",
+            "kmalloc",
+            "kmem_cache",
+            "slabfit",
+        ]
+        .map(str::to_owned);
         let names: Vec<String> = postgres.chain(others).collect();
         let valid =
             names.iter().map(String::as_str).filter(|each| Allocator::named(each).is_some());
