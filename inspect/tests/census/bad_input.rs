@@ -56,7 +56,9 @@ fn the_binary_must_be_the_build_that_ran() {
     let scratch = with_core();
     let whole = scratch.census(&["core"]);
     scratch.sh("mv inventory moved");
-    scratch.layout(&["census", "core"]).fails_with("--binary");
+    let without = scratch.census(&["core"]);
+    assert_eq!(without["heaps"], whole["heaps"]);
+    assert_says(&without["warnings"].to_string(), &["is missing", "--binary"]);
     assert_eq!(scratch.census(&["core", "--binary", "moved"])["types"], whole["types"]);
 
     scratch.build("cc -O1 -g", "inventory.c", "inventory");

@@ -2,7 +2,9 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod advice;
+mod allocators;
 mod bad_input;
+mod builds;
 mod malloc;
 mod postgres;
 mod process;
@@ -12,4 +14,5 @@ mod report;
 #[path = "../common/run.rs"]
 mod run;
 mod support;
+mod systems;
 mod typing;

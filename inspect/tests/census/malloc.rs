@@ -38,17 +38,3 @@ fn a_main_arena_that_is_not_contiguous() {
 fn a_static_program_without_symbols() {
     walk_agrees_with_malloc("-static", "threads");
 }
-
-#[test]
-#[ignore = "needs jemalloc"]
-fn another_allocator_is_named() {
-    let scratch = Scratch::with_inventory();
-    let target = scratch.start("LD_PRELOAD=libjemalloc.so.2 exec ./inventory");
-    let census = scratch.census(&["--pid", &target.pid]);
-    assert_eq!(census["incomplete"], true);
-    assert_says(&census["warnings"].to_string(), &["jemalloc"]);
-    assert_says(
-        &scratch.layout(&["census", "--pid", &target.pid]).text(),
-        &["Incomplete", "jemalloc"],
-    );
-}

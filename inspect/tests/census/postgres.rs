@@ -64,6 +64,9 @@ fn totals_are_the_servers(programs: &Path, allocator: &str) {
         let is_bound = name == "test generation" && allocator != "pg15";
         assert!(found == *live || is_bound && found > live.as_u64().unwrap(), "{name}: {found}");
     }
+    // A hash table's context goes by the name that the server shows.
+    named(&census, "contexts", "Relcache by OID");
+    assert!(find(items(&census, "contexts"), "name", "dynahash").is_none());
     // So that it removes its shared memory.
     drop(server.child.stdin.take());
     server.child.wait().unwrap();

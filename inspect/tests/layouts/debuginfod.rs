@@ -93,7 +93,10 @@ fn the_cache_is_shared_with_elfutils_client() {
     drop(server);
     assert!(find("abcdef01", None));
     assert_eq!(succeeded(report("bare2").output().unwrap()), expected("full2"));
-    assert_says(&refused(report("bare2").env_remove("DEBUGINFOD_URLS")), &["no debug info"]);
+    let cached = report("bare2").env_remove("DEBUGINFOD_URLS").output().unwrap();
+    assert_eq!(succeeded(cached), expected("full2"));
+    let enforced = refused(report("bare3").env("DEBUGINFOD_URLS", format!("ima:enforcing {url}")));
+    assert_says(&enforced, &["no debug info", "ima:enforcing left no server"]);
 }
 
 #[test]

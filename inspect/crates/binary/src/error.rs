@@ -96,6 +96,11 @@ impl Error {
         self
     }
 
+    /// Whether there is debug info, but a file that it is kept in was not found.
+    pub fn is_of_companion(&self) -> bool {
+        matches!(self.remedy, Some((Remedy::DebugDirectory, _)))
+    }
+
     /// An error with this message.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), remedy: None }

@@ -19,6 +19,12 @@ pub enum Gap {
         /// How much.
         bytes: u64,
     },
+    /// The executable is missing, so the chunks have no types.
+    #[non_exhaustive]
+    MissingProgram {
+        /// Where the process found it.
+        path: PathBuf,
+    },
     /// A library is missing, or is from another build than the one that the process loaded.
     #[non_exhaustive]
     MissingLibrary {
@@ -28,6 +34,12 @@ pub enum Gap {
     /// The program uses an allocator whose chunks cannot be listed.
     #[non_exhaustive]
     ForeignAllocator {
+        /// Such as `Go's heap`.
+        name: String,
+    },
+    /// The program uses a known allocator, but its records are not as any known version has them.
+    #[non_exhaustive]
+    UnknownVersion {
         /// Such as `jemalloc`.
         name: String,
     },
@@ -37,7 +49,19 @@ pub enum Gap {
         /// The executable.
         path: PathBuf,
     },
-    /// Part of a file's debug info is damaged, or is kept in `.dwo` files.
+    /// A file's debug info, or a part of it that is kept in another file, could not be loaded.
+    #[non_exhaustive]
+    UnreadableDebugInfo {
+        /// Which file, why, and the remedy.
+        cause: String,
+    },
+    /// A thread's stack was not unwound to its end.
+    #[non_exhaustive]
+    DeepStack {
+        /// How many of its innermost frames were read.
+        frames: u64,
+    },
+    /// Part of a file's debug info is damaged.
     #[non_exhaustive]
     PartialDebugInfo {
         /// The executable or the library.
@@ -72,10 +96,30 @@ impl fmt::Display for Gap {
             Self::UnreadableMemory { bytes } => {
                 write!(formatter, "{bytes} bytes of the process's memory could not be read.")
             }
+            Self::MissingProgram { path } => write!(
+                formatter,
+                "{} is missing, so its chunks have sizes but no types. Name a copy of that build \
+                 with --binary, or the root that it is under with --sysroot.",
+                path.display()
+            ),
+            Self::UnknownVersion { name } => write!(
+                formatter,
+                "The program uses {name} in a version or a build whose records cannot be read, or \
+                 has not called it yet. Its chunks are left out."
+            ),
+            Self::UnreadableDebugInfo { cause } => write!(
+                formatter,
+                "Debug info could not be loaded, so what only it points to has no type: {cause}"
+            ),
+            Self::DeepStack { frames } => write!(
+                formatter,
+                "A thread's stack is more than {frames} frames deep, so what only its outer frames \
+                 point to has no type."
+            ),
             Self::MissingLibrary { path } => write!(
                 formatter,
                 "{} is missing or is from another build, so what only it points to has no type. \
-                 Take the census where the process ran, or put that build back.",
+                 Put that build back, or name a root that has it with --sysroot.",
                 path.display()
             ),
             Self::ForeignAllocator { name } => write!(
@@ -91,15 +135,15 @@ impl fmt::Display for Gap {
             ),
             Self::PartialDebugInfo { path } => write!(
                 formatter,
-                "Part of the debug info of {} is damaged or is split into .dwo files, so what \
-                 only that part points to has no type. Build it without -gsplit-dwarf.",
+                "Part of the debug info of {} is damaged, so what only that part points to has no \
+                 type. Build or copy it again.",
                 path.display()
             ),
             Self::UnsettledTypes => formatter.write_str(
                 "So many pointers contradict each other that some types may rest on stale ones.",
             ),
             Self::NoAllocator => formatter.write_str(
-                "No heap was found: the program has not called glibc's malloc, or has an \
+                "No heap was found: the program has not called malloc, or has an \
                  allocator of its own, or its data was left out of the core.",
             ),
             Self::Inconsistent { allocator, fault, address, count } => {

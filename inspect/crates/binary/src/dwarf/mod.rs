@@ -21,6 +21,7 @@ mod outline;
 mod quick;
 mod scan;
 mod shapes;
+mod sharing;
 mod templates;
 mod unit;
 mod units;
@@ -42,6 +43,8 @@ use crate::object::{Object, Purpose};
 use crate::reader::Request;
 pub(crate) use entry::is_record;
 use lower::Lowered;
+pub(crate) use sharing::{FullNames, split_objects};
+pub(crate) use templates::is_template_parameter;
 use units::Units;
 
 /// How deep entries, scopes and types may nest. The deepest real ones, Rust's futures and C++'s

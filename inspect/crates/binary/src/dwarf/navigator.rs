@@ -147,7 +147,7 @@ impl<'a> Navigator<'a> {
         Err(Fault::too_deep())
     }
 
-    fn name_and_scope(
+    pub(super) fn name_and_scope(
         &mut self,
         node: &Node<'a>,
     ) -> Result<(Option<String>, Option<EntryId>), Fault> {

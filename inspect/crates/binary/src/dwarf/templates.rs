@@ -23,7 +23,7 @@ pub(super) struct TemplateNames {
     steps: usize,
 }
 
-fn is_parameter(tag: DwTag) -> bool {
+pub(crate) fn is_template_parameter(tag: DwTag) -> bool {
     matches!(
         tag,
         gimli::DW_TAG_template_type_parameter
@@ -40,11 +40,14 @@ fn has_parameters(node: &Node<'_>) -> Result<bool, Fault> {
         return Ok(false);
     }
     if is_record(node.entry.tag) {
-        return Ok(entries.skip(node.entry.end)?.0.is_some_and(|first| is_parameter(first.tag)));
+        return Ok(entries
+            .skip(node.entry.end)?
+            .0
+            .is_some_and(|first| is_template_parameter(first.tag)));
     }
     let mut children = Children::of(&node.entry);
     while let Some(child) = children.next(entries)? {
-        if is_parameter(child.tag) {
+        if is_template_parameter(child.tag) {
             return Ok(true);
         }
     }
@@ -115,7 +118,7 @@ impl<'a> Navigator<'a> {
                     unit.text(child, Field::Value)?.unwrap_or_default().into_owned()
                 }
                 // Packs do not nest.
-                gimli::DW_TAG_GNU_template_parameter_pack if !is_parameter(parent.tag) => {
+                gimli::DW_TAG_GNU_template_parameter_pack if !is_template_parameter(parent.tag) => {
                     self.add_arguments(owner, child, arguments)?;
                     continue;
                 }

@@ -22,7 +22,11 @@ pub struct Bytes {
 
 impl Bytes {
     pub fn open(path: &Path) -> io::Result<Self> {
-        let file = File::open(path)?;
+        Self::of_file(File::open(path)?, path)
+    }
+
+    /// `path` is for messages.
+    pub(super) fn of_file(file: File, path: &Path) -> io::Result<Self> {
         let metadata = file.metadata()?;
         if metadata.is_file() && metadata.len() >= MIN_MAPPED_SIZE {
             // SAFETY: the mapping is only read. It would be unsound for another process to write

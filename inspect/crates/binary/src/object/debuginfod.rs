@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
+use ureq::tls::{RootCerts, TlsConfig};
 
 use super::locate::Tried;
 use crate::hooks;
@@ -27,34 +28,40 @@ impl From<io::Error> for Failure {
     }
 }
 
-/// The debug file with the build id `hex`, and what `open` made of it. A file enters the cache
-/// only once `open` has accepted it. Without servers, nothing is tried.
+/// The file of this `kind` with the build id `hex`, and what `open` made of it. A file enters the
+/// cache only once `open` has accepted it. What is in the cache is used even without servers.
 pub(super) fn fetch<T>(
     hex: &str,
+    kind: &str,
     open: impl Fn(&Path) -> Result<T, String>,
     tried: &mut Tried,
 ) -> Option<(PathBuf, T)> {
+    let cache = cache_folder();
+    let cached = cache.as_ref().map(|cache| cache.join(hex).join(kind));
+    if let Some(found) = cached.as_ref().and_then(|cached| open(cached).ok()) {
+        return Some((cached?, found));
+    }
     let urls = env::var("DEBUGINFOD_URLS").unwrap_or_default();
     let servers = servers(&urls);
     if servers.is_empty() {
+        if urls.split_whitespace().any(|word| !word.starts_with("ima:")) {
+            let why = "ima:enforcing left no server, since signatures are not checked here";
+            tried.push(("$DEBUGINFOD_URLS".into(), why.to_owned()));
+        }
         return None;
     }
-    let Some(cache) = cache_folder() else {
+    let Some((cache, cached)) = cache.zip(cached) else {
         tried.push(("$DEBUGINFOD_URLS".into(), "no cache; set $DEBUGINFOD_CACHE_PATH".to_owned()));
         return None;
     };
-    let cached = cache.join(hex).join("debuginfo");
     if is_recent_miss(&cache, &cached) {
         let why = "no server had it a moment ago; remove this file to ask again";
         tried.push((cached, why.to_owned()));
         return None;
     }
-    if let Ok(found) = open(&cached) {
-        return Some((cached, found));
-    }
     let mut is_nowhere = true;
     for server in servers {
-        let url = format!("{server}/buildid/{hex}/debuginfo");
+        let url = format!("{server}/buildid/{hex}/{kind}");
         let why = match download(&url, &cached, &open) {
             Ok(found) => return Some((cached, found)),
             Err(Failure::NotThere) => "not there".to_owned(),
@@ -150,6 +157,7 @@ fn request(url: &str) -> Result<Box<dyn Read>, Failure> {
     let url = if url.contains("://") { url.to_owned() } else { format!("http://{url}") };
     let request = ureq::get(&url)
         .config()
+        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
         .user_agent(concat!("slabfit/", env!("CARGO_PKG_VERSION")))
         .timeout_resolve(patience)
         .timeout_connect(patience)

@@ -8,6 +8,9 @@ use super::{Format, debuginfod, parse_binary};
 use crate::error::Error;
 
 const SYSTEM_DEBUG_DIR: &str = "/usr/lib/debug";
+/// The kinds of file that debuginfod serves.
+const DEBUG_INFO: &str = "debuginfo";
+const EXECUTABLE: &str = "executable";
 
 /// The places that were tried, and why each was no use.
 pub(crate) type Tried = Vec<(PathBuf, String)>;
@@ -45,14 +48,14 @@ impl<'a> Locator<'a> {
             places.extend(self.by_id(id));
         }
         if let Some((name, _)) = &binary.debug_link {
-            let directory = self.directory();
-            places.extend([directory.join(name), directory.join(".debug").join(name)]);
+            for directory in [self.directory(), self.beside()] {
+                places.extend([directory.join(name), directory.join(".debug").join(name)]);
+            }
             places.extend(self.debug_dirs.iter().map(|root| root.join(name)));
-            let mirrored = directory.strip_prefix("/").unwrap_or(directory).join(name);
-            places.extend(self.roots().map(|root| root.join(&mirrored)));
+            places.extend(self.roots().map(|root| self.mirrored_in(root).join(name)));
         }
         let id = binary.id.as_deref().filter(|_| format == Format::Elf);
-        first_fitting(places, id, |path, bytes, found| {
+        first_fitting(places, id.map(|id| (id, DEBUG_INFO)), |path, bytes, found| {
             match (&binary.id, &found.id, &binary.debug_link) {
                 (Some(ours), Some(theirs), _) if ours != theirs => {
                     Err("its build id does not match")
@@ -81,7 +84,7 @@ impl<'a> Locator<'a> {
         let fits = |_: &Path, _: &[u8], found: &Binary| {
             (found.id.as_deref() == Some(id)).then_some(()).ok_or("its build id does not match")
         };
-        let (_, found) = first_fitting(places, Some(id), fits).map_err(|tried| {
+        let (_, found) = first_fitting(places, Some((id, DEBUG_INFO)), fits).map_err(|tried| {
             Error::missing_companion(self.path.display(), name.display(), &tried)
         })?;
         let supplement = |object| Object { purpose: Purpose::Supplement, ..object };
@@ -126,6 +129,15 @@ impl<'a> Locator<'a> {
         self.debug_dirs.iter().map(PathBuf::as_path).chain([Path::new(SYSTEM_DEBUG_DIR)])
     }
 
+    /// Its directory below a root of debug files. Another system's root mirrors that system's paths.
+    fn mirrored_in(&self, root: &Path) -> PathBuf {
+        let system = root.ancestors().nth(3).filter(|_| root.ends_with(&SYSTEM_DEBUG_DIR[1..]));
+        let inside = system
+            .filter(|it| it.parent().is_some())
+            .and_then(|it| self.beside().strip_prefix(it).ok());
+        root.join(inside.or(self.directory().strip_prefix("/").ok()).unwrap_or(self.directory()))
+    }
+
     fn by_id(&self, id: &[u8]) -> Vec<PathBuf> {
         let hex = hex(id);
         let Some((first, rest)) = hex.split_at_checked(2) else { return Vec::new() };
@@ -137,6 +149,17 @@ fn hex(id: &[u8]) -> String {
     /// SHA-256 is the longest in use.
     const MAX_ID_SIZE: usize = 64;
     id.iter().take(MAX_ID_SIZE).map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The executable or library with this build id, which a process had at `path`.
+pub fn binary_by_id(id: &[u8], path: &Path, debug_dirs: &[PathBuf]) -> Option<PathBuf> {
+    let by_id = Locator::new(path, debug_dirs).by_id(id);
+    let mut places: Vec<_> = by_id.iter().map(|place| place.with_extension("")).collect();
+    places.extend(debug_dirs.iter().filter_map(|root| Some(root.join(path.file_name()?))));
+    let fits = |_: &Path, _: &[u8], found: &Binary| {
+        (found.id.as_deref() == Some(id)).then_some(()).ok_or("its build id does not match")
+    };
+    Some(first_fitting(places, Some((id, EXECUTABLE)), fits).ok()?.0)
 }
 
 fn is_by_id(path: &Path) -> bool {
@@ -159,10 +182,10 @@ fn split_object(places: Vec<PathBuf>, is_match: impl Fn(&Object) -> bool) -> Res
     found.objects.into_iter().find(is_split).ok_or_else(Tried::new)
 }
 
-/// If no place has it, the debuginfod servers are asked for `build_id`.
+/// If no place has it, the debuginfod servers are asked for `remote`: a build id, and a kind of file.
 fn first_fitting(
     places: Vec<PathBuf>,
-    build_id: Option<&[u8]>,
+    remote: Option<(&[u8], &str)>,
     fits: impl Fn(&Path, &[u8], &Binary) -> Result<(), &'static str>,
 ) -> Result<(PathBuf, Binary), Tried> {
     let attempt = |path: &Path| -> Result<Binary, String> {
@@ -186,5 +209,7 @@ fn first_fitting(
             }
         }
     }
-    build_id.and_then(|id| debuginfod::fetch(&hex(id), attempt, &mut tried)).ok_or(tried)
+    remote
+        .and_then(|(id, kind)| debuginfod::fetch(&hex(id), kind, attempt, &mut tried))
+        .ok_or(tried)
 }

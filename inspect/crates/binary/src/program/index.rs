@@ -7,7 +7,7 @@ use foldhash::fast::FixedState;
 use gimli::{Abbreviation, AttributeValue, DwLang, DwTag, EntriesRaw, UnitRef};
 
 use super::Slice;
-use crate::dwarf::is_record;
+use crate::dwarf::{is_record, is_template_parameter};
 
 const C: [DwLang; 5] = [
     gimli::DW_LANG_C,
@@ -47,6 +47,9 @@ pub(super) struct Index<'a> {
     /// The code of each function, with its offset.
     pub(super) functions: Vec<(Range<u64>, u32)>,
     pub(super) is_cpp: bool,
+    /// The templates whose names may lack their arguments, by offset, and the whole name of each.
+    shortened: Vec<u32>,
+    restored: Vec<Option<String>>,
 }
 
 /// An entry whose children are being read.
@@ -57,12 +60,10 @@ struct Open {
 }
 
 impl<'a> Index<'a> {
-    pub(super) fn of(unit: UnitRef<'_, Slice<'a>>) -> gimli::Result<Self> {
+    pub(super) fn of(unit: UnitRef<'_, Slice<'a>>, language: DwLang) -> gimli::Result<Self> {
         let mut index = Self::default();
-        let language = unit.entry(unit.header.root_offset())?.attr_value(gimli::DW_AT_language);
-        let is_in = |languages: &[DwLang]| matches!(language, Some(AttributeValue::Language(it)) if languages.contains(&it));
-        let has_scopes = !is_in(&C);
-        index.is_cpp = has_scopes && !is_in(&[gimli::DW_LANG_Rust]);
+        let has_scopes = !C.contains(&language);
+        index.is_cpp = has_scopes && language != gimli::DW_LANG_Rust;
         let mut scopes: Vec<Open> = Vec::new();
         let mut entries = unit.entries_raw(None)?;
         while !entries.is_empty() {
@@ -90,6 +91,9 @@ impl<'a> Index<'a> {
             } else {
                 entries.skip_attributes(abbreviation.attributes())?;
                 if !is_function {
+                    if index.is_cpp && is_template_parameter(tag) {
+                        index.note_template(scopes.last().filter(|it| it.depth + 1 == depth));
+                    }
                     continue;
                 }
                 let places = [gimli::DW_AT_low_pc, gimli::DW_AT_ranges];
@@ -121,6 +125,33 @@ impl<'a> Index<'a> {
                 self.named.push(Named { scope, ..blank(open.offset, open.tag) });
             }
         }
+    }
+
+    /// A function counts only if it proves to be a scope, which [`Self::restore_names`] sees.
+    fn note_template(&mut self, template: Option<&Open>) {
+        let Some(&Open { offset, .. }) = template else { return };
+        let last = self.named.last().filter(|last| last.offset == offset);
+        let is_whole = last.is_some_and(|last| last.name.contains(&b'<'));
+        if !is_whole && self.shortened.last() != Some(&offset) {
+            self.shortened.push(offset);
+        }
+    }
+
+    /// `spell` gives the names at some offsets. It is called only if a record's has been shortened.
+    pub(super) fn restore_names(&mut self, spell: impl FnOnce(&[u32]) -> Vec<Option<String>>) {
+        let mut offsets = std::mem::take(&mut self.shortened);
+        offsets.retain(|&offset| self.at(offset).is_some());
+        let is_short = |named: &Named<'_>| {
+            is_record(named.tag) && !named.name.is_empty() && !named.name.contains(&b'<')
+        };
+        if offsets.iter().any(|&offset| self.at(offset).is_some_and(is_short)) {
+            offsets.sort_unstable();
+            (self.restored, self.shortened) = (spell(&offsets), offsets);
+        }
+    }
+
+    pub(super) fn restored_name(&self, offset: u32) -> Option<&str> {
+        self.restored.get(self.shortened.binary_search(&offset).ok()?)?.as_deref()
     }
 
     pub(super) fn at(&self, offset: u32) -> Option<&Named<'a>> {
@@ -190,9 +221,14 @@ fn is_static(
 pub fn is_static_location(expression: &[u8]) -> bool {
     let [first, .., last] = expression else { return false };
     let (first, last) = (gimli::DwOp(*first), gimli::DwOp(*last));
-    let is_constant =
-        matches!(first, gimli::DW_OP_const4u | gimli::DW_OP_const8u | gimli::DW_OP_constx);
-    matches!(first, gimli::DW_OP_addr | gimli::DW_OP_addrx)
+    let is_constant = matches!(
+        first,
+        gimli::DW_OP_const4u
+            | gimli::DW_OP_const8u
+            | gimli::DW_OP_constx
+            | gimli::DW_OP_GNU_const_index
+    );
+    matches!(first, gimli::DW_OP_addr | gimli::DW_OP_addrx | gimli::DW_OP_GNU_addr_index)
         || is_constant
             && matches!(last, gimli::DW_OP_form_tls_address | gimli::DW_OP_GNU_push_tls_address)
 }

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use gimli::AttributeValue;
 
 use super::index::{Named, stem_hash};
@@ -61,12 +61,26 @@ impl<'a> Program<'a> {
         (self.declared_name(id), scope.map(|offset| EntryId { unit: declared.unit, offset }))
     }
 
-    /// The name of the first typedef in its unit that stands for this entry.
+    /// The name of the first typedef that stands for this entry, from its own unit if there is one.
     pub(super) fn typedef_name(&self, id: EntryId) -> Option<String> {
         let named = &self.units[id.unit as usize].index.named;
         let is_ours =
             |each: &&Named<'_>| each.tag == gimli::DW_TAG_typedef && each.target == Some(id.offset);
-        self.qualified_name(EntryId { unit: id.unit, offset: named.iter().find(is_ours)?.offset })
+        let near =
+            named.iter().find(is_ours).map(|it| EntryId { unit: id.unit, offset: it.offset });
+        self.qualified_name(near.or_else(|| self.far_typedefs().get(&id).copied())?)
+    }
+
+    fn far_typedefs(&self) -> &HashMap<EntryId, EntryId> {
+        self.far_typedefs.get_or_init(|| {
+            let is_far = |it: &Named<'_>| it.tag == gimli::DW_TAG_typedef && it.target.is_none();
+            let typedefs =
+                (0..self.units.len() as u32).rev().flat_map(|unit| self.entries_in(unit, is_far));
+            let with_target = |id: EntryId| {
+                Some((self.reference(id.unit, &self.entry(id)?, gimli::DW_AT_type)?, id))
+            };
+            typedefs.filter_map(with_target).collect()
+        })
     }
 
     /// A type as a declaration would write it, less its qualifiers.
@@ -108,12 +122,23 @@ impl<'a> Program<'a> {
         self.distinct_where(move |named| is_record_sized(named, &sizes))
     }
 
+    /// Those of a unit, and of the units that it imports.
     pub(super) fn records_in(
         &self,
         unit: u32,
         sizes: RangeInclusive<u64>,
     ) -> impl Iterator<Item = EntryId> {
-        self.entries_in(unit, move |named| is_record_sized(named, &sizes))
+        let (mut visible, mut seen, mut next) = (vec![unit], HashSet::default(), 0);
+        while let Some(&importer) = visible.get(next) {
+            visible.extend(
+                self.units[importer as usize].imports.iter().filter(|&&it| seen.insert(it)),
+            );
+            next += 1;
+        }
+        visible.into_iter().flat_map(move |unit| {
+            let sizes = sizes.clone();
+            self.entries_in(unit, move |named| is_record_sized(named, &sizes))
+        })
     }
 
     pub(super) fn with_tag(&self, tag: gimli::DwTag) -> impl Iterator<Item = EntryId> {
@@ -150,8 +175,11 @@ impl<'a> Program<'a> {
             let Some(named) = self.named(id) else { return false };
             let scope =
                 named.scope.and_then(|offset| self.named(EntryId { unit: id.unit, offset }));
-            let scope = scope.map(|scope| scope.name);
-            seen.insert((named.name, named.tag, named.size, named.line, scope))
+            let index = &self.units[id.unit as usize].index;
+            let name =
+                |it: &Named<'a>| index.restored_name(it.offset).map_or(it.name, str::as_bytes);
+            let scope = scope.map(name);
+            seen.insert((name(named), named.tag, named.size, named.line, scope))
         })
     }
 

@@ -7,6 +7,7 @@
 mod index;
 mod lookup;
 mod lower;
+mod open;
 mod types;
 
 use std::sync::OnceLock;
@@ -15,7 +16,7 @@ use foldhash::HashMap;
 use gimli::{AttributeValue, DwAt, EndianSlice, LittleEndian, UnitOffset, UnitType};
 use rayon::prelude::*;
 
-use crate::object::{LinkedDwarf, Sections};
+use crate::object::LinkedDwarf;
 use index::Index;
 pub use index::is_static_location;
 pub use lower::Types;
@@ -44,7 +45,7 @@ impl EntryId {
     }
 }
 
-/// One executable's or library's DWARF, or its dwz supplement.
+/// One executable's or library's DWARF, its dwz supplement, or a part that was split off.
 struct File<'a> {
     dwarf: gimli::Dwarf<Slice<'a>>,
     module: usize,
@@ -54,10 +55,13 @@ struct File<'a> {
 struct Unit<'a> {
     file: usize,
     unit: gimli::Unit<Slice<'a>>,
+    /// The units that dwz moved some of its entries to.
+    imports: Vec<u32>,
     index: Index<'a>,
 }
 
 /// Every unit of every module that has debug info.
+#[derive(Default)]
 pub struct Program<'a> {
     files: Vec<File<'a>>,
     /// By file, with those of `.debug_info` first, and then by offset.
@@ -66,50 +70,27 @@ pub struct Program<'a> {
     /// Definitions, sorted by the hash of their name's stem.
     by_stem: Vec<(u64, EntryId)>,
     distinct_types: OnceLock<Vec<EntryId>>,
+    /// For a type, the first typedef of it that dwz left in another unit.
+    far_typedefs: OnceLock<HashMap<EntryId, EntryId>>,
     has_cpp: bool,
-    /// Modules of which a unit is damaged, or is kept in a `.dwo` file.
+    /// Modules of which a unit is damaged.
     partly_read: Vec<usize>,
 }
 
 impl<'a> Program<'a> {
     /// `modules` pairs each one's number with its debug info.
     pub fn new(modules: &'a [(usize, LinkedDwarf)]) -> Self {
-        let mut files = Vec::new();
-        for (module, found) in modules {
-            let mut dwarf = dwarf_of(&found.main);
-            let mut supplement = None;
-            if let Some(sections) = &found.supplement {
-                dwarf.set_sup(dwarf_of(sections));
-                supplement = Some(files.len());
-                files.push(File { dwarf: dwarf_of(sections), module: *module, supplement: None });
-            }
-            files.push(File { dwarf, module: *module, supplement });
-        }
-
-        let mut headers = Vec::new();
-        for (number, file) in files.iter().enumerate() {
-            let all = file.dwarf.units().chain(file.dwarf.type_units());
-            headers.extend(all.map(|header| (number, header)));
-        }
-        let open = |(file, header): (usize, gimli::Result<_>)| {
-            let dwarf = &files[file].dwarf;
-            let unit = header.and_then(|header| dwarf.unit(header)).map_err(|_| file)?;
-            let index = Index::of(unit.unit_ref(dwarf)).map_err(|_| file)?;
-            if unit.dwo_id.is_some() { Err(file) } else { Ok(Unit { file, unit, index }) }
-        };
-        let opened: Vec<Result<Unit<'a>, usize>> = headers.into_par_iter().map(open).collect();
-        let (mut units, mut partly_read) = (Vec::new(), Vec::new());
-        for each in opened {
-            match each {
-                Ok(unit) => units.push(unit),
-                Err(file) => partly_read.push(files[file].module),
-            }
-        }
+        let (files, units, mut partly_read) = open::units(modules);
+        let mut program = Self { files, units, ..Self::default() };
+        partly_read.extend(program.index_units(modules));
+        partly_read.sort_unstable();
         partly_read.dedup();
 
         let (mut by_signature, mut by_stem) = (HashMap::default(), Vec::new());
-        for (number, each) in (0..).zip(&units) {
-            if let UnitType::Type { type_signature, type_offset } = each.unit.header.type_() {
+        for (number, each) in (0..).zip(&program.units) {
+            if let UnitType::Type { type_signature, type_offset }
+            | UnitType::SplitType { type_signature, type_offset } = each.unit.header.type_()
+            {
                 by_signature.entry(type_signature.0).or_insert(EntryId::new(number, type_offset));
             }
             let defined = each.index.named.iter().filter(|named| named.is_definition());
@@ -119,16 +100,8 @@ impl<'a> Program<'a> {
                 }));
         }
         by_stem.par_sort_unstable();
-        let has_cpp = units.iter().any(|each| each.index.is_cpp);
-        Self {
-            files,
-            units,
-            by_signature,
-            by_stem,
-            distinct_types: OnceLock::new(),
-            has_cpp,
-            partly_read,
-        }
+        let has_cpp = program.units.iter().any(|each| each.index.is_cpp);
+        Self { by_signature, by_stem, has_cpp, partly_read, ..program }
     }
 
     pub fn has_cpp(&self) -> bool {
@@ -223,6 +196,16 @@ impl<'a> Program<'a> {
             .or_else(|| self.reference(unit, entry, gimli::DW_AT_specification))
     }
 
+    /// The variable that this is an instance of. Under LTO, that is in the unit of its source file,
+    /// with the types that it is likely to hold, and the instance in a unit of the linker's.
+    pub fn origin(&self, id: EntryId) -> EntryId {
+        let outer = |&id: &EntryId| {
+            let entry = self.entry(id).filter(|entry| !entry.has_attr(gimli::DW_AT_type))?;
+            self.reference(id.unit, &entry, gimli::DW_AT_abstract_origin)
+        };
+        std::iter::successors(Some(id), outer).take(MAX_HOPS).last().unwrap_or(id)
+    }
+
     /// The type of a variable.
     pub fn type_of(&self, id: EntryId) -> Option<EntryId> {
         let (id, entry) = self.having(id, gimli::DW_AT_type)?;
@@ -231,6 +214,9 @@ impl<'a> Program<'a> {
 
     /// The entry's own name, without scopes.
     pub fn name(&self, unit: u32, entry: &Entry<'a>) -> Option<String> {
+        if let Some(name) = self.units[unit as usize].index.restored_name(entry.offset().0 as u32) {
+            return Some(name.to_owned());
+        }
         let text = self.unit(unit).attr_string(entry.attr_value(gimli::DW_AT_name)?).ok()?;
         Some(text.to_string_lossy().into_owned())
     }
@@ -240,10 +226,4 @@ impl<'a> Program<'a> {
         let (id, entry) = self.having(id, gimli::DW_AT_name)?;
         self.name(id.unit, &entry)
     }
-}
-
-fn dwarf_of(sections: &Sections) -> gimli::Dwarf<Slice<'_>> {
-    let load = |id| Ok::<_, std::convert::Infallible>(Slice::new(sections.get(id), LittleEndian));
-    let Ok(dwarf) = gimli::Dwarf::load(load);
-    dwarf
 }

@@ -17,7 +17,7 @@ use slabfit_binary::program::TypeId;
 use super::advice::Snapshot;
 
 use super::Error;
-use super::memory::Image;
+use super::memory::{Image, Search};
 use super::schema::Hints;
 use super::typing::{self, Typing};
 pub use baseline::{Baseline, Change, Growth, TypeGrowth};
@@ -50,9 +50,8 @@ pub enum Source {
 /// ```
 #[derive(Default)]
 pub struct CensusTaker {
-    binary: Option<PathBuf>,
+    search: Search,
     hints: Vec<Hints>,
-    debug_dirs: Vec<PathBuf>,
     detailed: Vec<String>,
     context: Option<String>,
     progress: Option<Box<typing::Progress<'static>>>,
@@ -75,7 +74,13 @@ impl CensusTaker {
 
     /// Names the executable, if it is elsewhere. It must be the same build.
     pub fn binary(mut self, path: impl Into<PathBuf>) -> Self {
-        self.binary = Some(path.into());
+        self.search.binary = Some(path.into());
+        self
+    }
+
+    /// Names a copy of the root of the container or the machine that the process ran in.
+    pub fn sysroot(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.search.sysroot = Some(directory.into());
         self
     }
 
@@ -87,7 +92,7 @@ impl CensusTaker {
 
     /// Adds a directory in which to look for separate debug files.
     pub fn debug_dir(mut self, directory: impl Into<PathBuf>) -> Self {
-        self.debug_dirs.push(directory.into());
+        self.search.debug_dirs.push(directory.into());
         self
     }
 
@@ -132,7 +137,7 @@ impl CensusTaker {
             };
             let observed = observe::all(typing, owners, &wanted);
             snapshot.populations =
-                populations::of(typing.image, typing, observed, &self.debug_dirs);
+                populations::of(typing.image, typing, observed, typing.image.debug_dirs());
             (census, snapshot)
         })
     }
@@ -142,14 +147,12 @@ impl CensusTaker {
         source: &Source,
         then: impl FnOnce(&mut Typing<'_>, &Owners<'_>, Rows) -> R,
     ) -> Result<R, Error> {
-        let mut image = match source {
-            Source::Core(path) => Image::from_core(path, self.binary.as_deref())?,
-            Source::Process(pid) => Image::from_process(*pid, self.binary.as_deref())?,
+        let image = match source {
+            Source::Core(path) => Image::from_core(path, &self.search)?,
+            Source::Process(pid) => Image::from_process(*pid, &self.search, crate::walk::locks)?,
         };
-        image.set_debug_dirs(&self.debug_dirs);
         let progress = self.progress.as_deref().unwrap_or(&|_, _| {});
-        let options =
-            typing::Options { hints: &self.hints, debug_dirs: &self.debug_dirs, progress };
+        let options = typing::Options { hints: &self.hints, progress };
         typing::with_typing(&image, &options, |typing| {
             let owners = Owners::select(typing.heap, self.context.as_deref())?;
             let (mut census, mut ids) = rows::census(&image, typing, &owners);

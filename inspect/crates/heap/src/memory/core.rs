@@ -7,9 +7,12 @@ use goblin::elf::program_header::PT_NOTE;
 use goblin::elf::{Elf, ProgramHeader, header, note};
 
 use super::elf::{Headers, is_64_bit_little_endian, part, part_or_less};
-use super::{Capture, FileMapping, Machine, Segment, Segments, Thread, module, word_in, words_in};
-use crate::{Error, Gap};
-use slabfit_binary::object::Bytes;
+use super::{
+    AT_ENTRY, Capture, FileMapping, Machine, Segment, Segments, Thread, auxiliary,
+    is_anonymous_name, word_in, words_in,
+};
+use crate::{Error, ErrorKind, Gap};
+use slabfit_binary::object::{Bytes, unpacked};
 
 /// The note that holds an AArch64 thread's thread pointer.
 const NT_ARM_TLS: u32 = 0x401;
@@ -20,11 +23,17 @@ const REGISTERS_OFFSET: usize = 112;
 pub(super) fn read(path: &Path) -> Result<Capture, Error> {
     let label = path.display().to_string();
     let bytes = Bytes::open(path).map_err(|error| Error::io(path, &error))?;
+    let bytes = unpacked(path, bytes).map_err(|cause| {
+        Error::new(
+            ErrorKind::Damaged,
+            format!("{label} is compressed, and will not decompress: {cause}"),
+        )
+    })?;
     let machine = machine_of(&label, &bytes)?;
     let headers = Headers::parse(&bytes)
         .ok_or_else(|| Error::damaged(&label, "its table of segments cannot be read"))?;
 
-    let (mut threads, mut files, mut entry) = (Vec::<Thread>::new(), Vec::new(), None);
+    let (mut threads, mut files, mut vector) = (Vec::<Thread>::new(), Vec::new(), Vec::new());
     for note in headers.notes(&bytes) {
         match (note.name, note.n_type) {
             ("CORE", note::NT_PRSTATUS) => {
@@ -37,7 +46,7 @@ pub(super) fn read(path: &Path) -> Result<Capture, Error> {
                 }
             }
             ("CORE", note::NT_FILE) => files = file_mappings(note.desc).unwrap_or_default(),
-            ("CORE", NT_AUXV) => entry = module::entry_point(note.desc),
+            ("CORE", NT_AUXV) => vector = note.desc.to_vec(),
             _ => {}
         }
     }
@@ -45,9 +54,13 @@ pub(super) fn read(path: &Path) -> Result<Capture, Error> {
     let is_cut = |segment: &ProgramHeader| {
         segment.p_type == PT_NOTE && part(&bytes, segment.p_offset, segment.p_filesz).is_none()
     };
-    if threads.is_empty() || entry.is_none() || headers.segments.iter().any(is_cut) {
+    if threads.is_empty()
+        || auxiliary(&vector, AT_ENTRY).is_none()
+        || headers.segments.iter().any(is_cut)
+    {
         return Err(Error::damaged(&label, "its notes on threads and files are missing"));
     }
+    files.retain(|file| !is_anonymous_name(&file.path));
     files.sort_by_key(|file| file.range.start);
 
     let mut loaded: Vec<_> = headers.loaded().filter(|segment| segment.p_filesz > 0).collect();
@@ -61,7 +74,7 @@ pub(super) fn read(path: &Path) -> Result<Capture, Error> {
     }
     let missing_bytes =
         loaded.iter().fold(0, |sum: u64, it| sum.saturating_add(it.p_filesz - present(it)));
-    let anonymous = loaded
+    let anonymous: Vec<_> = loaded
         .iter()
         .filter(|segment| segment.is_write() && file_at(&files, segment.p_vaddr).is_none())
         .map(|segment| segment.p_vaddr..segment.p_vaddr.saturating_add(present(segment)))
@@ -70,9 +83,10 @@ pub(super) fn read(path: &Path) -> Result<Capture, Error> {
         label,
         machine,
         memory: joined_segments(&loaded, &bytes),
+        touched: anonymous.clone(),
         anonymous,
         files,
-        entry,
+        auxiliary_vector: vector,
         threads,
         proc_directory: None,
         pause: None,
@@ -85,12 +99,9 @@ fn machine_of(label: &str, bytes: &[u8]) -> Result<Machine, Error> {
     let unsupported = |what: &str| Err(Error::unsupported(label, what));
     let file = match bytes {
         [] => return unsupported(&format!("is empty, not a core file; {HOW}")),
-        [0x1f, 0x8b, ..]
-        | [0x28, 0xb5, 0x2f, 0xfd, ..]
-        | [0x04, 0x22, 0x4d, 0x18, ..]
-        | [0xfd, b'7', b'z', b'X', b'Z', ..] => {
+        [0x04, 0x22, 0x4d, 0x18, ..] => {
             return unsupported(
-                "is compressed; decompress it first, or export it with `coredumpctl dump`",
+                "is compressed with lz4; decompress it first, or export it with `coredumpctl dump`",
             );
         }
         [0x7f, b'E', b'L', b'F', ..] => Elf::parse_header(bytes)
@@ -138,12 +149,12 @@ fn file_at(files: &[FileMapping], address: u64) -> Option<&FileMapping> {
 
 /// A core does not say which mappings were shared, but the kernel's names for them do.
 fn is_shared_memory(file: &FileMapping) -> bool {
-    const NAMES: [&str; 4] = ["/dev/zero", "/SYSV", "/anon_hugepage", "/dev/shm/PostgreSQL."];
+    const NAMES: [&str; 3] = ["/dev/zero (deleted)", "/SYSV", "/dev/shm/PostgreSQL."];
     let path = file.path.as_os_str().as_encoded_bytes();
     NAMES.iter().any(|name| path.starts_with(name.as_bytes()))
 }
 
-/// One object can span several mappings, as when a forked process grows its heap.
+/// Neighbours in memory are neighbours in the file too, unless the kernel sorted them by size.
 fn joined_segments(loaded: &[&ProgramHeader], bytes: &Bytes) -> Segments {
     let mut runs: Vec<(u64, Range<u64>)> = Vec::new();
     for segment in loaded {
@@ -161,5 +172,5 @@ fn joined_segments(loaded: &[&ProgramHeader], bytes: &Bytes) -> Segments {
     let segment = |(address, in_file): (u64, Range<u64>)| {
         Some(Segment::new(address, bytes.part(in_file.start, in_file.end - in_file.start)?))
     };
-    Segments::new(runs.into_iter().filter_map(segment).collect())
+    Segments::new(runs.into_iter().filter_map(segment).collect()).joined()
 }

@@ -2,33 +2,48 @@
 
 mod core;
 mod elf;
+mod files;
 mod module;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod process;
 mod read_ahead;
+mod segments;
 mod symbols;
 mod thread;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use super::{Error, Gap};
+use files::Finder;
+pub(crate) use files::Search;
 pub(crate) use module::Module;
 pub(crate) use read_ahead::{ReadAhead, touch};
-use slabfit_binary::object::{Bytes, until_nul};
+use segments::{Segment, Segments};
+use slabfit_binary::object::until_nul;
 pub(crate) use thread::{Machine, Thread};
 
 /// Nothing at or above this is readable, so sums of readable addresses and sizes cannot overflow.
 pub(crate) const ADDRESS_LIMIT: u64 = 1 << 56;
 /// The smallest page of any supported machine.
 pub(crate) const PAGE_SIZE: u64 = 4096;
+/// Keys of the auxiliary vector. The entry point tells the executable from the libraries.
+const AT_PAGESZ: u64 = 6;
+const AT_ENTRY: u64 = 9;
+const AT_EXECFN: u64 = 31;
 
 pub(crate) struct Image {
     memory: Segments,
     /// Code and read-only data, from the files that the process loaded.
     constants: Segments,
+    /// Copies of the chunks that have pages missing, with zeros for those.
+    mended: OnceLock<Segments>,
     anonymous: Vec<Range<u64>>,
+    touched: Vec<Range<u64>>,
+    page_size: u64,
+    debug_dirs: Vec<PathBuf>,
     modules: Vec<Module>,
     threads: Vec<Thread>,
     machine: Machine,
@@ -43,10 +58,11 @@ struct Capture {
     machine: Machine,
     memory: Segments,
     anonymous: Vec<Range<u64>>,
+    touched: Vec<Range<u64>>,
     /// Sorted by address.
     files: Vec<FileMapping>,
-    /// The executable's entry point, which tells it from the libraries.
-    entry: Option<u64>,
+    /// What the kernel told the program at its start: pairs of a key and a value.
+    auxiliary_vector: Vec<u8>,
     threads: Vec<Thread>,
     /// `/proc/PID`, through which a live process's files open even if they have been replaced.
     proc_directory: Option<PathBuf>,
@@ -60,32 +76,77 @@ struct FileMapping {
     path: PathBuf,
 }
 
+impl Capture {
+    fn auxiliary(&self, key: u64) -> Option<u64> {
+        auxiliary(&self.auxiliary_vector, key)
+    }
+}
+
+fn auxiliary(vector: &[u8], key: u64) -> Option<u64> {
+    word_in(vector.chunks_exact(16).find(|pair| word_in(pair, 0) == Some(key))?, 8)
+}
+
+/// The kernel gives some memory of no file a name like a file's.
+fn is_anonymous_name(path: &Path) -> bool {
+    ["/anon_hugepage (deleted)", "/dev/zero"].iter().any(|name| path == Path::new(name))
+}
+
 impl Image {
-    /// `binary` stands in for the executable that the core names.
-    pub(crate) fn from_core(path: &Path, binary: Option<&Path>) -> Result<Self, Error> {
-        Self::new(core::read(path)?, binary)
+    pub(crate) fn from_core(path: &Path, search: &Search) -> Result<Self, Error> {
+        Self::new(core::read(path)?, search)
     }
 
+    /// `locks` finds the allocators' locks. If one was held, the heap may be in mid-change, so the
+    /// process is copied again at a moment when none is.
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-    pub(crate) fn from_process(pid: u32, binary: Option<&Path>) -> Result<Self, Error> {
-        Self::new(process::copy(pid)?, binary)
+    pub(crate) fn from_process(
+        pid: u32,
+        search: &Search,
+        locks: fn(&Self) -> Vec<u64>,
+    ) -> Result<Self, Error> {
+        let first = Self::new(process::copy(pid, &[])?, search)?;
+        let (locks, pause) = (locks(&first), first.pause);
+        if locks.iter().all(|&lock| first.unsigned(lock, 4) == Some(0)) {
+            return Ok(first);
+        }
+        drop(first);
+        let second = Self::new(process::copy(pid, &locks)?, search)?;
+        Ok(Self { pause: pause.into_iter().chain(second.pause).reduce(|a, b| a + b), ..second })
     }
 
     #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-    pub(crate) fn from_process(pid: u32, _binary: Option<&Path>) -> Result<Self, Error> {
+    pub(crate) fn from_process(
+        pid: u32,
+        _: &Search,
+        _: fn(&Self) -> Vec<u64>,
+    ) -> Result<Self, Error> {
         let what = "can be read only on Linux for x86-64; take a core of it instead";
         Err(Error::unsupported(format_args!("process {pid}"), what))
     }
 
-    fn new(capture: Capture, binary: Option<&Path>) -> Result<Self, Error> {
-        let modules = module::find_all(&capture, binary)?;
+    fn new(capture: Capture, search: &Search) -> Result<Self, Error> {
+        let finder = Finder::new(&capture, search)?;
+        let (mut modules, debug_dirs) = (finder.modules()?, finder.debug_dirs);
+        modules.iter_mut().for_each(|module| module.debug_dirs.clone_from(&debug_dirs));
+        let page_size =
+            capture.auxiliary(AT_PAGESZ).filter(|size| [16 << 10, 64 << 10].contains(size));
         let mut gaps = capture.gaps;
-        let missing = modules.iter().filter(|module| module.file().is_none());
-        gaps.extend(missing.map(|module| Gap::MissingLibrary { path: module.path.clone() }));
+        for (number, module) in modules.iter().enumerate().filter(|(_, it)| it.file().is_none()) {
+            let path = module.path.clone();
+            gaps.push(if number == 0 {
+                Gap::MissingProgram { path }
+            } else {
+                Gap::MissingLibrary { path }
+            });
+        }
         Ok(Self {
             memory: capture.memory,
             constants: Segments::new(modules.iter().flat_map(Module::constants).collect()),
+            mended: OnceLock::new(),
             anonymous: capture.anonymous,
+            touched: capture.touched,
+            page_size: page_size.unwrap_or(PAGE_SIZE),
+            debug_dirs,
             modules,
             threads: capture.threads,
             machine: capture.machine,
@@ -94,9 +155,34 @@ impl Image {
         })
     }
 
-    /// Names more places to look for the symbols of stripped modules.
-    pub(crate) fn set_debug_dirs(&mut self, directories: &[PathBuf]) {
-        self.modules.iter_mut().for_each(|module| module.debug_dirs = directories.to_vec());
+    /// Fails if an analysis of a live process would leave too little memory for that process.
+    pub(crate) fn ensure_room(&self, _bytes: u64) -> Result<(), Error> {
+        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+        if self.pause.is_some() {
+            return process::ensure_room(_bytes);
+        }
+        Ok(())
+    }
+
+    /// Makes the chunks readable that have a guard page in them, or pages kept out of the core.
+    /// `around` gives the chunk that an address is in.
+    pub(crate) fn mend(&self, around: impl Fn(u64) -> Option<Range<u64>>) {
+        /// Damage can make a chunk of any size.
+        const MAX_ZEROS: u64 = 1 << 30;
+        let edges = self.memory.all().iter().flat_map(|it| [it.range.start, it.range.end - 1]);
+        let mut cut: Vec<_> = edges.filter_map(around).collect();
+        cut.dedup();
+        let mut zeros = 0;
+        let mend = |chunk: Range<u64>| {
+            let parts = self.memory.overlapping(&chunk);
+            let present = parts
+                .iter()
+                .map(|it| it.range.end.min(chunk.end) - it.range.start.max(chunk.start));
+            let missing = chunk.end - chunk.start - present.sum::<u64>();
+            zeros += missing;
+            (missing > 0 && zeros <= MAX_ZEROS).then(|| Segment::assembled(chunk, parts))
+        };
+        self.mended.get_or_init(|| Segments::new(cut.into_iter().filter_map(mend).collect()));
     }
 
     #[inline]
@@ -104,14 +190,32 @@ impl Image {
         let len = usize::try_from(len).ok()?;
         match self.memory.bytes_from(address).and_then(|rest| rest.get(..len)) {
             Some(bytes) => Some(bytes),
-            None => self.constants.bytes_from(address)?.get(..len),
+            None => self.bytes_from(address)?.get(..len),
         }
     }
 
     /// As far as memory goes on without a break.
     pub(crate) fn bytes_from(&self, address: u64) -> Option<&[u8]> {
         // A core has only the first page of a file's read-only data.
-        self.constants.bytes_from(address).or_else(|| self.memory.bytes_from(address))
+        let mended = || self.mended.get()?.bytes_from(address);
+        self.constants
+            .bytes_from(address)
+            .or_else(mended)
+            .or_else(|| self.memory.bytes_from(address))
+    }
+
+    /// The aligned words of `range`, each with its address, as far as they are in the image.
+    pub(crate) fn words<'a>(
+        &'a self,
+        range: &Range<u64>,
+    ) -> impl Iterator<Item = (u64, u64)> + use<'a> {
+        let start = range.start.min(ADDRESS_LIMIT).next_multiple_of(8);
+        (start..range.end).step_by(8).zip(words_in(self.bytes_from(start).unwrap_or_default()))
+    }
+
+    /// Whether memory could be there. It need not be in the image, for a core can leave pages out.
+    pub(crate) fn spans(&self, range: &Range<u64>) -> bool {
+        range.start > 0 && self.memory.all().last().is_some_and(|last| range.end <= last.range.end)
     }
 
     #[inline]
@@ -151,6 +255,50 @@ impl Image {
         &self.anonymous
     }
 
+    /// The parts of [`anonymous`](Self::anonymous) memory that can be other than zero. A search
+    /// should keep to them, since a process can reserve far more than it holds.
+    pub(crate) fn touched(&self) -> &[Range<u64>] {
+        &self.touched
+    }
+
+    /// The touched memory that is in none of `others`.
+    pub(crate) fn touched_outside(&self, others: &[Range<u64>]) -> Vec<Range<u64>> {
+        let mut others = others.to_vec();
+        others.sort_unstable_by_key(|other| other.start);
+        let (mut others, mut outside, mut position) = (others.iter().peekable(), Vec::new(), 0);
+        for range in &self.touched {
+            position = range.start.max(position);
+            while let Some(other) = others.next_if(|other| other.start < range.end) {
+                outside.push(position..other.start);
+                position = position.max(other.end);
+            }
+            outside.push(position..range.end);
+        }
+        outside.retain(|range| !range.is_empty());
+        outside
+    }
+
+    /// The multiples of `alignment` in touched memory.
+    pub(crate) fn aligned(&self, alignment: u64) -> impl Iterator<Item = u64> {
+        let first =
+            move |range: &Range<u64>| range.start.min(ADDRESS_LIMIT).next_multiple_of(alignment);
+        self.touched.iter().flat_map(move |it| (first(it)..it.end).step_by(alignment as usize))
+    }
+
+    pub(crate) fn page_size(&self) -> u64 {
+        self.page_size
+    }
+
+    /// Where to look for debug files, besides the system's own place.
+    pub(crate) fn debug_dirs(&self) -> &[PathBuf] {
+        &self.debug_dirs
+    }
+
+    /// The bias of each module, in the order in which they were loaded.
+    pub(crate) fn load_order(&self) -> impl Iterator<Item = u64> {
+        self.modules[0].link_map(&self.memory).into_iter().map(|(bias, _)| bias)
+    }
+
     /// How long a live process was stopped.
     pub(crate) fn pause(&self) -> Option<Duration> {
         self.pause
@@ -171,42 +319,4 @@ pub(crate) fn words_in(bytes: &[u8]) -> impl Iterator<Item = u64> {
 #[inline]
 pub(crate) fn word_in(bytes: &[u8], offset: usize) -> Option<u64> {
     Some(u64::from_le_bytes(*bytes.get(offset..)?.first_chunk()?))
-}
-
-struct Segment {
-    range: Range<u64>,
-    bytes: Bytes,
-}
-
-impl Segment {
-    fn new(start: u64, bytes: Bytes) -> Self {
-        Self { range: start..start.saturating_add(bytes.len() as u64), bytes }
-    }
-}
-
-/// Sorted by address, and never overlapping.
-struct Segments {
-    sorted: Vec<Segment>,
-    /// Most reads are of the largest segment, so it is tried before any search.
-    largest: usize,
-}
-
-impl Segments {
-    fn new(mut sorted: Vec<Segment>) -> Self {
-        sorted.retain(|segment| !segment.range.is_empty() && segment.range.end < ADDRESS_LIMIT);
-        sorted.sort_by_key(|segment| segment.range.start);
-        sorted.dedup_by(|later, earlier| later.range.start < earlier.range.end);
-        let largest = (0..sorted.len()).max_by_key(|&index| sorted[index].bytes.len());
-        Self { sorted, largest: largest.unwrap_or(0) }
-    }
-
-    #[inline]
-    fn bytes_from(&self, address: u64) -> Option<&[u8]> {
-        let mut segment = self.sorted.get(self.largest)?;
-        if !segment.range.contains(&address) {
-            let index = self.sorted.partition_point(|segment| segment.range.end <= address);
-            segment = self.sorted.get(index)?;
-        }
-        segment.bytes.get(address.checked_sub(segment.range.start)? as usize..)
-    }
 }

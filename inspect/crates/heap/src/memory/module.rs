@@ -1,16 +1,17 @@
-//! Finds the executable and the libraries of a process, and checks that they are the same builds.
+//! The executable or a library, as a process loaded it.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use goblin::elf::ProgramHeader;
-use goblin::elf::program_header::{PT_GNU_EH_FRAME, PT_TLS};
+use goblin::elf::dynamic::DT_DEBUG;
+use goblin::elf::program_header::{PT_DYNAMIC, PT_GNU_EH_FRAME, PT_TLS};
 
 use super::elf::{Headers, hex_build_id, part_or_less};
+use super::files::Found;
 use super::symbols::Symbols;
-use super::{ADDRESS_LIMIT, Capture, FileMapping, PAGE_SIZE, Segment, core, word_in};
-use crate::{Error, ErrorKind};
+use super::{ADDRESS_LIMIT, Segment, Segments, word_in};
 use slabfit_binary::object::{Bytes, debug_file};
 
 /// The executable or a library.
@@ -25,7 +26,9 @@ pub(crate) struct Module {
     segments: Vec<ProgramHeader>,
     /// The link-time address of `.eh_frame_hdr`.
     unwind_table: Option<u64>,
-    has_thread_locals: bool,
+    /// The link-time address of the dynamic section.
+    dynamic: Option<u64>,
+    thread_locals: Option<ProgramHeader>,
     file: Option<Bytes>,
     pub(super) debug_dirs: Vec<PathBuf>,
     /// Those in its own file, and whether that is stripped.
@@ -76,8 +79,9 @@ impl Module {
         Some(self.unwind_table?.wrapping_add(self.bias))
     }
 
-    pub(crate) fn has_thread_locals(&self) -> bool {
-        self.has_thread_locals
+    /// The segment that each thread has a copy of.
+    pub(crate) fn thread_locals(&self) -> Option<&ProgramHeader> {
+        self.thread_locals.as_ref()
     }
 
     /// Where its variables are at run time.
@@ -99,6 +103,25 @@ impl Module {
             .map(|segment| part_or_less(file, segment.p_offset, segment.p_filesz))
     }
 
+    pub(crate) fn mentions(&self, text: &str) -> bool {
+        self.read_only_data().any(|data| memchr::memmem::find(data, text.as_bytes()).is_some())
+    }
+
+    /// The loader's list of modules, which it leaves in the executable for debuggers. Each has its
+    /// bias and the address of its path.
+    pub(super) fn link_map(&self, memory: &Segments) -> Vec<(u64, u64)> {
+        const MAX_MODULES: usize = 10_000;
+        let field = |address: u64, offset| word_in(memory.bytes_from(address)?, offset);
+        let first = || {
+            let entries =
+                memory.bytes_from(self.dynamic?.wrapping_add(self.bias))?.chunks_exact(16);
+            let mut entries = entries.take_while(|entry| word_in(entry, 0) != Some(0));
+            field(word_in(entries.find(|entry| word_in(entry, 0) == Some(DT_DEBUG))?, 8)?, 8)
+        };
+        let nodes = std::iter::successors(first(), |&node| field(node, 24)).take(MAX_MODULES);
+        nodes.filter_map(|node| field(node, 0).zip(field(node, 8))).collect()
+    }
+
     pub(super) fn constants(&self) -> impl Iterator<Item = Segment> {
         self.segments.iter().filter(|segment| !segment.is_write()).filter_map(|segment| {
             let bytes = self.file.as_ref()?.part(segment.p_offset, segment.p_filesz)?;
@@ -113,7 +136,12 @@ impl Module {
         })
     }
 
-    fn new(name: &Path, start: u64, headers: &Headers, found: Option<Found>) -> Option<Self> {
+    pub(super) fn new(
+        name: &Path,
+        start: u64,
+        headers: &Headers,
+        found: Option<Found>,
+    ) -> Option<Self> {
         let bias = start.wrapping_sub(headers.first_page()?);
         let last = headers.loaded().last()?;
         let end = last.p_vaddr.checked_add(last.p_memsz)?.wrapping_add(bias);
@@ -130,151 +158,12 @@ impl Module {
             file_name: name.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             segments: headers.loaded().cloned().collect(),
             unwind_table: of_type(PT_GNU_EH_FRAME).map(|segment| segment.p_vaddr),
-            has_thread_locals: of_type(PT_TLS).is_some_and(|segment| segment.p_memsz > 0),
+            dynamic: of_type(PT_DYNAMIC).map(|segment| segment.p_vaddr),
+            thread_locals: of_type(PT_TLS).filter(|segment| segment.p_memsz > 0).cloned(),
             file,
             debug_dirs: Vec::new(),
             symbols: OnceLock::new(),
             separate_symbols: OnceLock::new(),
         })
     }
-}
-
-/// An ELF file on disk.
-struct Found {
-    path: PathBuf,
-    bytes: Bytes,
-}
-
-impl Found {
-    fn open(path: &Path) -> Option<Self> {
-        // The name came from a core, and opening a pipe or a device could wait for ever.
-        let bytes = path.is_file().then(|| Bytes::open(path))?.ok()?;
-        Some(Self { path: path.to_owned(), bytes })
-    }
-
-    /// `first_page` is as the process had it. A core may leave it out, and then any ELF file will do.
-    fn matches(&self, first_page: Option<&[u8]>) -> bool {
-        let Some(ours) = Headers::parse(&self.bytes) else { return false };
-        let Some(page) = first_page else { return true };
-        let Some(theirs) = Headers::parse(page) else { return false };
-        match theirs.build_id(page) {
-            Some(id) => ours.build_id(&self.bytes) == Some(id),
-            None => ours.file.e_entry == theirs.file.e_entry && ours.segments == theirs.segments,
-        }
-    }
-}
-
-/// From the auxiliary vector: pairs of a key and a value.
-pub(super) fn entry_point(vector: &[u8]) -> Option<u64> {
-    const AT_ENTRY: u64 = 9;
-    word_in(vector.chunks_exact(16).find(|pair| word_in(pair, 0) == Some(AT_ENTRY))?, 8)
-}
-
-/// The executable first.
-pub(super) fn find_all(capture: &Capture, binary: Option<&Path>) -> Result<Vec<Module>, Error> {
-    let entry = capture.entry.unwrap_or(0);
-    let files = &capture.files;
-    let with_entry = files.iter().position(|file| file.range.contains(&entry));
-    let first_mapping = with_entry.map(|mut index| {
-        while index > 0 && files[index - 1].path == files[index].path {
-            index -= 1;
-        }
-        &files[index]
-    });
-    let mut modules = vec![executable(capture, first_mapping, binary)?];
-    let mut covered_to = 0;
-    for mapping in files.iter().filter(|mapping| mapping.offset == 0) {
-        let start = mapping.range.start;
-        if start >= covered_to
-            && !modules[0].range.contains(&start)
-            && let Some(library) = library(capture, mapping)
-        {
-            covered_to = library.range.end;
-            modules.push(library);
-        }
-    }
-    Ok(modules)
-}
-
-fn executable(
-    capture: &Capture,
-    mapping: Option<&FileMapping>,
-    binary: Option<&Path>,
-) -> Result<Module, Error> {
-    let label = &capture.label;
-    let wrong = |message: String| Error::new(ErrorKind::WrongBinary, message);
-    let name = mapping.map(|mapping| without_deleted_mark(&mapping.path));
-    let candidates = match (binary, &name) {
-        (Some(path), _) => {
-            let bytes = Bytes::open(path).map_err(|error| Error::io(path, &error))?;
-            vec![Found { path: path.to_owned(), bytes }]
-        }
-        (None, Some(name)) => {
-            let own_link = capture.proc_directory.as_ref().map(|directory| directory.join("exe"));
-            places(capture, name).chain(own_link).filter_map(|path| Found::open(&path)).collect()
-        }
-        (None, None) => {
-            return Err(wrong(format!(
-                "{label} does not name its program; name the build that ran"
-            )));
-        }
-    };
-    let program = name.as_deref().or(binary).unwrap_or(Path::new(""));
-    let Some(tried) = candidates.first().map(|found| found.path.clone()) else {
-        return Err(wrong(format!(
-            "{label} ran {}, which is not there; name a copy of that build",
-            program.display()
-        )));
-    };
-    let load = |found: Found| {
-        let headers = Headers::parse(&found.bytes)?;
-        let bias = capture.entry?.wrapping_sub(headers.file.e_entry);
-        let start = headers.first_page()?.wrapping_add(bias);
-        let is_same = mapping.is_none_or(|mapping| mapping.range.start == start)
-            && start % PAGE_SIZE == 0
-            && found.matches(first_page(capture, start));
-        is_same.then(|| Module::new(program, start, &headers, Some(found)))?
-    };
-    candidates.into_iter().find_map(load).ok_or_else(|| {
-        wrong(format!(
-            "{} is not the build of {} that {label} ran: its build id or its segments differ; \
-             name that very build",
-            tried.display(),
-            program.display()
-        ))
-    })
-}
-
-/// `None` if the file is not ELF, or was mapped only to be read as data.
-fn library(capture: &Capture, mapping: &FileMapping) -> Option<Module> {
-    let (name, start) = (without_deleted_mark(&mapping.path), mapping.range.start);
-    let next = capture.files.partition_point(|file| file.range.start <= start);
-    if capture.files.get(next)?.path != mapping.path {
-        return None;
-    }
-    let page = first_page(capture, start);
-    let in_memory = match page {
-        Some(page) => Some(Headers::parse(page)?),
-        None => None,
-    };
-    let found =
-        places(capture, &name).filter_map(|path| Found::open(&path)).find(|it| it.matches(page));
-    let headers = found.as_ref().and_then(|found| Headers::parse(&found.bytes)).or(in_memory)?;
-    Module::new(&name, start, &headers, found)
-}
-
-fn first_page(capture: &Capture, start: u64) -> Option<&[u8]> {
-    Some(part_or_less(capture.memory.bytes_from(start)?, 0, PAGE_SIZE))
-}
-
-/// A process in a container has its files under another root.
-fn places(capture: &Capture, name: &Path) -> impl Iterator<Item = PathBuf> {
-    let relative = name.strip_prefix("/").unwrap_or(name);
-    let rooted = capture.proc_directory.as_ref().map(|it| it.join("root").join(relative));
-    std::iter::once(name.to_owned()).chain(rooted)
-}
-
-fn without_deleted_mark(path: &Path) -> PathBuf {
-    let name = path.as_os_str().as_encoded_bytes();
-    core::path_from(name.strip_suffix(b" (deleted)").unwrap_or(name))
 }

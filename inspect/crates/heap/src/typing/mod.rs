@@ -18,7 +18,6 @@ mod tables;
 mod tracer;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use foldhash::HashMap;
 
@@ -41,7 +40,6 @@ pub(crate) type Progress<'a> = dyn Fn(u64, u64) + Sync + 'a;
 
 pub(crate) struct Options<'a> {
     pub(crate) hints: &'a [Hints],
-    pub(crate) debug_dirs: &'a [PathBuf],
     pub(crate) progress: &'a Progress<'a>,
 }
 
@@ -90,15 +88,16 @@ pub(crate) fn with_typing<R>(
     options: &Options<'_>,
     then: impl FnOnce(&mut Typing<'_>) -> R,
 ) -> Result<R, Error> {
-    let found = debug_info::load(image, options.debug_dirs);
+    let (found, mut gaps) = debug_info::load(image);
     let program = Program::new(&found);
-    let mut gaps = debug_info::gaps(image, &found, &program);
+    gaps.extend(debug_info::damage(image, &program));
 
-    let (heap, variables) = rayon::join(
+    let (heap, (variables, deep_stack)) = rayon::join(
         || walk::walk(image, &walk::structs::Lookup::new(&program)),
         || variables::all(image, &program),
     );
     let heap = heap?;
+    gaps.extend(deep_stack);
 
     let chunks = Chunks::new(image, &heap);
     let schema = Schema::new(Types::new(&program), options.hints, &variables)?;

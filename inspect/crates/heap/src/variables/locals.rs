@@ -61,7 +61,7 @@ pub(super) fn add_variables<'a>(
                     let function =
                         Some(scope.function.split('<').next().unwrap_or_default().to_owned());
                     let variable = |place| Variable {
-                        entry: id,
+                        entry: program.origin(id),
                         name: name(),
                         function,
                         scope: (true, number),

@@ -8,6 +8,7 @@ mod unwind;
 
 use slabfit_binary::program::{EntryId, Program};
 
+use crate::Gap;
 use crate::memory::Image;
 use expression::Surroundings;
 pub(crate) use locations::Place;
@@ -31,8 +32,8 @@ impl Variable {
     }
 }
 
-/// Every variable that can be found.
-pub(crate) fn all(image: &Image, program: &Program<'_>) -> Vec<Variable> {
+/// Every variable that can be found, and why some may be missing.
+pub(crate) fn all(image: &Image, program: &Program<'_>) -> (Vec<Variable>, Option<Gap>) {
     let blocks = threads::local_blocks(image);
     let mut found = Vec::new();
     let mut seen = foldhash::HashSet::default();
@@ -59,6 +60,7 @@ pub(crate) fn all(image: &Image, program: &Program<'_>) -> Vec<Variable> {
                 Place::Assembled(_) => true,
             };
             if is_new && let Some(name) = program.variable_name(entry) {
+                let entry = program.origin(entry);
                 found.push(Variable {
                     entry,
                     name,
@@ -69,10 +71,15 @@ pub(crate) fn all(image: &Image, program: &Program<'_>) -> Vec<Variable> {
             }
         }
     }
-    let frames =
-        image.threads().iter().flat_map(|thread| unwind::frames(image, thread).into_iter().rev());
-    for (number, frame) in frames.enumerate() {
-        locals::add_variables(image, program, (&frame, number), &mut found);
+    let (mut numbers, mut gap) = (0.., None);
+    for thread in image.threads() {
+        let frames = unwind::frames(image, thread);
+        if frames.len() == unwind::MAX_FRAMES {
+            gap = Some(Gap::DeepStack { frames: frames.len() as u64 });
+        }
+        for numbered in frames.iter().rev().zip(&mut numbers) {
+            locals::add_variables(image, program, numbered, &mut found);
+        }
     }
-    found
+    (found, gap)
 }

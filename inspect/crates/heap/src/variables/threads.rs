@@ -1,10 +1,7 @@
-//! Finds each thread's blocks of thread-local variables, as glibc lays them out.
+//! Finds each thread's blocks of thread-local variables, as glibc or musl lays them out.
 
 use crate::memory::{Image, Machine};
 
-const MAX_LIBRARIES: usize = 10_000;
-/// In a `struct link_map`.
-const NEXT_LIBRARY: u64 = 24;
 const VECTOR_ENTRY_SIZE: u64 = 16;
 
 pub(super) struct Block {
@@ -25,9 +22,16 @@ pub(super) fn local_blocks(image: &Image) -> Vec<Block> {
             0
         }));
         let Some(vector) = vector.filter(|&vector| image.word(vector).is_some()) else { continue };
-        let length = image.word(vector.wrapping_sub(VECTOR_ENTRY_SIZE)).unwrap_or(0);
-        for (number, &module) in (1..=length).zip(&with_locals) {
-            let address = image.word(vector + number * VECTOR_ENTRY_SIZE);
+        // musl's has the length first and entries of one word, where glibc's has a counter and a zero.
+        let (length, entry_size) = match image.word(vector + 8) {
+            Some(0) => (image.word(vector.wrapping_sub(VECTOR_ENTRY_SIZE)), VECTOR_ENTRY_SIZE),
+            _ => (image.word(vector), 8),
+        };
+        for (number, &module) in (1..=length.unwrap_or(0)).zip(&with_locals) {
+            let address = match module {
+                0 => program_block(image, pointer),
+                _ => image.word(vector + number * entry_size),
+            };
             let address = address.filter(|&address| address != 0 && address != u64::MAX);
             blocks.extend(address.map(|address| Block { module, address }));
         }
@@ -35,17 +39,22 @@ pub(super) fn local_blocks(image: &Image) -> Vec<Block> {
     blocks
 }
 
+/// The ABI puts the executable's block beside the thread pointer. An old glibc lists it only on demand.
+fn program_block(image: &Image, pointer: u64) -> Option<u64> {
+    let segment = image.modules()[0].thread_locals()?;
+    let aligned = |size: u64| size.checked_next_multiple_of(segment.p_align.max(1));
+    match image.machine() {
+        Machine::X86_64 => pointer.checked_sub(aligned(segment.p_memsz)?),
+        Machine::Aarch64 => pointer.checked_add(aligned(16)?),
+    }
+}
+
 /// In the order in which they were loaded, which is the order of their numbers.
 fn modules_with_locals(image: &Image) -> Vec<usize> {
     let modules = image.modules();
-    let loader = modules.iter().find(|module| module.file_name().starts_with("ld-"));
-    let mut library = loader.and_then(|loader| image.word(loader.symbol("_r_debug")? + 8));
+    let libraries = image.load_order().skip(1);
     let mut loaded = vec![0];
-    for _ in 0..MAX_LIBRARIES {
-        library = library.and_then(|previous| image.word(previous.checked_add(NEXT_LIBRARY)?));
-        let Some(bias) = library.and_then(|library| image.word(library)) else { break };
-        loaded.extend(modules.iter().position(|module| module.bias == bias));
-    }
-    loaded.retain(|&module| modules[module].has_thread_locals());
+    loaded.extend(libraries.filter_map(|bias| modules.iter().position(|it| it.bias == bias)));
+    loaded.retain(|&module| modules[module].thread_locals().is_some());
     loaded
 }

@@ -9,8 +9,8 @@ use super::expression::Surroundings;
 use crate::memory::{Image, Machine, Module, Thread};
 use slabfit_binary::program::Slice;
 
-/// A deeper stack is a runaway recursion, whose frames all hold the same.
-const MAX_FRAMES: usize = 20_000;
+/// A deeper stack is a runaway recursion, or damage that leads in circles.
+pub(super) const MAX_FRAMES: usize = 20_000;
 const REGISTER_COUNT: usize = 33;
 
 #[derive(Clone)]
@@ -35,9 +35,40 @@ pub(super) fn frames(image: &Image, thread: &Thread) -> Vec<Frame> {
     let (mut frames, mut context) = (Vec::new(), UnwindContext::new());
     while let Some(mut frame) = next.filter(|_| frames.len() < MAX_FRAMES) {
         next = caller(image, &mut frame, &mut context);
+        if frame.cfa.is_none() {
+            next = caller_by_search(image, &frame, &mut context);
+        }
         frames.push(frame);
     }
     frames
+}
+
+/// For code with no rules for unwinding, such as musl's: the nearest word on the stack that is the
+/// address after a call, and from which the rules lead to another. Where that code saved the caller's
+/// registers is not known, so they are lost. The frame pointer is kept, as it is usually unchanged.
+fn caller_by_search(
+    image: &Image,
+    frame: &Frame,
+    context: &mut UnwindContext<usize>,
+) -> Option<Frame> {
+    const FRAME_POINTER: usize = 6;
+    const STACK_POINTER: usize = 7;
+    const MAX_DISTANCE: u64 = 1024;
+    let start = frame.registers[STACK_POINTER].filter(|_| image.machine() == Machine::X86_64)?;
+    let follows_call = |address: u64| {
+        let code = image.bytes(address.wrapping_sub(7), 7).unwrap_or_default();
+        let is_indirect = |pair: &[u8]| pair[0] == 0xff && pair[1] >> 3 & 7 == 2;
+        code.get(2) == Some(&0xe8) || code.windows(2).any(is_indirect)
+    };
+    let mut words = image.words(&(start..start.saturating_add(MAX_DISTANCE)));
+    words.find_map(|(place, word)| {
+        let mut registers = [None; REGISTER_COUNT];
+        registers[FRAME_POINTER] = frame.registers[FRAME_POINTER];
+        registers[STACK_POINTER] = Some(place + 8);
+        let found = Frame { address: word.checked_sub(1)?, cfa: None, registers };
+        let outer = follows_call(word).then(|| caller(image, &mut found.clone(), context))??;
+        follows_call(outer.address + 1).then_some(found)
+    })
 }
 
 /// Sets the frame's `cfa` on the way.

@@ -1,5 +1,7 @@
 //! One allocation, in 16 bytes, because there can be hundreds of millions.
 
+use std::ops::Range;
+
 use crate::memory::ADDRESS_LIMIT;
 
 const CAPACITY_BITS: u32 = 40;
@@ -20,7 +22,7 @@ impl Chunk {
     /// The most for one allocator, which leaves room for the owners of the others.
     pub(super) const MAX_OWNER: u32 = u32::MAX >> (CAPACITY_BITS - 32 + 2);
 
-    /// The address must be readable, and so below [`ADDRESS_LIMIT`].
+    /// The address must be below [`ADDRESS_LIMIT`].
     #[inline]
     pub(super) fn new(address: u64, capacity: u64, header_size: u64, owner: u32) -> Self {
         Self {
@@ -40,6 +42,10 @@ impl Chunk {
     #[inline]
     pub(crate) fn capacity(&self) -> u64 {
         self.capacity_and_owner & Self::MAX_CAPACITY
+    }
+
+    pub(super) fn range(&self) -> Range<u64> {
+        self.address()..self.address() + self.capacity()
     }
 
     /// With the header.
@@ -81,4 +87,10 @@ impl Chunk {
     pub(super) fn mark_may_be_free(&mut self) {
         self.address_and_header |= MAY_BE_FREE;
     }
+}
+
+/// The chunk that an address is in.
+pub(super) fn around(sorted: &[Chunk], address: u64) -> Option<&Chunk> {
+    let after = sorted.partition_point(|chunk| chunk.address() <= address);
+    sorted.get(after.checked_sub(1)?).filter(|chunk| chunk.range().contains(&address))
 }

@@ -12,6 +12,10 @@ impl Faults {
         self.add(fault, address, 1);
     }
 
+    pub(super) fn count(&self) -> u64 {
+        self.0.iter().map(|(.., count)| count).sum()
+    }
+
     pub(super) fn extend(&mut self, other: Self) {
         for (fault, address, count) in other.0 {
             self.add(fault, address, count);

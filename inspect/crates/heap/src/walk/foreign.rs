@@ -1,59 +1,35 @@
-//! Recognises the allocators whose chunks cannot be listed.
+//! Tells by its files that a process has an allocator, and names those that were not walked.
 
-use memchr::memmem;
-
+use crate::Gap;
 use crate::memory::{Image, Module};
 
-struct Foreign {
-    name: &'static str,
+pub(super) struct Signature {
+    pub(super) name: &'static str,
     /// How the names of its libraries begin.
-    libraries: &'static [&'static str],
+    pub(super) libraries: &'static [&'static str],
     /// Defined by a program that it is linked into.
-    symbols: &'static [&'static str],
+    pub(super) symbols: &'static [&'static str],
     /// Text that survives stripping.
-    marker: Option<&'static str>,
+    pub(super) marker: Option<&'static str>,
 }
 
-const KNOWN: [Foreign; 9] = [
-    Foreign {
-        name: "jemalloc",
-        libraries: &["libjemalloc"],
-        symbols: &["mallctl", "je_mallctl", "_rjem_malloc", "_rjem_mallocx"],
-        marker: Some("<jemalloc>: "),
-    },
-    Foreign {
-        name: "tcmalloc",
-        libraries: &["libtcmalloc"],
-        symbols: &["tc_malloc", "TCMallocInternalMalloc"],
-        marker: Some("TCMALLOC_"),
-    },
-    Foreign {
-        name: "mimalloc",
-        libraries: &["libmimalloc"],
-        symbols: &["mi_malloc", "mi_malloc_aligned"],
-        marker: Some("mimalloc: "),
-    },
-    Foreign {
+/// These have no walker.
+const FOREIGN: [Signature; 5] = [
+    Signature {
         name: "a sanitizer's allocator",
         libraries: &["libasan", "liblsan", "libtsan", "libhwasan", "libclang_rt."],
         symbols: &["__sanitizer_get_allocated_size"],
         marker: None,
     },
-    Foreign {
-        name: "musl's malloc",
-        libraries: &["ld-musl", "libc.musl"],
-        symbols: &[],
-        marker: None,
-    },
-    Foreign { name: "Boehm's collector", libraries: &["libgc.so"], symbols: &[], marker: None },
-    Foreign { name: "Java's heap", libraries: &["libjvm.so"], symbols: &[], marker: None },
-    Foreign {
+    Signature { name: "Boehm's collector", libraries: &["libgc.so"], symbols: &[], marker: None },
+    Signature { name: "Java's heap", libraries: &["libjvm.so"], symbols: &[], marker: None },
+    Signature {
         name: "Go's heap",
         libraries: &[],
         symbols: &["runtime.mallocgc"],
         marker: Some("runtime.mallocgc"),
     },
-    Foreign {
+    Signature {
         name: "Python's pymalloc",
         libraries: &["libpython3"],
         symbols: &["PyObject_Malloc"],
@@ -61,32 +37,59 @@ const KNOWN: [Foreign; 9] = [
     },
 ];
 
-/// Beside another allocator, glibc's serves only itself and stays smaller than this.
+/// Beside another allocator, a malloc serves only the C library and stays smaller than this.
 const IDLE_MALLOC_BYTES: u64 = 1 << 20;
 
-/// `malloc_bytes` is the size of glibc's heap, if it has one.
-pub(super) fn allocators(image: &Image, malloc_bytes: Option<u64>) -> Vec<String> {
-    let modules = image.modules();
-    let program = &modules[0];
+impl Signature {
+    /// The modules that may have its variables. An executable that is missing cannot be ruled out.
+    pub(super) fn homes<'a>(&self, image: &'a Image) -> impl Iterator<Item = &'a Module> {
+        let program = &image.modules()[0];
+        let is_home = || {
+            program.file().is_none() || self.is_defined_in(program) || self.is_mentioned_in(program)
+        };
+        self.libraries_in(image).chain(std::iter::once(program).filter(move |_| is_home()))
+    }
+
+    fn libraries_in<'a>(&self, image: &'a Image) -> impl Iterator<Item = &'a Module> {
+        let is_ours =
+            |it: &&Module| self.libraries.iter().any(|name| it.file_name().starts_with(name));
+        image.modules()[1..].iter().filter(is_ours)
+    }
+
+    fn is_defined_in(&self, program: &Module) -> bool {
+        self.symbols.iter().any(|name| program.symbol(name).is_some())
+    }
+
+    fn is_mentioned_in(&self, program: &Module) -> bool {
+        self.marker.is_some_and(|text| program.mentions(text))
+    }
+}
+
+/// `unwalked` are of the walkers that found nothing. `malloc_bytes` is the size of the mallocs'
+/// heaps, if one was found.
+pub(super) fn gaps(image: &Image, unwalked: &[&Signature], malloc_bytes: Option<u64>) -> Vec<Gap> {
+    let program = &image.modules()[0];
     // Text alone is weak evidence: a program may merely mention an allocator.
     let is_malloc_idle = malloc_bytes.is_none_or(|bytes| bytes < IDLE_MALLOC_BYTES);
-    let mentions = |text: &str| {
-        program.read_only_data().any(|data| memmem::find(data, text.as_bytes()).is_some())
+    let name_if_used = |it: &Signature| {
+        let is_used = it.libraries_in(image).next().is_some()
+            || it.is_defined_in(program)
+            || is_malloc_idle && it.is_mentioned_in(program);
+        is_used.then(|| it.name.to_owned())
     };
-    let is_used = |foreign: &&Foreign| {
-        let is_its_library =
-            |module: &Module| foreign.libraries.iter().any(|it| module.file_name().starts_with(it));
-        modules[1..].iter().any(is_its_library)
-            || foreign.symbols.iter().any(|name| program.symbol(name).is_some())
-            || is_malloc_idle && foreign.marker.is_some_and(mentions)
-    };
-    let mut names: Vec<_> = KNOWN.iter().filter(is_used).map(|it| it.name.to_owned()).collect();
-    if names.is_empty() && malloc_bytes.is_none() {
+    let refused = unwalked.iter().copied().filter_map(name_if_used);
+    let mut gaps: Vec<_> = refused.map(|name| Gap::UnknownVersion { name }).collect();
+    gaps.extend(FOREIGN.iter().filter_map(name_if_used).map(|name| Gap::ForeignAllocator { name }));
+    if gaps.is_empty() && malloc_bytes.is_none() {
         let replaces_malloc = |module: &&Module| {
             module.symbol("malloc").is_some() && module.symbol("__libc_malloc").is_none()
         };
-        let replacement = modules.iter().find(replaces_malloc);
-        names.extend(replacement.map(|module| format!("the malloc in {}", module.file_name())));
+        gaps.push(image.modules().iter().find(replaces_malloc).map_or(
+            Gap::NoAllocator,
+            |module| Gap::ForeignAllocator {
+                name: format!("the malloc in {}", module.file_name()),
+            },
+        ));
     }
-    names
+    gaps
 }

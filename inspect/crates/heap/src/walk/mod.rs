@@ -7,10 +7,16 @@ mod chunk;
 mod faults;
 mod foreign;
 mod glibc;
+mod jemalloc;
+mod malloc;
 mod merge;
+mod mimalloc;
+mod musl;
+mod page_map;
 mod postgres;
 mod rounding;
 pub(crate) mod structs;
+mod tcmalloc;
 
 use std::ops::Range;
 
@@ -21,14 +27,30 @@ use super::memory::Image;
 use super::{Error, Gap};
 pub(crate) use chunk::Chunk;
 use faults::Faults;
+use foreign::Signature;
+pub(crate) use glibc::locks;
 use rounding::Rounding;
 
 /// Each comes before the allocators that it may take its blocks from.
-const WALKERS: [&dyn Walker; 2] = [&postgres::Postgres, &glibc::Glibc];
+const WALKERS: [&dyn Walker; 6] = [
+    &postgres::Postgres,
+    &jemalloc::Jemalloc,
+    &mimalloc::Mimalloc,
+    &tcmalloc::Tcmalloc,
+    &musl::Musl,
+    &glibc::Glibc,
+];
+/// What the rest of a census takes for each chunk.
+const ANALYSIS_BYTES_PER_CHUNK: u64 = 64;
 
 /// Reads the records of one allocator, and knows of no other.
 trait Walker: Sync {
-    /// `None` if the process does not use it.
+    /// How to tell that a process has it, even in a version that cannot be walked.
+    fn signature(&self) -> Option<&Signature> {
+        None
+    }
+
+    /// `None` if the process does not use it, or if its records do not check out.
     fn walk(&self, image: &Image, structs: &dyn Structs) -> Result<Option<Walked>, Error>;
 }
 
@@ -182,17 +204,20 @@ impl Heap {
 
 pub(crate) fn walk(image: &Image, structs: &dyn Structs) -> Result<Heap, Error> {
     let outcomes: Vec<_> = WALKERS.par_iter().map(|walker| walker.walk(image, structs)).collect();
-    let all: Vec<_> =
-        outcomes.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?;
+    let (mut all, mut unwalked) = (Vec::new(), Vec::new());
+    for (walker, outcome) in WALKERS.iter().zip(outcomes) {
+        match outcome? {
+            Some(walked) => all.push(walked),
+            None => unwalked.extend(walker.signature()),
+        }
+    }
     let mallocs = all.iter().filter(|walked| !walked.allocator.has_contexts);
     let sizes = mallocs.flat_map(|walked| &walked.owners).map(|owner| owner.usage.total_bytes);
-    let malloc_bytes = sizes.reduce(|sum, bytes| sum + bytes);
-
     let mut gaps = image.gaps().to_vec();
-    let foreign = foreign::allocators(image, malloc_bytes);
-    if malloc_bytes.is_none() && foreign.is_empty() {
-        gaps.push(Gap::NoAllocator);
-    }
-    gaps.extend(foreign.into_iter().map(|name| Gap::ForeignAllocator { name }));
-    Ok(merge::merge(all, gaps))
+    gaps.extend(foreign::gaps(image, &unwalked, sizes.reduce(|sum, bytes| sum + bytes)));
+
+    let heap = merge::merge(all, gaps);
+    image.ensure_room(heap.chunks.len() as u64 * ANALYSIS_BYTES_PER_CHUNK)?;
+    image.mend(|address| Some(chunk::around(&heap.chunks, address)?.range()));
+    Ok(heap)
 }

@@ -17,10 +17,13 @@ pub(crate) struct HeapArgs {
     /// The program's executable, if it is not where the process had it
     #[arg(long, value_name = "PATH", help_heading = "Input")]
     binary: Option<PathBuf>,
+    /// The root of the container or machine that the process ran in, for its files and debug files
+    #[arg(long, value_name = "DIR", help_heading = "Input")]
+    sysroot: Option<PathBuf>,
     /// What the debug info does not say, such as the type behind a void * (repeatable)
     #[arg(long, value_name = "FILE", help_heading = "Input")]
     hints: Vec<PathBuf>,
-    /// Look here too for separate debug files (repeatable)
+    /// Look here too for debug files, and for binaries by build id (repeatable)
     #[arg(long, value_name = "DIR", help_heading = "Input")]
     debug_dir: Vec<PathBuf>,
     /// Threads to read with [default: one per core]
@@ -46,6 +49,9 @@ impl HeapArgs {
         taker = detailed.iter().fold(taker, CensusTaker::detail);
         if let Some(binary) = &self.binary {
             taker = taker.binary(binary);
+        }
+        if let Some(sysroot) = &self.sysroot {
+            taker = taker.sysroot(sysroot);
         }
         if let Some(name) = &self.context {
             taker = taker.context(name);

@@ -1,5 +1,10 @@
 //! Which of a process's memory is its own, and which of those pages hold anything.
+//!
+//! The work follows what the process holds, and not what it has mapped. `pagemap` has an entry for
+//! every page, so it is read only until a mapping's pages have all been found. `smaps` counts them,
+//! but walks the page tables of shared memory too, so it is asked only where it can save much.
 
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
@@ -9,45 +14,70 @@ use std::path::Path;
 use procfs_core::process::{MMPermissions, MMapPath, MemoryMap, MemoryMaps};
 
 use super::table;
-use crate::memory::{FileMapping, PAGE_SIZE};
+use crate::memory::{FileMapping, PAGE_SIZE, is_anonymous_name};
 
 /// A larger mapping is a reservation, such as a sanitizer's shadow. Even its page table takes too
 /// long to read.
 const MAX_MAPPING_SIZE: u64 = 1 << 40;
+/// From these sizes on, `smaps` is asked about a mapping, or about its pages that others map too.
+const LARGE_MAPPING: u64 = 2 << 30;
+const MANY_SHARED_PAGES: u64 = 4096;
 
 /// Bits of an entry in `pagemap`.
 const PRESENT: u64 = 1 << 63;
 const SWAPPED: u64 = 1 << 62;
 const FROM_FILE: u64 = 1 << 61;
+/// A guard that is no mapping of its own. It also shows as swapped.
+const GUARD: u64 = 1 << 58;
+const EXCLUSIVE: u64 = 1 << 56;
 
 #[derive(Default)]
 pub(super) struct Maps {
     pub(super) regions: Vec<Region>,
     pub(super) files: Vec<FileMapping>,
     pub(super) anonymous: Vec<Range<u64>>,
+    /// The pages in use among the anonymous ones.
+    pub(super) touched: Vec<Range<u64>>,
 }
 
 /// Adjacent mappings to copy.
 pub(super) struct Region {
     pub(super) range: Range<u64>,
-    /// The other pages are zero. Reading them would cost both processes memory.
+    /// The other pages are left zero. Reading them would cost both processes memory.
     pub(super) in_use: Vec<Range<u64>>,
+}
+
+struct Pages<'a> {
+    directory: &'a Path,
+    page_map: Option<File>,
+    counted: OnceCell<Option<MemoryMaps>>,
+}
+
+#[derive(Default)]
+struct Runs {
+    ranges: Vec<Range<u64>>,
+    count: u64,
 }
 
 impl Maps {
     pub(super) fn read(directory: &Path) -> io::Result<Self> {
+        let mappings = table::<MemoryMaps>(directory.join("maps"))?.0;
         let page_map = File::open(directory.join("pagemap")).ok();
+        let pages = Pages { directory, page_map, counted: OnceCell::new() };
+        let code = mappings.iter().filter(|it| it.perms.contains(MMPermissions::EXECUTE));
+        let modules: foldhash::HashSet<_> = code.map(|it| (it.dev, it.inode)).collect();
         let mut maps = Self::default();
-        for mapping in table::<MemoryMaps>(directory.join("maps"))? {
-            maps.add(mapping, page_map.as_ref());
+        for mapping in mappings {
+            let is_module = modules.contains(&(mapping.dev, mapping.inode));
+            maps.add(mapping, is_module, &pages);
         }
         Ok(maps)
     }
 
-    fn add(&mut self, mapping: MemoryMap, page_map: Option<&File>) {
+    fn add(&mut self, mapping: MemoryMap, is_module: bool, pages: &Pages<'_>) {
         let (range, offset) = (mapping.address.0..mapping.address.1, mapping.offset);
         let is_file = match mapping.pathname {
-            MMapPath::Path(path) if path.is_absolute() => {
+            MMapPath::Path(path) if path.is_absolute() && !is_anonymous_name(&path) => {
                 self.files.push(FileMapping { range: range.clone(), offset, path });
                 true
             }
@@ -59,20 +89,20 @@ impl Maps {
         if !is_wanted || range.end - range.start > MAX_MAPPING_SIZE {
             return;
         }
-        let whole = vec![range.clone()];
-        let private = page_map.and_then(|map| private_pages(map, &range).ok());
-        let in_use = match private {
-            Some(pages) if !is_file => pages,
+        let in_use = match pages.private(&range) {
             // Unchanged, so the file has it. The first page says which build that file must be.
-            Some(pages) if pages.is_empty() && offset == 0 => {
+            Some(pages) if is_file && pages.is_empty() && offset == 0 => {
                 let first_page = range.start..range.start + PAGE_SIZE;
                 return self.add_region(first_page.clone(), vec![first_page]);
             }
-            Some(pages) if pages.is_empty() => return,
-            _ => whole,
+            Some(pages) if is_file && pages.is_empty() => return,
+            // A file's unchanged pages point to no chunk, and matter only as a module's variables.
+            Some(pages) if !(is_file && is_module) => pages,
+            _ => vec![range.clone()],
         };
         if !is_file && mapping.perms.contains(MMPermissions::WRITE) {
             self.anonymous.push(range.clone());
+            self.touched.extend_from_slice(&in_use);
         }
         self.add_region(range, in_use);
     }
@@ -88,24 +118,63 @@ impl Maps {
     }
 }
 
-/// The runs of pages that the process has of its own, in memory or in swap.
-fn private_pages(page_map: &File, range: &Range<u64>) -> io::Result<Vec<Range<u64>>> {
-    const PAGES_PER_READ: u64 = 1 << 14;
-    let mut runs: Vec<Range<u64>> = Vec::new();
-    let mut entries = Vec::new();
-    let mut address = range.start;
-    while address < range.end {
-        entries.resize(((range.end - address) / PAGE_SIZE).min(PAGES_PER_READ) as usize * 8, 0);
-        page_map.read_exact_at(&mut entries, address / PAGE_SIZE * 8)?;
-        for entry in entries.as_chunks().0.iter().map(|entry| u64::from_ne_bytes(*entry)) {
-            if entry & (PRESENT | SWAPPED) != 0 && entry & FROM_FILE == 0 {
-                match runs.last_mut() {
-                    Some(run) if run.end == address => run.end += PAGE_SIZE,
-                    _ => runs.push(address..address + PAGE_SIZE),
+impl Region {
+    pub(super) fn held_bytes(&self) -> u64 {
+        self.in_use.iter().map(|range| range.end - range.start).sum()
+    }
+}
+
+impl Pages<'_> {
+    /// The runs of pages that the process has of its own, in memory or in swap.
+    fn private(&self, range: &Range<u64>) -> Option<Vec<Range<u64>>> {
+        const PAGES_PER_READ: u64 = 1 << 14;
+        // A page that is not exclusive is shared with a fork, or is the zero page and was only read.
+        let (mut all, mut exclusive) = (Runs::default(), Runs::default());
+        let (mut entries, mut zeros, mut address) = (Vec::new(), Vec::new(), range.start);
+        loop {
+            let is_worth_asking = range.end - range.start >= LARGE_MAPPING
+                || all.count - exclusive.count >= MANY_SHARED_PAGES;
+            if is_worth_asking && self.count(range).is_some_and(|held| exclusive.count >= held) {
+                return Some(exclusive.ranges);
+            }
+            if address >= range.end {
+                return Some(all.ranges);
+            }
+            let count = ((range.end - address) / PAGE_SIZE).min(PAGES_PER_READ);
+            entries.resize(count as usize * 8, 0);
+            zeros.resize(entries.len(), 0);
+            self.page_map.as_ref()?.read_exact_at(&mut entries, address / PAGE_SIZE * 8).ok()?;
+            let set = if entries == zeros { &[] } else { entries.as_chunks().0 };
+            for (page, entry) in (address..).step_by(PAGE_SIZE as usize).zip(set) {
+                let entry = u64::from_ne_bytes(*entry);
+                if entry & (PRESENT | SWAPPED) != 0 && entry & (FROM_FILE | GUARD) == 0 {
+                    all.push(page);
+                    if entry & (EXCLUSIVE | SWAPPED) != 0 {
+                        exclusive.push(page);
+                    }
                 }
             }
-            address += PAGE_SIZE;
+            address += count * PAGE_SIZE;
         }
     }
-    Ok(runs)
+
+    /// How many pages a mapping has that are of no file, and are not the zero page.
+    fn count(&self, range: &Range<u64>) -> Option<u64> {
+        let all =
+            &self.counted.get_or_init(|| table(self.directory.join("smaps")).ok()).as_ref()?.0;
+        let index = all.binary_search_by_key(&(range.start, range.end), |it| it.address).ok()?;
+        let kinds = ["Anonymous", "Swap", "Private_Hugetlb", "Shared_Hugetlb"];
+        let bytes = kinds.iter().map(|kind| all[index].extension.map.get(*kind));
+        Some(bytes.sum::<Option<u64>>()? / PAGE_SIZE)
+    }
+}
+
+impl Runs {
+    fn push(&mut self, page: u64) {
+        self.count += 1;
+        match self.ranges.last_mut() {
+            Some(run) if run.end == page => run.end += PAGE_SIZE,
+            _ => self.ranges.push(page..page + PAGE_SIZE),
+        }
+    }
 }

@@ -4,30 +4,36 @@
 //! times as long as copying into it.
 
 mod maps;
+mod room;
 mod stop;
 
 use std::io::{self, IoSliceMut};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use memmap2::{MmapMut, MmapOptions};
+use memmap2::{Advice, MmapMut, MmapOptions};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
+use procfs_core::FromRead;
 use procfs_core::process::Status;
-use procfs_core::{FromRead, Meminfo};
 use rayon::prelude::*;
 
-use super::{Capture, Machine, PAGE_SIZE, Segment, Segments, module};
+use super::{AT_ENTRY, Capture, Machine, PAGE_SIZE, Segment, Segments, auxiliary};
 use crate::{Error, ErrorKind, Gap};
 use maps::{Maps, Region};
 use slabfit_binary::object::Bytes;
 
 /// One thread copies this much at a time.
 const PIECE_SIZE: usize = 2 << 20;
+/// How often a process is stopped in the hope that no lock is held, and how long it runs between.
+const MAX_STOPS: u32 = 30;
+const BETWEEN_STOPS: Duration = Duration::from_millis(3);
 
 struct Process {
     pid: Pid,
+    /// A thread that has not ended, and its directory in `/proc`.
+    member: Pid,
     directory: PathBuf,
 }
 
@@ -37,14 +43,26 @@ struct Buffer {
     bytes: MmapMut,
 }
 
-pub(super) fn copy(pid: u32) -> Result<Capture, Error> {
+/// Waits for a moment when none of the 32-bit `locks` is held, but not for ever.
+pub(super) fn copy(pid: u32, locks: &[u64]) -> Result<Capture, Error> {
     let process = Process::find(pid)?;
-    let entry = process.entry_point()?;
-    let prepared = process.prepare_buffers().map_err(|error| process.failure(&error))?;
+    let auxiliary_vector = process.auxiliary_vector()?;
+    let mut prepared = process.prepare_buffers()?;
 
-    let began = Instant::now();
-    let (threads, copied) = stop::while_stopped(&process, || process.copy_regions(prepared))?;
-    let pause = began.elapsed();
+    let (mut pause, mut stops) = (Duration::ZERO, 0);
+    let (threads, copied) = loop {
+        stops += 1;
+        let began = Instant::now();
+        let (threads, copied) = stop::while_stopped(&process, || {
+            let is_quiet = stops == MAX_STOPS || !locks.iter().any(|&lock| process.is_held(lock));
+            is_quiet.then(|| process.copy_regions(std::mem::take(&mut prepared)))
+        })?;
+        pause += began.elapsed();
+        match copied {
+            Some(copied) => break (threads, copied),
+            None => std::thread::sleep(BETWEEN_STOPS),
+        }
+    };
 
     let (maps, segments, bytes) = copied.map_err(|error| process.failure(&error))?;
     Ok(Capture {
@@ -52,8 +70,9 @@ pub(super) fn copy(pid: u32) -> Result<Capture, Error> {
         machine: Machine::X86_64,
         memory: Segments::new(segments),
         anonymous: maps.anonymous,
+        touched: maps.touched,
         files: maps.files,
-        entry,
+        auxiliary_vector,
         threads,
         proc_directory: Some(process.directory),
         pause: Some(pause),
@@ -63,19 +82,30 @@ pub(super) fn copy(pid: u32) -> Result<Capture, Error> {
 
 impl Process {
     fn find(pid: u32) -> Result<Self, Error> {
-        let directory = Path::new("/proc").join(pid.to_string());
-        let process = Self { pid: Pid::from_raw(pid.cast_signed()), directory };
         if pid == std::process::id() {
             let message = format!("process {pid} cannot take a census of itself; name another");
             return Err(Error::new(ErrorKind::Process, message));
         }
+        let mut process = Self {
+            pid: Pid::from_raw(pid.cast_signed()),
+            member: Pid::from_raw(pid.cast_signed()),
+            directory: Path::new("/proc").join(pid.to_string()),
+        };
+        // Once `main` has left, only the other threads have the memory.
+        if stop::has_ended(&process, process.pid) {
+            let mut others = stop::thread_ids(&process).unwrap_or_default().into_iter();
+            if let Some(member) = others.find(|&id| !stop::has_ended(&process, id)) {
+                (process.member, process.directory) =
+                    (member, Path::new("/proc").join(member.to_string()));
+            }
+        }
         Ok(process)
     }
 
-    fn entry_point(&self) -> Result<Option<u64>, Error> {
+    fn auxiliary_vector(&self) -> Result<Vec<u8>, Error> {
         let vector = std::fs::read(self.directory.join("auxv")).map_err(|it| self.failure(&it))?;
-        match module::entry_point(&vector) {
-            Some(entry) => Ok(Some(entry)),
+        match auxiliary(&vector, AT_ENTRY) {
+            Some(_) => Ok(vector),
             None => Err(Error::unsupported(
                 format_args!("process {}", self.pid),
                 "is a kernel thread, a 32-bit program, or has ended; name a running 64-bit one",
@@ -83,13 +113,16 @@ impl Process {
         }
     }
 
-    fn prepare_buffers(&self) -> io::Result<Vec<Buffer>> {
-        let regions = Maps::read(&self.directory)?.regions;
-        let in_use = regions.iter().flat_map(|region| &region.in_use);
-        let needed: u64 = in_use.map(|range| range.end - range.start).sum();
-        if bytes_available().is_some_and(|available| needed > available) {
-            return Err(io::ErrorKind::OutOfMemory.into());
-        }
+    fn is_held(&self, lock: u64) -> bool {
+        let mut word = [0; 4];
+        self.read(lock, &mut word).is_ok() && word != [0; 4]
+    }
+
+    fn prepare_buffers(&self) -> Result<Vec<Buffer>, Error> {
+        let regions = Maps::read(&self.directory).map_err(|error| self.failure(&error))?.regions;
+        let held: u64 = regions.iter().map(Region::held_bytes).sum();
+        // The list of chunks can take half as much again. Once they are counted, the rest is known.
+        ensure_room(held + held / 2)?;
         let prepare = |region: &Region| {
             let mut buffer = Buffer::for_region(region)?;
             buffer.pieces(region).into_par_iter().for_each(|(_, piece)| {
@@ -97,7 +130,7 @@ impl Process {
             });
             Ok(buffer)
         };
-        regions.iter().map(prepare).collect()
+        regions.iter().map(prepare).collect::<io::Result<_>>().map_err(|error| self.failure(&error))
     }
 
     /// Also returns how many bytes could not be read.
@@ -130,7 +163,7 @@ impl Process {
         while done < piece.len() {
             let remote = RemoteIoVec { base: address as usize + done, len: piece.len() - done };
             let local = IoSliceMut::new(&mut piece[done..]);
-            match process_vm_readv(self.pid, &mut [local], &[remote]) {
+            match process_vm_readv(self.member, &mut [local], &[remote]) {
                 Ok(0) | Err(nix::Error::EFAULT) => {
                     done += PAGE_SIZE as usize;
                     unread += PAGE_SIZE;
@@ -176,6 +209,10 @@ impl Buffer {
     fn for_region(region: &Region) -> io::Result<Self> {
         let size = (region.range.end - region.range.start) as usize;
         let bytes = MmapOptions::new().len(size + size / 4).no_reserve_swap().map_anon()?;
+        if region.held_bytes() < size as u64 / 2 {
+            // Huge pages would fill in what lies between scattered ones. Not every kernel has them.
+            let _ = bytes.advise(Advice::NoHugePage);
+        }
         Ok(Self { start: region.range.start, bytes })
     }
 
@@ -197,15 +234,19 @@ impl Buffer {
     }
 }
 
-/// In a container, running out could get the target killed.
-fn bytes_available() -> Option<u64> {
-    let in_group = |file: &str, label: &str| {
-        let text = std::fs::read_to_string(Path::new("/sys/fs/cgroup").join(file)).ok()?;
-        text.lines().find_map(|line| line.strip_prefix(label))?.parse::<u64>().ok()
-    };
-    let room = in_group("memory.max", "").zip(in_group("memory.stat", "anon "));
-    let in_machine = table::<Meminfo>("/proc/meminfo").ok().and_then(|it| it.mem_available);
-    room.map(|(limit, used)| limit.saturating_sub(used)).into_iter().chain(in_machine).min()
+/// Fails unless so much more memory can be taken.
+pub(super) fn ensure_room(bytes: u64) -> Result<(), Error> {
+    match room::available_bytes().filter(|&available| available < bytes) {
+        Some(available) => {
+            let (needed, available) = (bytes >> 20, available >> 20);
+            let message = format!(
+                "there is too little free memory for a census of this process: it needs {needed} MiB \
+                 more, and {available} MiB is left. Take a core with `gcore`, and read that elsewhere."
+            );
+            Err(Error::new(ErrorKind::Process, message))
+        }
+        None => Ok(()),
+    }
 }
 
 /// One of the kernel's tables. The parser takes only UTF-8, which a name in it need not be.

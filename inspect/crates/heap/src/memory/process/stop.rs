@@ -63,7 +63,7 @@ fn stop_threads(process: &Process) -> Result<Vec<Thread>, Error> {
     Ok(threads)
 }
 
-fn thread_ids(process: &Process) -> io::Result<Vec<Pid>> {
+pub(super) fn thread_ids(process: &Process) -> io::Result<Vec<Pid>> {
     let entries = process.directory.join("task").read_dir()?.flatten();
     Ok(entries.filter_map(|it| it.file_name().to_str()?.parse().ok()).map(Pid::from_raw).collect())
 }
@@ -98,7 +98,7 @@ fn await_stop(process: &Process, id: Pid, deadline: Instant) -> Result<Option<Th
     }
 }
 
-fn has_ended(process: &Process, id: Pid) -> bool {
+pub(super) fn has_ended(process: &Process, id: Pid) -> bool {
     let stat = table::<Stat>(process.directory.join(format!("task/{id}/stat")));
     stat.ok().is_none_or(|stat| matches!(stat.state, 'Z' | 'X'))
 }

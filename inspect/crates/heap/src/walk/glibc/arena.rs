@@ -12,8 +12,9 @@ use crate::memory::{ADDRESS_LIMIT, Image, Module, word_in};
 use crate::walk::Structs;
 use crate::walk::faults::Faults;
 
-/// The heaps of other arenas are aligned to their largest size: the usual, and with huge pages.
-const HEAP_ALIGNMENTS: [u64; 2] = [64 << 20, 8 << 20];
+/// The heaps of other arenas are aligned to their largest size: 64 MiB, or four huge pages. The
+/// smallest is tried first, since a larger one can lead to another heap of the same arena.
+const HEAP_ALIGNMENTS: [u64; 5] = [8 << 20, 64 << 20, 128 << 20, 2 << 30, 4 << 30];
 /// In the arena's flags: `brk` has failed, and the main arena has gone on with `mmap`.
 const NOT_CONTIGUOUS: u64 = 2;
 
@@ -40,6 +41,7 @@ pub(super) struct Arena {
 }
 
 /// Offsets in `struct malloc_state`.
+#[derive(Clone)]
 struct Layout {
     fastbins: Range<u64>,
     top: u64,
@@ -74,15 +76,25 @@ impl Layout {
         let next = last_bin + 16 + 16;
         Self { fastbins, top, last_bin, next, system_bytes: next + 24, size: next + 40 }
     }
+
+    /// Before 2.23 there was no count of threads, so the arena's size and its peak came a word sooner.
+    fn as_used_by(&self, image: &Image, main: u64) -> Self {
+        let [size, peak] = [16, 24].map(|offset| image.word(main + self.next + offset));
+        if self.fastbins == (8..88) && size >= Some(1 << 16) && size <= peak {
+            return Self { system_bytes: self.next + 16, size: self.next + 32, ..self.clone() };
+        }
+        self.clone()
+    }
 }
 
 pub(super) fn find_all(
     image: &Image,
-    structs: &dyn Structs,
+    structs: Option<&dyn Structs>,
     faults: &mut Faults,
 ) -> Option<Arenas> {
     let inferred = [16..96, 8..88, 8..8].map(Layout::with_fastbins);
-    let layouts: Vec<_> = Layout::from_debug_info(structs).into_iter().chain(inferred).collect();
+    let layouts: Vec<_> =
+        structs.and_then(Layout::from_debug_info).into_iter().chain(inferred).collect();
     let is_libc = |module: &&Module| {
         ["libc.so", "libc-"].iter().any(|name| module.file_name().starts_with(name))
     };
@@ -90,17 +102,11 @@ pub(super) fn find_all(
     let modules = image.modules().iter().filter(is_libc).chain(&image.modules()[..1]);
     for variables in modules.flat_map(Module::data) {
         if let Some((main, layout)) = find_main(image, &variables, &layouts) {
-            return Some(Arenas { all: read_ring(image, main, layout, faults), variables });
+            let layout = layout.as_used_by(image, main);
+            return Some(Arenas { all: read_ring(image, main, &layout, faults), variables });
         }
     }
     None
-}
-
-/// The words of `range` that are in the image, each with its address.
-pub(super) fn words_of(image: &Image, range: &Range<u64>) -> impl Iterator<Item = (u64, u64)> {
-    let start = range.start.min(ADDRESS_LIMIT).next_multiple_of(8);
-    let words = image.bytes_from(start).unwrap_or_default().as_chunks().0;
-    (start..range.end).step_by(8).zip(words.iter().map(|word| u64::from_le_bytes(*word)))
 }
 
 fn find_main<'a>(
@@ -113,7 +119,7 @@ fn find_main<'a>(
         word.wrapping_add(16) == address && image.word(address + 8) == Some(word)
     };
     let mut with_broken_ring = None;
-    for (bin, _) in words_of(image, variables).filter(is_empty_bin) {
+    for (bin, _) in image.words(variables).filter(is_empty_bin) {
         for layout in layouts {
             let main = bin.saturating_sub(layout.last_bin);
             let Some(next) = image.word(main + layout.next) else { continue };
@@ -215,7 +221,7 @@ fn add_heaps(image: &Image, arena: &mut Arena, layout: &Layout) -> Option<()> {
         let header = image.bytes(heap, 24)?;
         let (owner, previous, size) =
             (word_in(header, 0)?, word_in(header, 8)?, word_in(header, 16)?);
-        if owner != arena.address || size > alignment {
+        if owner != arena.address || size > HEAP_ALIGNMENTS[HEAP_ALIGNMENTS.len() - 1] {
             return None;
         }
         let start = heap + header_size + if heap == first { layout.size } else { 0 };

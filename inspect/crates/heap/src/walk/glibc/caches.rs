@@ -26,13 +26,15 @@ const TCACHE_LAYOUTS: [TcacheLayout; 3] = [
 ];
 
 impl TcacheLayout {
-    fn chunk_size(&self) -> u64 {
-        ((self.bins * (self.count_size + 8)) as u64 + HEADER_SIZE).next_multiple_of(ALIGNMENT)
+    /// It can have been given a free chunk that was a little too large.
+    fn of(chunk: &Chunk) -> Option<&'static Self> {
+        let size = |it: &Self| {
+            ((it.bins * (it.count_size + 8)) as u64 + HEADER_SIZE).next_multiple_of(ALIGNMENT)
+        };
+        TCACHE_LAYOUTS
+            .iter()
+            .find(|it| (size(it)..size(it) + MIN_CHUNK_SIZE).contains(&chunk.bytes()))
     }
-}
-
-pub(super) fn tcache_sizes() -> Vec<u64> {
-    TCACHE_LAYOUTS.iter().map(TcacheLayout::chunk_size).collect()
 }
 
 /// Their payloads.
@@ -54,8 +56,8 @@ pub(super) fn in_fastbins(image: &Image, arenas: &[Arena], faults: &mut Faults) 
 /// also finds those of the threads that a fork left behind.
 pub(super) fn add_tcaches(image: &Image, malloc: &mut Malloc, payloads: &mut Vec<u64>) {
     let mut is_seen = foldhash::HashSet::default();
-    for &address in &malloc.possible_tcaches {
-        let Some(bins) = tcache_bins(image, &malloc.chunks, address) else { continue };
+    for chunk in malloc.chunks.iter().filter(|chunk| (512..1024).contains(&chunk.capacity())) {
+        let Some(bins) = tcache_bins(image, &malloc.chunks, chunk) else { continue };
         let mut found = Vec::new();
         let mut is_whole = true;
         for (index, head) in bins.heads.into_iter().filter(|&(_, head)| is_seen.insert(head)) {
@@ -70,7 +72,7 @@ pub(super) fn add_tcaches(image: &Image, malloc: &mut Malloc, payloads: &mut Vec
         if bins.counts_agree || is_whole && has_keys && is_masked {
             payloads.append(&mut found);
             if !is_whole {
-                malloc.faults.note("a tcache is broken", address);
+                malloc.faults.note("a tcache is broken", chunk.address());
             }
         }
     }
@@ -84,10 +86,9 @@ struct TcacheBins {
 }
 
 /// `None` unless every head is null or is a chunk of its bin's size.
-fn tcache_bins(image: &Image, chunks: &[Chunk], address: u64) -> Option<TcacheBins> {
-    let size = image.word(address - 8)? & !FLAGS;
-    let layout = TCACHE_LAYOUTS.iter().find(|layout| layout.chunk_size() == size)?;
-    let bytes = image.bytes(address, size - HEADER_SIZE)?;
+fn tcache_bins(image: &Image, chunks: &[Chunk], chunk: &Chunk) -> Option<TcacheBins> {
+    let layout = TcacheLayout::of(chunk)?;
+    let bytes = image.bytes(chunk.address(), chunk.capacity())?;
     let (counts, heads) = bytes.split_at(layout.bins * layout.count_size);
     let mut bins = TcacheBins { heads: Vec::new(), counts_agree: true };
     for (index, count) in counts.chunks(layout.count_size).enumerate() {

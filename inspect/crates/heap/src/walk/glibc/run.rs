@@ -18,9 +18,10 @@ const CONVINCING_RUN: usize = 32;
 /// Memory that holds chunks of one arena.
 struct Stretch<'a> {
     arena: &'a Arena,
-    tcache_sizes: &'a [u64],
+    image: &'a Image,
+    /// It is cut short if the core is.
     range: Range<u64>,
-    /// Shorter than the range if the core is truncated.
+    /// They end early at a guard page, or at one that was kept out of the core.
     bytes: &'a [u8],
 }
 
@@ -34,25 +35,25 @@ enum End {
     Broken(u64),
 }
 
-pub(super) fn walk_arena(image: &Image, arena: &Arena, tcache_sizes: &[u64]) -> Malloc {
+pub(super) fn walk_arena(image: &Image, arena: &Arena) -> Malloc {
     let mut malloc = Malloc::default();
     for heap in &arena.heaps {
-        let stretch = Stretch::new(image, arena, tcache_sizes, heap.clone());
+        let stretch = Stretch::new(image, arena, heap.clone());
         // Memory that is reserved and never touched costs nothing, and growing would copy.
         let _ = malloc.chunks.try_reserve(stretch.bytes.len() / 64);
         // With the heap's header and the arena, which come before the first chunk.
         let start = if arena.is_main { heap.start } else { heap.start & !(PAGE_SIZE - 1) };
-        malloc.total_bytes += heap.start - start + stretch.bytes.len() as u64;
-        malloc.walked.push(start..heap.end);
+        malloc.total_bytes += heap.start - start + (stretch.range.end - heap.start);
+        malloc.blocks.push(start..heap.end);
         let mut next = Some(heap.start);
         while let Some(start) = next {
             next = match stretch.walk(start, &mut malloc) {
                 End::Last(_) => break,
                 // The program has moved the break itself.
-                End::Fenced(end) => stretch.find_run(end, ALIGNMENT),
+                End::Fenced(end) => stretch.find_run(end),
                 End::Broken(address) => {
                     malloc.faults.note("a chunk's header is invalid", address);
-                    stretch.find_run(address + ALIGNMENT, ALIGNMENT)
+                    stretch.find_run(address + ALIGNMENT)
                 }
             };
         }
@@ -61,19 +62,18 @@ pub(super) fn walk_arena(image: &Image, arena: &Arena, tcache_sizes: &[u64]) -> 
 }
 
 /// A main arena that is not contiguous keeps no list of its memory, so the pages are searched.
-pub(super) fn walk_scattered(image: &Image, arena: &Arena, sizes: &[u64], malloc: &mut Malloc) {
+pub(super) fn walk_scattered(image: &Image, arena: &Arena, malloc: &mut Malloc) {
     let (mut found_bytes, mut position) = (0, 0);
-    let mut of_other_arenas = malloc.walked.clone();
+    let mut of_other_arenas = malloc.blocks.clone();
     of_other_arenas.sort_by_key(|range| range.start);
-    for range in image.anonymous() {
+    for range in image.touched() {
         let index = of_other_arenas.partition_point(|other| other.end <= range.start);
         if of_other_arenas.get(index).is_some_and(|other| other.start <= range.start) {
             continue;
         }
         let rest = image.bytes_from(range.start).unwrap_or_default();
         // A run may go on into the next mapping.
-        let stretch =
-            Stretch::new(image, arena, sizes, range.start..range.start + rest.len() as u64);
+        let stretch = Stretch::new(image, arena, range.start..range.start + rest.len() as u64);
         position = position.max(range.start);
         while position < range.end && !rest.is_empty() {
             // Memory fresh from the system begins with a zero.
@@ -84,7 +84,7 @@ pub(super) fn walk_scattered(image: &Image, arena: &Arena, sizes: &[u64], malloc
             let (End::Last(end) | End::Fenced(end) | End::Broken(end)) =
                 stretch.walk(position, malloc);
             found_bytes += end - position;
-            malloc.walked.push(position..end);
+            malloc.blocks.push(position..end);
             position = end.max(position + 1).next_multiple_of(PAGE_SIZE);
         }
     }
@@ -95,15 +95,18 @@ pub(super) fn walk_scattered(image: &Image, arena: &Arena, sizes: &[u64], malloc
 }
 
 impl<'a> Stretch<'a> {
-    fn new(image: &'a Image, arena: &'a Arena, tcache_sizes: &'a [u64], range: Range<u64>) -> Self {
+    fn new(image: &'a Image, arena: &'a Arena, range: Range<u64>) -> Self {
         let bytes = image.bytes_from(range.start).unwrap_or_default();
         let size = range.end.saturating_sub(range.start).min(bytes.len() as u64);
-        Self { arena, tcache_sizes, range, bytes: &bytes[..size as usize] }
+        let is_whole = range.start < range.end && image.word(range.end - 8).is_some();
+        let range = if is_whole { range } else { range.start..range.start + size };
+        Self { arena, image, range, bytes: &bytes[..size as usize] }
     }
 
     #[inline]
     fn word(&self, address: u64) -> Option<u64> {
-        word_in(self.bytes, (address - self.range.start) as usize)
+        let past_hole = || self.image.word(address).filter(|_| address < self.range.end);
+        word_in(self.bytes, (address - self.range.start) as usize).or_else(past_hole)
     }
 
     /// The size of the chunk at `address` and the next chunk's size word, if they make sense.
@@ -111,7 +114,7 @@ impl<'a> Stretch<'a> {
     fn step(&self, address: u64, size_word: u64) -> Option<(u64, u64)> {
         let size = size_word & !FLAGS;
         let is_sound = size_word & (IS_MAPPED | 8) == 0
-            && (MIN_CHUNK_SIZE..=self.bytes.len() as u64).contains(&size);
+            && (MIN_CHUNK_SIZE..=self.range.end - self.range.start).contains(&size);
         let next_word = is_sound.then(|| self.word(address + size + 8))??;
         // A free chunk repeats its size at its end.
         (next_word & PREVIOUS_IN_USE != 0 || self.word(address + size)? == size)
@@ -127,7 +130,7 @@ impl<'a> Stretch<'a> {
         loop {
             let end = address.saturating_add(size_word & !FLAGS);
             if address == self.arena.top {
-                let end = end.min(self.range.start + self.bytes.len() as u64);
+                let end = end.min(self.range.end);
                 malloc.free_bytes += end - address;
                 return End::Last(end);
             }
@@ -142,9 +145,6 @@ impl<'a> Stretch<'a> {
             } else {
                 let payload = address + PAYLOAD_OFFSET;
                 malloc.chunks.push(Chunk::new(payload, size - HEADER_SIZE, HEADER_SIZE, 0));
-                if size > 512 && self.tcache_sizes.contains(&size) {
-                    malloc.possible_tcaches.push(payload);
-                }
             }
             (address, size_word) = (end, next_word);
         }
@@ -160,9 +160,13 @@ impl<'a> Stretch<'a> {
         (count >= 2 && self.arena.is_main).then_some(address + count * FENCEPOST_SIZE)
     }
 
-    fn find_run(&self, from: u64, step: u64) -> Option<u64> {
-        let end = self.range.start + self.bytes.len() as u64;
-        (from..end).step_by(step as usize).find(|&address| self.begins_run(address))
+    fn find_run(&self, from: u64) -> Option<u64> {
+        let end = self.range.end;
+        let touched = self.image.touched().iter().map(|it| it.start.max(from)..it.end.min(end));
+        let mut places = touched.flat_map(|it| {
+            (it.start.next_multiple_of(ALIGNMENT)..it.end).step_by(ALIGNMENT as usize)
+        });
+        places.find(|&address| self.begins_run(address))
     }
 
     fn begins_run(&self, start: u64) -> bool {

@@ -25,6 +25,7 @@ pub(super) struct Context {
     pub(super) first_child: Field,
     pub(super) next_sibling: Field,
     pub(super) name: Field,
+    pub(super) ident: Field,
     /// By `NodeTag`.
     pub(super) kinds: Vec<(u64, Kind)>,
 }
@@ -133,6 +134,11 @@ impl Layouts {
         })
     }
 
+    /// Whether it is built with assertions, and so puts a byte after each request before it rounds.
+    pub(super) fn has_sentinels(&self) -> bool {
+        matches!(self.alloc_set.header.format, HeaderFormat::Packed { requested: Some(_), .. })
+    }
+
     /// The header of a chunk in an AllocSet or a Generation context.
     pub(super) fn header(&self, kind: Kind) -> &ChunkHeader {
         if kind == Kind::AllocSet { &self.alloc_set.header } else { &self.generation.header }
@@ -154,6 +160,7 @@ fn context(structs: &dyn Structs) -> Option<Context> {
         first_child: context.field("firstchild")?,
         next_sibling: context.field("nextchild")?,
         name: context.field("name")?,
+        ident: context.field("ident")?,
         kinds: Some(kinds).filter(|kinds| !kinds.is_empty())?,
     })
 }

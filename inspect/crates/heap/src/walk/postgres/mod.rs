@@ -134,7 +134,12 @@ impl Reader<'_> {
         let layout = &self.layouts.context;
         let tag = self.get(address, layout.tag).ok()?;
         let &(_, kind) = layout.kinds.iter().find(|(known, _)| *known == tag)?;
-        let name = self.image.c_string(self.get(address, layout.name).ok()?, MAX_NAME_LEN);
+        let text = |field| self.image.c_string(self.get(address, field).ok()?, MAX_NAME_LEN);
+        // A hash table's ident is the name that its code gave it. Any other can be a user's text.
+        let name = match text(layout.name) {
+            name @ Some(b"dynahash") => text(layout.ident).or(name),
+            name => name,
+        };
         let name = name.map_or("(unnamed)".into(), String::from_utf8_lossy);
         let model = match kind {
             Kind::AllocSet => "aset",
@@ -145,6 +150,7 @@ impl Reader<'_> {
         let model = Allocator::named(&format!("pg{}-{model}", self.version));
         let mut owner = Owner::new(name, model, Rounding::to_multiple_of(MAX_ALIGN));
         (owner.address, owner.parent, owner.is_arena) = (address, parent, kind == Kind::Bump);
+        owner.rounding.slack += u64::from(self.layouts.has_sentinels());
         match self.version {
             ..16 => {}
             16 => owner.is_aligned_allocation = is_aligned_allocation::<4>,

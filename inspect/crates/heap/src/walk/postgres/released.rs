@@ -12,7 +12,8 @@ type Members = &'static [(&'static str, u64, u64)];
 #[rustfmt::skip]
 const STRUCTS: [(&str, RangeInclusive<u32>, u64, Members); 19] = [
     ("MemoryContextData", 15..=18, 80,
-        &[("type", 0, 4), ("firstchild", 32, 8), ("nextchild", 48, 8), ("name", 56, 8)]),
+        &[("type", 0, 4), ("firstchild", 32, 8), ("nextchild", 48, 8), ("name", 56, 8),
+          ("ident", 64, 8)]),
     ("MemoryChunk", 16..=18, 8, &[("hdrmask", 0, 8)]),
     ("AllocChunkData", 15..=15, 16, &[("size", 0, 8), ("aset", 8, 8)]),
     ("AllocSetContext", 15..=16, 224,

@@ -1,0 +1,132 @@
+//! The threads' caches, whose objects the bitmaps call used.
+//!
+//! A cache has a bin for each class, and the bins share one block for their stacks of pointers.
+//! Only a build with statistics lists the caches, and a fork leaves some without a thread. So they
+//! are recognised by their shape, wherever thread-local storage can be.
+
+use std::ops::Range;
+
+use super::{Build, V5_2};
+use crate::memory::{Image, word_in};
+use crate::walk::chunk::{Chunk, around};
+use crate::walk::malloc::Malloc;
+
+const BIN_SIZE: u64 = 24;
+const MAX_BINS: u64 = 256;
+/// From version 5.3 on, a block of stacks starts with the first word, and ends with one of the others.
+const FIRST_WORD: u64 = 0x7a7a_7a7a_7a7a_7a7a;
+const LAST_WORDS: [u64; 2] = [0xa7a7_a7a7_a7a7_a7a7, FIRST_WORD + 1];
+/// How far apart the two halves of a cache can be, and how far from the thread pointer.
+const HALVES_APART: u64 = 8 << 10;
+const THREAD_STORAGE: u64 = 64 << 10;
+
+struct Cache {
+    /// The address of its block of stacks.
+    block: u64,
+    objects: Vec<u64>,
+}
+
+/// Takes out the cached objects, which are free, and the blocks of stacks, which are overhead.
+pub(super) fn remove(image: &Image, build: &Build, malloc: &mut Malloc) {
+    let is_old = build.version == V5_2;
+    let is_block = |chunk: &&Chunk| {
+        chunk.address() % build.page == 0
+            && chunk.capacity() >= 8 << 10
+            && image.word(chunk.address()) == Some(FIRST_WORD)
+    };
+    let marked: Vec<Chunk> = malloc.chunks.iter().filter(is_block).copied().collect();
+
+    // A cache that the program made is in its own block, and a stack can be a chunk too.
+    let mut places = image.touched_outside(&malloc.blocks);
+    places.extend(marked.iter().map(Chunk::range));
+    let large = malloc.chunks.iter().filter(|chunk| is_old && chunk.capacity() >= 16 << 10);
+    places.extend(large.map(|chunk| chunk.address()..chunk.address() + 64));
+    let own_stacks = image.threads().iter().map(|thread| thread.thread_pointer);
+    places.extend(own_stacks.filter_map(|pointer| {
+        let stack = around(&malloc.chunks, pointer)?.range();
+        Some(
+            pointer.saturating_sub(THREAD_STORAGE).max(stack.start)
+                ..stack.end.min(pointer + THREAD_STORAGE),
+        )
+    }));
+
+    let in_place = |place: &Range<u64>| {
+        let (mut previous, mut found) = ([0; 3], Vec::new());
+        for (index, (address, word)) in image.words(place).enumerate() {
+            if is_old {
+                let step = word.wrapping_sub(std::mem::replace(&mut previous[index % 3], word));
+                let is_second_bin = word >> 32 != 0 && (8..=1 << 16).contains(&step);
+                let first_bin = address.wrapping_sub(BIN_SIZE + 16);
+                found.extend(
+                    is_second_bin.then(|| old_cache(image, build, malloc, first_bin)).flatten(),
+                );
+            } else if word.abs_diff(address) < HALVES_APART {
+                found.extend(cache(image, address, word));
+            }
+        }
+        found
+    };
+    let (mut blocks, mut objects) = (Vec::new(), Vec::new());
+    for mut cache in places.iter().flat_map(in_place) {
+        blocks.push(cache.block);
+        objects.append(&mut cache.objects);
+    }
+    blocks.sort_unstable();
+    for block in marked.iter().filter(|block| blocks.binary_search(&block.address()).is_err()) {
+        malloc.faults.note("a thread's cache cannot be found", block.address());
+    }
+    malloc.chunks.retain(|chunk| blocks.binary_search(&chunk.address()).is_err());
+    malloc.remove_cached(objects);
+}
+
+/// From version 5.3 on, the half with the bins starts with a pointer to the other half, and that
+/// ends with the address of the block and a pointer back.
+fn cache(image: &Image, fast: u64, slow: u64) -> Option<Cache> {
+    const MAX_SLOW_SIZE: u64 = 1024;
+    let is_end = |&(address, word): &(u64, u64)| {
+        word == fast && image.word(address - 8).and_then(|at| image.word(at)) == Some(FIRST_WORD)
+    };
+    let (end, _) = image.words(&(slow.max(8)..slow + MAX_SLOW_SIZE)).find(is_end)?;
+    let mut cache = Cache { block: image.word(end - 8)?, objects: Vec::new() };
+    // Each stack grows down from where it is empty, of which a bin has the low 16 bits.
+    let mut position = cache.block + 8;
+    for bin in (0..MAX_BINS).map(|index| fast + 8 + index * BIN_SIZE) {
+        if LAST_WORDS.contains(&image.word(position)?) {
+            return Some(cache);
+        }
+        let (head, empty) = (image.word(bin)?, image.unsigned(bin + 20, 2)?);
+        // A bin that is turned off points elsewhere.
+        if (position..position + (1 << 16)).contains(&head) {
+            position = head + (empty.wrapping_sub(head) & 0xffff);
+            cache.objects.extend(image.words(&(head..position)).map(|(_, object)| object));
+        }
+    }
+    None
+}
+
+/// In version 5.2, the small bins come first, and the large ones after some other members.
+fn old_cache(image: &Image, build: &Build, malloc: &Malloc, first_bin: u64) -> Option<Cache> {
+    let small_bins = build.classes.partition_point(|&size| size < 4 * build.page) as u64;
+    let block = around(&malloc.chunks, image.word(first_bin.checked_add(16)?)?)?;
+    let mut cache = Cache { block: block.address(), objects: Vec::new() };
+    let mut position = block.address();
+    let mut read_bin = |bin: u64| {
+        let bytes = image.bytes(bin, BIN_SIZE)?;
+        let (count, empty) = (word_in(bytes, 0)? >> 32, word_in(bytes, 16)?);
+        let head = empty.checked_sub(count * 8).filter(|&head| head >= position)?;
+        let is_in_block = empty > position && empty <= block.address() + block.capacity();
+        position = is_in_block.then_some(empty)?;
+        cache.objects.extend(image.words(&(head..empty)).map(|(_, object)| object));
+        Some(())
+    };
+    (0..small_bins).try_for_each(|index| read_bin(first_bin + index * BIN_SIZE))?;
+    let between = first_bin + small_bins * BIN_SIZE;
+    let large_bins =
+        (between..between + 256 + small_bins).step_by(8).find(|&at| read_bin(at).is_some());
+    if let Some(first) = large_bins {
+        (1..MAX_BINS).try_for_each(|index| read_bin(first + index * BIN_SIZE));
+    }
+    // The cache of a thread that has ended is empty and has no arena. Its block may be in other use.
+    let arena = large_bins.and_then(|at| image.word(at - (12 + small_bins).next_multiple_of(8)));
+    (arena.is_some_and(|arena| arena != 0) || !cache.objects.is_empty()).then_some(cache)
+}
