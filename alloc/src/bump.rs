@@ -13,6 +13,7 @@ use std::sync::{Arc, Weak};
 use allocator_api2::alloc::{AllocError as Refused, Allocator};
 
 use crate::allocator::{dangling, exactly};
+use crate::beacon::read_by_census;
 use crate::context::Meter;
 use crate::error::or_panic;
 use crate::gauge::Gauge;
@@ -70,6 +71,7 @@ pub struct Bump {
 }
 
 #[derive(Default)]
+#[repr(C)]
 struct Gauges {
     live_objects: Gauge,
     requested_bytes: Gauge,
@@ -77,7 +79,12 @@ struct Gauges {
     free_bytes: Gauge,
     blocks: Gauge,
     total_bytes: Gauge,
+    /// The addresses by which a census finds the blocks.
+    newest_footer: Gauge,
+    older_arenas: Gauge,
 }
+
+read_by_census!(Gauges: blocks at 24, newest_footer at 40, older_arenas at 48);
 
 // SAFETY: a `Bump` is on one thread at a time. Others reach this only as a `Meter`, which peeks.
 unsafe impl Sync for Gauges {}
@@ -182,6 +189,7 @@ impl Bump {
         self.gauges.free_bytes.set(newest.chunk_capacity());
         self.gauges.live_objects.set(0);
         self.gauges.requested_bytes.set(0);
+        self.note_addresses();
     }
 
     /// The allocator's own context, for its usage and its limit.
@@ -237,6 +245,7 @@ impl Bump {
         let block = loop {
             let obtain = || {
                 self.older.borrow_mut().try_reserve(usize::from(!is_unused)).ok()?;
+                self.note_addresses();
                 pinned_arena(bytes - FOOTER_BYTES)
             };
             match self.context.charge_for(bytes - credit, obtain) {
@@ -251,7 +260,15 @@ impl Bump {
         }
         self.gauges.blocks.set(self.older.borrow().len() + 1);
         self.gauges.total_bytes.add(bytes - credit);
+        self.note_addresses();
         Ok(())
+    }
+
+    fn note_addresses(&self) {
+        // SAFETY: nothing is allocated while the iterator lives, and the memory is not read.
+        let used = unsafe { self.newest.borrow().iter_allocated_chunks_raw().next() };
+        self.gauges.newest_footer.set(used.map_or(0, |(start, len)| start.addr() + len));
+        self.gauges.older_arenas.set(self.older.borrow().as_ptr().addr());
     }
 
     /// Whether this allocation, which is not empty, is the last that the newest block handed out.
@@ -303,6 +320,7 @@ impl Bump {
 impl Drop for Bump {
     fn drop(&mut self) {
         // The blocks go first, so that a limit never covers less than is held.
+        self.gauges.blocks.set(0);
         self.older.take();
         self.newest.take();
         self.context.refund(self.gauges.total_bytes.get());

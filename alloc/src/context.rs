@@ -9,6 +9,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
+use crate::beacon::Beacon;
 use crate::block::pool;
 use crate::{AllocError, ContextKind, ContextRow, Snapshot, Usage};
 
@@ -54,6 +55,7 @@ struct Node {
     external_bytes: AtomicUsize,
     limit: AtomicUsize,
     details: Mutex<Details>,
+    beacon: Box<Beacon>,
 }
 
 #[derive(Default)]
@@ -136,9 +138,12 @@ impl Context {
         kind: ContextKind,
         meter: Option<Weak<dyn Meter>>,
     ) -> Self {
+        let name: Arc<str> = name.into();
+        let records = meter.as_ref().map_or(0, |meter| meter.as_ptr().addr());
+        let beacon = Beacon::new(&name, kind, records, parent.map(|parent| &*parent.0.beacon));
         let node = |birth: u64| {
             Arc::new(Node {
-                name: name.into(),
+                name,
                 kind,
                 meter,
                 parent: parent.map(|parent| parent.0.clone()),
@@ -147,6 +152,7 @@ impl Context {
                 external_bytes: AtomicUsize::new(0),
                 limit: AtomicUsize::new(NO_LIMIT),
                 details: Mutex::default(),
+                beacon,
             })
         };
         let Some(parent) = parent else { return Self(node(0)) };

@@ -55,6 +55,7 @@
 //!   then reports a use after free with the stack that freed it.
 
 mod allocator;
+mod beacon;
 mod block;
 mod bump;
 mod charge;

@@ -1,45 +1,15 @@
 //! The `layout` command on the relation cache: its types, its dumps and its predicted blocks.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::LazyLock;
+#[path = "common/layout.rs"]
+mod layout;
 
+use std::path::Path;
+
+use layout::{LAYOUT, RELCACHE, layout, run};
 use serde_json::{Value, json};
-
-const RELCACHE: &str = env!("CARGO_BIN_EXE_relcache");
-
-/// Cargo gives a test only its own package's programs. `cargo test --workspace` has built this one
-/// beside them, and otherwise it is built here.
-static LAYOUT: LazyLock<PathBuf> = LazyLock::new(|| {
-    let name = format!("layout{}", std::env::consts::EXE_SUFFIX);
-    let beside = Path::new(RELCACHE).with_file_name(&name);
-    if beside.exists() {
-        return beside;
-    }
-    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
-    let build = ["build", "--quiet", "-p", "slabfit-inspect", "--target-dir"];
-    assert!(Command::new(env!("CARGO")).args(build).arg(target).status().unwrap().success());
-    target.join("debug").join(name)
-});
-
-fn run(program: &Path, arguments: &[&str], input: &[u8]) -> Vec<u8> {
-    let mut command = Command::new(program);
-    let mut child =
-        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(input).unwrap();
-    let output = child.wait_with_output().unwrap();
-    assert!(output.status.success(), "{arguments:?}");
-    output.stdout
-}
 
 fn relcache(arguments: &str) -> Vec<u8> {
     run(Path::new(RELCACHE), &Vec::from_iter(arguments.split(' ')), &[])
-}
-
-fn layout(arguments: &[&str], input: &[u8]) -> Value {
-    serde_json::from_slice(&run(&LAYOUT, &[arguments, &["--format", "json"]].concat(), input))
-        .unwrap()
 }
 
 fn group<'a>(dump: &'a Value, name: &str) -> &'a Value {

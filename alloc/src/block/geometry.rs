@@ -7,6 +7,7 @@ use std::alloc::Layout;
 
 use super::header::{BITMAP_WORDS, HEADER_BYTES, MAX_SLOTS, WORD_BITS};
 use super::os::REGION_BYTES;
+use crate::beacon::read_by_census;
 
 const MIN_STRIDE: usize = 8;
 const MAX_STRIDE: usize = if usize::BITS > 32 { 1 << 30 } else { 1 << 28 };
@@ -65,6 +66,7 @@ impl BlockSize {
 
 /// Everything that follows from an object's layout. It is a constant for a typed slab.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub(crate) struct Geometry {
     pub(crate) block_size: BlockSize,
     /// The distance between slots.
@@ -76,6 +78,8 @@ pub(crate) struct Geometry {
     /// The bits of an address that lie within its block.
     offset_mask: usize,
 }
+
+read_by_census!(Geometry: block_size at 0, stride at 8, slots at 16);
 
 impl Geometry {
     #[inline(always)]

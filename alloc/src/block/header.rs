@@ -8,6 +8,7 @@ use std::ops::Deref;
 use std::ptr::NonNull;
 
 use super::{BlockSize, Geometry};
+use crate::beacon::read_by_census;
 use crate::gauge::Gauge;
 
 pub(crate) const WORD_BITS: usize = usize::BITS as usize;
@@ -28,6 +29,8 @@ pub(crate) struct BlockHeader {
     pub(crate) next: Cell<Option<Block>>,
 }
 
+read_by_census!(BlockHeader: owner at 0, list at 8, bitmap at 16);
+
 impl BlockHeader {
     /// The part of the bitmap that has slots.
     #[inline(always)]
@@ -43,6 +46,11 @@ impl BlockHeader {
     #[inline(always)]
     pub(crate) fn set_list(&self, list: Option<usize>) {
         self.list.set(list.map_or(0, |index| index + 1));
+    }
+
+    /// For a block that goes back to the pool, so that a census credits it to no slab.
+    pub(crate) fn disown(&self) {
+        self.list.set(usize::MAX);
     }
 
     /// For a block with an object: it is on a list exactly when its bitmap has a free slot.

@@ -8,6 +8,7 @@ use std::sync::{Arc, Weak};
 
 use super::gauges::Gauges;
 use crate::allocator::{dangling, with_own_provenance};
+use crate::beacon::read_by_census;
 use crate::context::Meter;
 use crate::{AllocError, Context, ContextKind, poison};
 
@@ -20,6 +21,7 @@ const FIRST_BLOCK: usize = 8 << 10;
 const MAX_BLOCK: usize = 8 << 20;
 const BLOCK_HEADER: usize = size_of::<BlockLink>();
 
+#[repr(C)]
 pub(super) struct Chunks {
     free_lists: [Cell<Link>; CLASSES],
     gauges: Arc<Gauges>,
@@ -35,11 +37,14 @@ pub(super) struct Chunks {
 /// What a free chunk holds.
 type Link = Option<NonNull<u8>>;
 
-#[repr(align(16))]
+#[repr(C, align(16))]
 struct BlockLink {
     older: Option<NonNull<BlockLink>>,
     bytes: usize,
 }
+
+read_by_census!(Chunks: free_lists at 0, uncarved at 96, newest_block at 104);
+read_by_census!(BlockLink: older at 0, bytes at 8);
 
 /// The class for a layout, unless it is empty or needs a block of its own.
 #[inline(always)]

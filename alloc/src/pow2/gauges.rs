@@ -5,11 +5,13 @@ use std::ptr::NonNull;
 
 use super::chunks::{CLASSES, Chunks, chunk_bytes};
 use crate::Usage;
+use crate::beacon::read_by_census;
 use crate::context::Meter;
 use crate::gauge::Gauge;
 use crate::thread_id::ThreadId;
 
 /// What the tree of contexts has of a `Pow2`.
+#[repr(C)]
 pub(super) struct Gauges {
     thread: ThreadId,
     /// Only for use on `thread`, and cleared before the chunks are dropped.
@@ -23,6 +25,8 @@ pub(super) struct Gauges {
     pub(super) blocks: Gauge,
     pub(super) total_bytes: Gauge,
 }
+
+read_by_census!(Gauges: chunks at 8, uncarved_bytes at 200);
 
 impl Gauges {
     pub(super) fn new() -> Self {

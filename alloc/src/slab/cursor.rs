@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::ptr::NonNull;
 
+use crate::beacon::read_by_census;
 use crate::block::Geometry;
 use crate::gauge::Gauge;
 
@@ -12,6 +13,8 @@ pub(super) struct Cursor {
     bits: Gauge,
     start: Cell<NonNull<u8>>,
 }
+
+read_by_census!(Cursor: bits at 0, start at 8);
 
 impl Cursor {
     pub(super) fn new() -> Self {

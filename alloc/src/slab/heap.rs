@@ -20,6 +20,7 @@ use super::cursor::Cursor;
 use super::pace::Pace;
 use super::partial::PartialBlocks;
 use super::supply::Supply;
+use crate::beacon::read_by_census;
 use crate::block::{BITMAP_WORDS, Block, Geometry, WORD_BITS};
 use crate::gauge::Gauge;
 use crate::{AllocError, Usage, poison};
@@ -52,6 +53,9 @@ pub(crate) struct Heap {
     object_bytes: usize,
     pub(super) supply: Supply,
 }
+
+read_by_census!(Heap: cursor at 0, taken at 16, claimed at 24, claimed_start at 56);
+read_by_census!(Heap: object_bytes at 224, supply at 232);
 
 const NO_BLOCK: usize = 0;
 

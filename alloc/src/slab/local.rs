@@ -18,6 +18,7 @@ use super::pace::Pace;
 use super::raw::Owner;
 use super::stash::{MAX_CAPACITY, Stash};
 use super::supply::Supply;
+use crate::beacon::read_by_census;
 use crate::block::{Block, BlockSize, EPOCH, Geometry, pool};
 use crate::clock::{self, Millis};
 use crate::context::Meter;
@@ -41,6 +42,8 @@ pub(crate) struct Local {
     grown_at: Cell<Option<Millis>>,
     thread: ThreadId,
 }
+
+read_by_census!(Local: stash at 0, heap at 24);
 
 #[derive(Clone, Copy)]
 struct Overflow {

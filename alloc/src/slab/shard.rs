@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::cursor::Cursor;
 use super::pace::Pace;
+use crate::beacon::read_by_census;
 use crate::gauge::Gauge;
 use crate::sync::{AtomicBool, UnsafeCell, yield_now};
 
@@ -27,6 +28,8 @@ pub(super) struct Shard {
     spent: Stack,
     pace: Pace,
 }
+
+read_by_census!(Shard: cursor at 8, ready at 32, spent at 296, pace at 560);
 
 // SAFETY: only the thread that set `busy` does more than peek at gauges, and slots belong to no
 // thread.

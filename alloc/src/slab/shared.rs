@@ -13,6 +13,7 @@ use super::pace::Pace;
 use super::raw::{Owner, RawSlab};
 use super::shard::{self, BATCH_SLOTS, Entered, Shard, Side};
 use super::supply::Supply;
+use crate::beacon::read_by_census;
 use crate::block::{Block, BlockSize, Geometry, pool};
 use crate::context::Meter;
 use crate::sync::{Mutex, MutexGuard};
@@ -21,6 +22,7 @@ use crate::{AllocError, Usage};
 /// The most that one stack of a shard may keep from being released, at a block a slot.
 const PINNED_BYTES: usize = 512 << 10;
 
+#[repr(C)]
 pub(crate) struct Shared {
     shards: Box<[Shard]>,
     guarded: GuardedHeap,
@@ -28,11 +30,14 @@ pub(crate) struct Shared {
 
 /// The heap is beside its lock and not in it, so that its gauges can be read without waiting. The
 /// alignment keeps both out of the cache lines of what every thread reads.
-#[repr(align(128))]
+#[repr(C, align(128))]
 struct GuardedHeap {
-    lock: Mutex<()>,
     heap: Heap,
+    lock: Mutex<()>,
 }
+
+read_by_census!(Shared: shards at 0, guarded at 128);
+read_by_census!(GuardedHeap: heap at 0);
 
 // SAFETY: without the lock, this file uses only the heap's supply and those of its methods that any
 // thread may call.

@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 
 use super::pace::MAX_GAP;
+use crate::beacon::read_by_census;
 use crate::gauge::Gauge;
 use crate::poison;
 
@@ -26,6 +27,8 @@ pub(super) struct Stash {
     top: Cell<Slot>,
     capacity: Cell<usize>,
 }
+
+read_by_census!(Stash: state at 0, top at 8);
 
 impl Stash {
     pub(super) fn new(capacity: usize) -> Self {

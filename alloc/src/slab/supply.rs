@@ -7,6 +7,7 @@ use std::ptr::NonNull;
 use std::sync::PoisonError;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use crate::beacon::read_by_census;
 use crate::block::{self, Block, Geometry, Retention, pool};
 use crate::clock::{self, Millis};
 use crate::sync::{Mutex, MutexGuard};
@@ -17,6 +18,7 @@ const MINIMUM_EMPTY: usize = 1;
 /// Reservations from this size up are put to the system whole before any block is taken.
 const PROBED_BYTES: usize = 64 << 20;
 
+#[repr(C)]
 pub(crate) struct Supply {
     pub(super) geometry: Geometry,
     pub(super) context: Context,
@@ -27,6 +29,8 @@ pub(crate) struct Supply {
     empty_blocks: AtomicUsize,
     state: Mutex<State>,
 }
+
+read_by_census!(Supply: geometry at 0, owner at 48, blocks at 56, empty_blocks at 64);
 
 struct State {
     /// The most recently emptied block, which links to the others.
@@ -216,6 +220,7 @@ impl Supply {
     fn release_one(&self, state: &mut State) {
         let Some(block) = self.pop(state) else { return };
         let size = self.geometry.block_size;
+        block.disown();
         // SAFETY: the block has no objects, and has just left the only list that it was on.
         unsafe { pool::release(block.start(size), size) };
         self.blocks.store(self.blocks() - 1, Relaxed);

@@ -278,11 +278,11 @@ impl Image {
         outside
     }
 
-    /// The multiples of `alignment` in touched memory.
+    /// The multiples of `alignment` in anonymous memory.
     pub(crate) fn aligned(&self, alignment: u64) -> impl Iterator<Item = u64> {
         let first =
             move |range: &Range<u64>| range.start.min(ADDRESS_LIMIT).next_multiple_of(alignment);
-        self.touched.iter().flat_map(move |it| (first(it)..it.end).step_by(alignment as usize))
+        self.anonymous.iter().flat_map(move |it| (first(it)..it.end).step_by(alignment as usize))
     }
 
     pub(crate) fn page_size(&self) -> u64 {

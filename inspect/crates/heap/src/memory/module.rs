@@ -93,18 +93,22 @@ impl Module {
         })
     }
 
-    /// The bytes of its file that hold strings and other constants. Older linkers put code there too.
-    pub(crate) fn read_only_data(&self) -> impl Iterator<Item = &[u8]> {
+    /// The bytes of its file that hold strings and other constants, each with its run-time address.
+    /// Older linkers put code there too.
+    pub(crate) fn read_only_data(&self) -> impl Iterator<Item = (u64, &[u8])> {
         let read_only = || self.segments.iter().filter(|segment| !segment.is_write());
         let is_apart = read_only().any(|segment| !segment.is_executable());
         let file = self.file.as_deref().unwrap_or_default();
-        read_only()
-            .filter(move |segment| !(is_apart && segment.is_executable()))
-            .map(|segment| part_or_less(file, segment.p_offset, segment.p_filesz))
+        read_only().filter(move |segment| !(is_apart && segment.is_executable())).map(|it| {
+            (it.p_vaddr.wrapping_add(self.bias), part_or_less(file, it.p_offset, it.p_filesz))
+        })
     }
 
-    pub(crate) fn mentions(&self, text: &str) -> bool {
-        self.read_only_data().any(|data| memchr::memmem::find(data, text.as_bytes()).is_some())
+    /// The run-time address of a text among its constants.
+    pub(crate) fn address_of_text(&self, text: &str) -> Option<u64> {
+        self.read_only_data().find_map(|(start, data)| {
+            Some(start.wrapping_add(memchr::memmem::find(data, text.as_bytes())? as u64))
+        })
     }
 
     /// The loader's list of modules, which it leaves in the executable for debuggers. Each has its

@@ -61,7 +61,7 @@ impl Signature {
     }
 
     fn is_mentioned_in(&self, program: &Module) -> bool {
-        self.marker.is_some_and(|text| program.mentions(text))
+        self.marker.is_some_and(|text| program.address_of_text(text).is_some())
     }
 }
 

@@ -15,6 +15,7 @@ mod musl;
 mod page_map;
 mod postgres;
 mod rounding;
+mod slabfit;
 pub(crate) mod structs;
 mod tcmalloc;
 
@@ -32,7 +33,8 @@ pub(crate) use glibc::locks;
 use rounding::Rounding;
 
 /// Each comes before the allocators that it may take its blocks from.
-const WALKERS: [&dyn Walker; 6] = [
+const WALKERS: [&dyn Walker; 7] = [
+    &slabfit::Slabfit,
     &postgres::Postgres,
     &jemalloc::Jemalloc,
     &mimalloc::Mimalloc,

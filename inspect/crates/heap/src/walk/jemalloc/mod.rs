@@ -105,7 +105,7 @@ fn walk(image: &Image, module: &Module) -> Option<Walked> {
         slack: page - 1,
         ..Rounding::to_multiple_of(8)
     };
-    let is_newer = is_paged || module.mentions("disable_large_size_classes");
+    let is_newer = is_paged || module.address_of_text("disable_large_size_classes").is_some();
     Some(malloc.into_walked(
         "jemalloc",
         if is_newer { "jemalloc-5.3.1" } else { "jemalloc" },

@@ -60,7 +60,8 @@ impl Walker for Postgres {
     fn walk(&self, image: &Image, structs: &dyn Structs) -> Result<Option<Walked>, Error> {
         let program = &image.modules()[0];
         let Some(variable) = program.symbol("TopMemoryContext") else { return Ok(None) };
-        let Some(version) = program.read_only_data().find_map(postgres_version) else {
+        let Some(version) = program.read_only_data().find_map(|(_, data)| postgres_version(data))
+        else {
             return Ok(None);
         };
         let allocator = HeapAllocator { name: format!("pg{version}"), has_contexts: true };
