@@ -142,3 +142,41 @@ fn changed_words_never_cause_a_panic_or_a_hang() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs jemalloc, mimalloc, tcmalloc, musl-gcc, and the kernel to write cores here"]
+fn nor_do_changes_to_the_records_of_other_mallocs() {
+    use std::os::unix::fs::FileExt;
+    let scratch = Scratch::new();
+    scratch.build("cc -O2 -s -pthread", "mallocs.c", "mallocs");
+    scratch.build("musl-gcc -O2 -s", "mallocs.c", "on-musl");
+    let mut random = fastrand::Rng::with_seed(1);
+    let libraries = ["libjemalloc.so.2", "libmimalloc.so.2", "libtcmalloc_minimal.so.4"];
+    let scripts = libraries.map(|library| format!("LD_PRELOAD={library} exec ./mallocs none"));
+    for script in scripts.iter().map(String::as_str).chain(["exec ./on-musl none"]) {
+        let mut target = scratch.start(&format!("ulimit -c unlimited; ulimit -s 256; {script}"));
+        scratch.sh(&format!("kill -ABRT {}", target.pid));
+        target.child.wait().unwrap();
+        scratch.sh("mv core* mutant");
+        let original = scratch.read("mutant");
+        // Past the headers and the notes, and without comparing the many pages of zeros word by word.
+        let pages = original.chunks(4096).zip((0..).step_by(4096)).skip(16);
+        let used = pages.filter(|(page, _)| **page != [0; 4096]);
+        let words: Vec<usize> = used
+            .flat_map(|(page, start)| telling_words(page).into_iter().map(move |at| start + at))
+            .collect();
+        let mutant = std::fs::File::options().write(true).open(scratch.path("mutant")).unwrap();
+        // The changes pile up.
+        for round in 0..8 {
+            for _ in 0..4 << round {
+                let [at, other] = [(); 2].map(|()| words[random.usize(..words.len())]);
+                let word = |at: usize| u64::from_le_bytes(*original[at..].first_chunk().unwrap());
+                let values = [0, u64::MAX, word(other), word(at) ^ 1 << random.u8(..64)];
+                mutant.write_all_at(&values[random.usize(..4)].to_le_bytes(), at as u64).unwrap();
+            }
+            if let Some(census) = survive(&scratch, "census", &format!("{script}, round {round}")) {
+                assert_reconciles(&census);
+            }
+        }
+    }
+}

@@ -22,7 +22,7 @@ fn with_debug_info(version: u32) -> PathBuf {
 }
 
 /// Loads `contexts.c` into a server of one process, which then holds a context of every kind.
-fn totals_are_the_servers(programs: &Path, allocator: &str) {
+fn with_server(programs: &Path, check: impl FnOnce(&Value, &Value, &str)) {
     let scratch = Scratch::new();
     let is_root = scratch.path("").metadata().unwrap().uid() == 0;
     let program = |name: &str| {
@@ -49,27 +49,34 @@ fn totals_are_the_servers(programs: &Path, allocator: &str) {
     let truth = serde_json::from_str(&log.next().unwrap()).unwrap();
     let mut server = Target { pid: child.id().to_string(), child, truth };
 
-    let census = scratch.census(&["--pid", &server.pid]);
+    check(&scratch.census(&["--pid", &server.pid]), &server.truth, &grand_total);
+    // So that it removes its shared memory.
+    drop(server.child.stdin.take());
+    server.child.wait().unwrap();
+}
+
+fn totals_are_the_servers(programs: &Path, allocator: &str) {
+    with_server(programs, |census, truth, total| assert_totals(census, truth, total, allocator));
+}
+
+fn assert_totals(census: &Value, truth: &Value, grand_total: &str, allocator: &str) {
     let heap = &census["heaps"][0];
     let [total, blocks, free, used] =
         ["total_bytes", "blocks", "free_bytes", "used_bytes"].map(|key| number(heap, key));
     let ours =
         [format!(" {total} bytes in {blocks} blocks; {free} free "), format!(" {used} used")];
-    assert_says(&grand_total, &[&ours[0], &ours[1]]);
+    assert_says(grand_total, &[&ours[0], &ours[1]]);
     assert_eq!(heap["allocator"], allocator);
     assert!(!census["warnings"].to_string().contains("corrupt"), "{}", census["warnings"]);
-    for (name, live) in server.truth.as_object().unwrap() {
-        let found = number(named(&census, "contexts", name), "chunk_count");
+    for (name, live) in truth.as_object().unwrap() {
+        let found = number(named(census, "contexts", name), "chunk_count");
         // Since version 16, Generation does not mark the chunks that it frees.
         let is_bound = name == "test generation" && allocator != "pg15";
         assert!(found == *live || is_bound && found > live.as_u64().unwrap(), "{name}: {found}");
     }
     // A hash table's context goes by the name that the server shows.
-    named(&census, "contexts", "Relcache by OID");
-    assert!(find(items(&census, "contexts"), "name", "dynahash").is_none());
-    // So that it removes its shared memory.
-    drop(server.child.stdin.take());
-    server.child.wait().unwrap();
+    named(census, "contexts", "Relcache by OID");
+    assert!(find(items(census, "contexts"), "name", "dynahash").is_none());
 }
 
 #[test]
@@ -88,6 +95,39 @@ fn version_15_from_source() {
 #[ignore = "needs benches/make-postgres 18"]
 fn version_18_from_source() {
     totals_are_the_servers(&with_debug_info(18), "pg18");
+}
+
+/// Only the allocators are compiled again, with the checks that assertions turn on.
+#[test]
+#[ignore = "needs benches/make-corpus"]
+fn a_server_with_assertions_or_with_other_structs() {
+    let scratch = Scratch::new();
+    let installed = with_debug_info(18).join("..");
+    let (installed, programs) = (installed.display(), scratch.path("bin"));
+    let relink = |flags: &str| {
+        scratch.sh(&format!(
+            "source={installed}/../pg18-src/src; here=$PWD; \
+             cc -g {flags} -D_GNU_SOURCE -I$source/include -c $source/backend/utils/mmgr/*.c; \
+             cd $source/..; others=$(cat src/backend/*/objfiles.txt src/timezone/objfiles.txt | xargs -n1 | grep -v /mmgr/); \
+             cc $others $here/*.o src/common/libpgcommon_srv.a src/port/libpgport_srv.a -rdynamic -lm -o $here/bin/postgres"
+        ))
+    };
+    scratch.sh(&format!(
+        "chmod a+rx .; mkdir bin; cp {installed}/bin/initdb {installed}/bin/pg_config bin; \
+         ln -s {installed}/include {installed}/lib {installed}/share ."
+    ));
+    let is_refused = |cause: &str| {
+        with_server(&programs, |census, _, _| {
+            assert_eq!(census["heaps"][0]["allocator"], "glibc");
+            assert_says(&census["warnings"].to_string(), &["pg18 cannot be read", cause]);
+        });
+    };
+    relink("-DMEMORY_CONTEXT_CHECKING");
+    totals_are_the_servers(&programs, "pg18");
+    scratch.sh("strip -g bin/postgres");
+    is_refused("built with assertions");
+    relink("-DallocChunkLimit=renamed");
+    is_refused("no `AllocSetContext.allocChunkLimit`");
 }
 
 #[test]

@@ -20,6 +20,7 @@ fn is_right_by_pid(name: &str, flags: &str, environment: &str) {
 
 fn malloc_is_walked_in_every_state(flags: &str) {
     is_right_by_pid("holes", flags, "");
+    is_right_by_pid("frames", flags, "");
     is_right_by_pid("roomy-tcache", flags, "");
     is_right_by_pid("hugetlb", flags, "GLIBC_TUNABLES=glibc.malloc.hugetlb=2");
 }
@@ -63,6 +64,22 @@ fn pages_that_a_core_leaves_out_end_no_walk() {
     assert_found(&scratch.census(&["dump"]), &target.truth);
     scratch.gcore(&scratch.start("exec ./program"), "core");
     assert_found(&scratch.census(&["core"]), &target.truth);
+}
+
+#[test]
+#[ignore = "needs clang, lld, qemu-user, libc6-dev-arm64-cross and libgcc-12-dev-arm64-cross"]
+fn mapped_chunks_are_rounded_to_pages_of_64_kib() {
+    let scratch = Scratch::new();
+    let compiler = "clang-19 --target=aarch64-linux-gnu -fuse-ld=lld -O2 -g -static";
+    scratch.build(compiler, "systems/frames.c", "program");
+    let mut target = scratch.start("ulimit -c 50000; exec qemu-aarch64 -p 65536 -s 1M ./program");
+    assert_eq!(target.truth["page_size"], 65536);
+    scratch.sh(&format!("kill -ABRT {}", target.pid));
+    target.child.wait().unwrap();
+    scratch.sh("mv qemu_program_*.core dump");
+    let census = scratch.census(&["dump", "--binary", "program"]);
+    assert_found(&census, &target.truth);
+    assert_eq!(named(&census, "types", "frame")["chunk_bytes"], 12 * 5 * 65536);
 }
 
 #[test]

@@ -43,6 +43,14 @@ pub enum Gap {
         /// Such as `jemalloc`.
         name: String,
     },
+    /// The program's own allocator is not laid out as expected, so its blocks count as malloc's.
+    #[non_exhaustive]
+    UnknownLayout {
+        /// Such as `pg19`.
+        allocator: String,
+        /// Such as "its debug info has no `AllocBlockData.aset`".
+        cause: String,
+    },
     /// The executable has no debug info, so only what its libraries point to has a type.
     #[non_exhaustive]
     NoDebugInfo {
@@ -106,6 +114,11 @@ impl fmt::Display for Gap {
                 formatter,
                 "The program uses {name} in a version or a build whose records cannot be read, or \
                  has not called it yet. Its chunks are left out."
+            ),
+            Self::UnknownLayout { allocator, cause } => write!(
+                formatter,
+                "The contexts of {allocator} cannot be read, because {cause}. Their blocks count \
+                 as chunks of malloc."
             ),
             Self::UnreadableDebugInfo { cause } => write!(
                 formatter,

@@ -31,6 +31,9 @@ pub use running::{LinkedDwarf, debug_file, linked_dwarf};
 use sections::Binary;
 pub(crate) use sections::{BtfSections, Object, Purpose, SectionKind};
 
+/// PostgreSQL's allocators have this message just when their chunk headers have the extra field,
+/// which `USE_ASSERT_CHECKING` and `USE_VALGRIND` both bring.
+pub const CHUNK_CHECK: &str = "detected write past chunk end";
 const DSYM_CONTENT: &str = "Contents/Resources/DWARF";
 
 pub(crate) enum DebugInfo {
@@ -124,9 +127,6 @@ fn note_platform(format: Format, catalog: &mut Catalog) {
 }
 
 fn note_program(binary: &Binary, catalog: &mut Catalog) {
-    /// The allocators have this message just when their chunk headers have the extra field, which
-    /// `USE_ASSERT_CHECKING` and `USE_VALGRIND` both bring.
-    const CHUNK_CHECK: &[u8] = b"detected write past chunk end";
     let has = |bytes: &[u8], text: &[u8]| memchr::memmem::find(bytes, text).is_some();
     catalog.is_kernel = binary.is_kernel;
     if binary.is_kernel {
@@ -134,7 +134,7 @@ fn note_program(binary: &Binary, catalog: &mut Catalog) {
     }
     catalog.postgres_version = postgres_version(&binary.constants);
     catalog.has_assertions =
-        catalog.postgres_version.is_some() && has(&binary.constants, CHUNK_CHECK);
+        catalog.postgres_version.is_some() && has(&binary.constants, CHUNK_CHECK.as_bytes());
     // Panic messages name the standard library's files so, whatever has been stripped.
     catalog.is_built_by_rustc =
         has(&binary.compilers, b"rustc version") || has(&binary.constants, b"/rustc/");

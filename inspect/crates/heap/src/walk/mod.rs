@@ -52,8 +52,9 @@ trait Walker: Sync {
         None
     }
 
-    /// `None` if the process does not use it, or if its records do not check out.
-    fn walk(&self, image: &Image, structs: &dyn Structs) -> Result<Option<Walked>, Error>;
+    /// `None` if the process does not use it, or if its records do not check out. A gap says
+    /// more exactly why it cannot be read.
+    fn walk(&self, image: &Image, structs: &dyn Structs) -> Result<Option<Walked>, Gap>;
 }
 
 /// What one allocator holds.
@@ -206,16 +207,16 @@ impl Heap {
 
 pub(crate) fn walk(image: &Image, structs: &dyn Structs) -> Result<Heap, Error> {
     let outcomes: Vec<_> = WALKERS.par_iter().map(|walker| walker.walk(image, structs)).collect();
-    let (mut all, mut unwalked) = (Vec::new(), Vec::new());
+    let (mut all, mut unwalked, mut gaps) = (Vec::new(), Vec::new(), image.gaps().to_vec());
     for (walker, outcome) in WALKERS.iter().zip(outcomes) {
-        match outcome? {
-            Some(walked) => all.push(walked),
-            None => unwalked.extend(walker.signature()),
+        match outcome {
+            Ok(Some(walked)) => all.push(walked),
+            Ok(None) => unwalked.extend(walker.signature()),
+            Err(gap) => gaps.push(gap),
         }
     }
     let mallocs = all.iter().filter(|walked| !walked.allocator.has_contexts);
     let sizes = mallocs.flat_map(|walked| &walked.owners).map(|owner| owner.usage.total_bytes);
-    let mut gaps = image.gaps().to_vec();
     gaps.extend(foreign::gaps(image, &unwalked, sizes.reduce(|sum, bytes| sum + bytes)));
 
     let heap = merge::merge(all, gaps);

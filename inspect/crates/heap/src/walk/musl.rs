@@ -10,7 +10,7 @@ use slabfit_layout::Allocator;
 use super::malloc::{Malloc, checks_out};
 use super::rounding::{Classes, Rounding};
 use super::{Chunk, Signature, Structs, Walked, Walker};
-use crate::Error;
+use crate::Gap;
 use crate::memory::{Image, Module, PAGE_SIZE, word_in};
 
 const SIGNATURE: Signature = Signature {
@@ -36,7 +36,7 @@ impl Walker for Musl {
         Some(&SIGNATURE)
     }
 
-    fn walk(&self, image: &Image, _: &dyn Structs) -> Result<Option<Walked>, Error> {
+    fn walk(&self, image: &Image, _: &dyn Structs) -> Result<Option<Walked>, Gap> {
         // Debian names the library `libc.so`, and a static program has no sign of it at all.
         let modules = image.modules();
         let plain = modules.iter().filter(|it| modules.len() == 1 || it.file_name() == "libc.so");

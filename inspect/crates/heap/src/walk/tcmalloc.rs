@@ -9,7 +9,7 @@ use super::malloc::{BROKEN_FREE_LIST, Malloc, Slots, checks_out};
 use super::page_map::{PageMap, size_classes};
 use super::rounding::{Classes, Rounding};
 use super::{Chunk, Structs, Walked, Walker};
-use crate::Error;
+use crate::Gap;
 use crate::memory::{Image, Module, word_in};
 use crate::walk::faults::CycleGuard;
 
@@ -33,7 +33,7 @@ impl Walker for Tcmalloc {
         Some(&SIGNATURE)
     }
 
-    fn walk(&self, image: &Image, _: &dyn Structs) -> Result<Option<Walked>, Error> {
+    fn walk(&self, image: &Image, _: &dyn Structs) -> Result<Option<Walked>, Gap> {
         Ok(SIGNATURE.homes(image).find_map(|module| walk(image, module)))
     }
 }

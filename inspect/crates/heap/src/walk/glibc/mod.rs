@@ -16,7 +16,7 @@ use super::faults::Faults;
 use super::malloc::Malloc;
 use super::rounding::Rounding;
 use super::{Structs, Walked, Walker};
-use crate::Error;
+use crate::Gap;
 use crate::memory::Image;
 
 /// From a chunk's start to its payload.
@@ -32,7 +32,7 @@ const FLAGS: u64 = 7;
 pub(super) struct Glibc;
 
 impl Walker for Glibc {
-    fn walk(&self, image: &Image, structs: &dyn Structs) -> Result<Option<Walked>, Error> {
+    fn walk(&self, image: &Image, structs: &dyn Structs) -> Result<Option<Walked>, Gap> {
         let mut faults = Faults::default();
         let Some(arenas) = arena::find_all(image, Some(structs), &mut faults) else {
             return Ok(None);

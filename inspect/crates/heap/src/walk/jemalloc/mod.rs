@@ -11,7 +11,7 @@ use super::malloc::{Malloc, Slots, checks_out};
 use super::page_map::{PageMap, size_classes};
 use super::rounding::{Classes, Rounding};
 use super::{Chunk, Structs, Walked, Walker};
-use crate::Error;
+use crate::Gap;
 use crate::memory::{Image, Module, word_in};
 
 const SIGNATURE: Signature = Signature {
@@ -67,7 +67,7 @@ impl Walker for Jemalloc {
         Some(&SIGNATURE)
     }
 
-    fn walk(&self, image: &Image, _: &dyn Structs) -> Result<Option<Walked>, Error> {
+    fn walk(&self, image: &Image, _: &dyn Structs) -> Result<Option<Walked>, Gap> {
         Ok(SIGNATURE.homes(image).find_map(|module| walk(image, module)))
     }
 }

@@ -11,7 +11,7 @@ use super::foreign::Signature;
 use super::malloc::{Malloc, Slots, checks_out};
 use super::rounding::{Classes, Rounding};
 use super::{Chunk, Structs, Walked, Walker};
-use crate::Error;
+use crate::Gap;
 use crate::memory::Image;
 
 const SIGNATURE: Signature = Signature {
@@ -42,7 +42,7 @@ impl Walker for Mimalloc {
         Some(&SIGNATURE)
     }
 
-    fn walk(&self, image: &Image, _: &dyn Structs) -> Result<Option<Walked>, Error> {
+    fn walk(&self, image: &Image, _: &dyn Structs) -> Result<Option<Walked>, Gap> {
         let walk = |module| page_table::walk(image, module).or_else(|| segments::walk(image));
         let Some(malloc) = SIGNATURE.homes(image).find_map(walk) else { return Ok(None) };
         let doublings = (7..40).flat_map(|power| (5..=8).map(move |part| part << (power - 2)));

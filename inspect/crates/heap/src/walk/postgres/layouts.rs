@@ -99,6 +99,9 @@ pub(super) struct Bump {
     pub(super) block_node: Field,
 }
 
+/// The error names the struct or the member that is lacking.
+type Found<T> = Result<T, String>;
+
 /// One struct in the debug info.
 struct Struct<'a> {
     structs: &'a dyn Structs,
@@ -107,30 +110,33 @@ struct Struct<'a> {
 }
 
 impl<'a> Struct<'a> {
-    fn find(structs: &'a dyn Structs, name: &'a str) -> Option<Self> {
-        let size = structs.size_of(name).filter(|size| (1..MAX_STRUCT_SIZE).contains(size))?;
-        Some(Self { structs, name, size: size.next_multiple_of(MAX_ALIGN) })
+    fn find(structs: &'a dyn Structs, name: &'a str) -> Found<Self> {
+        let size =
+            structs.size_of(name).filter(|size| (1..MAX_STRUCT_SIZE).contains(size)).ok_or(name)?;
+        Ok(Self { structs, name, size: size.next_multiple_of(MAX_ALIGN) })
     }
 
-    fn field(&self, name: &str) -> Option<Field> {
-        let (offset, size) = self.structs.member(self.name, name)?;
-        (offset.checked_add(size)? <= self.size).then_some(Field { offset, size })
+    fn field(&self, name: &str) -> Found<Field> {
+        let found =
+            self.structs.member(self.name, name).map(|(offset, size)| Field { offset, size });
+        let inside = found.filter(|field| field.offset.saturating_add(field.size) <= self.size);
+        inside.ok_or_else(|| format!("{}.{name}", self.name))
     }
 
-    fn as_block(&self) -> Option<Block> {
+    fn as_block(&self) -> Found<Block> {
         let (free_start, end) = (self.field("freeptr")?, self.field("endptr")?);
-        Some(Block { header_size: self.size, free_start, end })
+        Ok(Block { header_size: self.size, free_start, end })
     }
 }
 
 impl Layouts {
-    pub(super) fn read(structs: &dyn Structs) -> Option<Self> {
-        Some(Self {
+    pub(super) fn read(structs: &dyn Structs) -> Found<Self> {
+        Ok(Self {
             context: context(structs)?,
             alloc_set: alloc_set(structs)?,
             slab: slab(structs)?,
             generation: generation(structs)?,
-            bump: bump(structs),
+            bump: structs.enumerator("T_BumpContext").map(|_| bump(structs)).transpose()?,
         })
     }
 
@@ -145,7 +151,7 @@ impl Layouts {
     }
 }
 
-fn context(structs: &dyn Structs) -> Option<Context> {
+fn context(structs: &dyn Structs) -> Found<Context> {
     let context = Struct::find(structs, "MemoryContextData")?;
     let names = [
         ("T_AllocSetContext", Kind::AllocSet),
@@ -155,37 +161,34 @@ fn context(structs: &dyn Structs) -> Option<Context> {
     ];
     let kind = |(name, kind)| Some((structs.enumerator(name)?.cast_unsigned(), kind));
     let kinds: Vec<_> = names.into_iter().filter_map(kind).collect();
-    Some(Context {
+    Ok(Context {
         tag: context.field("type")?,
         first_child: context.field("firstchild")?,
         next_sibling: context.field("nextchild")?,
         name: context.field("name")?,
         ident: context.field("ident")?,
-        kinds: Some(kinds).filter(|kinds| !kinds.is_empty())?,
+        kinds: Some(kinds).filter(|kinds| !kinds.is_empty()).ok_or("T_AllocSetContext")?,
     })
 }
 
-fn packed_header(structs: &dyn Structs) -> Option<ChunkHeader> {
+fn packed_header(structs: &dyn Structs) -> Found<ChunkHeader> {
     let chunk = Struct::find(structs, "MemoryChunk")?;
     // The id grew by a bit to make room for Bump.
     let id_bits = if structs.enumerator("T_BumpContext").is_some() { 4 } else { 3 };
-    let (word, requested) = (chunk.field("hdrmask")?, chunk.field("requested_size"));
-    Some(ChunkHeader {
-        size: chunk.size,
-        format: HeaderFormat::Packed { word, id_bits, requested },
-    })
+    let (word, requested) = (chunk.field("hdrmask")?, chunk.field("requested_size").ok());
+    Ok(ChunkHeader { size: chunk.size, format: HeaderFormat::Packed { word, id_bits, requested } })
 }
 
-fn plain_header(structs: &dyn Structs, name: &str, context: &str) -> Option<ChunkHeader> {
+fn plain_header(structs: &dyn Structs, name: &str, context: &str) -> Found<ChunkHeader> {
     let chunk = Struct::find(structs, name)?;
     let format = HeaderFormat::Plain { size: chunk.field("size")?, context: chunk.field(context)? };
-    Some(ChunkHeader { size: chunk.size, format })
+    Ok(ChunkHeader { size: chunk.size, format })
 }
 
-fn alloc_set(structs: &dyn Structs) -> Option<AllocSet> {
+fn alloc_set(structs: &dyn Structs) -> Found<AllocSet> {
     let set = Struct::find(structs, "AllocSetContext")?;
     let block = Struct::find(structs, "AllocBlockData")?;
-    Some(AllocSet {
+    Ok(AllocSet {
         size: set.size,
         blocks: set.field("blocks")?,
         free_lists: set.field("freelist")?,
@@ -194,25 +197,25 @@ fn alloc_set(structs: &dyn Structs) -> Option<AllocSet> {
         block_context: block.field("aset")?,
         block_next: block.field("next")?,
         header: packed_header(structs)
-            .or_else(|| plain_header(structs, "AllocChunkData", "aset"))?,
+            .or_else(|lacking| plain_header(structs, "AllocChunkData", "aset").or(Err(lacking)))?,
     })
 }
 
-fn slab(structs: &dyn Structs) -> Option<Slab> {
+fn slab(structs: &dyn Structs) -> Found<Slab> {
     let slab = Struct::find(structs, "SlabContext")?;
     let block = Struct::find(structs, "SlabBlock")?;
     let (header_size, lists) = match slab.field("blocklist") {
-        Some(lists) => (
+        Ok(lists) => (
             packed_header(structs)?.size,
             SlabLists::Banded {
                 lists,
                 empty: slab.field("emptyblocks")?,
                 first_free: block.field("freehead")?,
                 unused: block.field("unused")?,
-                has_flags: slab.field("isChunkFree").is_some(),
+                has_flags: slab.field("isChunkFree").is_ok(),
             },
         ),
-        None => (
+        Err(_) => (
             Struct::find(structs, "SlabChunk")?.size,
             SlabLists::ByFreeCount {
                 lists: slab.field("freelist")?,
@@ -221,7 +224,7 @@ fn slab(structs: &dyn Structs) -> Option<Slab> {
             },
         ),
     };
-    Some(Slab {
+    Ok(Slab {
         size: slab.size,
         stride: slab.field("fullChunkSize")?,
         block_size: slab.field("blockSize")?,
@@ -234,26 +237,26 @@ fn slab(structs: &dyn Structs) -> Option<Slab> {
     })
 }
 
-fn generation(structs: &dyn Structs) -> Option<Generation> {
+fn generation(structs: &dyn Structs) -> Found<Generation> {
     let context = Struct::find(structs, "GenerationContext")?;
     let block = Struct::find(structs, "GenerationBlock")?;
-    Some(Generation {
+    Ok(Generation {
         size: context.size,
         blocks: context.field("blocks")?,
         block: block.as_block()?,
         block_node: block.field("node")?,
         block_chunk_count: block.field("nchunks")?,
         block_free_count: block.field("nfree")?,
-        header: packed_header(structs)
-            .or_else(|| plain_header(structs, "GenerationChunk", "context"))?,
+        header: packed_header(structs).or_else(|lacking| {
+            plain_header(structs, "GenerationChunk", "context").or(Err(lacking))
+        })?,
     })
 }
 
-fn bump(structs: &dyn Structs) -> Option<Bump> {
-    structs.enumerator("T_BumpContext")?;
+fn bump(structs: &dyn Structs) -> Found<Bump> {
     let context = Struct::find(structs, "BumpContext")?;
     let block = Struct::find(structs, "BumpBlock")?;
-    Some(Bump {
+    Ok(Bump {
         size: context.size,
         blocks: context.field("blocks")?,
         block: block.as_block()?,

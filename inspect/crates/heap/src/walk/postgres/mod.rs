@@ -18,11 +18,11 @@ use slabfit_layout::Allocator;
 use super::faults::Faults;
 use super::rounding::Rounding;
 use super::{Chunk, HeapAllocator, Owner, Structs, Walked, Walker};
-use crate::Error;
+use crate::Gap;
 use crate::memory::Image;
 use layouts::{Field, Layouts};
 use released::Released;
-use slabfit_binary::object::postgres_version;
+use slabfit_binary::object::{CHUNK_CHECK, postgres_version};
 
 const VERSIONS: RangeInclusive<u32> = 15..=18;
 const MAX_ALIGN: u64 = 8;
@@ -57,7 +57,7 @@ struct Reader<'a> {
 }
 
 impl Walker for Postgres {
-    fn walk(&self, image: &Image, structs: &dyn Structs) -> Result<Option<Walked>, Error> {
+    fn walk(&self, image: &Image, structs: &dyn Structs) -> Result<Option<Walked>, Gap> {
         let program = &image.modules()[0];
         let Some(variable) = program.symbol("TopMemoryContext") else { return Ok(None) };
         let Some(version) = program.read_only_data().find_map(|(_, data)| postgres_version(data))
@@ -75,16 +75,20 @@ impl Walker for Postgres {
             }
             return Ok(Some(Walked { allocator, owners, chunks, blocks, faults }));
         };
-        // Another version will do if its debug info shows the same structs.
-        let layouts = Layouts::read(structs)
-            .or_else(|| Layouts::read(&Released::new(version, top_tag)?))
-            .ok_or_else(|| {
-                let (oldest, newest) = VERSIONS.into_inner();
-                Error::unsupported(
-                    program.path.display(),
-                    format_args!("is PostgreSQL {version}; only {oldest} to {newest} can be read"),
-                )
-            })?;
+        let layouts = match structs.size_of("MemoryContextData") {
+            // Another version will do if its debug info shows the same structs.
+            Some(_) => {
+                Layouts::read(structs).map_err(|name| format!("its debug info has no `{name}`"))
+            }
+            None if program.address_of_text(CHUNK_CHECK).is_some() => {
+                Err("it is built with assertions, and has no debug info".to_owned())
+            }
+            None => Released::new(version, top_tag)
+                .and_then(|released| Layouts::read(&released).ok())
+                .ok_or_else(|| "that version needs its debug info".to_owned()),
+        };
+        let layouts = layouts
+            .map_err(|cause| Gap::UnknownLayout { allocator: allocator.name.clone(), cause })?;
         let mut reader = Reader { image, version, layouts: &layouts, seen, chunks, blocks, faults };
         let owners = reader.walk_tree(top);
         let Reader { chunks, blocks, faults, .. } = reader;

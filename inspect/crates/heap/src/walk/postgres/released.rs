@@ -1,5 +1,5 @@
 //! Stands in for the debug info of a stripped server, with each release's structs as they are in
-//! a build without assertions. In any other build, the walk finds headers that make no sense.
+//! a build without assertions.
 
 use std::ops::RangeInclusive;
 

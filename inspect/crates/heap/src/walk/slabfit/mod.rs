@@ -14,7 +14,7 @@ use slabfit_layout::Allocator;
 
 use super::rounding::Rounding;
 use super::{Chunk, HeapAllocator, Owner, Structs, Walked, Walker};
-use crate::Error;
+use crate::Gap;
 use crate::memory::{Image, words_in};
 
 const MARK: &str = "slabfit-alloc: context beacon\0";
@@ -36,7 +36,7 @@ struct Beacon {
 }
 
 impl Walker for Slabfit {
-    fn walk(&self, image: &Image, _: &dyn Structs) -> Result<Option<Walked>, Error> {
+    fn walk(&self, image: &Image, _: &dyn Structs) -> Result<Option<Walked>, Gap> {
         let mut children: BTreeMap<u64, Vec<Beacon>> = BTreeMap::new();
         for beacon in beacons(image) {
             children.entry(beacon.parent).or_default().push(beacon);
