@@ -65,7 +65,7 @@ fn the_newest_glibc() {
 #[test]
 #[ignore = "needs jemalloc"]
 fn jemalloc() {
-    for options in ["", "tcache_max:1048576,retain:false"] {
+    for options in ["", "tcache_max:1048576,retain:false", "san_guard_large:1,san_guard_small:1"] {
         let environment = format!("MALLOC_CONF={options} LD_PRELOAD=libjemalloc.so.2");
         every_chunk_is_found("jemalloc", "cc", &environment);
     }

@@ -30,7 +30,7 @@ struct Cache {
 pub(super) fn remove(image: &Image, build: &Build, malloc: &mut Malloc) {
     let is_old = build.version == V5_2;
     let is_block = |chunk: &&Chunk| {
-        chunk.address() % build.page == 0
+        chunk.address().is_multiple_of(build.page)
             && chunk.capacity() >= 8 << 10
             && image.word(chunk.address()) == Some(FIRST_WORD)
     };

@@ -84,7 +84,7 @@ fn walk(image: &Image, module: &Module) -> Option<Walked> {
     let mut build = Build { version: V5_3, page, classes };
     let slabs = || extents.iter().filter(|extent| extent.flags & IS_SLAB != 0).take(1000);
     build.version = [V5_3, V5_2].into_iter().find(|&version| {
-        let used: Vec<_> = slabs().filter(|slab| version.state(slab) == IN_USE).collect();
+        let used: Vec<_> = slabs().filter(|slab| build.is_in_use(version, slab)).collect();
         let sound = used.iter().filter(|slab| build.slots(image, version, slab).is_some());
         checks_out(sound.count(), used.len())
     })?;
@@ -139,6 +139,11 @@ impl Version {
 }
 
 impl Build {
+    /// An extent that waits in a cache of extents keeps its state, but the map gives it no class.
+    fn is_in_use(&self, version: Version, extent: &Extent) -> bool {
+        version.state(extent) == IN_USE && extent.class != self.classes.len()
+    }
+
     /// `None` if the slab's flags disagree with the map or with its bitmap.
     fn slots(&self, image: &Image, version: Version, slab: &Extent) -> Option<Slots> {
         let fields = slab.flags >> (version.state_shift + version.state_bits);
@@ -153,7 +158,7 @@ impl Build {
     fn add_extents(&self, image: &Image, extents: &[Extent], malloc: &mut Malloc) -> bool {
         let class_of = |extent: &Extent| self.classes.get(extent.class).copied();
         let is_large =
-            |extent: &&Extent| extent.flags & IS_SLAB == 0 && self.version.state(extent) == IN_USE;
+            |extent: &&Extent| extent.flags & IS_SLAB == 0 && self.is_in_use(self.version, extent);
         // Unless it is built not to, it adds a page for the random start.
         let is_padded =
             |large: &Extent| large.address != large.start || class_of(large) != Some(large.size);
@@ -165,13 +170,12 @@ impl Build {
             malloc.blocks.push(extent.start..extent.start + extent.size);
             match self.version.state(extent) {
                 RETAINED => continue,
-                IN_USE if extent.flags & IS_SLAB != 0 => {
-                    match self.slots(image, self.version, extent) {
-                        Some(slots) => malloc.add_slots(&slots),
-                        None => malloc.faults.note("a slab's record is invalid", extent.record),
-                    }
-                }
-                IN_USE => {
+                _ if !self.is_in_use(self.version, extent) => malloc.free_bytes += extent.size,
+                _ if extent.flags & IS_SLAB != 0 => match self.slots(image, self.version, extent) {
+                    Some(slots) => malloc.add_slots(&slots),
+                    None => malloc.faults.note("a slab's record is invalid", extent.record),
+                },
+                _ => {
                     let room = extent.size - padding;
                     let is_there = image.spans(&(extent.address..extent.address + room));
                     match class_of(extent).filter(|_| is_there && room > 0) {
@@ -182,7 +186,6 @@ impl Build {
                         None => malloc.faults.note("an extent's record is invalid", extent.record),
                     }
                 }
-                _ => malloc.free_bytes += extent.size,
             }
             malloc.total_bytes += extent.size;
         }
