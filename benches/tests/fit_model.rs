@@ -12,7 +12,7 @@ fn fit(size: usize) -> Result<Fit, FitError> {
 fn assert_predicted(size: usize, count: usize, real: Usage) {
     let model = fit(size).unwrap().usage(count as u64).unwrap();
     assert_eq!(
-        [model.blocks().unwrap(), model.total_bytes(), model.used_bytes()],
+        [model.blocks.unwrap(), model.total_bytes, model.used_bytes],
         [real.blocks(), real.total_bytes(), real.used_bytes()].map(|figure| figure as u64),
         "{count} of {size} bytes"
     );

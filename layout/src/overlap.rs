@@ -6,57 +6,47 @@ use crate::walk::{self, Located};
 
 /// A union or a Rust enum somewhere in a record. Offsets count from the start of that record.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Overlay<'a> {
-    record: &'a Record,
-    path: String,
-    offset: Bits,
-    is_in_other_type: bool,
-    arms: Vec<Arm<'a>>,
+    /// The union or enum itself.
+    pub record: &'a Record,
+    /// The named members that lead to it, joined by dots. Empty if there are none.
+    pub path: String,
+    /// Where it starts.
+    pub offset: Bits,
+    /// Whether it lies within a member whose struct is declared elsewhere.
+    pub is_in_other_type: bool,
+    /// The arms, in the order of their declaration.
+    pub arms: Vec<Arm<'a>>,
 }
 
 /// One member of a union, or one variant of an enum.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Arm<'a> {
-    member: &'a Member,
-    fields: Vec<Field>,
-    holes: Vec<BitRange>,
-    slack: Option<Bits>,
-    sets_size: bool,
+    /// The member that forms the arm.
+    pub member: &'a Member,
+    /// The arm itself or, if it is a struct, its members, in memory order.
+    pub fields: Vec<Field>,
+    /// The gaps among the arm's own fields, with its tail padding.
+    pub holes: Vec<BitRange>,
+    /// The bits of the overlay after the arm's end.
+    pub slack: Option<Bits>,
+    /// Whether no arm is larger.
+    pub sets_size: bool,
 }
 
 /// A piece of data within an arm.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Field {
-    path: String,
-    range: BitRange,
+    /// The name as seen from the overlay, such as `table.rules`.
+    pub path: String,
+    /// The bits that it takes.
+    pub range: BitRange,
 }
 
 impl<'a> Overlay<'a> {
-    /// The union or enum itself.
-    pub fn record(&self) -> &'a Record {
-        self.record
-    }
-
-    /// The named members that lead to it, joined by dots. Empty if there are none.
-    pub fn path(&self) -> &str {
-        &self.path
-    }
-
-    /// Where it starts.
-    pub fn offset(&self) -> Bits {
-        self.offset
-    }
-
-    /// Whether it lies within a member whose struct is declared elsewhere.
-    pub fn is_in_other_type(&self) -> bool {
-        self.is_in_other_type
-    }
-
-    /// The arms, in the order of their declaration.
-    pub fn arms(&self) -> &[Arm<'a>] {
-        &self.arms
-    }
-
     /// Where a Rust enum keeps its discriminant, if it needs one.
     pub fn tag(&self) -> Option<BitRange> {
         let tag = self.record.members.iter().find(|member| member.role() == Role::Tag)?;
@@ -66,7 +56,7 @@ impl<'a> Overlay<'a> {
     /// The field whose spare values hold the discriminant, so that the tag takes no room.
     pub fn niche(&self) -> Option<&Field> {
         let tag = self.tag()?;
-        self.arms.iter().flat_map(Arm::fields).find(|field| field.range.overlaps(tag))
+        self.arms.iter().flat_map(|arm| &arm.fields).find(|field| field.range.overlaps(tag))
     }
 
     /// Every pair of fields in different arms that share a bit. There can be very many.
@@ -94,46 +84,9 @@ impl<'a> Overlay<'a> {
 }
 
 impl<'a> Arm<'a> {
-    /// The member that forms the arm.
-    pub fn member(&self) -> &'a Member {
-        self.member
-    }
-
     /// The bytes that the arm needs. A variant counts up to the end of its last field.
     pub fn size(&self) -> Option<u64> {
         self.member.size.map(Bits::bytes_rounded_up)
-    }
-
-    /// The arm itself or, if it is a struct, its members, in memory order.
-    pub fn fields(&self) -> &[Field] {
-        &self.fields
-    }
-
-    /// The gaps among the arm's own fields, with its tail padding.
-    pub fn holes(&self) -> &[BitRange] {
-        &self.holes
-    }
-
-    /// The bits of the overlay after the arm's end.
-    pub fn slack(&self) -> Option<Bits> {
-        self.slack
-    }
-
-    /// Whether no arm is larger.
-    pub fn sets_size(&self) -> bool {
-        self.sets_size
-    }
-}
-
-impl Field {
-    /// The name as seen from the overlay, such as `table.rules`.
-    pub fn path(&self) -> &str {
-        &self.path
-    }
-
-    /// The bits that it takes.
-    pub fn range(&self) -> BitRange {
-        self.range
     }
 }
 
@@ -179,7 +132,7 @@ fn arms(record: &Record, offset: Bits) -> Vec<Arm<'_>> {
         fields.sort_by_key(|field| field.range.start());
         let extent =
             member.range().map(|range| BitRange::new(offset + range.start(), range.size()));
-        let used = BitSet::new(fields.iter().map(Field::range).chain(tag).collect());
+        let used = BitSet::new(fields.iter().map(|field| field.range).chain(tag).collect());
         let is_described =
             member.ty.record().is_none_or(|inner| inner.coverage().unknown().is_empty());
         let holes = extent.filter(|_| is_described).map(|extent| used.gaps(extent));

@@ -34,7 +34,7 @@ impl Slot {
             Role::Bitfield if member.stated_align().is_some() => (Rule::Aligned, align),
             // Under any packing at all, bitfields run on across units.
             Role::Bitfield if record.packing().is_some() => (Rule::Aligned, Bits::new(1)),
-            Role::Bitfield if record.target().has_unaligned_bitfields() => {
+            Role::Bitfield if record.target().has_unaligned_bitfields => {
                 (Rule::Aligned, Bits::new(1))
             }
             Role::Bitfield => (Rule::Bitfield(unit), align),
@@ -82,7 +82,7 @@ impl Cursor {
 
 /// The alignment of a member in a record with the given packing.
 pub(crate) fn member_align(member: &Member, packing: Option<u64>, target: Target) -> Option<u64> {
-    let is_unaligned = member.role() == Role::Bitfield && target.has_unaligned_bitfields();
+    let is_unaligned = member.role() == Role::Bitfield && target.has_unaligned_bitfields;
     let packing = if is_unaligned { Some(1) } else { packing };
     let natural = member.ty.align().map(|align| align.min(packing.unwrap_or(align)));
     member.stated_align().or(natural)

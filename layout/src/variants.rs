@@ -8,10 +8,14 @@ use crate::overlap::{Arm, Overlay};
 
 /// An enum with the fields of its largest variant moved into one `Box`.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Boxing<'a> {
-    variant: &'a Member,
-    size: u64,
-    is_estimate: bool,
+    /// The variant that is boxed.
+    pub variant: &'a Member,
+    /// The size of the enum then. Each value of that variant also costs an allocation.
+    pub size: u64,
+    /// Whether the size rests on what debug info leaves out: a niche for the tag, or a `repr`.
+    pub is_estimate: bool,
 }
 
 impl<'a> Boxing<'a> {
@@ -34,31 +38,16 @@ impl<'a> Boxing<'a> {
         let (size, is_estimate) = (edited.size(), rules.is_estimate(&edited));
         (size < record.size()).then_some(Self { variant: variants[largest], size, is_estimate })
     }
-
-    /// The variant that is boxed.
-    pub fn variant(&self) -> &'a Member {
-        self.variant
-    }
-
-    /// The size of the enum then. Each value of that variant also costs an allocation.
-    pub fn size(&self) -> u64 {
-        self.size
-    }
-
-    /// Whether the size rests on what debug info leaves out: a niche for the tag, or a `repr`.
-    pub fn is_estimate(&self) -> bool {
-        self.is_estimate
-    }
 }
 
 impl<'a> Overlay<'a> {
     /// For a future, the state at each await, the largest first. Its fields are what is held there.
     pub fn awaits(&self) -> Vec<&Arm<'a>> {
-        let is_future = self.record().is_future();
+        let is_future = self.record.is_future();
         let is_await = |arm: &&Arm<'a>| {
-            is_future && arm.member().name().is_some_and(|name| name.starts_with("Suspend"))
+            is_future && arm.member.name().is_some_and(|name| name.starts_with("Suspend"))
         };
-        let mut awaits: Vec<&Arm<'a>> = self.arms().iter().filter(is_await).collect();
+        let mut awaits: Vec<&Arm<'a>> = self.arms.iter().filter(is_await).collect();
         awaits.sort_by_key(|arm| Reverse(arm.size()));
         awaits
     }

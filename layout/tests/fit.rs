@@ -48,7 +48,7 @@ fn every_measured_postgres_context_is_reproduced() {
         let usage = fit.usage(number(row[6])).unwrap();
         assert!(row[7].is_empty() || number(row[7]) == fit.chunk_bytes(), "{row:?}");
         let expected = (number(row[8]), Some(number(row[9])), number(row[11]));
-        assert_eq!((usage.total_bytes(), usage.blocks(), usage.used_bytes()), expected, "{row:?}");
+        assert_eq!((usage.total_bytes, usage.blocks, usage.used_bytes), expected, "{row:?}");
         checked += 1;
     }
     assert!(checked > 1400);
@@ -112,8 +112,8 @@ fn totals_reconcile_or_overflow_cleanly() {
             let chunks = u128::from(fit.chunk_bytes()) * u128::from(count);
             match fit.usage(count) {
                 Ok(usage) => {
-                    assert!(chunks <= usage.used_bytes().into(), "{allocator} {size} {count}");
-                    assert!(usage.used_bytes() <= usage.total_bytes());
+                    assert!(chunks <= usage.used_bytes.into(), "{allocator} {size} {count}");
+                    assert!(usage.used_bytes <= usage.total_bytes);
                 }
                 Err(_) => assert!(chunks > u128::from(u64::MAX / 4), "{allocator} {size} {count}"),
             }

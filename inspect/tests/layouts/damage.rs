@@ -38,7 +38,7 @@ fn exercise(input: &Input) -> Option<Vec<(String, u64)>> {
         assert_eq!(all.get(), record.size() * 8);
         assert!(record.best_order().is_none_or(|best| best.record().size() <= record.size()));
         record.overlays().take(50).for_each(|overlay| {
-            assert!(overlay.overlaps().take(50).all(|(a, b)| a.range().overlaps(b.range())))
+            assert!(overlay.overlaps().take(50).all(|(a, b)| a.range.overlaps(b.range)))
         });
     }
     let types = catalog.definitions().iter();

@@ -121,7 +121,7 @@ fn record_attributes(record: &Record) -> String {
         record.members().iter().filter(|member| !is_packed || member.role() != Role::Bitfield);
     let implied = counted.filter_map(Member::align).max().unwrap_or(1);
     let text = attributes(is_packed, record.align().filter(|&align| align > implied));
-    let needs_rule = record.has_microsoft_bitfields() && !record.target().has_microsoft_bitfields();
+    let needs_rule = record.has_microsoft_bitfields() && !record.target().has_microsoft_bitfields;
     if needs_rule { text + " __attribute__((ms_struct))" } else { text }
 }
 

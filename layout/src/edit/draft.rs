@@ -163,8 +163,7 @@ impl Draft {
 
     /// A node for a new struct or union. Its type is filled in when it is laid out.
     pub(super) fn enclosing(&mut self, name: Option<&str>, inner: Group) -> Node {
-        let ty = Type::from(inner.shell.clone());
-        let member = name.map_or(Member::unnamed(ty.clone()), |name| Member::new(name, ty));
+        let member = Member::maybe_named(name.map(str::to_owned), inner.shell.clone().into());
         Node { inner: Some(inner), ..self.node(member) }
     }
 
@@ -379,10 +378,7 @@ impl Node {
 /// The member with another type. It keeps an alignment of its own, but not one that the compiler
 /// only passed on from the old type.
 pub(super) fn retyped(member: &Member, ty: Type) -> Member {
-    let retyped = match member.name() {
-        Some(name) => Member::new(name, ty),
-        None => Member::unnamed(ty),
-    };
+    let retyped = Member::maybe_named(member.name().map(str::to_owned), ty);
     match member.stated_align().filter(|&stated| Some(stated) > member.ty().align()) {
         Some(stated) if Some(stated) > retyped.ty().align() => retyped.with_stated_align(stated),
         _ => retyped,

@@ -187,8 +187,8 @@ fn new_overlaps(
     let is_new = |path: &str| {
         entered.contains(path) || path.split_once('.').is_some_and(|(arm, _)| entered.contains(arm))
     };
-    let pairs = overlay.overlaps().filter(|(a, b)| is_new(a.path()) || is_new(b.path()));
-    Ok(pairs.take(MAX_PAIRS).map(|(a, b)| (a.path().to_owned(), b.path().to_owned())).collect())
+    let pairs = overlay.overlaps().filter(|(a, b)| is_new(&a.path) || is_new(&b.path));
+    Ok(pairs.take(MAX_PAIRS).map(|(a, b)| (a.path.clone(), b.path.clone())).collect())
 }
 
 /// By the path of the struct and the width of the tag, since each answer takes a search.

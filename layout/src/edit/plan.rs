@@ -19,10 +19,15 @@ pub struct Plan {
     record: Arc<Record>,
     steps: Vec<Vec<Edit>>,
     other_types: Arc<KnownTypes>,
-    pins: Vec<String>,
-    order: Order,
-    tail: Option<u64>,
-    variant: Option<String>,
+    /// The careful order moves nothing across these members. Each is a name, a range or a pattern,
+    /// of the type as it is or after any step.
+    pub pins: Vec<String>,
+    /// The order that each step is priced in, at first the careful one.
+    pub order: Order,
+    /// For a type that ends in a flexible array, the bytes allocated beyond its size.
+    pub tail: Option<u64>,
+    /// For a Rust enum, the variant that fields are added to, and whose fields a name means first.
+    pub variant: Option<String>,
 }
 
 impl Plan {
@@ -50,31 +55,6 @@ impl Plan {
     /// are always known, and hide others of the same name.
     pub fn types(mut self, types: impl IntoIterator<Item = Type>) -> Self {
         self.other_types = Arc::new(KnownTypes::collect(types));
-        self
-    }
-
-    /// Keeps the careful order from moving anything across these members: a name, a range or a
-    /// pattern, of the type as it is or after any step.
-    pub fn pin(mut self, members: impl Into<String>) -> Self {
-        self.pins.push(members.into());
-        self
-    }
-
-    /// Prices each step in this order, and not in the careful one.
-    pub fn order(mut self, order: Order) -> Self {
-        self.order = order;
-        self
-    }
-
-    /// For a type that ends in a flexible array, the bytes allocated beyond its size.
-    pub fn tail(mut self, bytes: u64) -> Self {
-        self.tail = Some(bytes);
-        self
-    }
-
-    /// For a Rust enum, the variant that fields are added to, and whose fields a name means first.
-    pub fn variant(mut self, name: impl Into<String>) -> Self {
-        self.variant = Some(name.into());
         self
     }
 

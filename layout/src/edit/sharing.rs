@@ -71,17 +71,17 @@ fn pairs_by_union(record: &Record, prefix: &str) -> Vec<Vec<(String, String)>> {
     let mut room = MAX_PAIRS;
     let mut unions = Vec::new();
     for overlay in record.overlays().take(MAX_PAIRS) {
-        let union = overlay.record();
+        let union = overlay.record;
         let is_ours = union.name().is_none() || std::ptr::eq(union, record);
         let is_plain = union.kind() == RecordKind::Union && union.struct_group().is_none();
-        if !is_ours || !is_plain || overlay.is_in_other_type() {
+        if !is_ours || !is_plain || overlay.is_in_other_type {
             continue;
         }
         let path = |field: &str| {
-            let names = [prefix, overlay.path(), field];
+            let names = [prefix, &overlay.path, field];
             names.into_iter().filter(|name| !name.is_empty()).collect::<Vec<_>>().join(".")
         };
-        let pairs = overlay.overlaps().take(room).map(|(a, b)| (path(a.path()), path(b.path())));
+        let pairs = overlay.overlaps().take(room).map(|(a, b)| (path(&a.path), path(&b.path)));
         let pairs: Vec<_> = pairs.collect();
         room -= pairs.len();
         unions.push(pairs);

@@ -164,7 +164,7 @@ impl Allocator {
             Model::Slabfit | Model::KmemCache(_) => chunk.in_whole_blocks(count),
             _ => {
                 let total = chunk.cost.bytes.checked_mul(count)?;
-                Some(Usage { blocks: None, total, used: total })
+                Some(Usage { blocks: None, total_bytes: total, used_bytes: total })
             }
         }
     }

@@ -134,7 +134,7 @@ impl Chunk {
         let blocks = count.div_ceil(self.cost.objects);
         let total = blocks.checked_mul(self.cost.bytes)?;
         let free = (blocks * self.cost.objects - count) * self.bytes;
-        Some(Usage { blocks: Some(blocks), total, used: total - free })
+        Some(Usage { blocks: Some(blocks), total_bytes: total, used_bytes: total - free })
     }
 }
 
@@ -228,25 +228,12 @@ fn first_where(mut low: u64, mut high: u64, test: impl Fn(u64) -> bool) -> u64 {
 
 /// The memory behind a number of objects, as `pg_backend_memory_contexts` would report it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Usage {
-    blocks: Option<u64>,
-    total: u64,
-    used: u64,
-}
-
-impl Usage {
     /// The number of blocks. The models of `malloc` and `kmalloc` count chunks only.
-    pub fn blocks(&self) -> Option<u64> {
-        self.blocks
-    }
-
+    pub blocks: Option<u64>,
     /// All bytes reserved.
-    pub fn total_bytes(&self) -> u64 {
-        self.total
-    }
-
+    pub total_bytes: u64,
     /// The total less what is still free for later allocations.
-    pub fn used_bytes(&self) -> u64 {
-        self.used
-    }
+    pub used_bytes: u64,
 }

@@ -135,7 +135,11 @@ impl Context {
         let used = headers.context + blocks * headers.block + count * chunk.bytes;
         // Bump leaves its context struct out of what it reports.
         let unreported = if self.kind == ContextKind::Bump { headers.context } else { 0 };
-        Some(Usage { blocks: Some(blocks), total: total - unreported, used: used - unreported })
+        Some(Usage {
+            blocks: Some(blocks),
+            total_bytes: total - unreported,
+            used_bytes: used - unreported,
+        })
     }
 
     fn slab_usage(self, chunk: Chunk, count: u64) -> Option<Usage> {
@@ -147,7 +151,7 @@ impl Context {
         let total =
             blocks.checked_mul(self.initial_block)?.checked_add(self.headers().context + lists)?;
         let free = (blocks * per_block - count) * chunk.bytes;
-        Some(Usage { blocks: Some(blocks), total, used: total - free })
+        Some(Usage { blocks: Some(blocks), total_bytes: total, used_bytes: total - free })
     }
 
     /// The number of blocks and their bytes. The first block also holds the context; the second

@@ -19,7 +19,7 @@ impl Fit {
         let choices = self.allocator.block_size_choices(self.size);
         if let Some(count) = count {
             let total =
-                |choice: &Self| choice.usage(count).map_or(u64::MAX, |usage| usage.total_bytes());
+                |choice: &Self| choice.usage(count).map_or(u64::MAX, |usage| usage.total_bytes);
             return choices.into_iter().min_by_key(total);
         }
         let least = choices.iter().map(Self::cost).min()?.per_object();

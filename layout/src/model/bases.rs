@@ -48,7 +48,7 @@ impl Extent {
 }
 
 fn reuses_tails(record: &Record) -> bool {
-    record.language.reuses_tails() && !record.target.has_microsoft_classes()
+    record.language.reuses_tails() && !record.target.has_microsoft_classes
 }
 
 /// Whether a class is known not to be plain old data.
@@ -69,7 +69,7 @@ pub(super) fn is_never_plain(record: &Record) -> bool {
 fn has_bases_that_rule_out_plain(record: &Record) -> bool {
     let is_base = |member: &&Member| member.role() == Role::Base;
     let mut bases = record.members.iter().filter(is_base);
-    if !record.target.has_cpp11_plain_data() {
+    if !record.target.has_cpp11_plain_data {
         return bases.next().is_some();
     }
     let has_own_members = record.members.iter().any(|member| !is_base(&member));
@@ -115,7 +115,7 @@ pub(crate) fn first_free(record: &Record) -> Bits {
         let last = &record.members[index];
         last.offset.unwrap_or_default() + Extent::of(last, record).most
     });
-    if !record.target.has_microsoft_classes() {
+    if !record.target.has_microsoft_classes {
         return end;
     }
     // MSVC adds a vtable pointer last, and shifts the rest by a multiple of the alignment. It
@@ -172,7 +172,7 @@ pub(super) fn trim_shared_tails(record: &mut Record) {
 pub(crate) fn repeats_empty_class(record: &Record) -> bool {
     let shares_address =
         |member: &&Member| place::is_fixed(member) && member.size == Some(Bits::ZERO);
-    if record.target.has_microsoft_classes() {
+    if record.target.has_microsoft_classes {
         return false;
     }
     let mut shared = Vec::new();

@@ -106,14 +106,14 @@ impl RecordBuilder {
     }
 
     /// Sets where the record is declared.
-    pub fn origin(mut self, origin: Origin) -> Self {
-        self.record.origin = Some(origin);
+    pub fn origin(mut self, origin: Option<Origin>) -> Self {
+        self.record.origin = origin;
         self
     }
 
     /// Sets the alignment that the compiler or the source states. Ignored unless a power of two.
-    pub fn stated_align(mut self, align: u64) -> Self {
-        self.record.stated_align = align.is_power_of_two().then_some(align);
+    pub fn stated_align(mut self, align: impl Into<Option<u64>>) -> Self {
+        self.record.stated_align = align.into().filter(|align| align.is_power_of_two());
         self.record.own_align = self.record.stated_align.unwrap_or(1);
         self
     }
@@ -125,17 +125,17 @@ impl RecordBuilder {
         self
     }
 
-    /// Says that the source of this record cannot state alignments, as BTF cannot, so that a gap
+    /// Says whether the source of this record cannot state alignments, as BTF cannot, so that a gap
     /// is better read as an aligned member than as a hole to fill.
-    pub fn guess_alignment(mut self) -> Self {
-        self.guesses_alignment = true;
+    pub fn guess_alignment(mut self, is_so: bool) -> Self {
+        self.guesses_alignment = is_so;
         self
     }
 
-    /// Says that a C++ class is not plain old data, for a reason that its members do not show, such
+    /// Says if a C++ class is not plain old data, for a reason that its members do not show, such
     /// as a constructor. A derived class may then use its tail padding.
-    pub fn reusable_tail(mut self) -> Self {
-        self.record.has_reusable_tail = true;
+    pub fn reusable_tail(mut self, is_so: bool) -> Self {
+        self.record.has_reusable_tail = is_so;
         self
     }
 

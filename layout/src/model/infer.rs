@@ -45,7 +45,7 @@ pub(super) fn rules(record: &mut Record, guesses_alignment: bool) {
 pub(super) fn unknown_rules(record: &Record) -> Option<Doubt> {
     if record.language == Language::Other {
         Some(Doubt::UnknownLanguage)
-    } else if record.target.has_unknown_rules() && !record.language.is_fully_described() {
+    } else if record.target.has_unknown_rules && !record.language.is_fully_described() {
         Some(Doubt::UnknownTarget)
     } else {
         None

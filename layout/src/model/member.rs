@@ -67,14 +67,19 @@ pub struct Member {
 impl Member {
     /// A named member, not yet placed.
     pub fn new(name: impl Into<String>, ty: Type) -> Self {
-        Self { name: Some(name.into()), ..Self::unnamed(ty) }
+        Self::maybe_named(Some(name.into()), ty)
     }
 
     /// An anonymous struct or union, a base class or a tag, not yet placed.
     pub fn unnamed(ty: Type) -> Self {
+        Self::maybe_named(None, ty)
+    }
+
+    /// Either of those.
+    pub fn maybe_named(name: Option<String>, ty: Type) -> Self {
         let is_flexible = matches!(ty.underlying().form(), Form::Array { count: None, .. });
         Self {
-            name: None,
+            name,
             role: if is_flexible { Role::FlexibleArray } else { Role::Data },
             offset: None,
             size: ty.size().map(Bits::from_bytes),
@@ -89,8 +94,8 @@ impl Member {
     }
 
     /// Sets the offset that the compiler chose.
-    pub fn at(mut self, offset: Bits) -> Self {
-        self.offset = Some(offset);
+    pub fn at(mut self, offset: impl Into<Option<Bits>>) -> Self {
+        self.offset = offset.into();
         self
     }
 
@@ -111,21 +116,21 @@ impl Member {
     }
 
     /// Sets an alignment that the source states, as with `_Alignas`. Ignored unless a power of two.
-    pub fn with_stated_align(mut self, align: u64) -> Self {
-        self.stated_align = align.is_power_of_two().then_some(align);
+    pub fn with_stated_align(mut self, align: impl Into<Option<u64>>) -> Self {
+        self.stated_align = align.into().filter(|align| align.is_power_of_two());
         self.align = None;
         self
     }
 
     /// Sets the line of the declaration.
-    pub fn with_line(mut self, line: u32) -> Self {
-        self.line = Some(line);
+    pub fn with_line(mut self, line: Option<u32>) -> Self {
+        self.line = line;
         self
     }
 
     /// Sets the tag value that selects this variant.
-    pub fn with_discriminant(mut self, discriminant: u128) -> Self {
-        self.discriminant = Some(discriminant);
+    pub fn with_discriminant(mut self, discriminant: Option<u128>) -> Self {
+        self.discriminant = discriminant;
         self
     }
 

@@ -208,7 +208,7 @@ impl Record {
 
     /// Whether its bitfields follow Microsoft's rule: the target's, or one that the offsets show.
     pub fn has_microsoft_bitfields(&self) -> bool {
-        self.target.has_microsoft_bitfields() || self.has_guessed_microsoft_bitfields
+        self.target.has_microsoft_bitfields || self.has_guessed_microsoft_bitfields
     }
 
     /// Whether it was built with a [reusable tail](RecordBuilder::reusable_tail).

@@ -5,11 +5,16 @@
 pub struct Target {
     pointer_size: u8,
     scalar_align_limit: u8,
-    microsoft_bitfields: bool,
-    unaligned_bitfields: bool,
-    microsoft_classes: bool,
-    cpp11_plain_data: bool,
-    unknown_rules: bool,
+    /// See [`with_microsoft_bitfields`](Self::with_microsoft_bitfields).
+    pub has_microsoft_bitfields: bool,
+    /// See [`with_unaligned_bitfields`](Self::with_unaligned_bitfields).
+    pub has_unaligned_bitfields: bool,
+    /// See [`with_microsoft_classes`](Self::with_microsoft_classes).
+    pub has_microsoft_classes: bool,
+    /// See [`with_cpp11_plain_data`](Self::with_cpp11_plain_data).
+    pub has_cpp11_plain_data: bool,
+    /// See [`with_unknown_rules`](Self::with_unknown_rules).
+    pub has_unknown_rules: bool,
 }
 
 impl Target {
@@ -22,42 +27,42 @@ impl Target {
         Self {
             pointer_size,
             scalar_align_limit,
-            microsoft_bitfields: false,
-            unaligned_bitfields: false,
-            microsoft_classes: false,
-            cpp11_plain_data: false,
-            unknown_rules: false,
+            has_microsoft_bitfields: false,
+            has_unaligned_bitfields: false,
+            has_microsoft_classes: false,
+            has_cpp11_plain_data: false,
+            has_unknown_rules: false,
         }
     }
 
     /// Uses the Windows rule, by which only bitfields of equally sized types share a unit.
     pub const fn with_microsoft_bitfields(mut self) -> Self {
-        self.microsoft_bitfields = true;
+        self.has_microsoft_bitfields = true;
         self
     }
 
     /// Lets each bitfield start at the next bit whatever its type, as Apple's older Arm ABIs do.
     pub const fn with_unaligned_bitfields(mut self) -> Self {
-        self.unaligned_bitfields = true;
+        self.has_unaligned_bitfields = true;
         self
     }
 
     /// Lays C++ classes out as MSVC does, which never puts anything in a base's tail padding.
     pub const fn with_microsoft_classes(mut self) -> Self {
-        self.microsoft_classes = true;
+        self.has_microsoft_classes = true;
         self
     }
 
     /// Keeps derived classes out of the tail padding of all that C++11 calls plain old data, which
     /// is more than C++03 did, as Apple's 64-bit Arm ABI does.
     pub const fn with_cpp11_plain_data(mut self) -> Self {
-        self.cpp11_plain_data = true;
+        self.has_cpp11_plain_data = true;
         self
     }
 
     /// Says that the rules are only assumed, which makes all advice an estimate.
     pub const fn with_unknown_rules(mut self) -> Self {
-        self.unknown_rules = true;
+        self.has_unknown_rules = true;
         self
     }
 
@@ -69,31 +74,6 @@ impl Target {
     /// See [`new`](Self::new).
     pub const fn scalar_align_limit(self) -> u64 {
         self.scalar_align_limit as u64
-    }
-
-    /// See [`with_microsoft_bitfields`](Self::with_microsoft_bitfields).
-    pub const fn has_microsoft_bitfields(self) -> bool {
-        self.microsoft_bitfields
-    }
-
-    /// See [`with_unaligned_bitfields`](Self::with_unaligned_bitfields).
-    pub const fn has_unaligned_bitfields(self) -> bool {
-        self.unaligned_bitfields
-    }
-
-    /// See [`with_microsoft_classes`](Self::with_microsoft_classes).
-    pub const fn has_microsoft_classes(self) -> bool {
-        self.microsoft_classes
-    }
-
-    /// See [`with_cpp11_plain_data`](Self::with_cpp11_plain_data).
-    pub const fn has_cpp11_plain_data(self) -> bool {
-        self.cpp11_plain_data
-    }
-
-    /// See [`with_unknown_rules`](Self::with_unknown_rules).
-    pub const fn has_unknown_rules(self) -> bool {
-        self.unknown_rules
     }
 
     /// C's name for an integer of `size` bytes, which needs no header.

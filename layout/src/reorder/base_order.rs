@@ -34,7 +34,7 @@ impl BaseOrder {
         order.retain(|&index| record.members[index].role() == Role::Base);
         let [first, _, ..] = order[..] else { return best };
         let start = match record.members.iter().find(|member| member.role() == Role::Vtable) {
-            Some(pointer) if !record.target().has_microsoft_classes() => pointer.size,
+            Some(pointer) if !record.target().has_microsoft_classes => pointer.size,
             _ => record.members[first].offset,
         };
         let start = start.unwrap_or_default();
@@ -88,7 +88,7 @@ fn follows_the_rules(record: &Record, declared: &[usize], start: Bits) -> bool {
         base.role() == Role::Base && base.ty.record().is_some_and(|class| class.holds_empty_class)
     };
     let may_be_padded =
-        record.target().has_microsoft_classes() && record.members.iter().any(holds_empty_class);
+        record.target().has_microsoft_classes && record.members.iter().any(holds_empty_class);
     let (placed, _) = lay_out(record, declared, start, |extent| extent.most);
     record.packing().is_none()
         && !may_be_padded
@@ -108,7 +108,7 @@ fn lay_out(
     let has_vtable = |&position: &usize| {
         record.members[order[position]].ty.record().is_some_and(|class| class.has_vtable)
     };
-    let hoisted_count = if record.target().has_microsoft_classes() { order.len() } else { 1 };
+    let hoisted_count = if record.target().has_microsoft_classes { order.len() } else { 1 };
     let hoisted: Vec<usize> = (0..order.len()).filter(has_vtable).take(hoisted_count).collect();
     let others = (0..order.len()).filter(|position| hoisted.binary_search(position).is_err());
     for position in hoisted.iter().copied().chain(others) {

@@ -19,8 +19,8 @@ pub mod slabinfo;
 mod snapshot;
 pub mod text;
 
-pub use catalog::allocators::{Mismatch, present_cpus};
-pub use catalog::ranking::{Appraisal, Assumptions, Ranking};
+pub use catalog::allocators::present_cpus;
+pub use catalog::ranking::{Appraisal, Assumptions};
 pub use catalog::selection::{PathFilter, Pattern, Selection, normalised};
 pub use catalog::{Catalog, Definition};
 pub use error::{Error, ErrorKind, Remedy};

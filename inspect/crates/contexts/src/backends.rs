@@ -6,7 +6,6 @@ use super::dump::Dump;
 
 /// The dumps of one backend.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Backend<'a> {
     /// How many there are.
     pub dump_count: u64,

@@ -12,7 +12,6 @@ const MIN_DUMPS_FOR_TREND: usize = 3;
 
 /// Two dumps, compared name by name.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Comparison<'a> {
     /// The earlier dump.
     pub before: &'a Dump,
@@ -26,7 +25,6 @@ pub struct Comparison<'a> {
 
 /// The contexts of one name in two dumps.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Change<'a> {
     /// Their name.
     pub name: &'a str,
@@ -166,7 +164,6 @@ fn by_backend(dumps: &[Dump]) -> BTreeMap<Option<u32>, Vec<&Dump>> {
 
 /// The contexts of one backend that keep growing.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Trend<'a> {
     /// `None` for the dumps that state none.
     pub pid: Option<u32>,
@@ -178,7 +175,6 @@ pub struct Trend<'a> {
 
 /// A name that grows as a leak does.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Growth<'a> {
     /// From the first dump to the last.
     pub change: Change<'a>,

@@ -13,7 +13,6 @@ pub(crate) const ERROR_CONTEXT: &str = "ErrorContext";
 
 /// One line or row of a dump.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Context {
     /// What kind of context it is, such as `index info`.
     pub name: Arc<str>,
@@ -54,7 +53,6 @@ pub(crate) type Parents = Vec<Option<usize>>;
 
 /// How much of the backend a dump covers, with the evidence where that is not all of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Extent {
     /// Nothing is known to be missing.
     Whole,
@@ -66,7 +64,6 @@ pub enum Extent {
 
 /// Where and when a dump was taken.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Origin {
     /// The file and line, or the moment of a live reading.
     pub source: String,
@@ -79,13 +76,16 @@ pub struct Origin {
 /// One backend's contexts at one moment.
 #[derive(Clone, Debug)]
 pub struct Dump {
-    pub(crate) origin: Origin,
-    pub(crate) contexts: Vec<Context>,
+    /// Where and when it was taken.
+    pub origin: Origin,
+    /// Its lines or rows, in their order.
+    pub contexts: Vec<Context>,
     /// The tree, or why it cannot be recovered.
     pub(crate) parents: Result<Parents, &'static str>,
-    pub(crate) extent: Extent,
+    /// How much of the backend it covers.
+    pub extent: Extent,
     /// The sum over `contexts`.
-    pub(crate) usage: Usage,
+    pub usage: Usage,
     /// What was assumed in reading it.
     pub(crate) notes: Vec<String>,
 }
@@ -105,26 +105,6 @@ impl Dump {
             })?;
         let usage = contexts.iter().map(|context| context.usage).sum();
         Ok(Self { origin, contexts, parents, extent, usage, notes: Vec::new() })
-    }
-
-    /// Where and when it was taken.
-    pub fn origin(&self) -> &Origin {
-        &self.origin
-    }
-
-    /// Its lines or rows, in their order.
-    pub fn contexts(&self) -> &[Context] {
-        &self.contexts
-    }
-
-    /// How much of the backend it covers.
-    pub fn extent(&self) -> &Extent {
-        &self.extent
-    }
-
-    /// The sum over its contexts.
-    pub fn usage(&self) -> Usage {
-        self.usage
     }
 
     /// The contexts that the dump names.

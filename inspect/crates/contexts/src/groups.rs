@@ -7,7 +7,6 @@ use super::usage::Usage;
 
 /// The contexts that share a name.
 #[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
 pub struct Group<'a> {
     /// Their name.
     pub name: &'a str,

@@ -4,7 +4,7 @@
 //! one `psql` process, and each reading records its PID to prove that they met the same backend.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::conninfo::Conninfo;
@@ -19,49 +19,36 @@ const QUERY: &str =
 /// A running PostgreSQL server.
 ///
 /// ```no_run
-/// let reading = slabfit_contexts::Server::new("service=shop").script("warm.sql").read()?;
+/// let (psql, script) = ("psql".as_ref(), Some("warm.sql".as_ref()));
+/// let reading = slabfit_contexts::Server { conninfo: "service=shop", psql, script }.read()?;
 /// let [before, after] = &reading.dumps[..] else { unreachable!() };
 /// # Ok::<(), slabfit_binary::Error>(())
 /// ```
-pub struct Server {
-    conninfo: String,
-    psql: PathBuf,
-    script: Option<PathBuf>,
+pub struct Server<'a> {
+    /// A libpq connection string or address.
+    pub conninfo: &'a str,
+    /// The `psql` to connect with.
+    pub psql: &'a Path,
+    /// A file of SQL to run between two readings.
+    pub script: Option<&'a Path>,
 }
 
-impl Server {
-    /// The server that a libpq connection string or address names.
-    pub fn new(conninfo: impl Into<String>) -> Self {
-        Self { conninfo: conninfo.into(), psql: "psql".into(), script: None }
-    }
-
-    /// Sets the `psql` to connect with.
-    pub fn psql(mut self, program: impl Into<PathBuf>) -> Self {
-        self.psql = program.into();
-        self
-    }
-
-    /// Sets a file of SQL to run between two readings.
-    pub fn script(mut self, file: impl Into<PathBuf>) -> Self {
-        self.script = Some(file.into());
-        self
-    }
-
+impl Server<'_> {
     /// One dump of a new backend, or with a script one from before it and one from after.
     pub fn read(&self) -> Result<Reading, Error> {
-        let conninfo = Conninfo::parse(&self.conninfo)?;
+        let conninfo = Conninfo::parse(self.conninfo)?;
         let folder = slabfit_binary::hooks::temporary_folder()?;
         let [warm_up, before, after] =
             ["warm-up", "before", "after"].map(|f| folder.path().join(f));
 
-        let mut command = Command::new(&self.psql);
+        let mut command = Command::new(self.psql);
         command.args(["--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1"]);
         // Longer errors quote the failing statement, which may set a password.
         command.arg("--set=VERBOSITY=terse").arg(format!("--dbname={}", conninfo.public));
         pass_secrets(&conninfo, folder.path(), &mut command)?;
         // The first reading fills caches of its own, which must not count as the script's doing.
         command.arg(save_view(&warm_up)).arg(save_view(&before));
-        if let Some(script) = &self.script {
+        if let Some(script) = self.script {
             if !script.exists() {
                 let message = format!("cannot read the script {}: no such file", script.display());
                 return Err(Error::new(ErrorKind::Io, message));
@@ -70,7 +57,7 @@ impl Server {
         }
         let warnings = run(command, &conninfo)?.into_iter().collect();
 
-        let Some(script) = &self.script else {
+        let Some(script) = self.script else {
             let dumps = vec![saved_dump(&before, "a new connection".to_owned())?];
             return Ok(Reading { dumps, warnings });
         };

@@ -12,26 +12,16 @@ const MAX_DEPTH: usize = 50;
 /// How much of a tree to show. What is left out is summed up.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    top: usize,
-    depth: usize,
-    merge_siblings: bool,
-}
-
-impl Limits {
-    /// Up to `top` branches under each parent, and `depth` levels below the root, at most 50.
-    pub fn new(top: usize, depth: usize) -> Self {
-        Self { top, depth, merge_siblings: false }
-    }
-
+    /// The most branches under each parent.
+    pub top: usize,
+    /// The most levels below the root, which are never more than 50.
+    pub depth: usize,
     /// Makes one branch of the siblings that share a name.
-    pub fn merging_siblings(self) -> Self {
-        Self { merge_siblings: true, ..self }
-    }
+    pub merge_siblings: bool,
 }
 
 /// A context, or like siblings together, with what is below.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Branch<'a> {
     /// `None` for a remainder, which stands for whole subtrees that the limits left out.
     pub name: Option<&'a str>,

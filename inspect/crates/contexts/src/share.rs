@@ -9,34 +9,22 @@ use slabfit_binary::{Error, ErrorKind};
 /// What the user says of the objects. A dump cannot tell what a context holds.
 #[derive(Clone, Copy, Debug)]
 pub struct Objects<'a> {
-    name: &'a str,
-    record: &'a Record,
-    count: u64,
-    allocator: Allocator,
-    context: Option<&'a str>,
-    other_sizes: &'a [u64],
-}
-
-impl<'a> Objects<'a> {
-    /// `count` objects of the type called `name`, in the contexts that use the most.
-    pub fn new(name: &'a str, record: &'a Record, count: u64, allocator: Allocator) -> Self {
-        Self { name, record, count, allocator, context: None, other_sizes: &[] }
-    }
-
-    /// Names the contexts that hold them.
-    pub fn in_context(self, name: &'a str) -> Self {
-        Self { context: Some(name), ..self }
-    }
-
-    /// Gives other sizes to price them at.
-    pub fn other_sizes(self, other_sizes: &'a [u64]) -> Self {
-        Self { other_sizes, ..self }
-    }
+    /// The name of their type.
+    pub name: &'a str,
+    /// Its layout.
+    pub record: &'a Record,
+    /// How many there are.
+    pub count: u64,
+    /// What allocates them.
+    pub allocator: Allocator,
+    /// The name of the contexts that hold them, unless it is those that use the most.
+    pub context: Option<&'a str>,
+    /// Other sizes to price them at.
+    pub other_sizes: &'a [u64],
 }
 
 /// What some objects take of a context, and what they could take instead.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Share<'a> {
     /// The objects' type.
     pub type_name: &'a str,
@@ -54,7 +42,6 @@ pub struct Share<'a> {
 
 /// All the objects at one size in one allocator.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Placement {
     /// What would have to change, in a few words.
     pub change: String,
@@ -68,7 +55,7 @@ impl Placement {
     fn new(change: &str, fit: Fit, count: u64) -> Result<Self, Error> {
         // A slab's block headers and leftovers are the objects' own. Other blocks are shared.
         let bytes = match fit.block_bytes() {
-            Some(_) => fit.usage(count).map_err(unfit)?.used_bytes(),
+            Some(_) => fit.usage(count).map_err(unfit)?.used_bytes,
             None => fit
                 .chunk_bytes()
                 .checked_mul(count)

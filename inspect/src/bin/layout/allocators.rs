@@ -130,8 +130,7 @@ impl TailArgs {
 /// Warns of each way in which the models do not fit the input, and returns the warnings, for the
 /// report and its JSON.
 pub(crate) fn warn(catalog: &Catalog, allocators: &[Allocator]) -> Vec<String> {
-    let warnings: Vec<String> =
-        catalog.mismatches(allocators).iter().map(ToString::to_string).collect();
+    let warnings = catalog.mismatches(allocators);
     warnings.iter().for_each(|warning| render::warning(warning));
     warnings
 }

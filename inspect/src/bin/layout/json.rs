@@ -58,9 +58,9 @@ impl FitEntry {
             bytes_per_object: fit.cost().per_object(),
             block_bytes: fit.block_bytes(),
             chunks_per_block: fit.chunks_per_block(),
-            blocks: usage.and_then(|usage| usage.blocks()),
-            total_bytes: usage.map(|usage| usage.total_bytes()),
-            used_bytes: usage.map(|usage| usage.used_bytes()),
+            blocks: usage.and_then(|usage| usage.blocks),
+            total_bytes: usage.map(|usage| usage.total_bytes),
+            used_bytes: usage.map(|usage| usage.used_bytes),
             long_run_bytes: count
                 .map(|count| (fit.cost().per_object() * count as f64).round() as u64),
             shrink_to: fit.shrink_to(),
@@ -169,9 +169,9 @@ impl<'a> Summary<'a> {
             uapi: definition.is_uapi(),
             flexible_tail: record.has_flexible_tail(),
             boxing: Boxing::of_largest_variant(record).map(|boxing| Boxed {
-                variant: boxing.variant().name(),
-                size: boxing.size(),
-                estimate: boxing.is_estimate(),
+                variant: boxing.variant.name(),
+                size: boxing.size,
+                estimate: boxing.is_estimate,
             }),
         }
     }
@@ -350,26 +350,25 @@ struct Pair {
 
 impl UnionEntry {
     fn new(overlay: &Overlay<'_>) -> Self {
-        let mut pairs = overlay
-            .overlaps()
-            .map(|(a, b)| Pair { a: a.path().to_owned(), b: b.path().to_owned() });
+        let mut pairs =
+            overlay.overlaps().map(|(a, b)| Pair { a: a.path.clone(), b: b.path.clone() });
         let arm = |arm: &Arm<'_>| ArmEntry {
-            name: arm.member().name().map(str::to_owned),
+            name: arm.member.name().map(str::to_owned),
             size: arm.size(),
-            slack_bits: arm.slack().map(Bits::get),
-            sets_size: arm.sets_size(),
-            holes: ranges(arm.holes()),
-            fields: arm.fields().iter().map(|field| field.path().to_owned()).collect(),
-            discriminant: arm.member().discriminant(),
+            slack_bits: arm.slack.map(Bits::get),
+            sets_size: arm.sets_size,
+            holes: ranges(&arm.holes),
+            fields: arm.fields.iter().map(|field| field.path.clone()).collect(),
+            discriminant: arm.member.discriminant(),
         };
-        let niche = overlay.niche().map(|field| field.path().to_owned());
+        let niche = overlay.niche().map(|field| field.path.clone());
         Self {
-            name: Some(overlay.path().to_owned()).filter(|path| !path.is_empty()),
-            kind: overlay.record().kind().keyword(),
-            bit_offset: overlay.offset().get(),
-            size: overlay.record().size(),
+            name: Some(overlay.path.clone()).filter(|path| !path.is_empty()),
+            kind: overlay.record.kind().keyword(),
+            bit_offset: overlay.offset.get(),
+            size: overlay.record.size(),
             tag: overlay.tag().map(|range| Tag { range: range.into(), niche }),
-            arms: overlay.arms().iter().map(arm).collect(),
+            arms: overlay.arms.iter().map(arm).collect(),
             overlaps: pairs.by_ref().take(MAX_OVERLAPS).collect(),
             overlaps_truncated: pairs.next().is_some(),
         }

@@ -46,7 +46,8 @@ fn agree(seeds: impl Iterator<Item = u64>, flags: &[&str]) {
         let name = subject.name.clone();
         let record = catalog.find(&name).unwrap()[0].record();
         let order = [Order::Careful, Order::Best, Order::Declared][number % 3];
-        let mut plan = Plan::new(&name, record).order(order).types([vocabulary.clone().into()]);
+        let mut plan = Plan::new(&name, record).types([vocabulary.clone().into()]);
+        plan.order = order;
         for step in 1..=STEPS {
             let edit = steps::apply_random(subject, random);
             writeln!(proof, "/* {edit:?} */").unwrap();

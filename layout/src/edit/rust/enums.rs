@@ -146,11 +146,10 @@ impl EnumRules {
             let placed = fields[index].iter().zip(&layout.offsets[index]);
             let placed = placed.map(|(field, &at)| field.clone().at(Bits::from_bytes(at)));
             let record = builder(RecordKind::Struct).members(placed).build(layout.size)?;
-            let mut member = Member::new(variant.name().unwrap_or_default(), record.into());
-            member = member.with_role(Role::Variant).at(Bits::ZERO);
-            if layout.holder != Some(index) {
-                member = member.with_discriminant(index as u128);
-            }
+            let mut member = Member::new(variant.name().unwrap_or_default(), record.into())
+                .with_role(Role::Variant)
+                .at(Bits::ZERO)
+                .with_discriminant((layout.holder != Some(index)).then_some(index as u128));
             member.node_id = variant.node_id;
             whole = whole.member(member);
         }

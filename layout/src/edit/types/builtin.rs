@@ -17,7 +17,7 @@ pub(super) fn is_floating(name: &str) -> bool {
 pub(super) fn named(name: &str, target: Target, language: Language) -> Option<Type> {
     let scalar = |name: &str, size| Some(Type::scalar(name, size, target.scalar_align(size)));
     let pointer = target.pointer_size();
-    let long = if target.has_microsoft_bitfields() { 4 } else { pointer.max(4) };
+    let long = if target.has_microsoft_bitfields { 4 } else { pointer.max(4) };
     if !language.has_c_declarations() {
         return match name {
             "bool" => scalar(name, 1),

@@ -133,7 +133,7 @@ impl<'a> BtfLowerer<'a> {
         kind: RecordKind,
         name: Option<String>,
     ) -> Result<Type, String> {
-        let mut builder = Record::builder(kind, self.target).guess_alignment();
+        let mut builder = Record::builder(kind, self.target).guess_alignment(true);
         let mut members = raw.groups().peekable();
         while let Some([member_name, id, position]) = members.next() {
             let mut ty = self.lower(id, true)?;
@@ -146,10 +146,7 @@ impl<'a> BtfLowerer<'a> {
             } else {
                 self.old_bitfield(id, position)
             };
-            let member = match self.table.name(member_name)? {
-                Some(name) => Member::new(name, ty),
-                None => Member::unnamed(ty),
-            };
+            let member = Member::maybe_named(self.table.name(member_name)?, ty);
             let member = member.at(Bits::new(offset.into()));
             builder = builder.member(if width > 0 {
                 member.with_width(Bits::new(width.into()))

@@ -28,7 +28,8 @@ pub struct Definition {
     pub(crate) record: Arc<Record>,
     pub(crate) aliases: Vec<String>,
     pub(crate) unit: Option<String>,
-    pub(crate) position: usize,
+    /// A key that sorts the definitions of one catalog in the order of the input.
+    pub position: usize,
     /// Of its DWARF entry, within the section. Zero for other inputs.
     pub entry_offset: usize,
 }
@@ -54,11 +55,6 @@ impl Definition {
         self.unit.as_deref()
     }
 
-    /// A key that sorts the definitions of one catalog in the order of the input.
-    pub fn position(&self) -> usize {
-        self.position
-    }
-
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         [&self.name].into_iter().chain(&self.aliases).map(String::as_str)
     }
@@ -75,7 +71,8 @@ pub struct Catalog {
     /// The errors that some warnings were made from, by index, so that they can be reworded.
     pub(crate) warning_causes: Vec<(usize, Error)>,
     pub(crate) is_incomplete: bool,
-    pub(crate) postgres_version: Option<u32>,
+    /// The major version, if the input is a PostgreSQL server.
+    pub postgres_version: Option<u32>,
     /// Whether that PostgreSQL is built with assertions, which enlarge its chunk headers.
     pub(crate) has_assertions: bool,
     pub(crate) is_kernel: bool,
@@ -182,21 +179,6 @@ impl Catalog {
     /// False if part of the input is damaged or missing. The [`warnings`](Self::warnings) say which.
     pub fn is_complete(&self) -> bool {
         !self.is_incomplete
-    }
-
-    /// The major version, if the input is a PostgreSQL server.
-    pub fn postgres_version(&self) -> Option<u32> {
-        self.postgres_version
-    }
-
-    /// Records the major version of the PostgreSQL headers that the input was compiled from.
-    pub fn set_postgres_version(&mut self, major: u32) {
-        self.postgres_version = Some(major);
-    }
-
-    /// Whether the input is a Linux kernel or one of its modules.
-    pub fn is_kernel(&self) -> bool {
-        self.is_kernel
     }
 
     fn index(&self) -> &HashMap<String, Vec<usize>> {

@@ -1,6 +1,4 @@
-//! Every type of an input, weighed by what it wastes and put in order.
-
-use std::cmp::Reverse;
+//! Every type of an input, weighed by what it wastes.
 
 use rayon::prelude::*;
 use slabfit_layout::{Allocator, BestSize, Boxing, Coverage};
@@ -9,7 +7,6 @@ use crate::catalog::{Catalog, Definition};
 
 /// What an [`Appraisal`] may assume.
 #[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
 pub struct Assumptions {
     /// The bytes allocated beyond the size of each type that ends in a flexible array.
     pub tail: Option<u64>,
@@ -20,26 +17,32 @@ pub struct Assumptions {
 /// One type with the analyses that are quick enough to run on all of them.
 #[derive(Clone, Debug)]
 pub struct Appraisal<'a> {
-    definition: &'a Definition,
+    /// The type.
+    pub definition: &'a Definition,
     assumptions: Assumptions,
-    coverage: Coverage,
-    best: Option<BestSize>,
-    careful: Option<BestSize>,
-    boxing: Option<Boxing<'a>>,
-    has_namesake: bool,
+    /// Its holes and padding.
+    pub coverage: Coverage,
+    /// Its size in the best order, unless the compiler picks the order.
+    pub best_size: Option<BestSize>,
+    /// Its size in the careful order, unless the compiler picks the order.
+    pub careful_size: Option<BestSize>,
+    /// For a Rust enum, what boxing its largest variant would make of it.
+    pub boxing: Option<Boxing<'a>>,
+    /// Whether another definition in the catalog has its name.
+    pub has_namesake: bool,
 }
 
 impl Catalog {
     /// Appraises the definitions that `picks` accepts, in parallel on the current rayon pool.
     ///
     /// ```no_run
-    /// use slabfit_binary::{Assumptions, Ranking, Reader};
+    /// use slabfit_binary::{Assumptions, Reader};
     ///
     /// let catalog = Reader::new().read_all("vmlinux")?;
     /// let mut types = catalog.appraise(Assumptions::default(), |_| true);
-    /// Ranking::Reorder.sort(&mut types);
+    /// types.sort_by_key(|each| std::cmp::Reverse(each.reorder_saving()));
     /// for each in types.iter().take(20) {
-    ///     println!("{:6} {}", each.reorder_saving(), each.definition().name());
+    ///     println!("{:6} {}", each.reorder_saving(), each.definition.name());
     /// }
     /// # Ok::<(), slabfit_binary::Error>(())
     /// ```
@@ -79,46 +82,16 @@ impl<'a> Appraisal<'a> {
             definition,
             assumptions,
             coverage: record.coverage(),
-            best,
-            careful: if can_shrink { record.careful_size(&[]) } else { best },
+            best_size: best,
+            careful_size: if can_shrink { record.careful_size(&[]) } else { best },
             boxing: Boxing::of_largest_variant(record),
             has_namesake,
         }
     }
 
-    /// The type.
-    pub fn definition(&self) -> &'a Definition {
-        self.definition
-    }
-
-    /// Whether another definition in the catalog has its name.
-    pub fn has_namesake(&self) -> bool {
-        self.has_namesake
-    }
-
-    /// Its holes and padding.
-    pub fn coverage(&self) -> &Coverage {
-        &self.coverage
-    }
-
-    /// Its size in the best order, unless the compiler picks the order.
-    pub fn best_size(&self) -> Option<BestSize> {
-        self.best
-    }
-
-    /// Its size in the careful order, unless the compiler picks the order.
-    pub fn careful_size(&self) -> Option<BestSize> {
-        self.careful
-    }
-
     /// The careful size, or the best one where intent is ignored.
     pub fn advised_size(&self) -> Option<BestSize> {
-        if self.assumptions.ignores_intent { self.best } else { self.careful }
-    }
-
-    /// For a Rust enum, what boxing its largest variant would make of it.
-    pub fn boxing(&self) -> Option<Boxing<'a>> {
-        self.boxing
+        if self.assumptions.ignores_intent { self.best_size } else { self.careful_size }
     }
 
     /// The bytes by which the advised order shrinks it.
@@ -128,12 +101,12 @@ impl<'a> Appraisal<'a> {
 
     /// The bytes by which the best order shrinks it.
     pub fn greatest_saving(&self) -> u64 {
-        self.best.map_or(0, |best| self.size() - best.size())
+        self.best_size.map_or(0, |best| self.size() - best.size())
     }
 
     /// The bytes by which [`boxing`](Self::boxing) shrinks it.
     pub fn boxing_saving(&self) -> u64 {
-        self.boxing.map_or(0, |boxing| self.size() - boxing.size())
+        self.boxing.map_or(0, |boxing| self.size() - boxing.size)
     }
 
     /// Whether it ends in a flexible array whose length was not assumed.
@@ -153,47 +126,8 @@ impl<'a> Appraisal<'a> {
         allocator.saving(self.size().checked_add(tail)?, smaller.size() + tail)
     }
 
-    fn size(&self) -> u64 {
+    /// Its size as declared.
+    pub fn size(&self) -> u64 {
         self.definition.record().size()
-    }
-}
-
-/// What to rank types by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Ranking {
-    /// The largest first.
-    Size,
-    /// The most holes and tail padding first.
-    Padding,
-    /// The most bytes saved by the advised order first.
-    Reorder,
-    /// The most bytes per object that it saves under this allocator first.
-    Allocator(Allocator),
-    /// The most bytes saved by boxing an enum's largest variant first.
-    Boxing,
-    /// Alphabetically.
-    Name,
-}
-
-impl Ranking {
-    /// Types that tie keep their order, which from [`Catalog::appraise`] is by name.
-    pub fn sort(self, types: &mut [Appraisal<'_>]) {
-        let weigh = |each: &Appraisal<'_>| match self {
-            Self::Size => (each.size(), 0),
-            Self::Padding => (each.coverage.total_padding().get(), 0),
-            Self::Reorder => (each.reorder_saving(), each.greatest_saving()),
-            Self::Allocator(allocator) => {
-                let saving = each.advised_size().and_then(|to| each.saving_under(allocator, to));
-                // The bits of a float that is not negative sort as it does.
-                (saving.unwrap_or(0.0).to_bits(), each.reorder_saving())
-            }
-            Self::Boxing => (each.boxing_saving(), 0),
-            Self::Name => (0, 0),
-        };
-        match self {
-            Self::Name => types.sort_by_key(|each| each.definition.name()),
-            _ => types.sort_by_cached_key(|each| Reverse(weigh(each))),
-        }
     }
 }

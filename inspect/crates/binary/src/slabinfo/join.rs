@@ -12,10 +12,11 @@ use crate::error::{Error, ErrorKind};
 use crate::text::printable;
 
 /// How a cache's type was found.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum MatchedBy {
     /// The caller named it.
+    #[serde(rename = "option")]
     Caller,
     /// The cache is in a table of well-known ones.
     Table,
@@ -23,92 +24,37 @@ pub enum MatchedBy {
     NameAndSize,
 }
 
-impl MatchedBy {
-    /// The name in JSON, such as `name_and_size`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Caller => "option",
-            Self::Table => "table",
-            Self::NameAndSize => "name_and_size",
-        }
-    }
-}
-
 /// A cache with its type.
 #[derive(Clone, Debug)]
 pub struct TypedCache<'a> {
-    cache: &'a Cache,
-    appraisal: Appraisal<'a>,
-    matched_by: MatchedBy,
-    size_differs: bool,
-    saved_bytes: Option<u64>,
-    is_upper_bound: bool,
-    next_saving: Option<(u64, u64)>,
-}
-
-impl<'a> TypedCache<'a> {
     /// The cache.
-    pub fn cache(&self) -> &'a Cache {
-        self.cache
-    }
-
+    pub cache: &'a Cache,
     /// Its type.
-    pub fn appraisal(&self) -> &Appraisal<'a> {
-        &self.appraisal
-    }
-
+    pub appraisal: Appraisal<'a>,
     /// How the type was found.
-    pub fn matched_by(&self) -> MatchedBy {
-        self.matched_by
-    }
-
+    pub matched_by: MatchedBy,
     /// Whether the type does not explain the size of the slots. The types may be another kernel's.
-    pub fn size_differs(&self) -> bool {
-        self.size_differs
-    }
-
+    pub size_differs: bool,
     /// What the live objects would give back in the long run, in the advised order. `None` if the
     /// type is too large to be what the cache holds.
-    pub fn saved_bytes(&self) -> Option<u64> {
-        self.saved_bytes
-    }
-
+    pub saved_bytes: Option<u64>,
     /// Whether it may be less, because the cache is merged or may be aligned to more, or the type
     /// has a flexible tail.
-    pub fn is_upper_bound(&self) -> bool {
-        self.is_upper_bound
-    }
-
+    pub is_upper_bound: bool,
     /// The largest size of the type that saves anything, and the most that it would give back.
-    pub fn next_saving(&self) -> Option<(u64, u64)> {
-        self.next_saving
-    }
+    pub next_saving: Option<(u64, u64)>,
 }
 
 /// The caches of a machine, sorted out.
 #[derive(Clone, Debug)]
 pub struct Joined<'a> {
-    matched: Vec<TypedCache<'a>>,
-    unmatched: Vec<&'a Cache>,
-    absent: Vec<&'static str>,
-}
-
-impl<'a> Joined<'a> {
     /// The caches whose type is known, by what they would give back and then by what they reserve.
-    pub fn matched(&self) -> &[TypedCache<'a>] {
-        &self.matched
-    }
-
+    pub matched: Vec<TypedCache<'a>>,
     /// The others, by what they reserve.
-    pub fn unmatched(&self) -> &[&'a Cache] {
-        &self.unmatched
-    }
-
+    pub unmatched: Vec<&'a Cache>,
     /// Caches that every kernel makes, and that the file lacks. The kernel has presumably merged
     /// them into others, whose counts then include their objects. Empty where aliases are known.
-    pub fn absent(&self) -> &[&'static str] {
-        &self.absent
-    }
+    pub absent: Vec<&'static str>,
 }
 
 impl Slabinfo {
@@ -157,7 +103,7 @@ impl Slabinfo {
         appraisal: Appraisal<'a>,
         matched_by: MatchedBy,
     ) -> TypedCache<'a> {
-        let record = appraisal.definition().record();
+        let record = appraisal.definition.record();
         let mut fillings = price::fillings(cache, record);
         let is_flexible = record.has_flexible_tail();
         let size_differs = fillings.is_empty() && !is_flexible;

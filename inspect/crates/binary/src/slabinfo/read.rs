@@ -149,8 +149,8 @@ mod tests {
         let caches = parse("cred_jar 21 21 192 21 1\nbuffer_head 39 39 104 39 1").unwrap();
         let mut slabinfo = Slabinfo { caches, cpus: 2, knows_aliases: false };
         slabinfo.add_sysfs(folder.path()).unwrap();
-        let [merged, alone] = slabinfo.caches() else { panic!() };
-        assert_eq!((merged.aliases(), merged.align), (&["aio_kiocb".to_owned()][..], Some(64)));
+        let [merged, alone] = &slabinfo.caches[..] else { panic!() };
+        assert_eq!((&merged.aliases[..], merged.align), (&["aio_kiocb".to_owned()][..], Some(64)));
         assert!(merged.is_merged() && !alone.is_merged());
     }
 }

@@ -230,11 +230,11 @@ impl From<Target> for TargetEntry {
         Self {
             pointer_size: target.pointer_size() as u8,
             scalar_align_limit: target.scalar_align_limit() as u8,
-            microsoft_bitfields: target.has_microsoft_bitfields(),
-            unaligned_bitfields: target.has_unaligned_bitfields(),
-            microsoft_classes: target.has_microsoft_classes(),
-            cpp11_plain_data: target.has_cpp11_plain_data(),
-            unknown_rules: target.has_unknown_rules(),
+            microsoft_bitfields: target.has_microsoft_bitfields,
+            unaligned_bitfields: target.has_unaligned_bitfields,
+            microsoft_classes: target.has_microsoft_classes,
+            cpp11_plain_data: target.has_cpp11_plain_data,
+            unknown_rules: target.has_unknown_rules,
         }
     }
 }
@@ -242,21 +242,11 @@ impl From<Target> for TargetEntry {
 impl From<TargetEntry> for Target {
     fn from(entry: TargetEntry) -> Self {
         let mut target = Self::new(entry.pointer_size, entry.scalar_align_limit);
-        if entry.microsoft_bitfields {
-            target = target.with_microsoft_bitfields();
-        }
-        if entry.unaligned_bitfields {
-            target = target.with_unaligned_bitfields();
-        }
-        if entry.microsoft_classes {
-            target = target.with_microsoft_classes();
-        }
-        if entry.cpp11_plain_data {
-            target = target.with_cpp11_plain_data();
-        }
-        if entry.unknown_rules {
-            target = target.with_unknown_rules();
-        }
+        target.has_microsoft_bitfields = entry.microsoft_bitfields;
+        target.has_unaligned_bitfields = entry.unaligned_bitfields;
+        target.has_microsoft_classes = entry.microsoft_classes;
+        target.has_cpp11_plain_data = entry.cpp11_plain_data;
+        target.has_unknown_rules = entry.unknown_rules;
         target
     }
 }

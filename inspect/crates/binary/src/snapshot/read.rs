@@ -229,28 +229,17 @@ impl<'a> Builder<'a> {
         let RecordEntry { id, source, .. } = entry;
         let mut record =
             Record::builder(word(id, &entry.kind)?, entry.target.unwrap_or(self.target).into())
-                .language(language(id, entry.language.as_deref())?);
+                .language(language(id, entry.language.as_deref())?)
+                .origin(source.origin())
+                .stated_align(entry.align)
+                .guess_alignment(entry.guess_alignment)
+                .reusable_tail(entry.reusable_tail);
         if let Some(name) = &entry.name {
             record = record.name(name);
         }
-        if let Some(origin) = source.origin() {
-            record = record.origin(origin);
-        }
-        if let Some(align) = entry.align {
-            record = record.stated_align(align);
-        }
-        if entry.guess_alignment {
-            record = record.guess_alignment();
-        }
-        if entry.reusable_tail {
-            record = record.reusable_tail();
-        }
         for (index, member) in entry.members.iter().enumerate() {
-            let member = self.member(id, member, depth)?;
-            record = record.member(match source.member_lines.get(index) {
-                Some(&Some(line)) => member.with_line(line),
-                _ => member,
-            });
+            let line = source.member_lines.get(index).copied().flatten();
+            record = record.member(self.member(id, member, depth)?.with_line(line));
         }
         let methods = entry.virtual_methods.iter().map(|method| {
             Ok(VirtualMethod::new(&method.name, self.ty(&method.r#type, depth)?, method.slot))
@@ -263,24 +252,16 @@ impl<'a> Builder<'a> {
     }
 
     fn member(&mut self, owner: &str, entry: &'a MemberEntry, depth: u32) -> Result<Member, Fault> {
-        let ty = self.ty(&entry.r#type, depth)?;
-        let mut member = match &entry.name {
-            Some(name) => Member::new(name, ty),
-            None => Member::unnamed(ty),
-        };
-        if let Some(offset) = entry.offset {
-            member = member.at(Bits::from_bytes(offset) + Bits::new(entry.bit.into()));
-        }
+        let offset =
+            entry.offset.map(|bytes| Bits::from_bytes(bytes) + Bits::new(entry.bit.into()));
+        let mut member = Member::maybe_named(entry.name.clone(), self.ty(&entry.r#type, depth)?);
         if let Some(width) = entry.width {
             member = member.with_width(Bits::new(width));
         }
         if let Some(role) = &entry.role {
             member = member.with_role(word(owner, role)?);
         }
-        if let Some(align) = entry.align {
-            member = member.with_stated_align(align);
-        }
-        Ok(entry.discriminant.into_iter().fold(member, Member::with_discriminant))
+        Ok(member.at(offset).with_stated_align(entry.align).with_discriminant(entry.discriminant))
     }
 
     fn form(&mut self, entry: &'a TypeEntry, depth: u32) -> Result<Form, Fault> {

@@ -331,7 +331,7 @@ fn has_guessed_alignment(record: &Record) -> bool {
     }
     let plain = Record::builder(record.kind(), record.target())
         .language(record.language())
-        .stated_align(record.stated_align().unwrap_or(0))
+        .stated_align(record.stated_align())
         .members(record.members().iter().cloned())
         .build(record.size());
     let aligns = |record: &Record| {

@@ -48,34 +48,21 @@ pub(super) fn recover(contexts: &[Context], places: &[Place]) -> Result<Parents,
 }
 
 fn by_path(paths: Vec<Path>) -> Result<Parents, &'static str> {
-    let rows = Rows::new(&paths)?;
+    // The server numbers the rows in order, so sorting them is usually no work.
+    let mut rows: Vec<_> = paths.iter().enumerate().map(|(row, path)| (path.id, row)).collect();
+    rows.sort_unstable();
+    if rows.windows(2).any(|pair| pair[0].0 == pair[1].0) {
+        return Err("two rows have the same path");
+    }
     let parent_of = |path: &Path| match path.parent_id {
         None => Ok(None),
         // Paths shorten towards the root, which rules out a cycle.
-        Some(id) => match rows.with_id(id) {
-            Some(row) if paths[row].length + 1 == path.length => Ok(Some(row)),
+        Some(id) => match rows.binary_search_by_key(&id, |&(id, _)| id).map(|at| rows[at].1) {
+            Ok(row) if paths[row].length + 1 == path.length => Ok(Some(row)),
             _ => Err(MISSING_PARENTS),
         },
     };
     paths.iter().map(parent_of).collect()
-}
-
-/// Rows by id. The server numbers them in order, so sorting them is usually no work.
-struct Rows(Vec<(u32, usize)>);
-
-impl Rows {
-    fn new(paths: &[Path]) -> Result<Self, &'static str> {
-        let mut rows: Vec<_> = paths.iter().enumerate().map(|(row, path)| (path.id, row)).collect();
-        rows.sort_unstable();
-        if rows.windows(2).any(|pair| pair[0].0 == pair[1].0) {
-            return Err("two rows have the same path");
-        }
-        Ok(Self(rows))
-    }
-
-    fn with_id(&self, id: u32) -> Option<usize> {
-        self.0.binary_search_by_key(&id, |&(id, _)| id).ok().map(|at| self.0[at].1)
-    }
 }
 
 fn by_order(places: &[Place]) -> Option<Parents> {

@@ -24,7 +24,6 @@ const HEAD_BYTES: u64 = 256 * 1024;
 
 /// What one file or connection gave.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Reading {
     /// In the order in which they begin.
     pub dumps: Vec<Dump>,

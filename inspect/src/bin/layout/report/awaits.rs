@@ -23,8 +23,8 @@ pub(super) fn write(subject: &Subject<'_>, document: &mut Document) {
     ]);
     for arm in awaits {
         let figure = |number: Option<u64>| number.map_or("?".to_owned(), grouped);
-        let line = arm.member().line().map_or("?".to_owned(), |line| line.to_string());
-        let tone = if arm.sets_size() { Tone::Warning } else { Tone::Plain };
+        let line = arm.member.line().map_or("?".to_owned(), |line| line.to_string());
+        let tone = if arm.sets_size { Tone::Warning } else { Tone::Plain };
         table.toned_row(tone, vec![line, figure(arm.size()), held(arm, tag)]);
     }
     document.table(table);
@@ -44,7 +44,7 @@ pub(super) fn twin<'a>(member: &Member, state: &'a Record) -> Option<&'a Member>
 }
 
 fn held(arm: &Arm<'_>, tag: Option<BitRange>) -> String {
-    let Some(state) = arm.member().ty().record() else { return String::new() };
+    let Some(state) = arm.member.ty().record() else { return String::new() };
     let mut members: Vec<&Member> = state.members().iter().collect();
     members.sort_by_key(|member| member.offset());
     let mut entries: Vec<(u64, String)> =

@@ -38,7 +38,7 @@ pub(crate) fn write(
             grouped(fit.grow_to()),
         ]);
         if let Some(usage) = count.map(|count| fit.usage(count)).transpose()? {
-            cells.extend([or_dash(usage.blocks()), grouped(usage.total_bytes())]);
+            cells.extend([or_dash(usage.blocks), grouped(usage.total_bytes)]);
         }
         table.row(cells);
     }
@@ -125,8 +125,8 @@ pub(crate) fn saving(from: &Fit, to: &Fit, count: Option<u64>) -> Result<String,
         let long_run = rounded_bytes(((before - after).abs() * count as f64).round() as u64);
         phrase += &format!(", or {long_run} in the long run on {}", counted(count, "object"));
         let (before, after) = (from.usage(count)?, to.usage(count)?);
-        if before.blocks().is_some() {
-            let (before, after) = (before.total_bytes(), after.total_bytes());
+        if before.blocks.is_some() {
+            let (before, after) = (before.total_bytes, after.total_bytes);
             let change = rounded_bytes(before.abs_diff(after));
             phrase += &match after.cmp(&before) {
                 Ordering::Less => format!("; a fresh context reserves {change} less"),

@@ -49,10 +49,10 @@ fn boxing(record: &Record) -> Option<String> {
     let doubt = " This is an estimate: debug info records neither niches nor `repr` attributes.";
     Some(format!(
         "Boxing {} would make it {}, {} fewer.{}",
-        boxing.variant().name()?,
-        counted(boxing.size(), "byte"),
-        grouped(record.size() - boxing.size()),
-        if boxing.is_estimate() { doubt } else { "" }
+        boxing.variant.name()?,
+        counted(boxing.size, "byte"),
+        grouped(record.size() - boxing.size),
+        if boxing.is_estimate { doubt } else { "" }
     ))
 }
 
@@ -65,9 +65,7 @@ fn size(subject: &Subject<'_>) -> String {
         (Some(align), None, Some(_)) => format!("packed and aligned to {align} (inferred)"),
     };
     let members = match subject.overlays.first() {
-        Some(own) if record.kind() == RecordKind::Enum => {
-            counted(own.arms().len() as u64, "variant")
-        }
+        Some(own) if record.kind() == RecordKind::Enum => counted(own.arms.len() as u64, "variant"),
         _ => counted(record.members().len() as u64, "member"),
     };
     let lines = counted(record.size().div_ceil(subject.options.cache_line), "cache line");

@@ -35,7 +35,7 @@ impl<'a> Lowerer<'a> {
     /// Whether a class's access or methods show that it is not plain old data.
     pub(super) fn is_never_plain(&mut self, class: &Node<'a>) -> Result<bool, Fault> {
         // C++03 wants every member public, and C++11 only wants them alike.
-        let is_cpp11 = class.unit.target().has_cpp11_plain_data();
+        let is_cpp11 = class.unit.target().has_cpp11_plain_data;
         let mut common_access = Some(gimli::DW_ACCESS_public).filter(|_| !is_cpp11);
         let mut children = Children::of(&class.entry);
         while let Some(child) = children.next(&class.unit.entries)? {

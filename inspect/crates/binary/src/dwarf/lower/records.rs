@@ -102,25 +102,18 @@ impl<'a> Lowerer<'a> {
         }
         let is_by_reference =
             unit.language == Language::Cpp && self.is_passed_by_reference(node, &members)?;
+        let is_align64 =
+            unit.language == Language::Go && name.as_deref().is_some_and(is_go_align64);
         let mut builder = Record::builder(kind, target)
             .language(unit.language)
             .members(members)
             .passed_by_reference(is_by_reference)
-            .virtual_methods(methods);
-        if unit.language == Language::Cpp && self.is_never_plain(node)? {
-            builder = builder.reusable_tail();
-        }
-        if name.as_deref().is_some_and(is_go_align64) && unit.language == Language::Go {
-            builder = builder.stated_align(8);
-        }
+            .virtual_methods(methods)
+            .reusable_tail(unit.language == Language::Cpp && self.is_never_plain(node)?)
+            .origin(unit.origin(entry))
+            .stated_align(entry.number(Field::Alignment).or(is_align64.then_some(8)));
         if let Some(name) = name {
             builder = builder.name(name);
-        }
-        if let Some(origin) = unit.origin(entry) {
-            builder = builder.origin(origin);
-        }
-        if let Some(align) = entry.number(Field::Alignment) {
-            builder = builder.stated_align(align);
         }
         Ok(builder.build(size).map_err(|error| Fault::new(error.to_string()))?.into())
     }
@@ -140,7 +133,7 @@ impl<'a> Lowerer<'a> {
         // Under Microsoft's rule, clang does not align a union for its bitfields.
         if parent == RecordKind::Union
             && entry.has(Field::BitSize)
-            && unit.target().has_microsoft_bitfields()
+            && unit.target().has_microsoft_bitfields
             && unit.rules().build.is_clang()
         {
             ty = Type::new(ty.form().clone(), ty.size(), Some(1));
@@ -148,10 +141,7 @@ impl<'a> Lowerer<'a> {
         let name = unit.text(entry, Field::Name)?.filter(|_| entry.tag == gimli::DW_TAG_member);
         let is_vtable = entry.flag(Field::Artificial)
             && name.as_ref().is_some_and(|name| name.starts_with("_vptr"));
-        let member = match name {
-            Some(name) => Member::new(name, ty),
-            None => Member::unnamed(ty),
-        };
+        let member = Member::maybe_named(name.map(Into::into), ty);
         Ok(match entry.tag {
             gimli::DW_TAG_inheritance if entry.flag(Field::Virtuality) => {
                 member.with_role(Role::VirtualBase)
@@ -182,11 +172,7 @@ impl<'a> Lowerer<'a> {
                 };
                 let discriminant = child.number(Field::Discriminant).map(u128::from).or_else(wide);
                 if let Some(payload) = Children::of(child).next(&unit.entries)? {
-                    let mut variant = self.variant(unit, payload)?;
-                    if let Some(discriminant) = discriminant {
-                        variant = variant.with_discriminant(discriminant);
-                    }
-                    members.push(variant);
+                    members.push(self.variant(unit, payload)?.with_discriminant(discriminant));
                 }
             }
         }
@@ -240,31 +226,21 @@ fn unsized_tail(element: &Member) -> Member {
     let of = element.ty().clone().array(None);
     let (name, align) = (format!("[{}]", element.ty()), of.align());
     let slice = Type::new(Form::Typedef { name, of }, Some(0), align);
-    let mut tail = Member::new(element.name().unwrap_or_default(), slice);
-    if let Some(align) = element.stated_align() {
-        tail = tail.with_stated_align(align);
-    }
-    if let Some(offset) = element.offset() {
-        tail = tail.at(offset);
-    }
-    tail
+    Member::new(element.name().unwrap_or_default(), slice)
+        .with_stated_align(element.stated_align())
+        .at(element.offset())
 }
 
 /// Adds the position, width, alignment and line that the entry gives.
 fn placed(mut member: Member, unit: &Unit<'_>, entry: &Entry) -> Member {
-    if let Some(offset) = bit_offset(unit, entry, member.ty()) {
-        member = member.at(Bits::new(offset));
-    }
+    let offset = bit_offset(unit, entry, member.ty()).map(Bits::new);
     if let Some(width) = entry.number(Field::BitSize) {
         member = member.with_width(Bits::new(width));
     }
-    if let Some(align) = entry.number(Field::Alignment) {
-        member = member.with_stated_align(align);
-    }
-    if let Some(line) = files::line(entry) {
-        member = member.with_line(line);
-    }
     member
+        .at(offset)
+        .with_stated_align(entry.number(Field::Alignment))
+        .with_line(files::line(entry))
 }
 
 fn bit_offset(unit: &Unit<'_>, entry: &Entry, ty: &Type) -> Option<u64> {

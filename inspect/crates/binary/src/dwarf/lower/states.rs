@@ -49,27 +49,21 @@ fn repaired(state: &Record, arguments: &[Member]) -> Option<Vec<Member>> {
 }
 
 fn with_fields(state: &Record, fields: Vec<Member>) -> Result<Record, Fault> {
-    let mut builder = Record::builder(state.kind(), state.target())
+    Record::builder(state.kind(), state.target())
         .language(state.language())
         .name(state.name().unwrap_or_default())
-        .stated_align(state.stated_align().unwrap_or(0))
-        .members(fields);
-    if let Some(origin) = state.origin() {
-        builder = builder.origin(origin.clone());
-    }
-    builder.build(state.size()).map_err(|error| Fault::new(error.to_string()))
+        .stated_align(state.stated_align())
+        .origin(state.origin().cloned())
+        .members(fields)
+        .build(state.size())
+        .map_err(|error| Fault::new(error.to_string()))
 }
 
 fn with_type(state: &Member, ty: Type) -> Member {
-    let mut member = Member::new(state.name().unwrap_or_default(), ty)
+    Member::new(state.name().unwrap_or_default(), ty)
         .with_role(Role::Variant)
-        .with_stated_align(state.stated_align().unwrap_or(0))
-        .at(state.offset().unwrap_or_default());
-    if let Some(line) = state.line() {
-        member = member.with_line(line);
-    }
-    if let Some(discriminant) = state.discriminant() {
-        member = member.with_discriminant(discriminant);
-    }
-    member
+        .with_stated_align(state.stated_align())
+        .at(state.offset().unwrap_or_default())
+        .with_line(state.line())
+        .with_discriminant(state.discriminant())
 }

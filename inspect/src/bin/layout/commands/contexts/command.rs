@@ -116,16 +116,13 @@ impl ObjectArgs {
             "{name} has definitions of different sizes. `layout inspect` shows where each is; give an \
              object file that has only one"
         );
-        let allocator = match (self.allocator, catalog.postgres_version(), record.language()) {
+        let allocator = match (self.allocator, catalog.postgres_version, record.language()) {
             (Some(allocator), ..) => allocator,
             (_, None, Language::Rust) => "slabfit".parse()?,
             (_, version, _) => format!("pg{}-aset", version.unwrap_or(18).clamp(14, 18)).parse()?,
         };
-        let objects = Objects::new(name, record, count, allocator).other_sizes(&self.resize);
-        Ok(match &self.context {
-            Some(context) => objects.in_context(context),
-            None => objects,
-        })
+        let (context, other_sizes) = (self.context.as_deref(), &self.resize[..]);
+        Ok(Objects { name, record, count, allocator, context, other_sizes })
     }
 }
 
@@ -142,7 +139,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         "what follows -- is for the compiler, so it needs --binary"
     );
     let dumps = match &args.connect {
-        Some(conninfo) => read_server(&args, conninfo)?,
+        Some(conninfo) => {
+            dumps_of(Server { conninfo, psql: &args.psql, script: args.run.as_deref() }.read())?
+        }
         None => read_files(&args)?,
     };
     let subject = slabfit_contexts::latest_of_only_backend(&dumps);
@@ -181,14 +180,6 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         || Ok(json::Report::new(&findings)),
     )?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn read_server(args: &Args, conninfo: &str) -> Result<Vec<Dump>, Error> {
-    let mut server = Server::new(conninfo).psql(&args.psql);
-    if let Some(script) = &args.run {
-        server = server.script(script);
-    }
-    dumps_of(server.read())
 }
 
 /// What a reader of a live report must know about it.
@@ -243,10 +234,10 @@ fn read_files(args: &Args) -> anyhow::Result<Vec<Dump>> {
 
 fn baseline<'a>(candidates: &'a [Dump], subject: Option<&Dump>) -> anyhow::Result<&'a Dump> {
     ensure!(!candidates.is_empty(), "the baseline has no dump of the PID in --baseline-pid");
-    let pid = subject.context(SEVERAL_BACKENDS)?.origin().pid;
+    let pid = subject.context(SEVERAL_BACKENDS)?.origin.pid;
     slabfit_contexts::latest_of_only_backend(candidates)
         .or_else(|| {
-            slabfit_contexts::latest(candidates.iter().filter(|dump| dump.origin().pid == pid))
+            slabfit_contexts::latest(candidates.iter().filter(|dump| dump.origin.pid == pid))
         })
         .context("the baseline has dumps of several backends. Pick one with --baseline-pid")
 }
@@ -277,7 +268,7 @@ fn compare<'a>(
 /// The one dump to compute with.
 fn sound(dump: Option<&Dump>) -> anyhow::Result<&Dump> {
     let dump = dump.context(SEVERAL_BACKENDS)?;
-    if let Extent::CutShort(why) = dump.extent() {
+    if let Extent::CutShort(why) = &dump.extent {
         bail!("cannot compute with {}, which is incomplete: {why}", dump.label());
     }
     Ok(dump)
@@ -286,7 +277,7 @@ fn sound(dump: Option<&Dump>) -> anyhow::Result<&Dump> {
 /// Standard output may be going to a program that does not look at `complete`.
 fn warn_of_gaps(findings: &Findings, format: Format) {
     const MAX_WARNINGS: usize = 5;
-    let gaps = findings.dumps.iter().filter_map(|dump| match dump.extent() {
+    let gaps = findings.dumps.iter().filter_map(|dump| match &dump.extent {
         Extent::CutShort(why) => Some((dump, why)),
         Extent::Partial(why) if format == Format::Json => Some((dump, why)),
         _ => None,

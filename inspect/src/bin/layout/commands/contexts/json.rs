@@ -21,7 +21,8 @@ impl<'a> Report<'a> {
     /// Everything is listed unless the user set a limit.
     pub(crate) fn new(findings: &Findings<'a>) -> Self {
         let top = findings.top.unwrap_or(usize::MAX);
-        let limits = Limits::new(top, findings.depth.unwrap_or(usize::MAX));
+        let limits =
+            Limits { top, depth: findings.depth.unwrap_or(usize::MAX), merge_siblings: false };
         Self {
             dumps: findings.dumps.iter().map(|dump| DumpEntry::new(dump, top, limits)).collect(),
             method: findings.method,
@@ -57,12 +58,12 @@ impl<'a> DumpEntry<'a> {
         if !rest.is_empty() {
             entries.push(GroupEntry { name: None, ..GroupEntry::new(Group::merged("", rest)) });
         }
-        let usage = Some(dump.usage()).filter(|_| !dump.is_cut_short());
+        let usage = Some(dump.usage).filter(|_| !dump.is_cut_short());
         Self {
-            source: &dump.origin().source,
-            pid: dump.origin().pid,
-            time: dump.origin().time.as_deref(),
-            complete: dump.extent() == &Extent::Whole,
+            source: &dump.origin.source,
+            pid: dump.origin.pid,
+            time: dump.origin.time.as_deref(),
+            complete: dump.extent == Extent::Whole,
             notes: dump.caveats(),
             context_count: dump.listed_count(),
             hidden_contexts: dump.hidden_count(),
@@ -159,8 +160,8 @@ impl<'a> ComparisonEntry<'a> {
         let entry =
             |change: &Change<'a>| ChangeEntry { name: change.name, figures: Figures::new(change) };
         Self {
-            old_source: &comparison.before.origin().source,
-            new_source: &comparison.after.origin().source,
+            old_source: &comparison.before.origin.source,
+            new_source: &comparison.after.origin.source,
             overall: Figures::new(&comparison.overall()),
             groups: comparison.changes.iter().map(entry).collect(),
         }

@@ -7,15 +7,15 @@ use crate::render::figures::icicle::{Icicle, Node};
 
 /// `None` unless the dump has contexts, with both of their sizes.
 pub(super) fn icicle(dump: &Dump) -> anyhow::Result<Option<Figure>> {
-    if dump.contexts().is_empty() || dump.usage().unused().is_none() {
+    if dump.contexts.is_empty() || dump.usage.unused().is_none() {
         return Ok(None);
     }
     let mut icicle = Icicle::default();
-    match dump.outline(Limits::new(usize::MAX, usize::MAX)) {
+    match dump.outline(Limits { top: usize::MAX, depth: usize::MAX, merge_siblings: false }) {
         Some(root) => add_branch(&mut icicle, &root, None),
         None => {
             let root = icicle.add(Node { name: "(all rows)", ..Node::default() });
-            for context in dump.contexts() {
+            for context in &dump.contexts {
                 icicle.add(Node {
                     parent: Some(root),
                     name: &context.name,

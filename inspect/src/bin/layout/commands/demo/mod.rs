@@ -41,6 +41,6 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let names = [TYPE.to_owned()];
     let reading = InputArgs { no_compile_commands: true, ..InputArgs::default() };
     let mut catalog = reading.load(&path, Wanted::Named(&names))?;
-    catalog.set_postgres_version(POSTGRES_VERSION);
+    catalog.postgres_version = Some(POSTGRES_VERSION);
     super::inspect::print(&catalog, "demo.c".as_ref(), &names, &args.options, args.output.format)
 }

@@ -196,7 +196,7 @@ fn block_advice(current: &Fit, count: Option<u64>) -> Result<Option<String>, Fit
             "at {size} bytes, {block} is the smallest block size within 1% of the least waste ({takes} bytes per object)"
         )));
     };
-    let (now, then) = (current.usage(count)?.total_bytes(), best.usage(count)?.total_bytes());
+    let (now, then) = (current.usage(count)?.total_bytes, best.usage(count)?.total_bytes);
     Ok(Some(match now.saturating_sub(then) {
         0 => format!("at {size} bytes, the present block size wastes least"),
         saved => format!(

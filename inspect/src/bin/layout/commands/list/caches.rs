@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde::Serialize;
-use slabfit_binary::slabinfo::{Cache, Joined, Slabinfo, TypedCache};
+use slabfit_binary::slabinfo::{Cache, Joined, MatchedBy, Slabinfo, TypedCache};
 use slabfit_binary::{Catalog, PathFilter, Pattern};
 
 use super::{Args, json, report};
@@ -21,27 +21,27 @@ pub(super) fn print(
 ) -> anyhow::Result<()> {
     let mut slabinfo = Slabinfo::read(path)?;
     let (allocator, cpus) = args.allocators.kmem_cache_alone()?;
-    slabinfo.set_cpus(cpus.unwrap_or(slabinfo.cpus()));
+    slabinfo.cpus = cpus.unwrap_or(slabinfo.cpus);
     let joined = slabinfo.join(catalog, &args.cache, args.assumptions())?;
     let is_wanted = |each: &&TypedCache<'_>| {
-        let (cache, definition) = (each.cache(), each.appraisal().definition());
+        let (cache, definition) = (each.cache, each.appraisal.definition);
         let is_named = |pattern: &Pattern| {
             pattern.picks(definition)
-                || pattern.matches(cache.name())
-                || cache.aliases().iter().any(|alias| pattern.matches(alias))
+                || pattern.matches(&cache.name)
+                || cache.aliases.iter().any(|alias| pattern.matches(alias))
         };
         pattern.is_none_or(is_named) && paths.accepts(definition.record().origin())
     };
-    let matched: Vec<&TypedCache<'_>> = joined.matched().iter().filter(is_wanted).collect();
+    let matched: Vec<&TypedCache<'_>> = joined.matched.iter().filter(is_wanted).collect();
     anyhow::ensure!(
         !matched.is_empty() || (pattern.is_none() && paths.is_empty()),
         "no cache of a known type matches; leave out the pattern and the paths to see them all"
     );
 
     let mut warnings = allocators::warn(catalog, &[allocator]);
-    let differing = joined.matched().iter().filter(|each| each.size_differs()).count();
+    let differing = joined.matched.iter().filter(|each| each.size_differs).count();
     // Even in the right kernel, a few caches add room of their own to each object.
-    if differing * 10 > joined.matched().len() {
+    if differing * 10 > joined.matched.len() {
         let warning = format!(
             "For {}, the size of the type does not explain that of the objects. Are these the \
              types of that kernel? The running kernel's are in /sys/kernel/btf/vmlinux.",
@@ -61,13 +61,13 @@ pub(super) fn print(
     };
     let json = || {
         let types = args.shown(&matched).iter().map(|each| Entry::new(each)).collect();
-        let merged = slabinfo.caches().iter().filter(|cache| cache.is_merged());
+        let merged = slabinfo.caches.iter().filter(|cache| cache.is_merged());
         Ok(Json {
             types: Types::new(catalog, &warnings, types),
-            cpus: slabinfo.cpus(),
+            cpus: slabinfo.cpus,
             merged: merged.map(CacheEntry::new).collect(),
-            presumed_merged: joined.absent(),
-            unmatched: joined.unmatched().iter().copied().map(CacheEntry::new).collect(),
+            presumed_merged: &joined.absent,
+            unmatched: joined.unmatched.iter().copied().map(CacheEntry::new).collect(),
         })
     };
     args.output.format.print(document, json)
@@ -76,17 +76,17 @@ pub(super) fn print(
 fn summary(slabinfo: &Slabinfo, joined: &Joined<'_>, matched: &[&TypedCache<'_>]) -> String {
     let sum =
         |bytes: &mut dyn Iterator<Item = u64>| rounded_bytes(bytes.fold(0, u64::saturating_add));
-    let is_bound = matched.iter().any(|each| each.is_upper_bound() || each.size_differs());
+    let is_bound = matched.iter().any(|each| each.is_upper_bound || each.size_differs);
     format!(
         "{} reserve {}. The {} with a known type reserve {}, and reordering {} would give back \
          {}{} in the long run.",
-        counted(slabinfo.caches().len() as u64, "cache"),
-        sum(&mut slabinfo.caches().iter().map(Cache::reserved_bytes)),
-        grouped(joined.matched().len() as u64),
-        sum(&mut joined.matched().iter().map(|each| each.cache().reserved_bytes())),
-        if matched.len() < joined.matched().len() { "the types asked for" } else { "those types" },
+        counted(slabinfo.caches.len() as u64, "cache"),
+        sum(&mut slabinfo.caches.iter().map(Cache::reserved_bytes)),
+        grouped(joined.matched.len() as u64),
+        sum(&mut joined.matched.iter().map(|each| each.cache.reserved_bytes())),
+        if matched.len() < joined.matched.len() { "the types asked for" } else { "those types" },
         if is_bound { "up to " } else { "" },
-        sum(&mut matched.iter().filter_map(|each| each.saved_bytes())),
+        sum(&mut matched.iter().filter_map(|each| each.saved_bytes)),
     )
 }
 
@@ -98,26 +98,24 @@ fn write_matched(args: &Args, matched: &[&TypedCache<'_>], document: &mut Docume
     let mut table = Table::new(columns).sortable();
     let mut has_brackets = false;
     for each in args.shown(matched) {
-        let (cache, appraisal) = (each.cache(), each.appraisal());
-        let record = appraisal.definition().record();
-        let mark = match (each.size_differs(), each.is_upper_bound()) {
+        let (cache, appraisal) = (each.cache, &each.appraisal);
+        let record = appraisal.definition.record();
+        let mark = match (each.size_differs, each.is_upper_bound) {
             (true, _) => "~",
             (false, true) => "<=",
             (false, false) => "",
         };
         let mut name = report::name(appraisal, !args.files, true);
         has_brackets |= name.ends_with(']');
-        if cache.name() != appraisal.definition().name() {
-            name += &format!(" in {}", cache.name());
+        if cache.name != appraisal.definition.name() {
+            name += &format!(" in {}", cache.name);
         }
         name.extend(cache.is_merged().then_some(" (merged)"));
-        name.extend(
-            each.size_differs().then(|| format!(" (of {}-byte objects)", cache.slot_bytes())),
-        );
-        let next = each.next_saving();
+        name.extend(each.size_differs.then(|| format!(" (of {}-byte objects)", cache.slot_bytes)));
+        let next = each.next_saving;
         let mut cells = vec![
-            each.saved_bytes().map_or("?".to_owned(), |bytes| format!("{mark}{}", grouped(bytes))),
-            grouped(cache.active_objects()),
+            each.saved_bytes.map_or("?".to_owned(), |bytes| format!("{mark}{}", grouped(bytes))),
+            grouped(cache.active_objects),
             grouped(record.size()),
             grouped(record.size() - appraisal.reorder_saving()),
             next.map_or("-".to_owned(), |(size, _)| grouped(size)),
@@ -140,36 +138,36 @@ fn write_matched(args: &Args, matched: &[&TypedCache<'_>], document: &mut Docume
 
 fn write_others(args: &Args, slabinfo: &Slabinfo, joined: &Joined<'_>, document: &mut Document) {
     document.heading("Merged caches");
-    let merged = slabinfo.caches().iter().filter(|cache| cache.is_merged());
+    let merged = slabinfo.caches.iter().filter(|cache| cache.is_merged());
     let mut lines: Vec<String> = merged
-        .map(|cache| match cache.aliases() {
-            [] => format!("{} holds the objects of several caches.", cache.name()),
-            aliases => format!("{} also holds {}.", cache.name(), listed(aliases)),
+        .map(|cache| match &cache.aliases[..] {
+            [] => format!("{} holds the objects of several caches.", cache.name),
+            aliases => format!("{} also holds {}.", cache.name, listed(aliases)),
         })
         .collect();
-    if !joined.absent().is_empty() {
+    if !joined.absent.is_empty() {
         lines.push(format!(
             "Not listed, and so presumably merged into others and counted there: {}.",
-            listed(joined.absent())
+            listed(&joined.absent)
         ));
     }
-    if !slabinfo.knows_aliases() {
+    if !slabinfo.knows_aliases {
         let note = "A copy of the file does not say what is merged. Name /proc/slabinfo itself, \
                     or boot with slab_nomerge.";
         lines.push(note.to_owned());
     }
     document.lines(if lines.is_empty() { vec!["None.".to_owned()] } else { lines });
 
-    if !joined.unmatched().is_empty() {
+    if !joined.unmatched.is_empty() {
         document.heading("Unmatched caches (--cache CACHE=TYPE names a type)");
         let numbers = ["Reserved", "Objects", "Size"].map(Column::number);
         let mut table = Table::new(numbers.into_iter().chain([Column::code("Cache")]).collect());
-        let shown = args.shown(joined.unmatched());
+        let shown = args.shown(&joined.unmatched);
         for cache in shown {
-            let numbers = [cache.reserved_bytes(), cache.active_objects(), cache.slot_bytes()];
-            table.row(numbers.map(grouped).into_iter().chain([cache.name().to_owned()]).collect());
+            let numbers = [cache.reserved_bytes(), cache.active_objects, cache.slot_bytes];
+            table.row(numbers.map(grouped).into_iter().chain([cache.name.clone()]).collect());
         }
-        report::add_remainder(&mut table, joined.unmatched().len() - shown.len());
+        report::add_remainder(&mut table, joined.unmatched.len() - shown.len());
         document.table(table);
     }
 }
@@ -197,12 +195,12 @@ struct CacheEntry<'a> {
 impl<'a> CacheEntry<'a> {
     fn new(cache: &'a Cache) -> Self {
         Self {
-            name: cache.name(),
-            active_objects: cache.active_objects(),
-            slot_bytes: cache.slot_bytes(),
+            name: &cache.name,
+            active_objects: cache.active_objects,
+            slot_bytes: cache.slot_bytes,
             reserved_bytes: cache.reserved_bytes(),
             merged: cache.is_merged(),
-            aliases: cache.aliases(),
+            aliases: &cache.aliases,
         }
     }
 }
@@ -212,7 +210,7 @@ struct Entry<'a> {
     #[serde(flatten)]
     ty: json::Entry<'a>,
     cache: CacheEntry<'a>,
-    matched_by: &'static str,
+    matched_by: MatchedBy,
     size_differs: bool,
     saved_bytes: Option<u64>,
     saved_is_upper_bound: bool,
@@ -223,14 +221,14 @@ struct Entry<'a> {
 impl<'a> Entry<'a> {
     fn new(each: &TypedCache<'a>) -> Self {
         Self {
-            ty: json::Entry::new(each.appraisal(), &[]),
-            cache: CacheEntry::new(each.cache()),
-            matched_by: each.matched_by().name(),
-            size_differs: each.size_differs(),
-            saved_bytes: each.saved_bytes(),
-            saved_is_upper_bound: each.is_upper_bound(),
-            shrink_to: each.next_saving().map(|(size, _)| size),
-            shrink_saved_bytes: each.next_saving().map(|(_, bytes)| bytes),
+            ty: json::Entry::new(&each.appraisal, &[]),
+            cache: CacheEntry::new(each.cache),
+            matched_by: each.matched_by,
+            size_differs: each.size_differs,
+            saved_bytes: each.saved_bytes,
+            saved_is_upper_bound: each.is_upper_bound,
+            shrink_to: each.next_saving.map(|(size, _)| size),
+            shrink_saved_bytes: each.next_saving.map(|(_, bytes)| bytes),
         }
     }
 }

@@ -22,7 +22,7 @@ struct Saving {
 
 impl<'a> Entry<'a> {
     pub(super) fn new(each: &Appraisal<'a>, allocators: &[Allocator]) -> Self {
-        let (best, careful) = (each.best_size(), each.careful_size());
+        let (best, careful) = (each.best_size, each.careful_size);
         let saving = |&allocator: &Allocator| {
             let at = |size: Option<BestSize>| each.saving_under(allocator, size?);
             Saving {
@@ -32,7 +32,7 @@ impl<'a> Entry<'a> {
             }
         };
         Self {
-            summary: Summary::new(each.definition(), each.coverage(), [best, careful], &[]),
+            summary: Summary::new(each.definition, &each.coverage, [best, careful], &[]),
             savings: allocators.iter().map(saving).collect(),
         }
     }

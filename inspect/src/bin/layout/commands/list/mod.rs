@@ -4,10 +4,12 @@ mod caches;
 mod json;
 mod report;
 
+use std::cmp::Reverse;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use slabfit_binary::{Assumptions, Catalog, Definition, Pattern, Ranking};
+use slabfit_binary::{Appraisal, Assumptions, Catalog, Definition, Pattern};
+use slabfit_layout::Allocator;
 
 use crate::allocators::{self, AllocatorArgs, TailArgs};
 use crate::input::{InputArgs, Wanted};
@@ -83,6 +85,29 @@ enum SortKey {
     Name,
 }
 
+impl SortKey {
+    /// Types that tie keep their order, which from [`Catalog::appraise`] is by name.
+    fn sort(self, types: &mut [Appraisal<'_>], allocators: &[Allocator]) {
+        let weigh = |each: &Appraisal<'_>| match self {
+            Self::Size => (each.size(), 0),
+            Self::Padding => (each.coverage.total_padding().get(), 0),
+            Self::Reorder => (each.reorder_saving(), each.greatest_saving()),
+            Self::Allocator => {
+                let saving =
+                    each.advised_size().and_then(|to| each.saving_under(allocators[0], to));
+                // The bits of a float that is not negative sort as it does.
+                (saving.unwrap_or(0.0).to_bits(), each.reorder_saving())
+            }
+            Self::Boxing => (each.boxing_saving(), 0),
+            Self::Name => (0, 0),
+        };
+        match self {
+            Self::Name => types.sort_by_key(|each| each.definition.name()),
+            _ => types.sort_by_cached_key(|each| Reverse(weigh(each))),
+        }
+    }
+}
+
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     // Freeing a kernel's types one by one would take longer than printing them.
     let catalog: &Catalog = Box::leak(Box::new(args.reading.load(&args.input, Wanted::All)?));
@@ -118,10 +143,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 impl Args {
     fn assumptions(&self) -> Assumptions {
-        let mut assumptions = Assumptions::default();
-        assumptions.tail = self.tail.given();
-        assumptions.ignores_intent = self.ignore_intent;
-        assumptions
+        Assumptions { tail: self.tail.given(), ignores_intent: self.ignore_intent }
     }
 
     fn shown<'a, T>(&self, ranked: &'a [T]) -> &'a [T] {
@@ -154,17 +176,9 @@ fn print_types(
 
     let threads = args.reading.threads()?;
     let mut types = threads.install(|| catalog.appraise(args.assumptions(), is_wanted));
-    let ranking = match key {
-        SortKey::Size => Ranking::Size,
-        SortKey::Padding => Ranking::Padding,
-        SortKey::Reorder => Ranking::Reorder,
-        SortKey::Allocator => Ranking::Allocator(allocators[0]),
-        SortKey::Boxing => Ranking::Boxing,
-        SortKey::Name => Ranking::Name,
-    };
-    ranking.sort(&mut types);
+    key.sort(&mut types, &allocators);
     let priced_sizes = args.shown(&types).iter().flat_map(|each| {
-        let record = each.definition().record();
+        let record = each.definition.record();
         let size = record.size().saturating_add(args.tail.of(record).unwrap_or(0));
         [size, size - each.reorder_saving()]
     });

@@ -11,15 +11,15 @@ use crate::render::{Column, Document, Table, Tone};
 type Test = fn(&Appraisal<'_>) -> bool;
 
 const IS_HELD_BACK: Test = |each| each.greatest_saving() > each.reorder_saving();
-const IS_BOXABLE: Test = |each| each.boxing().is_some();
+const IS_BOXABLE: Test = |each| each.boxing.is_some();
 
 /// Each explains a mark, and is printed if a type on show has it.
 const LEGEND: [(Test, &str); 5] = [
-    (|each| each.coverage().total_padding().spare_bits() > 0, "4:3 means 4 bytes and 3 bits."),
+    (|each| each.coverage.total_padding().spare_bits() > 0, "4:3 means 4 bytes and 3 bits."),
     (
         |each| {
-            each.best_size().is_some_and(|best| best.doubt().is_some())
-                || each.boxing().is_some_and(|boxing| boxing.is_estimate())
+            each.best_size.is_some_and(|best| best.doubt().is_some())
+                || each.boxing.is_some_and(|boxing| boxing.is_estimate)
         },
         "~ marks an estimate; `layout inspect` says why.",
     ),
@@ -28,7 +28,7 @@ const LEGEND: [(Test, &str); 5] = [
         "Best and Saves keep members that look placed on purpose where they are, and [brackets] \
          say why. At most: the saving with --ignore-intent.",
     ),
-    (|each| each.definition().is_uapi(), "[uapi]: user space relies on this layout."),
+    (|each| each.definition.is_uapi(), "[uapi]: user space relies on this layout."),
     (IS_BOXABLE, "Boxing saves: what the enum loses if its largest variant is boxed."),
 ];
 
@@ -47,7 +47,7 @@ pub(super) fn write(
     let mut totals = format!(
         "{}: {} with padding, {} smaller in another order",
         counted(types.len() as u64, "type"),
-        count(|each| each.coverage().total_padding() > Bits::ZERO),
+        count(|each| each.coverage.total_padding() > Bits::ZERO),
         count(|each| each.reorder_saving() > 0),
     );
     if types.iter().any(IS_BOXABLE) {
@@ -89,7 +89,7 @@ fn table(types: &[Appraisal<'_>], allocators: &[Allocator], shows_files: bool) -
     let mut table = Table::new(columns).sortable();
     let column_count = table.column_count();
     let row = |each: &Appraisal<'_>| {
-        let (record, coverage) = (each.definition().record(), each.coverage());
+        let (record, coverage) = (each.definition.record(), &each.coverage);
         let advised = each.advised_size();
         let advice =
             |number| advised.map_or("-".to_owned(), |it| marked(number, it.doubt().is_some()));
@@ -99,8 +99,8 @@ fn table(types: &[Appraisal<'_>], allocators: &[Allocator], shows_files: bool) -
         cells.push(bytes_and_bits(coverage.total_padding()));
         cells.extend([record.size() - each.reorder_saving(), each.reorder_saving()].map(advice));
         cells.extend(any_held_back.then(|| advice(each.greatest_saving())));
-        cells.extend(any_boxable.then(|| match each.boxing() {
-            Some(boxing) => marked(each.boxing_saving(), boxing.is_estimate()),
+        cells.extend(any_boxable.then(|| match each.boxing {
+            Some(boxing) => marked(each.boxing_saving(), boxing.is_estimate),
             None => "-".to_owned(),
         }));
         cells.extend(allocators.iter().map(|&allocator| {
@@ -125,9 +125,9 @@ fn marked(number: u64, is_estimate: bool) -> String {
 
 /// With its marks, and with what tells it from its namesakes.
 pub(super) fn name(each: &Appraisal<'_>, adds_origin: bool, marks_tail: bool) -> String {
-    let (definition, record) = (each.definition(), each.definition().record());
+    let (definition, record) = (each.definition, each.definition.record());
     let mut name = definition.name().to_owned();
-    if each.has_namesake() {
+    if each.has_namesake {
         let origin = record.origin().map(ToString::to_string);
         let is_told = |unit: &&str| origin.as_ref().is_some_and(|origin| origin.contains(unit));
         let unit = definition.unit().filter(|unit| !is_told(unit));

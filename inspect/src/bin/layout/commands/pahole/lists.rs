@@ -23,7 +23,7 @@ pub(super) fn show(session: &Session<'_>, out: &mut impl Write) -> anyhow::Resul
         let catalog: &Catalog = Box::leak(Box::new(session.load(file, Wanted::All, false)?));
         let mut own: Vec<&Definition> =
             catalog.definitions().iter().filter(|each| passes_filters(args, each)).collect();
-        own.sort_by_key(|definition| definition.position());
+        own.sort_by_key(|definition| definition.position);
         if args.files.len() > 1 {
             own.retain(|definition| !seen.contains(&identity(definition)));
             seen.extend(own.iter().map(|definition| identity(definition)));

@@ -58,7 +58,7 @@ fn definition(
     asked: &String,
     file: &Path,
 ) -> anyhow::Result<String> {
-    let first = found.iter().min_by_key(|each| (each.name() != asked, each.position()));
+    let first = found.iter().min_by_key(|each| (each.name() != asked, each.position));
     let definition = *first.expect("a search that succeeds finds something");
     let (name, record) = (definition.name(), definition.record());
     let text = if session.args.reorganize {

@@ -52,18 +52,11 @@ impl PlanFile {
     pub(crate) fn run(&self, catalog: &Catalog, subject: &Definition) -> anyhow::Result<Outcome> {
         let mut plan = Plan::new(subject.name(), subject.record());
         plan = plan.types(catalog.definitions().iter().flat_map(under_each_name));
-        plan = plan.order(self.order.unwrap_or(Order::Careful));
-        if let Some(bytes) = self.tail {
-            plan = plan.tail(bytes);
-        }
-        if let Some((_, variant)) =
-            self.type_name.as_ref().and_then(|name| as_variant(catalog, &name.text))
-        {
-            plan = plan.variant(variant);
-        }
-        for pin in &self.pins {
-            plan = plan.pin(&pin.text);
-        }
+        plan.order = self.order.unwrap_or(Order::Careful);
+        plan.tail = self.tail;
+        let variant = self.type_name.as_ref().and_then(|name| as_variant(catalog, &name.text));
+        plan.variant = variant.map(|(_, variant)| variant.to_owned());
+        plan.pins = self.pins.iter().map(|pin| pin.text.clone()).collect();
         for step in &self.steps {
             plan = plan.step(step.edits.iter().map(|written| written.edit.clone()).collect());
         }

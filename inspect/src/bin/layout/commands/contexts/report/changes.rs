@@ -10,7 +10,7 @@ pub(super) fn write_comparison(document: &mut Document, comparison: &Comparison,
     let Comparison { before, after, changes, .. } = comparison;
     document.title(format!("Change from {} to {}", before.label(), after.label()));
     let overall = comparison.overall();
-    let (old, new) = (before.usage(), after.usage());
+    let (old, new) = (before.usage, after.usage);
     let sentences =
         [sentence("Total", old.total(), new.total()), sentence("Used", old.used(), new.used())];
     let mut lines: Vec<String> = sentences.into_iter().flatten().collect();
@@ -22,7 +22,7 @@ pub(super) fn write_comparison(document: &mut Document, comparison: &Comparison,
             signed(own)
         ));
     }
-    if before.extent() != &Extent::Whole || after.extent() != &Extent::Whole {
+    if before.extent != Extent::Whole || after.extent != Extent::Whole {
         lines.push(
             "The rows are an incomplete view, so a name may be missing rather than gone."
                 .to_owned(),
@@ -72,9 +72,8 @@ fn change_table(
     size: fn(Usage) -> Option<u64>,
     with_counts: bool,
 ) -> Table {
-    let counts = with_counts.then_some("Contexts");
-    let figures = [heading, "Change", "%"].into_iter().chain(counts).map(Column::number);
-    let mut table = Table::new([Column::code("Name")].into_iter().chain(figures).collect());
+    let counts = with_counts.then(|| Column::number("Contexts"));
+    let mut table = Table::of_numbers("Name", &[heading, "Change", "%"], counts);
     for (tone, change) in rows {
         let [old, new] = [change.before, change.after].map(|group| size(group.usage).unwrap_or(0));
         let difference = signed(i128::from(new) - i128::from(old));
@@ -129,8 +128,7 @@ pub(super) fn write_trends(document: &mut Document, trends: &[Trend], top: usize
     }
 
     let figures = ["PID", "Contexts", "Last used", "Per dump", "Total change"];
-    let mut table =
-        Table::new([Column::code("Name")].into_iter().chain(figures.map(Column::number)).collect());
+    let mut table = Table::of_numbers("Name", &figures, None);
     let (shown, rest) = growing.split_at(top.min(growing.len()));
     for (trend, Growth { change, .. }) in shown {
         let cells = vec![

@@ -15,9 +15,9 @@ type Measure = fn(Usage) -> Option<u64>;
 
 /// `is_answer` says that the report is about this dump alone.
 pub(super) fn write_totals(document: &mut Document, dump: &Dump, is_answer: bool) {
-    let when = dump.origin().time.as_ref().map_or(String::new(), |time| format!(", {time}"));
+    let when = dump.origin.time.as_ref().map_or(String::new(), |time| format!(", {time}"));
     document.title(format!("{}{when}", dump.label()));
-    let (usage, hidden) = (dump.usage(), dump.hidden_count());
+    let (usage, hidden) = (dump.usage, dump.hidden_count());
     let bytes = size(usage).unwrap_or(0);
     let unit = if usage.total().is_some() { "bytes" } else { "used bytes" };
     let split = match (usage.used(), usage.unused()) {
@@ -34,7 +34,7 @@ pub(super) fn write_totals(document: &mut Document, dump: &Dump, is_answer: bool
     let mut lines = dump.caveats();
     lines.push(format!(
         "{}{} {unit} ({}) in {}{split}.",
-        if dump.extent() == &Extent::Whole { "" } else { "At least " },
+        if dump.extent == Extent::Whole { "" } else { "At least " },
         grouped(bytes),
         rounded_bytes(bytes),
         counted(dump.listed_count() + hidden, "context"),
@@ -62,14 +62,14 @@ fn size(usage: Usage) -> Option<u64> {
 }
 
 pub(super) fn write_consumers(document: &mut Document, dump: &Dump, top: usize) {
-    if !dump.contexts().is_empty() {
+    if !dump.contexts.is_empty() {
         document.heading("Largest consumers, by name");
         document.table(group_table(dump, &dump.lasting_groups(), top, ("Used", Usage::used), size));
     }
 }
 
 pub(super) fn write_others(document: &mut Document, dump: &Dump, top: usize, depth: usize) {
-    if dump.usage().unused().is_some() && !dump.contexts().is_empty() {
+    if dump.usage.unused().is_some() && !dump.contexts.is_empty() {
         let mut groups = dump.lasting_groups();
         groups.sort_by_key(|group| Reverse(group.usage.unused()));
         document.heading("Most unused space, by name");
@@ -85,9 +85,8 @@ pub(super) fn write_others(document: &mut Document, dump: &Dump, top: usize, dep
         document.heading("Largest contexts with an ident");
         document.table(table);
     }
-    if let Some(root) = dump.outline(Limits::new(top, depth).merging_siblings()) {
-        let figures = ["Count", "Own", "Total", "Used"].map(Column::number);
-        let mut table = Table::new([Column::code("Context")].into_iter().chain(figures).collect());
+    if let Some(root) = dump.outline(Limits { top, depth, merge_siblings: true }) {
+        let mut table = Table::of_numbers("Context", &["Count", "Own", "Total", "Used"], None);
         add_branch(&mut table, &root, 0);
         document.heading("Tree, with like siblings on one row; Own leaves out the children");
         document.table(table);
@@ -102,8 +101,8 @@ fn group_table(
     (heading, part): (&str, Measure),
     shared: Measure,
 ) -> Table {
-    let figures = ["Count", "Total", heading, "Used %", "Share"].map(Column::number);
-    let mut table = Table::new([Column::code("Name")].into_iter().chain(figures).collect());
+    let mut table =
+        Table::of_numbers("Name", &["Count", "Total", heading, "Used %", "Share"], None);
     let mut add = |tone, Group { name, count, usage, .. }: Group| {
         let cells = vec![
             name.to_owned(),
@@ -111,7 +110,7 @@ fn group_table(
             bytes_cell(usage.total()),
             bytes_cell(part(usage)),
             percent_cell(usage.used(), usage.total()),
-            percent_cell(shared(usage), shared(dump.usage())),
+            percent_cell(shared(usage), shared(dump.usage)),
         ];
         table.toned_row(tone, cells);
     };
@@ -125,7 +124,7 @@ fn group_table(
         add(Tone::Quiet, query);
         parts.push(query);
     }
-    let all = if dump.extent() == &Extent::Whole { "(all)" } else { "(all read)" };
+    let all = if dump.extent == Extent::Whole { "(all)" } else { "(all read)" };
     add(Tone::Plain, Group::merged(all, &parts));
     table
 }
@@ -136,13 +135,8 @@ fn ident_table(dump: &Dump, top: usize) -> Option<Table> {
     if shown.is_empty() {
         return None;
     }
-    let mut table = Table::new(vec![
-        Column::code("Name"),
-        Column::number("Total"),
-        Column::number("Used"),
-        Column::code("Ident"),
-    ]);
-    let mut rest = dump.usage();
+    let mut table = Table::of_numbers("Name", &["Total", "Used"], Some(Column::code("Ident")));
+    let mut rest = dump.usage;
     for Context { name, ident, usage, .. } in shown {
         let [total, used] = usage_cells(*usage);
         table.row(vec![name.to_string(), total, used, clipped(ident.as_deref().unwrap_or(""))]);

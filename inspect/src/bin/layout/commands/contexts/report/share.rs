@@ -9,7 +9,7 @@ pub(super) fn write(document: &mut Document, share: &Share, warnings: &[String])
     let Share { type_name, count, context, dump, now, alternatives, .. } = share;
     document.title(format!("{type_name} in {}", context.name));
     let [used_there, used_in_all] =
-        [context.usage, dump.usage()].map(|usage| usage.used().unwrap_or(0));
+        [context.usage, dump.usage].map(|usage| usage.used().unwrap_or(0));
     let mut lines = vec![
         format!(
             "{} of {} bytes, in chunks of {} under {}: {} bytes.",

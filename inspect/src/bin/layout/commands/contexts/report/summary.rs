@@ -32,8 +32,7 @@ pub(super) fn write(document: &mut Document, findings: &Findings) {
 /// The largest first.
 pub(super) fn ranked_backends(dumps: &[Dump]) -> Vec<Backend<'_>> {
     let mut backends = slabfit_contexts::backends(dumps);
-    backends
-        .sort_by_key(|backend| (backend.latest.is_cut_short(), Reverse(backend.latest.usage())));
+    backends.sort_by_key(|backend| (backend.latest.is_cut_short(), Reverse(backend.latest.usage)));
     backends
 }
 
@@ -48,19 +47,19 @@ fn add_row(table: &mut Table, mut cells: Vec<String>, dump: &Dump, remark: Optio
         return table.toned_row(Tone::Warning, cells);
     }
     cells.push(grouped(dump.listed_count() + dump.hidden_count()));
-    cells.extend(usage_cells(dump.usage()));
-    let note = (dump.extent() != &Extent::Whole).then_some("(incomplete view)");
+    cells.extend(usage_cells(dump.usage));
+    let note = (dump.extent != Extent::Whole).then_some("(incomplete view)");
     let remarks: Vec<&str> = remark.into_iter().chain(note).collect();
     cells.extend((!remarks.is_empty()).then(|| remarks.join(" ")));
     table.row(cells);
 }
 
 fn series_table(dumps: &[Dump]) -> Table {
-    let has_gaps = dumps.iter().any(|dump| dump.extent() != &Extent::Whole);
+    let has_gaps = dumps.iter().any(|dump| dump.extent != Extent::Whole);
     let first = vec![Column::number("Dump"), Column::text("Taken")];
     let mut table = table(first, has_gaps.then(|| Column::text("Note")));
     for (dump, number) in dumps.iter().zip(1_u64..) {
-        let taken = dump.origin().time.as_ref().unwrap_or(&dump.origin().source);
+        let taken = dump.origin.time.as_ref().unwrap_or(&dump.origin.source);
         add_row(&mut table, vec![number.to_string(), taken.clone()], dump, None);
     }
     table
@@ -71,7 +70,7 @@ fn backend_table(backends: &[Backend], top: usize) -> Table {
     let mut table = table(first, Some(Column::code("Largest consumer")));
     let (shown, rest) = backends.split_at(top.min(backends.len()));
     for &Backend { dump_count, latest, index, .. } in shown {
-        let pid = latest.origin().pid.map_or("-".to_owned(), |pid| pid.to_string());
+        let pid = latest.origin.pid.map_or("-".to_owned(), |pid| pid.to_string());
         let largest = latest.lasting_groups().first().map(|group| group.name);
         add_row(
             &mut table,
@@ -96,7 +95,7 @@ fn sound<'a>(backends: &[Backend<'a>]) -> impl Iterator<Item = &'a Dump> {
 }
 
 fn sum(backends: &[Backend]) -> Option<Usage> {
-    sound(backends).try_fold(Usage::default(), |sum, dump| sum.checked_add(dump.usage()))
+    sound(backends).try_fold(Usage::default(), |sum, dump| sum.checked_add(dump.usage))
 }
 
 fn sum_row(label: String, backends: &[Backend]) -> Vec<String> {

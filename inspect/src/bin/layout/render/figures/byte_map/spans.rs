@@ -91,33 +91,33 @@ fn add_record(spans: &mut Vec<Span>, record: &Record, around: &Surroundings) -> 
 
 fn add_overlay(spans: &mut Vec<Span>, record: &Record, around: &Surroundings) -> usize {
     let Some(overlay) = record.overlays().next() else { return 0 };
-    let mut arms: Vec<&Arm<'_>> = overlay.arms().iter().collect();
+    let mut arms: Vec<&Arm<'_>> = overlay.arms.iter().collect();
     let left_out = arms.len().saturating_sub(MAX_ARMS);
     if left_out > 0 {
-        arms.sort_by_key(|arm| Reverse(arm.member().size()));
+        arms.sort_by_key(|arm| Reverse(arm.member.size()));
         arms.truncate(MAX_ARMS);
     }
     let placed = |range: BitRange| BitRange::new(around.offset + range.start(), range.size());
     let whole = BitRange::new(around.offset, Bits::from_bytes(record.size()));
     let (first, mut lane) = (spans.len(), around.lane);
     for (arm, index) in arms.into_iter().zip(1..) {
-        let label = arm.member().name().map_or_else(|| format!("arm {index}"), str::to_owned);
+        let label = arm.member.name().map_or_else(|| format!("arm {index}"), str::to_owned);
         let backdrop = spans.len();
         // An arm of one member is named by that member.
-        let has_name_lane = arm.member().ty().record().is_some();
+        let has_name_lane = arm.member.ty().record().is_some();
         spans.push(Span::new(Kind::Arm, whole, if has_name_lane { &label } else { "" }, None));
         let top = lane + usize::from(has_name_lane);
         let inside =
             Surroundings { lane: top, union_depth: around.union_depth + 1, ..around.clone() };
-        let mut height = add_member(spans, arm.member(), &inside, true);
+        let mut height = add_member(spans, arm.member, &inside, true);
         // A tag that lies in a payload's spare values must not cover that payload.
-        let is_free = |tag: &BitRange| arm.fields().iter().all(|it| !it.range().overlaps(*tag));
+        let is_free = |tag: &BitRange| arm.fields.iter().all(|it| !it.range.overlaps(*tag));
         if let Some(tag) = overlay.tag().filter(is_free) {
             height = height.max(MEMBER_LANES);
             spans.push(Span::new(Kind::Member, placed(tag), "(tag)", None));
         }
         let hole = |&hole| Span::new(Kind::Padding, placed(hole), "hole", None);
-        spans.extend(arm.holes().iter().map(hole));
+        spans.extend(arm.holes.iter().map(hole));
         spans[backdrop].lanes = Some(lane..top + height);
         // What is not in a union of its own is as tall as the arm.
         for span in &mut spans[backdrop..] {
