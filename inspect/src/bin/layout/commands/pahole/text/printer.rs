@@ -4,8 +4,8 @@ use slabfit_layout::diff::Declaration;
 use slabfit_layout::{Doubt, Form, Qualifier, Record, Type};
 
 use super::packed::NaturalAligns;
-use super::rows::{Gap, Row, Rows};
-use super::spelling::{parameter_list, pointed_function, type_name};
+use super::rows::{Gap, Row, Rows, shared_unit};
+use super::spelling::{parameter_list, pointed_function, split_array, type_name};
 use super::{MAX_TEXT_BYTES, plural, printable, summary};
 
 const TAB_WIDTH: isize = 8;
@@ -444,27 +444,4 @@ fn is_const(ty: &Type) -> bool {
 
 fn aligned(align: Option<u64>) -> String {
     align.map(|align| format!(" __attribute__((__aligned__({align})))")).unwrap_or_default()
-}
-
-/// On which side a bitfield's storage unit reaches over its neighbour, if it does.
-fn shared_unit(previous: &Row<'_>, row: &Row<'_>) -> Option<&'static str> {
-    let (before, offset) = (previous.offset?, row.offset?);
-    let starts_run = previous.field.is_none() && row.field.is_some();
-    if previous.field.is_none() && row.field.is_none() {
-        None
-    } else if offset < before || (offset == before && starts_run && previous.size > Some(0)) {
-        Some("previous")
-    } else {
-        (before < offset && offset < previous.run_end?).then_some("next")
-    }
-}
-
-/// The element type, and the dimensions as C writes them.
-fn split_array(mut ty: &Type) -> (&Type, String) {
-    let mut dimensions = String::new();
-    while let Form::Array { of, count } = ty.form() {
-        dimensions += &count.map_or("[]".to_owned(), |count| format!("[{count}]"));
-        ty = of;
-    }
-    (ty, dimensions)
 }

@@ -139,3 +139,16 @@ impl<'a> Rows<'a> {
 fn has_unknown_parts(record: &Record) -> bool {
     matches!(record.doubt(), Some(Doubt::IncompleteMember | Doubt::VirtualBase))
 }
+
+/// On which side a bitfield's storage unit reaches over its neighbour, if it does.
+pub(super) fn shared_unit(previous: &Row<'_>, row: &Row<'_>) -> Option<&'static str> {
+    let (before, offset) = (previous.offset?, row.offset?);
+    let starts_run = previous.field.is_none() && row.field.is_some();
+    if previous.field.is_none() && row.field.is_none() {
+        None
+    } else if offset < before || (offset == before && starts_run && previous.size > Some(0)) {
+        Some("previous")
+    } else {
+        (before < offset && offset < previous.run_end?).then_some("next")
+    }
+}

@@ -86,3 +86,13 @@ fn tag(kind: RecordKind, name: Option<&str>, language: Language, out: &mut Strin
     }
     *out += &printable(name.unwrap_or("{...}"));
 }
+
+/// The element type, and the dimensions as C writes them.
+pub(super) fn split_array(mut ty: &Type) -> (&Type, String) {
+    let mut dimensions = String::new();
+    while let Form::Array { of, count } = ty.form() {
+        dimensions += &count.map_or("[]".to_owned(), |count| format!("[{count}]"));
+        ty = of;
+    }
+    (ty, dimensions)
+}
