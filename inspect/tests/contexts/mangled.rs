@@ -212,6 +212,14 @@ fn windows_1252_may_part_thousands_with_no_break_spaces() {
 }
 
 #[test]
+fn the_strings_of_json_rows_keep_their_no_break_spaces() {
+    let rows = ["a\u{a0}b", "c"].map(|name| format!(r#"{{"name":"{name}","total_bytes":8}}"#));
+    for text in [format!("[{}]", rows.join(",")), rows.join("\n"), rows.join("\r\n")] {
+        assert_eq!(named(&only_dump(text)["groups"], "a\u{a0}b")["total_bytes"], 8);
+    }
+}
+
+#[test]
 fn an_old_dump_with_its_middle_cut_out_is_not_whole() {
     let old = case("mangled/no-grand-total.txt");
     let cut = each_line(&old, |_, line| {

@@ -93,11 +93,16 @@ fn stream(raw: Box<dyn Read + '_>, name: &str, only_pid: Option<u32>) -> Result<
     Ok(Reading { dumps, warnings })
 }
 
-/// JSON is not tidied, as that would change its strings.
+/// JSON, as one value or as several, is not tidied, since that would change its strings.
 fn text_of(bytes: &[u8]) -> String {
     let text = text::decode(bytes);
-    let is_json = serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok();
-    if is_json { text.replace('\r', "") } else { text::tidied(&text) }
+    let mut values = serde_json::Deserializer::from_str(&text).into_iter::<serde::de::IgnoredAny>();
+    let line_end = if text.contains('\n') { "" } else { "\n" };
+    if values.all(|value| value.is_ok()) {
+        text.replace('\r', line_end)
+    } else {
+        text::tidied(&text)
+    }
 }
 
 fn unreadable(cause: io::Error) -> Error {
