@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, corpus};
+use crate::support::{Folder, cases, corpus};
 
 const HEADER: &str = "#include <stddef.h>
 struct row { int id; };
@@ -118,6 +118,62 @@ fn every_use_is_found_by(compiler: &str) {
     let folder = project(compiler, &[("a.cpp", CPP_SOURCE)]);
     let report = folder.json("uses built.o Cache slot count --compile-commands .");
     assert_eq!(found(&report), expected(CPP_SOURCE));
+    uses_that_get_no_warning_are_found_by(compiler);
+}
+
+/// Each line of these files that uses the member ends in `//USE`.
+fn uses_that_get_no_warning_are_found_by(compiler: &str) {
+    let namesakes = "struct other { int hot; } o = { .hot = 1 };
+__attribute__((deprecated)) int n(struct other *p, int hot) { return p->hot + hot; }
+size_t m = offsetof(struct other, hot);\n";
+    let (folder, mut expected) = (Folder::new(), Vec::new());
+    for name in ["a.c", "b.cpp", "h.h", "sys.h"] {
+        let text = std::fs::read_to_string(cases().join("../uses").join(name)).unwrap();
+        let marked = (1..).zip(text.lines()).filter(|(_, line)| line.ends_with("//USE"));
+        expected.extend(marked.map(|(number, _)| (name.to_owned(), number)));
+        folder.write(name, text + if name.ends_with(".h") { "" } else { namesakes });
+    }
+    let command = |(name, flags)| json!({"directory": ".", "file": name, "command": format!("{compiler} {flags} -c {name}")});
+    let commands = [("a.c", ""), ("b.cpp", "-std=c++20")].map(command);
+    folder.write("compile_commands.json", Value::from_iter(commands).to_string());
+    folder.tool("cc", &["-g", "-w", "-c", "a.c"]);
+    let report = folder.json("uses a.o rec hot");
+    let place = |each: &Value| {
+        let name = each["file"].as_str().unwrap().rsplit('/').next().unwrap();
+        (name.to_owned(), each["line"].as_u64().unwrap())
+    };
+    let mut found: Vec<_> = report["uses"].as_array().unwrap().iter().map(place).collect();
+    found.dedup();
+    assert_eq!((expected.len(), &report["incomplete"]), (32, &json!(false)));
+    assert_eq!(found, expected);
+}
+
+#[test]
+fn whole_objects_and_the_macros_of_the_header_are_listed_apart() {
+    let source = "#include <string.h>
+#include \"table.h\"
+#define CLEAR(p, n) do { size_t length = (n); memset(p, 0, length); } while (0)
+typedef table *handle;
+struct holder { table inner; table *link; };
+void f(handle a, table *b, struct holder *h, struct row *r, table all[4]) {
+    memcpy(a, b, sizeof(table)); // copy
+    memset(a, 0, sizeof *a); // clear
+    CLEAR(a, sizeof(table)); // clear
+    *a = *b; // copy
+    table own = all[1]; // copy
+    h->inner = own; // copy
+    all[2] = (table){0}; // clear
+    a = b, h->link = a, *r = r[1];
+    memset(r, 0, sizeof *r), memset(all, 0, sizeof a);
+    table fresh = { .flags = 1 }, *pointer = a;
+}
+";
+    let report = project("cc", &[("a.c", source)]).json("uses built.o table index");
+    let lines = |key: &str| -> Vec<String> {
+        let line = |each: &Value| format!("{}: {}", each["line"], each["kind"].as_str().unwrap());
+        report[key].as_array().unwrap().iter().map(line).collect()
+    };
+    assert_eq!((lines("whole"), lines("macros")), (expected(source), vec!["10: test".to_owned()]));
 }
 
 #[test]
@@ -132,7 +188,7 @@ fn clang_finds_the_same() {
 }
 
 #[test]
-fn a_plan_puts_the_tests_of_shared_members_first() {
+fn a_plan_puts_the_tests_and_writes_of_shared_members_first() {
     let folder = project("cc", &[("a.c", SOURCE)]);
     let plan =
         "type = 'table'\n[[step]]\nremove = ['flags']\nunion.a = ['index']\nunion.b = ['other']";

@@ -5,6 +5,8 @@ use foldhash::HashMap;
 use super::draft::{Draft, History, Node};
 use super::order::Order;
 use super::outcome::Outcome;
+use super::types;
+use crate::bits::Bits;
 use crate::model::{Member, Record};
 
 /// The planned type or one of its side structs, after the last step.
@@ -100,6 +102,11 @@ impl PlannedMember {
     /// Whether an edit gave it another type or width.
     pub fn is_changed(&self) -> bool {
         self.history.is_changed
+    }
+
+    /// Whether it is a signed bitfield of one bit, which holds 0 or -1.
+    pub fn is_signed_bit(&self) -> bool {
+        self.member.size() == Some(Bits::new(1)) && types::is_signed(self.member.ty())
     }
 
     /// What is between its braces, if it is a struct or union that is declared in place.

@@ -23,6 +23,7 @@ pub use catalog::allocators::present_cpus;
 pub use catalog::ranking::{Appraisal, Assumptions};
 pub use catalog::selection::{PathFilter, Pattern, Selection, normalised};
 pub use catalog::{Catalog, Definition};
+pub use dwarf::built_sources;
 pub use error::{Error, ErrorKind, Remedy};
 pub use input::{Compiled, Input, Origin};
 pub use reader::Reader;

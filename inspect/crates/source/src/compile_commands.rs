@@ -20,13 +20,14 @@ pub(crate) struct CompileCommands {
 }
 
 /// How one source file is compiled.
+#[derive(Clone)]
 pub(crate) struct CompileCommand {
     /// Absolute. Paths in the flags are relative to it.
     pub(crate) directory: PathBuf,
     /// Absolute, and free of `.` and `..`.
     pub(crate) file: PathBuf,
     /// The compiler and then its arguments. Never empty.
-    words: Vec<String>,
+    pub(crate) words: Vec<String>,
 }
 
 #[derive(Deserialize)]

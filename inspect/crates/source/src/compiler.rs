@@ -203,6 +203,11 @@ fn is_installed(program: &str) -> bool {
     std::env::split_paths(&folders).any(|folder| folder.join(program).is_file())
 }
 
+/// `$CC` or `$CXX`, or else the system's compiler, with its own flags.
+pub(super) fn usual_program(dialect: Dialect) -> Vec<String> {
+    Program::of(&Settings { dialect, program: None, flags: Vec::new() }).words
+}
+
 struct Program {
     variable: &'static str,
     /// The program and its own flags, as in `CC="ccache gcc -m32"`.

@@ -22,6 +22,8 @@ mod includes;
 mod patch;
 mod postgres;
 mod project;
+mod tree;
+mod unit;
 mod uses;
 
 use std::ffi::OsString;

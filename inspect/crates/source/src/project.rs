@@ -193,7 +193,7 @@ pub(super) fn shortened(path: &Path) -> PathBuf {
 }
 
 /// The flags, with each `@FILE` replaced by those in it.
-fn with_response_files(command: &CompileCommand) -> Vec<String> {
+pub(super) fn with_response_files(command: &CompileCommand) -> Vec<String> {
     let mut flags = Vec::new();
     for flag in command.flags() {
         let file = flag.strip_prefix('@').map(|file| command.directory.join(file));

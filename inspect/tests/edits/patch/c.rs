@@ -27,7 +27,7 @@ typedef struct
 } scan;
 ";
     let (text, warnings) = Project::new("scan.c", source).patch("scan", "scan", 32);
-    assert!(warnings.contains("Positional initialisers") && warnings.contains("renumbered"));
+    assert!(warnings.contains("renumbered") && warnings.lines().count() == 1, "{warnings}");
     insta::assert_snapshot!(text);
 }
 

@@ -1,7 +1,7 @@
 use super::Project;
 
 #[test]
-fn access_is_kept_and_constructors_are_named() {
+fn access_is_kept_and_constructors_are_rewritten() {
     let source = "namespace store {
 template <class A, class B> struct pair { A a; B b; };
 class Entry {
@@ -21,10 +21,7 @@ Entry::Entry() : kind(0), dirty_(false) {}
 }
 ";
     let (text, warnings) = Project::new("entry.cpp", source).patch("Entry", "Entry", 24);
-    assert!(
-        warnings.contains("entry.cpp:5: this constructor") && !warnings.contains("entry.cpp:16"),
-        "{warnings}"
-    );
+    assert_eq!(warnings, "");
     insta::assert_snapshot!(text);
 }
 

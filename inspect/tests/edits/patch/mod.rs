@@ -2,9 +2,12 @@
 
 mod c;
 mod cpp;
+mod meaning;
 mod postgres;
+mod program;
 mod refusals;
 mod rust;
+mod seeded;
 
 use crate::support::{Folder, Run, number};
 

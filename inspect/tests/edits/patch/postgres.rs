@@ -1,4 +1,7 @@
-//! Every struct of PostgreSQL that another order shrinks, patched and given to the compiler.
+//! The structs of PostgreSQL that another order shrinks, patched and given to the compiler.
+//!
+//! Each patch is proved by compiling, which for all of them takes many minutes. So one in
+//! [`SAMPLE_STEP`] is tried, unless `$SLABFIT_EVERY_STRUCT` is set.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -13,6 +16,8 @@ use slabfit_layout::edit::Plan;
 use slabfit_layout::{Form, Record};
 
 use crate::support::{Folder, corpus};
+
+const SAMPLE_STEP: usize = 20;
 
 struct Case<'a> {
     definition: &'a Definition,
@@ -93,7 +98,8 @@ fn corpus_structs_get_a_patch_of_the_promised_size_or_a_refusal() {
         is_own && record.best_size().is_some_and(|best| best.size() < record.size())
     });
     let (mut pending, mut total) = (Vec::new(), 0);
-    for definition in shrinking {
+    let step = if std::env::var_os("SLABFIT_EVERY_STRUCT").is_some() { 1 } else { SAMPLE_STEP };
+    for definition in shrinking.step_by(step) {
         let (name, record) = (definition.name(), definition.record());
         let outcome = Plan::new(name, record).run().unwrap();
         total += 1;
@@ -163,10 +169,22 @@ fn corpus_relation_data_is_patched_to_240_bytes_with_its_comments() {
         "plan '{}' relationdata-pg18.toml --emit patch --source-root include",
         corpus("pg18/bin/postgres")
     );
-    folder.write("rel.patch", folder.run(&line).text());
+    let run = folder.run(&line);
+    println!("{}", run.stderr);
+    assert!(run.stderr.contains("members that are gone") && run.stderr.contains("now share bytes"));
+    folder.write("rel.patch", run.text());
     folder.tool("patch", &["-p1", "-d", "include", "-i", "../rel.patch"]);
     let check = "#include \"postgres.h\"\n#include \"utils/rel.h\"\n_Static_assert(sizeof(RelationData) == 240, \"\");";
     folder.compile("check.o", check, &["-Iinclude"]);
+
+    // The generator wants its headers in the order in which it lists them.
+    let generator = corpus("pg18-src/src/backend/nodes/gen_node_support.pl");
+    let script = fs::read_to_string(&generator).unwrap();
+    let headers = script.split("@all_input_files = qw(").nth(1).unwrap().split(')').next().unwrap();
+    let headers: Vec<&str> = headers.split_whitespace().collect();
+    let generate = format!("cd include && perl '{generator}' -o .. {}", headers.join(" "));
+    folder.tool("sh", &["-c", &generate]);
+    assert_eq!(folder.read("nodetags.h"), folder.read("include/nodes/nodetags.h"));
 
     let after = folder.read("include/utils/rel.h");
     let is_kept = |line: &&str| after.lines().any(|other| other.trim() == line.trim());

@@ -29,7 +29,7 @@ mod units;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -39,7 +39,7 @@ use crate::catalog::distinct;
 use crate::catalog::query::Query;
 use crate::catalog::{Catalog, Definition};
 use crate::error::{Error, ErrorKind};
-use crate::object::{Object, Purpose};
+use crate::object::{DebugInfo, Object, Purpose};
 use crate::reader::Request;
 pub(crate) use entry::is_record;
 use lower::Lowered;
@@ -238,4 +238,22 @@ fn describe(units: &Units<'_>, index: u32, fault: &Fault) -> String {
         .and_then(|unit| unit.root_text(attributes::Field::Name));
     let name = name.map(|name| format!(" ({name})")).unwrap_or_default();
     format!("{} has a damaged unit at {:#x}{name}: {fault}", info.object.label, info.section_offset)
+}
+
+/// The source file and the producer of each unit in a binary's DWARF. Any other input has none.
+pub fn built_sources(path: &Path) -> Vec<(PathBuf, String)> {
+    let found = crate::Input::file(path).open().and_then(|(path, bytes)| {
+        crate::object::debug_info(&path, &bytes, &[], &mut Catalog::default())
+    });
+    let Ok(DebugInfo::Dwarf(objects)) = found else { return Vec::new() };
+    let mut units = Units::default();
+    objects.iter().for_each(|object| units.add(object));
+    let source = |index: usize| {
+        let unit = unit::Unit::open(&units, index as u32).ok()?;
+        let text = |field| unit.root_text(field).unwrap_or_default().into_owned();
+        let name = unit.root_text(attributes::Field::Name)?;
+        let path = Path::new(&text(attributes::Field::DIRECTORY)).join(&*name);
+        Some((path, text(attributes::Field::PRODUCER)))
+    };
+    (0..units.list.len()).filter_map(source).collect()
 }

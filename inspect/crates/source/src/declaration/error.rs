@@ -18,6 +18,10 @@ pub enum Refusal {
     Conditional,
     /// A member would come before something that it needs.
     Dependency,
+    /// Code depends on the order of the members, or would not compile once they are patched.
+    Order,
+    /// The source does not compile, or not to the size that the binary leads to.
+    Unproved,
     /// The change cannot be written in this language, or its size cannot be promised.
     Unsupported,
 }
@@ -35,7 +39,7 @@ impl SourceError {
         Self { refusal, place: None, message: message.into() }
     }
 
-    pub(super) fn at(self, place: Origin) -> Self {
+    pub(crate) fn at(self, place: Origin) -> Self {
         Self { place: Some(place), ..self }
     }
 

@@ -7,6 +7,7 @@ use encoding_rs::Encoding;
 use slabfit_layout::names::stem;
 use slabfit_layout::{Origin, Record};
 
+use super::tokens::is_word_character;
 use super::{Declaration, Refusal, SourceError, has_word};
 
 /// Enough for the largest projects. It ends a search that was started in `/`.
@@ -61,6 +62,24 @@ impl SourceFile {
         start.and_then(|&start| self.text[start..].lines().next()).unwrap_or_default()
     }
 
+    /// Whether it could define one of these macros, which is quicker to tell than to lex the file.
+    pub(crate) fn may_define(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
+        let lines = memchr::memchr_iter(b'#', self.text.as_bytes()).map(|at| &self.text[at + 1..]);
+        let mut names = lines.filter_map(|line| line.trim_start().strip_prefix("define"));
+        names.any(|rest| is_wanted(first_word(rest.trim_start())))
+    }
+
+    /// Whether it could have one of these names as a designator: `.name`, or GNU C's `name:`.
+    pub(crate) fn may_designate(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
+        memchr::memchr2_iter(b'.', b':', self.text.as_bytes()).any(|at| {
+            let before = self.text[..at].rsplit(|each| !is_word_character(each)).next();
+            is_wanted(match self.text.as_bytes()[at] {
+                b'.' => first_word(self.text[at + 1..].trim_start()),
+                _ => before.unwrap_or_default(),
+            })
+        })
+    }
+
     /// The blanks that start the line that holds `position`.
     pub(crate) fn indent_at(&self, position: usize) -> &str {
         let line = &self.text[self.line_start(position)..];
@@ -85,6 +104,10 @@ impl SourceFile {
             format!("the source no longer matches the binary: {difference}. Build it again");
         self.refuse(Refusal::Mismatch, at, message)
     }
+}
+
+fn first_word(text: &str) -> &str {
+    text.split(|each| !is_word_character(each)).next().unwrap_or_default()
 }
 
 fn unreadable(path: &Path, error: &std::io::Error) -> SourceError {

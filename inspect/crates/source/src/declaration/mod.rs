@@ -13,6 +13,7 @@ mod comments;
 mod error;
 mod fields;
 mod file;
+pub(crate) mod lists;
 mod members;
 mod rust;
 pub(crate) mod tokens;
@@ -24,6 +25,7 @@ pub(crate) use comments::Margins;
 pub use error::{Refusal, SourceError};
 pub(crate) use file::{SourceFile, files_under, is_c_or_cpp_source};
 pub(crate) use members::declarators_named;
+use slabfit_layout::names::stem;
 use slabfit_layout::{Language, Record};
 
 pub(crate) struct Declaration {
@@ -166,6 +168,13 @@ impl Item {
     pub(crate) fn inner(&self) -> Option<&Body> {
         self.fields()?.inner.as_ref()
     }
+}
+
+/// The words that source code has for a type: the name that it was found by, and its tag.
+pub(crate) fn type_names<'a>(name: &'a str, record: &'a Record) -> Vec<&'a str> {
+    let mut names: Vec<&str> = [name].into_iter().chain(record.name()).map(stem).collect();
+    names.dedup();
+    names
 }
 
 /// Whether `word` is in `text`, and not as part of a longer one.

@@ -75,7 +75,7 @@ fn is_continued(line: &str) -> bool {
     line.trim_end_matches('\r').ends_with('\\')
 }
 
-fn is_word_character(character: char) -> bool {
+pub(super) fn is_word_character(character: char) -> bool {
     character.is_alphanumeric() || matches!(character, '_' | '$')
 }
 

@@ -1,51 +1,57 @@
 //! The initialiser lists of a C++ class's constructors, which run in the order of its members.
 
-use slabfit_layout::names::stem;
-use slabfit_layout::{Language, Origin};
+use std::ops::Range;
+use std::sync::Arc;
 
-use crate::declaration::tokens::{Token, lex, skip, skip_with_angles, text_at};
-use crate::declaration::{Declaration, SourceFile, files_under, is_c_or_cpp_source};
+use foldhash::HashMap;
+use slabfit_layout::Language;
+use slabfit_layout::names::stem;
+
+use super::edits::{FileEdits, Item, relisted};
+use super::effects::Effects;
+use super::ranges::Declared;
+use crate::declaration::tokens::{Token, TokenKind, lex, skip, skip_with_angles, text_at};
+use crate::declaration::{Declaration, SourceFile};
+use crate::tree::Tree;
 
 pub(super) struct Constructor {
-    pub(super) place: Origin,
-    /// Each member that it initialises, and the words in its value that are not parameters.
-    pub(super) initializers: Vec<(String, Vec<String>)>,
+    pub(super) file: Arc<SourceFile>,
+    /// Of its name.
+    pub(super) position: usize,
+    /// Never empty.
+    pub(super) initializers: Vec<Initializer>,
+}
+
+pub(super) struct Initializer {
+    /// The member, or a base.
+    pub(super) member: String,
+    /// The words in its value that are not parameters.
+    pub(super) reads: Vec<String>,
+    pub(super) effects: Effects,
+    text: Range<usize>,
 }
 
 /// Those in the class, and those that any file of its tree defines outside it.
-pub(super) fn find(declaration: &Declaration, name: &str) -> Vec<Constructor> {
+pub(super) fn find(declaration: &Declaration, name: &str, tree: &Tree<'_>) -> Vec<Constructor> {
     if declaration.language != Language::Cpp {
         return Vec::new();
     }
-    let (own, class) = (&declaration.file, stem(name));
-    let mut found = in_file(own, class, |at| declaration.body.inside.contains(&at));
-    let qualified = format!("::{class}");
-    for path in files_under(&own.root, |path| path != own.path && is_c_or_cpp_source(path)) {
-        if let Ok(file) = SourceFile::read(&path, &own.root)
-            && file.text.contains(&qualified)
-        {
-            found.extend(in_file(&file, class, |_| false));
-        }
-    }
-    found
-}
-
-fn in_file(
-    file: &SourceFile,
-    class: &str,
-    is_in_class: impl Fn(usize) -> bool,
-) -> Vec<Constructor> {
-    let tokens = lex(&file.text).tokens;
-    let mut found = Vec::new();
-    for (index, token) in tokens.iter().enumerate().skip(2) {
-        let is_qualified =
-            tokens[index - 1].text == "::" && [class, ">"].contains(&tokens[index - 2].text);
-        if token.text == class
-            && text_at(&tokens, index + 1) == "("
-            && (is_qualified || is_in_class(token.start))
-        {
-            let initializers = initializers(&tokens[index + 1..]);
-            found.push(Constructor { place: file.place(token.start), initializers });
+    let (class, mut found) = (stem(name), Vec::new());
+    for file in tree.mentioning(&[class]) {
+        let mut tokens = lex(&file.text).tokens;
+        tokens.retain(|token| token.kind != TokenKind::Directive);
+        for (index, token) in tokens.iter().enumerate().skip(2) {
+            let is_qualified =
+                tokens[index - 1].text == "::" && [class, ">"].contains(&tokens[index - 2].text);
+            let is_in_class = file.path == declaration.file.path
+                && declaration.body.inside.contains(&token.start);
+            if token.text == class
+                && text_at(&tokens, index + 1) == "("
+                && (is_qualified || is_in_class)
+            {
+                let initializers = initializers(&tokens[index + 1..]);
+                found.push(Constructor { file: file.clone(), position: token.start, initializers });
+            }
         }
     }
     found.retain(|constructor| !constructor.initializers.is_empty());
@@ -53,29 +59,70 @@ fn in_file(
 }
 
 /// `tokens` start with the parameters.
-fn initializers(tokens: &[Token<'_>]) -> Vec<(String, Vec<String>)> {
+fn initializers(tokens: &[Token<'_>]) -> Vec<Initializer> {
     let mut at = skip(tokens, 0);
-    let parameters = &tokens[..at];
+    let parameters: Vec<&str> = tokens[..at].iter().map(|token| token.text).collect();
     while !matches!(text_at(tokens, at), "" | ":" | ";" | "{" | "=" | ")" | ",") {
         at = skip(tokens, at);
     }
     let mut found = Vec::new();
     let mut separator = ":";
-    while text_at(tokens, at) == separator {
+    while text_at(tokens, at) == separator && at + 1 < tokens.len() {
+        let start = tokens[at + 1].start;
         while !matches!(text_at(tokens, at), "" | "(" | "{" | ";") {
             at = skip_with_angles(tokens, at);
         }
         let end = skip(tokens, at);
         let is_read = |&index: &usize| {
             let word = tokens[index];
-            let is_parameter = parameters.iter().any(|parameter| parameter.text == word.text);
             let is_selected = matches!(tokens[index - 1].text, "." | "->");
             word.is_word()
-                && if is_selected { tokens[index - 2].text == "this" } else { !is_parameter }
+                && if is_selected {
+                    tokens[index - 2].text == "this"
+                } else {
+                    !parameters.contains(&word.text)
+                }
         };
-        let reads = (at..end).filter(is_read).map(|index| tokens[index].text.to_owned());
-        found.push((tokens[at - 1].text.to_owned(), reads.collect()));
+        found.push(Initializer {
+            member: tokens[at - 1].text.to_owned(),
+            reads: (at..end).filter(is_read).map(|index| tokens[index].text.to_owned()).collect(),
+            effects: Effects::of(&tokens[at..end], &parameters),
+            text: start..tokens[end - 1].end(),
+        });
         (at, separator) = (end, ",");
     }
     found
+}
+
+impl Constructor {
+    /// Puts its list in the members' new `order`, as compilers' warnings ask. That changes nothing
+    /// that it does, so a list with an `#if` in it is left alone, which is the result `false`.
+    pub(super) fn rewrite(
+        &self,
+        members: &[Declared<'_>],
+        order: &[usize],
+        edits: &mut FileEdits,
+    ) -> bool {
+        let ranks: HashMap<usize, usize> = order.iter().copied().zip(0..).collect();
+        let rank = |&index: &usize| {
+            let name = Some(self.initializers[index].member.as_str());
+            ranks.get(&members.iter().find(|each| each.member.name() == name)?.position)
+        };
+        let mut sorted: Vec<usize> = (0..self.initializers.len()).collect();
+        sorted.sort_by_key(rank);
+        let old: Vec<Range<usize>> =
+            self.initializers.iter().map(|each| each.text.clone()).collect();
+        let (text, (start, end)) = (&self.file.text, (old[0].start, old[old.len() - 1].end));
+        if sorted.is_sorted() {
+            return true;
+        }
+        if lex(&text[start..end]).tokens.iter().any(|token| token.kind == TokenKind::Directive) {
+            return false;
+        }
+        let items: Vec<Item> =
+            sorted.into_iter().map(|from| Item { from: Some(from), new: String::new() }).collect();
+        let parts = relisted(text, start..end, &old, &items);
+        edits.entry(self.file.path.clone()).or_default().replace(start..end, parts);
+        true
+    }
 }

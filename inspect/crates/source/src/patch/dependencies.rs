@@ -2,24 +2,37 @@
 
 use foldhash::HashMap;
 
+use slabfit_layout::Origin;
+
 use super::constructors::Constructor;
-use crate::declaration::{Declaration, Item, Refusal, SourceError, SourceFile};
+use crate::declaration::{Declaration, Item, Refusal, SourceError, has_word};
 
 /// Both ends are the position of a declarator, or of an item that has none.
 pub(super) struct Need {
-    pub(super) provider: usize,
-    pub(super) user: usize,
-    name: String,
+    provider: usize,
+    user: usize,
+    /// Positions that would meet it if nothing crossed them, the least binding first.
+    pub(super) fences: [usize; 2],
+    pub(super) refusal: SourceError,
 }
 
 impl Need {
-    pub(super) fn refusal(&self, file: &SourceFile) -> SourceError {
-        let (name, line) = (&self.name, file.line(self.provider));
-        let message = format!(
-            "this has to stay after line {line} because of `{name}`, and the change would put it \
-             before. Pin it, or edit it by hand"
-        );
-        file.refuse(Refusal::Dependency, self.user, message)
+    /// Two members stay in their order, because of the code at `place`.
+    pub(super) fn of_order(provider: usize, user: usize, place: &Origin, why: &str) -> Self {
+        let message = format!("{why}, and no patch that keeps that gives the planned size");
+        let refusal = SourceError::new(Refusal::Order, message).at(place.clone());
+        Self { provider, user, fences: [provider + 1, user], refusal }
+    }
+
+    /// The member at `other` stays on its side of the one at `held`.
+    pub(super) fn of_hold(held: usize, other: usize, place: &Origin, why: &str) -> Self {
+        let fences = [held + usize::from(other > held); 2];
+        Self { fences, ..Self::of_order(held.min(other), held.max(other), place, why) }
+    }
+
+    /// Whether the order of two members is all that it asks, so that either may go elsewhere.
+    fn is_of_order(&self) -> bool {
+        self.refusal.refusal() == Refusal::Order
     }
 }
 
@@ -42,14 +55,24 @@ pub(super) fn find(declaration: &Declaration, constructors: &[Constructor]) -> V
     }
     let mut needs = Vec::new();
     let mut keep_order = |one: usize, other: usize, name: &str| {
-        needs.push(Need { provider: one.min(other), user: one.max(other), name: name.to_owned() });
+        let (provider, user, file) = (one.min(other), one.max(other), &declaration.file);
+        let message = format!(
+            "this has to stay after line {} because of `{name}`, and the change would put it \
+             before. Pin it, or edit it by hand",
+            file.line(provider)
+        );
+        let refusal = file.refuse(Refusal::Dependency, user, message);
+        needs.push(Need { provider, user, fences: [provider + 1, user], refusal });
     };
     // A method, or whatever is given `this`, may read any member that is initialised by then.
     let reads_all = |name: &String| {
-        let is_method = |item: &&&Item| declaration.text(&item.code).contains(&format!("{name}("));
-        let providers = providers.get(name.as_str()).into_iter().flatten();
-        name == "this"
-            || providers.filter(|item| item.fields().is_none()).any(|item| is_method(&item))
+        let is_method = |item: &&Item| {
+            let mut calls = declaration.text(&item.code).split('(');
+            let is_called =
+                |start: &str| start.trim_end().ends_with(name.as_str()) && has_word(start, name);
+            item.fields().is_none() && item.mentions.contains(name) && calls.any(is_called)
+        };
+        name == "this" || (!members.contains_key(name.as_str()) && items.iter().any(is_method))
     };
     let initialised = items
         .iter()
@@ -58,7 +81,7 @@ pub(super) fn find(declaration: &Declaration, constructors: &[Constructor]) -> V
         initialised.flat_map(|item| positions(item).into_iter().map(|at| (at, &item.evaluates)));
     let in_lists = constructors.iter().flat_map(|constructor| &constructor.initializers);
     let in_lists =
-        in_lists.filter_map(|(member, reads)| Some((*members.get(member.as_str())?, reads)));
+        in_lists.filter_map(|each| Some((*members.get(each.member.as_str())?, &each.reads)));
     for (user, reads) in by_default.chain(in_lists) {
         if let Some(name) = reads.iter().find(|name| reads_all(name)) {
             let mut earlier: Vec<usize> =
@@ -89,9 +112,9 @@ pub(super) fn find(declaration: &Declaration, constructors: &[Constructor]) -> V
             }
         }
     }
-    for (member, reads) in constructors.iter().flat_map(|constructor| &constructor.initializers) {
-        let Some(&user) = members.get(member.as_str()) else { continue };
-        for name in reads {
+    for each in constructors.iter().flat_map(|constructor| &constructor.initializers) {
+        let Some(&user) = members.get(each.member.as_str()) else { continue };
+        for name in &each.reads {
             if let Some(&provider) = members.get(name.as_str()).filter(|&&at| at < user) {
                 keep_order(provider, user, name);
             }
@@ -100,11 +123,18 @@ pub(super) fn find(declaration: &Declaration, constructors: &[Constructor]) -> V
     needs
 }
 
-/// `order` has the positions of the original text, in the order of the patched one.
-pub(super) fn first_unmet<'a>(needs: &'a [Need], order: &[usize]) -> Option<&'a Need> {
+/// `order` has the positions of the original text, in the order of the patched one. Those from
+/// `own_count` on are in side structs.
+pub(super) fn first_unmet<'a>(
+    needs: &'a [Need],
+    order: &[usize],
+    own_count: usize,
+) -> Option<&'a Need> {
     let ranks: HashMap<usize, usize> = order.iter().copied().zip(0..).collect();
     needs.iter().find(|need| match (ranks.get(&need.provider), ranks.get(&need.user)) {
-        (Some(provider), Some(user)) => provider > user,
+        (Some(&provider), Some(&user)) => {
+            provider > user && (provider < own_count || !need.is_of_order())
+        }
         _ => false,
     })
 }

@@ -1,14 +1,24 @@
 //! A plan, or a better order, as a unified diff of the real declaration.
 //!
 //! The patch moves text and never regenerates it, so comments, macros and spacing survive. A wrong
-//! patch is worse than none: whatever cannot be shown to give the promised layout is refused.
+//! patch is worse than none: the code that depends on the layout is rewritten with it, the result is
+//! compiled in a copy, and whatever cannot be shown to keep the program's meaning is refused.
 
 mod arrange;
 mod cautions;
+mod changed;
 mod constructors;
 mod dependencies;
+mod edits;
+mod effects;
+mod initialisers;
+mod job;
+mod order;
 mod paragraphs;
+mod proof;
+mod ranges;
 mod spell;
+mod suspects;
 mod write;
 mod zones;
 
@@ -19,12 +29,12 @@ use slabfit_layout::edit::{Order, Outcome, PlannedMember, PlannedStruct};
 use slabfit_layout::{Doubt, Language, Record, RecordKind};
 
 use super::declaration::{Declaration, ItemKind, Refusal, SourceError, SourceFile, has_word};
-use arrange::{Arranger, Braces};
+use crate::Compiler;
+use crate::tree::Tree;
+use job::Job;
 
-/// Each costs another search for an order.
-const MAX_EXTRA_FENCES: usize = 64;
-
-/// Writes a [`Patch`] for one type. It reads the source tree, and never writes to it.
+/// Writes a [`Patch`] for one type. It reads the source tree, and never writes to it. For C and
+/// C++ it runs the project's compiler on a copy.
 ///
 /// ```
 /// use slabfit_binary::Reader;
@@ -47,9 +57,11 @@ const MAX_EXTRA_FENCES: usize = 64;
 pub struct Patcher<'a> {
     original: &'a Record,
     source_root: Option<PathBuf>,
+    compiler: Compiler,
+    input: Option<PathBuf>,
 }
 
-/// A change to one source file.
+/// A change to a declaration, and to the initialisers that depend on it.
 #[derive(Clone, Debug)]
 pub struct Patch {
     diff: Vec<u8>,
@@ -58,7 +70,7 @@ pub struct Patch {
 }
 
 impl Patch {
-    /// A unified diff for `patch -p1`, in the file's own encoding. Empty if nothing changes.
+    /// A unified diff for `patch -p1`, in each file's own encoding. Empty if nothing changes.
     pub fn diff(&self) -> &[u8] {
         &self.diff
     }
@@ -77,7 +89,15 @@ impl Patch {
 impl<'a> Patcher<'a> {
     /// For the type as the binary has it.
     pub fn new(original: &'a Record) -> Self {
-        Self { original, source_root: None }
+        let compiler = Compiler::new().nearest_compile_commands();
+        Self { original, source_root: None, compiler, input: None }
+    }
+
+    /// Sets what the type was read from, and the flags and the `compile_commands.json` to prove the
+    /// patch with. Without that file, the sources that the input's debug info names are compiled.
+    pub fn built_from(mut self, input: impl Into<PathBuf>, compiler: Compiler) -> Self {
+        (self.input, self.compiler) = (Some(input.into()), compiler);
+        self
     }
 
     /// Sets the folder that holds the source, which the diff's paths start from. It may be a copy
@@ -107,48 +127,42 @@ impl<'a> Patcher<'a> {
             .iter()
             .map(|each| self.draft(each, outcome.asked_order(), is_ordered_by_compiler))
             .collect();
-        let constructors = constructors::find(&declaration, name);
-        let needs = dependencies::find(&declaration, &constructors);
-
-        let mut arranger = Arranger {
-            declaration: &declaration,
-            original: self.original,
-            extra_fences: Vec::new(),
-        };
-        let written = loop {
-            let arranged: Vec<Braces<'_>> = arranger.arrange_all(&drafts)?;
-            let written = write::file(&declaration, self.original, &drafts, &arranged)?;
-            let Some(need) = dependencies::first_unmet(&needs, &written.order) else {
-                break written;
-            };
-            let helps = |&fence: &usize| {
-                let extra_fences = [&arranger.extra_fences[..], &[fence]].concat();
-                !arranger.extra_fences.contains(&fence)
-                    && Arranger { extra_fences, ..arranger }.arrange_all(&drafts).is_ok()
-            };
-            match [need.provider + 1, need.user].into_iter().find(helps) {
-                Some(fence) if arranger.extra_fences.len() < MAX_EXTRA_FENCES => {
-                    arranger.extra_fences.push(fence);
-                }
-                _ => return Err(need.refusal(&declaration.file)),
-            }
-        };
+        let job =
+            Job { declaration: &declaration, original: self.original, outcome, drafts: &drafts };
+        let is_rust = declaration.language == Language::Rust;
+        let mut needs = dependencies::find(&declaration, &[]);
+        if is_rust {
+            needs.extend(order::rust_needs(&declaration, self.original));
+        }
+        let (arranged, mut written) = job.arrange(&needs)?;
         let file = &declaration.file;
         if is_ordered_by_compiler && written.text == file.text {
             let message = format!("{name} is not repr(C), so the compiler picks its order already");
             return Err(file.refuse(Refusal::Unsupported, declaration.head.start, message));
         }
         check_generics_are_used(&declaration, &written.text)?;
-        let mut cautions = cautions::of(&declaration, name, &written, &constructors);
+        let (mut others, mut cautions, size) = (Vec::new(), Vec::new(), drafts[0].size);
+        if written.text == file.text {
+            return Ok(Patch { diff: Vec::new(), size, cautions });
+        }
+        if !is_rust {
+            changed::check_signed_bits(&declaration, &arranged)?;
+            let tree =
+                Tree::open(&declaration, self.original, &self.compiler, self.input.as_deref())?;
+            let proved = job.with_its_code(&tree)?;
+            for (path, text) in proved.texts.iter().filter(|(path, _)| **path != file.path) {
+                others.extend(tree.source(path).iter().flat_map(|other| diff(other, text)));
+            }
+            (written, cautions) = (proved.written, proved.cautions);
+        }
+        cautions.extend(cautions::of(&declaration, name, &written));
         cautions.extend(cautions::lost_qualifiers(file, &written.text));
-        let here = Path::new(".").canonicalize().ok();
         if self.source_root.is_none()
-            && Some(&file.root) != here.as_ref()
-            && written.text != file.text
+            && Some(&file.root) != Path::new(".").canonicalize().ok().as_ref()
         {
             cautions.push(format!("Apply the patch in {}.", file.root.display()));
         }
-        Ok(Patch { diff: diff(file, &written.text), size: drafts[0].size, cautions })
+        Ok(Patch { diff: [diff(file, &written.text), others].concat(), size, cautions })
     }
 
     /// Refuses a type whose layout depends on more than the debug info says.

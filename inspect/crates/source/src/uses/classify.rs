@@ -5,8 +5,11 @@
 
 use super::UseKind;
 use crate::declaration::tokens::{Token, skip, text_at};
+use crate::unit::syntax::{
+    ASSIGNMENTS, before, chain_start, enclosing, is_cast, is_name, is_unary, is_zero, named_cast,
+    opening,
+};
 
-const ASSIGNMENTS: [&str; 11] = ["=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="];
 const COMPARISONS: [&str; 6] = ["==", "!=", "<", ">", "<=", ">="];
 /// What can stand on either side of a whole comparison.
 const BEFORE_OPERAND: [&str; 12] =
@@ -25,57 +28,6 @@ const CONDITIONS: [&str; 11] = [
     "WARN_ON_ONCE",
     "__builtin_expect",
 ];
-const NAMED_CASTS: [&str; 4] = ["static_cast", "reinterpret_cast", "const_cast", "dynamic_cast"];
-/// Words that a parenthesis can follow without being a call's.
-const NOT_CALLED: [&str; 10] =
-    ["return", "else", "do", "case", "sizeof", "__extension__", "co_return", "not", "and", "or"];
-
-/// The text of the token before `index`.
-fn before<'a>(tokens: &[Token<'a>], index: usize) -> &'a str {
-    text_at(tokens, index.wrapping_sub(1))
-}
-
-/// The index of the bracket that the one at `close` closes.
-fn opening(tokens: &[Token<'_>], close: usize) -> usize {
-    enclosing(tokens, close).unwrap_or(0)
-}
-
-/// The index of the innermost bracket that is open at `index`.
-fn enclosing(tokens: &[Token<'_>], index: usize) -> Option<usize> {
-    let mut depth = 0;
-    (0..index).rfind(|&at| {
-        match tokens[at].text {
-            ")" | "]" | "}" => depth += 1,
-            "(" | "[" | "{" => depth -= 1,
-            _ => {}
-        }
-        depth < 0
-    })
-}
-
-fn is_name(tokens: &[Token<'_>], index: usize) -> bool {
-    tokens.get(index).is_some_and(|token| token.is_word() && !NOT_CALLED.contains(&token.text))
-}
-
-/// Where `a.b->c[1].member` starts, given the index of `member`.
-fn chain_start(tokens: &[Token<'_>], mut start: usize) -> usize {
-    while matches!(before(tokens, start), "." | "->" | "::") {
-        start -= 1;
-        let mut is_whole = false;
-        while !is_whole && matches!(before(tokens, start), ")" | "]") {
-            let is_group = before(tokens, start) == ")";
-            start = opening(tokens, start - 1);
-            // What is before a group is a cast or a statement's head, unless it is a function.
-            is_whole =
-                is_group && !is_name(tokens, start.wrapping_sub(1)) && before(tokens, start) != "]";
-        }
-        if !is_whole && is_name(tokens, start.wrapping_sub(1)) {
-            start -= 1;
-        }
-    }
-    start
-}
-
 /// `dimensions` is how many times the member at `index` can be subscripted within itself.
 pub(super) fn kind(tokens: &[Token<'_>], index: usize, mut dimensions: usize) -> UseKind {
     if offsetof_around(tokens, index).is_some()
@@ -83,7 +35,7 @@ pub(super) fn kind(tokens: &[Token<'_>], index: usize, mut dimensions: usize) ->
     {
         return UseKind::Address;
     }
-    if is_constructor_initializer(tokens, index) {
+    if is_initialised(tokens, index) {
         return UseKind::Write;
     }
     let (mut start, mut end) = (chain_start(tokens, index), index + 1);
@@ -135,52 +87,6 @@ fn is_asm_output(text: &str) -> bool {
     text.starts_with("\"=") || text.starts_with("\"+")
 }
 
-/// The index of the keyword, if the parenthesis at `open` is that of a `static_cast<T>` or its like.
-fn named_cast(tokens: &[Token<'_>], open: usize) -> Option<usize> {
-    let mut depth = 0;
-    for at in (0..open).rev() {
-        match tokens[at].text {
-            ">" => depth += 1,
-            ">>" => depth += 2,
-            "<" => depth -= 1,
-            ";" | "{" | "}" => return None,
-            _ => {}
-        }
-        if depth <= 0 {
-            return NAMED_CASTS.contains(&before(tokens, at)).then(|| at - 1);
-        }
-    }
-    None
-}
-
-/// Whether the parenthesis at `close` ends a type, and not an operand or a statement's head.
-fn is_cast(tokens: &[Token<'_>], close: usize) -> bool {
-    let open = opening(tokens, close);
-    let inside = &tokens[open + 1..close.max(open + 1)];
-    let is_type = inside.iter().all(|token| token.is_word() || matches!(token.text, "*" | "::"))
-        && !inside
-            .windows(2)
-            .any(|pair| pair[0].text == "*" && pair[1].is_word() && pair[1].text != "const");
-    is_type && !inside.is_empty() && !is_name(tokens, open.wrapping_sub(1))
-}
-
-fn is_unary(tokens: &[Token<'_>], operator: usize) -> bool {
-    let Some(previous) = operator.checked_sub(1) else { return true };
-    match tokens[previous].text {
-        ")" => {
-            let open = opening(tokens, previous);
-            // `(flags) & p->mask` has the form of a cast too, but types of pointers seldom do.
-            matches!(before(tokens, open), "if" | "while" | "for")
-                || (is_cast(tokens, previous) && previous > open + 2)
-        }
-        "]" => false,
-        text => {
-            !is_name(tokens, previous)
-                && !text.starts_with(|first: char| first.is_ascii_digit() || first == '\'')
-        }
-    }
-}
-
 fn is_test(tokens: &[Token<'_>], start: usize, end: usize) -> bool {
     let (left, right) = (before(tokens, start), text_at(tokens, end));
     let (opens, closes) = (BEFORE_OPERAND.contains(&left), AFTER_OPERAND.contains(&right));
@@ -214,18 +120,6 @@ fn is_test(tokens: &[Token<'_>], start: usize, end: usize) -> bool {
     }
 }
 
-/// Zero in any of its spellings, under any casts and parentheses.
-fn is_zero(mut tokens: &[Token<'_>]) -> bool {
-    while text_at(tokens, 0) == "(" {
-        let close = skip(tokens, 0);
-        tokens = if close < tokens.len() { &tokens[close..] } else { &tokens[1..close.max(2) - 1] };
-    }
-    let [only] = tokens else { return false };
-    let digits = only.text.trim_end_matches(['u', 'U', 'l', 'L', 'f']);
-    matches!(only.text, "NULL" | "NIL" | "nullptr" | "__null" | "false" | "'\\0'" | "InvalidOid")
-        || (digits.starts_with('0') && digits.chars().all(|each| matches!(each, '0' | 'x' | '.')))
-}
-
 /// The parenthesis of the `offsetof` whose designator has the name at `index`.
 pub(super) fn offsetof_around(tokens: &[Token<'_>], index: usize) -> Option<usize> {
     let start = chain_start(tokens, index);
@@ -234,11 +128,7 @@ pub(super) fn offsetof_around(tokens: &[Token<'_>], index: usize) -> Option<usiz
         .then_some(open)
 }
 
-/// `name(value)` or `name{value}` in the list after a constructor's parameters.
-fn is_constructor_initializer(tokens: &[Token<'_>], index: usize) -> bool {
-    constructor_of(tokens, index).is_some()
-}
-
+/// The class, if this is `name(value)` or `name{value}` in the list after a constructor's parameters.
 fn constructor_of<'a>(tokens: &[Token<'a>], mut index: usize) -> Option<&'a str> {
     matches!(text_at(tokens, index + 1), "(" | "{").then_some(())?;
     while before(tokens, index) == "," && matches!(before(tokens, index - 1), ")" | "}") {
@@ -250,42 +140,29 @@ fn constructor_of<'a>(tokens: &[Token<'a>], mut index: usize) -> Option<&'a str>
     (is_name(tokens, name) && before(tokens, name) != "?").then_some(tokens[name].text)
 }
 
-/// Whether this is one of the uses that gcc or clang gives no warning for: a designated
-/// initialiser, an `offsetof` or a constructor's initialiser, of a type with one of these names.
-pub(super) fn is_unreported_use(tokens: &[Token<'_>], index: usize, type_names: &[&str]) -> bool {
-    let names_type =
-        |tokens: &[Token<'_>]| tokens.iter().any(|token| type_names.contains(&token.text));
-    if let Some(open) = offsetof_around(tokens, index) {
-        return names_type(&tokens[open..index]);
-    }
-    if let Some(class) = constructor_of(tokens, index) {
-        return type_names.contains(&class);
-    }
+/// Whether the name at `index` is a designator, in either form, or a constructor's initialiser.
+pub(super) fn is_initialised(tokens: &[Token<'_>], index: usize) -> bool {
+    let is_old_form =
+        text_at(tokens, index + 1) == ":" && matches!(before(tokens, index), "{" | ",");
     let start = chain_start(tokens, index);
-    if before(tokens, index) != "."
-        || tokens[start].text != "."
-        || !matches!(before(tokens, start), "{" | ",")
-    {
-        return false;
-    }
-    // Braces after a designator are those of a member, whose type is not known here.
-    let mut brace = enclosing(tokens, start);
-    while let Some(open) = brace.filter(|&open| {
-        matches!(before(tokens, open), "{" | ",")
-            || text_at(tokens, open.wrapping_sub(2)) == "]"
-                && is_element_designator(tokens, open - 2)
-    }) {
-        brace = enclosing(tokens, open);
-    }
-    let Some(open) = brace else { return false };
-    if before(tokens, open) == ")" {
-        return names_type(&tokens[opening(tokens, open - 1)..open]);
-    }
-    let head = (0..open).rfind(|&at| matches!(tokens[at].text, ";" | "{" | "}"));
-    names_type(&tokens[head.map_or(0, |at| at + 1)..open])
+    let is_path = start < index && matches!(tokens[start].text, "." | "[");
+    is_old_form
+        || (is_path && matches!(before(tokens, start), "{" | ","))
+        || constructor_of(tokens, index).is_some()
 }
 
-/// Whether the bracket at `close` ends a `[3]` that starts an initialiser's entry.
-fn is_element_designator(tokens: &[Token<'_>], close: usize) -> bool {
-    matches!(before(tokens, opening(tokens, close)), "{" | ",")
+/// Whether the member at `index` is only asked about: in a requires-expression, or in a template's
+/// `decltype`. Without it these compile all the same and mean something else, so no compiler tells.
+pub(super) fn is_detected(tokens: &[Token<'_>], index: usize) -> bool {
+    let outwards = |&open: &usize| enclosing(tokens, open);
+    let is_asked = |open: usize| match (before(tokens, open), tokens[open].text) {
+        (")", "{") => before(tokens, opening(tokens, open - 1)) == "requires",
+        ("decltype", _) => {
+            let mut statement = tokens[..open].iter().rev().take_while(|token| token.text != ";");
+            statement.any(|token| token.text == "template")
+        }
+        (word, _) => word == "requires",
+    };
+    matches!(before(tokens, index), "." | "->" | "::")
+        && std::iter::successors(outwards(&index), outwards).take(4).any(is_asked)
 }

@@ -27,12 +27,10 @@ pub(super) struct Target<'a> {
 
 /// Where one unit declares a target.
 #[derive(Default)]
-pub(super) struct Marks<'a> {
+pub(super) struct Marks {
     /// The index of its name, and of the token before which an attribute goes. A `struct_group`
     /// has two.
     pub(super) declarators: Vec<(usize, usize)>,
-    /// What the unit calls its owner.
-    pub(super) type_names: Vec<&'a str>,
 }
 
 impl<'a> Target<'a> {
@@ -97,12 +95,12 @@ impl<'a> Target<'a> {
     }
 
     /// Looks in `range`. `is_in_file` says whether the token at an index is from a file that could declare it.
-    pub(super) fn marks<'t>(
+    pub(super) fn marks(
         &self,
-        tokens: &[Token<'t>],
+        tokens: &[Token<'_>],
         range: Range<usize>,
         is_in_file: impl Fn(usize) -> bool,
-    ) -> Marks<'t> {
+    ) -> Marks {
         let groups = self.owner.walk_opening(|each| {
             each.member().transparent_record().is_some_and(|inner| inner.struct_group().is_none())
         });
@@ -141,13 +139,8 @@ impl<'a> Target<'a> {
                 < names_there.len().max(1)
             {
                 marks.declarators.extend(found);
-                marks.type_names.extend(names);
             }
         }
-        let aliases = tokens
-            .windows(3)
-            .filter(|three| three[0].text == self.owner_name && three[2].text == ";");
-        marks.type_names.extend(aliases.map(|three| three[1].text));
         marks
     }
 }

@@ -6,10 +6,11 @@
 //! compiler. Last, the source files are searched for what the preprocessor left out.
 
 mod classify;
-mod compiler;
 mod marks;
+mod oracle;
 mod source;
 mod unit;
+mod whole;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -18,13 +19,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rayon::prelude::*;
 use slabfit_layout::Record;
 
-use super::compile_commands::CompileCommands;
+use crate::compile_commands::{CompileCommand, CompileCommands};
+use crate::declaration::type_names;
+use crate::unit::{SMALL_PROJECT, compiler};
 use marks::Target;
 use slabfit_binary::{Error, ErrorKind};
 use unit::Searcher;
 
-/// In a project no larger, every unit is compiled, so that one with an error is always named.
-const SMALL_PROJECT: usize = 32;
 const MAX_JOBS: usize = 256;
 
 /// What code does with a member.
@@ -39,6 +40,10 @@ pub enum UseKind {
     Write,
     /// Takes its address or its offset.
     Address,
+    /// Copies a whole object, or writes one over.
+    Copy,
+    /// Sets a whole object to zero.
+    Clear,
 }
 
 impl UseKind {
@@ -49,6 +54,8 @@ impl UseKind {
             Self::Read => "read",
             Self::Write => "write",
             Self::Address => "address",
+            Self::Copy => "copy",
+            Self::Clear => "clear",
         }
     }
 }
@@ -65,7 +72,7 @@ pub struct Use {
 }
 
 impl Use {
-    /// The member, as it was asked for.
+    /// The member, as it was asked for. Empty for a use of the whole object.
     pub fn member(&self) -> &str {
         &self.member
     }
@@ -100,6 +107,8 @@ impl Use {
 #[derive(Clone, Debug)]
 pub struct Uses {
     uses: Vec<Use>,
+    whole: Vec<Use>,
+    macros: Vec<Use>,
     failures: Vec<String>,
 }
 
@@ -107,6 +116,16 @@ impl Uses {
     /// By file and line.
     pub fn list(&self) -> &[Use] {
         &self.uses
+    }
+
+    /// The copies and clears of a whole object, which name no member.
+    pub fn whole(&self) -> &[Use] {
+        &self.whole
+    }
+
+    /// The definitions of the macros that use a member, in the file that declares it.
+    pub fn macros(&self) -> &[Use] {
+        &self.macros
     }
 
     /// Each file that did not compile, and why. With any, the list may be incomplete.
@@ -151,6 +170,20 @@ impl<'a> UseSearch<'a> {
         members: &[&str],
         compile_commands: impl AsRef<Path>,
     ) -> Result<Uses, Error> {
+        let commands = CompileCommands::read(compile_commands.as_ref())?;
+        let units: Vec<_> =
+            commands.entries.iter().filter(|each| compiler::is_c_or_cpp(each)).collect();
+
+        self.find_in(members, &units, &commands.path.display().to_string())
+    }
+
+    /// `list` says where the units are from.
+    pub(crate) fn find_in(
+        &self,
+        members: &[&str],
+        units: &[&CompileCommand],
+        list: &str,
+    ) -> Result<Uses, Error> {
         let name = self.name;
         if !self.record.language().has_c_declarations() {
             let message =
@@ -159,11 +192,8 @@ impl<'a> UseSearch<'a> {
         }
         let targets = members.iter().map(|path| Target::new(name, self.record, path));
         let targets = targets.collect::<Result<Vec<_>, _>>()?;
-        let commands = CompileCommands::read(compile_commands.as_ref())?;
-        let units: Vec<_> =
-            commands.entries.iter().filter(|each| compiler::is_c_or_cpp(each)).collect();
-
-        let searcher = Searcher::new(&targets, units.len() <= SMALL_PROJECT);
+        let type_names = type_names(name, self.record);
+        let searcher = Searcher::new(&targets, &type_names, units.len() <= SMALL_PROJECT);
         let (done, jobs) =
             (AtomicU64::new(0), self.jobs.map_or(0, |jobs| jobs.get().min(MAX_JOBS)));
         let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs).build();
@@ -182,7 +212,6 @@ impl<'a> UseSearch<'a> {
         let findings = searcher.finish();
         if let Some(target) = targets.iter().zip(&findings.is_declared).find(|(_, found)| !**found)
         {
-            let list = commands.path.display();
             let cause = match failures.first() {
                 Some(failure) => format!("The first that does not compile is {failure}"),
                 None => {
@@ -192,9 +221,11 @@ impl<'a> UseSearch<'a> {
             let message = format!("no file of {list} declares {name}.{}. {cause}", target.0.path);
             return Err(Error::tool(message));
         }
-        let mut uses = pool.install(|| source::uses(&targets, &findings, &units));
-        uses.sort();
-        uses.dedup();
-        Ok(Uses { uses, failures })
+        let mut uses = pool.install(|| source::uses(&targets, &findings, units));
+        for list in [&mut uses.uses, &mut uses.whole, &mut uses.macros] {
+            list.sort();
+            list.dedup();
+        }
+        Ok(Uses { failures, ..uses })
     }
 }

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::marks::Target;
 use super::unit::Findings;
-use super::{Use, UseKind, classify};
+use super::{Use, UseKind, Uses, classify};
 use crate::compile_commands::CompileCommand;
 use crate::declaration::tokens::{Token, TokenKind, lex, skip, text_at};
 use crate::declaration::{SourceFile, files_under, has_word, is_c_or_cpp_source};
@@ -28,11 +28,7 @@ struct Match {
     kinds: Vec<UseKind>,
 }
 
-pub(super) fn uses(
-    targets: &[Target<'_>],
-    findings: &Findings,
-    units: &[&CompileCommand],
-) -> Vec<Use> {
+pub(super) fn uses(targets: &[Target<'_>], findings: &Findings, units: &[&CompileCommand]) -> Uses {
     let mut lines: HashMap<&Path, Lines<'_>> = HashMap::default();
     for ((file, line, target), readings) in &findings.mentions {
         lines.entry(file).or_default().insert((*target, *line), readings);
@@ -97,7 +93,39 @@ pub(super) fn uses(
         }
         found
     };
-    files.par_iter().flat_map(in_file).collect()
+    let uses = files.par_iter().flat_map(in_file).collect();
+    let whole = findings.whole.iter().map(|(path, line, kind)| {
+        let file = files.iter().find(|(known, _)| **known == **path).and_then(|it| it.1.as_ref());
+        let text = file.map(|file| file.line_text(*line).trim().to_owned()).unwrap_or_default();
+        let (file, member) = (path.to_path_buf(), String::new());
+        Use { file, line: *line, member, kind: *kind, is_compiled: true, text }
+    });
+    let declaring = files.iter().filter(|(path, _)| findings.declaring.contains(path.as_path()));
+    let declaring = declaring.filter_map(|(_, file)| file.as_ref());
+    let macros = declaring.flat_map(|file| definitions(file, targets, &macros)).collect();
+    Uses { uses, whole: whole.collect(), macros, failures: Vec::new() }
+}
+
+/// The macros of a file that lead to a target.
+fn definitions(file: &SourceFile, targets: &[Target<'_>], macros: &Macros) -> Vec<Use> {
+    let mut found = Vec::new();
+    for token in lex(&file.text).tokens.iter().filter(|token| token.kind == TokenKind::Directive) {
+        let words = token.directive_tokens();
+        let name = Some(text_at(&words, 1)).filter(|_| text_at(&words, 0) == "define");
+        for &(target, kind) in name.and_then(|name| macros.get(name)).into_iter().flatten() {
+            let (line, member) = (file.line(token.start), targets[target].path.to_owned());
+            let text = file.line_text(line).trim_end_matches('\\').trim().to_owned();
+            found.push(Use {
+                file: file.path.clone(),
+                line,
+                member,
+                kind,
+                is_compiled: true,
+                text,
+            });
+        }
+    }
+    found
 }
 
 /// The folder that holds all the units, unless that is too wide to be one project's.

@@ -90,7 +90,7 @@ impl InputArgs {
         pool.map_err(|error| anyhow::anyhow!("cannot start threads ({error}); lower --jobs"))
     }
 
-    fn compiler(&self) -> Compiler {
+    pub(crate) fn compiler(&self) -> Compiler {
         let mut compiler = Compiler::new().flags(&self.flags);
         if let Some(program) = &self.pg_config {
             compiler = compiler.pg_config(program);

@@ -10,6 +10,8 @@ use crate::patch::arrange::{Braces, Entry, Source};
 use crate::patch::spell::{camel_case, reindented, width_suffix};
 
 const PACKED: &str = " __attribute__((packed))";
+/// An empty macro, which stands where the name of an anonymous member would.
+const UNNAMED: &str = "PG_UNNAMED";
 
 impl<'a> Writer<'a> {
     /// `limit` is where the next member that stays is.
@@ -26,6 +28,11 @@ impl<'a> Writer<'a> {
         {
             sources.iter().try_for_each(|source| self.check_can_overlay(source, first))?;
             self.grant(out, &first.item.access, limit);
+        }
+        if entry.inner.is_some() && self.is_read_by_node_support() && !self.has_defined_unnamed {
+            let why = "/* gen_node_support.pl needs a word before each semicolon */";
+            out.text.extend([self.style.line_end, "#define ", UNNAMED, " ", why]);
+            self.has_defined_unnamed = true;
         }
         let name = planned.member().name().unwrap_or_default();
         let code = match &entry.inner {
@@ -51,6 +58,12 @@ impl<'a> Writer<'a> {
         self.start_item(out, None);
         out.text += &code;
         Ok(())
+    }
+
+    /// PostgreSQL's `gen_node_support.pl` reads every struct in the headers that declare nodes, and
+    /// stops at a `};` within one.
+    fn is_read_by_node_support(&self) -> bool {
+        !self.is_rust() && has_word(&self.declaration.file.text, "pg_node_attr")
     }
 
     /// An anonymous union in C++ has no labels, and an anonymous struct nothing to construct.
@@ -113,7 +126,9 @@ impl<'a> Writer<'a> {
         let first_line = opening.lines().next().unwrap_or_default().len();
         let (head, brace) = opening.split_at(first_line);
         let (inside, packed) = (self.inside(inner, indent)?, if is_packed { PACKED } else { "" });
-        Ok(format!("{head}{label}{brace}{inside}}}{packed};"))
+        let word =
+            if self.is_read_by_node_support() { format!(" {UNNAMED}") } else { String::new() };
+        Ok(format!("{head}{label}{brace}{inside}}}{packed}{word};"))
     }
 
     pub(super) fn side_struct(

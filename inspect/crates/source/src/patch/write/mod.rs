@@ -10,6 +10,7 @@ use slabfit_layout::{Language, Record};
 
 use super::Draft;
 use super::arrange::{Braces, Entry};
+use super::edits::Edits;
 use super::paragraphs::Paragraphs;
 use super::spell::{self, Style};
 use crate::declaration::{Body, Declaration, Item, ItemKind, Refusal, SourceError};
@@ -18,27 +19,36 @@ pub(super) struct Written {
     pub(super) text: String,
     /// The positions of the original's declarators and other items, in their new order.
     pub(super) order: Vec<usize>,
+    /// How many of those are in the type itself, and not in a side struct.
+    pub(super) own_count: usize,
+    /// Where the type's statement ends in the text.
+    pub(super) end: usize,
     pub(super) has_renumbered: bool,
     pub(super) stale_field_numbers: Vec<usize>,
 }
 
-/// `arranged` has the braces of each of `drafts`.
+/// `arranged` has the braces of each of `drafts`. `edits` are of code outside the members.
 pub(super) fn file(
     declaration: &Declaration,
     original: &Record,
     drafts: &[Draft<'_>],
     arranged: &[Braces<'_>],
+    edits: &Edits,
 ) -> Result<Written, SourceError> {
     let mut writer = Writer {
         declaration,
         original,
+        edits,
         name: drafts[0].name,
         style: Style::of(declaration),
         paragraphs: Paragraphs::new(declaration, arranged),
         new_types: String::new(),
+        has_defined_unnamed: false,
         written: Written {
             text: String::new(),
             order: Vec::new(),
+            own_count: 0,
+            end: 0,
             has_renumbered: false,
             stale_field_numbers: Vec::new(),
         },
@@ -47,30 +57,29 @@ pub(super) fn file(
     writer.check_packing_is_known(arranged)?;
     let (before, kept_definitions) = writer.kept_definitions(arranged)?;
     let body = writer.body(&declaration.body, &arranged[0].entries)?;
+    let own_count = writer.written.order.len();
     for (draft, braces) in drafts.iter().zip(arranged).skip(1) {
         writer.side_struct(draft.name, braces)?;
     }
     let after = writer.end_of_statement();
-    let parts = [
-        &text[..before],
-        &kept_definitions,
-        &text[before..inside.start],
-        &body,
-        &text[inside.end..after],
-        &writer.new_types,
-        &text[after..],
-    ];
-    Ok(Written { text: parts.concat(), ..writer.written })
+    let edited = |range| edits.apply(text, range);
+    let head = [edited(0..before), kept_definitions, edited(before..inside.start), body].concat();
+    let statement = head + &edited(inside.end..declaration.end);
+    let rest = [&text[declaration.end..after], &writer.new_types, &edited(after..text.len())];
+    let end = statement.len();
+    Ok(Written { text: statement + &rest.concat(), own_count, end, ..writer.written })
 }
 
 struct Writer<'a> {
     declaration: &'a Declaration,
     original: &'a Record,
+    edits: &'a Edits,
     name: &'a str,
     style: Style<'a>,
     paragraphs: Paragraphs<'a>,
     /// The definitions that go after the type's own.
     new_types: String,
+    has_defined_unnamed: bool,
     written: Written,
 }
 
@@ -211,7 +220,7 @@ impl<'a> Writer<'a> {
             }
             out.push_lines(&text[item.margins.above.clone()]);
             self.start_item(out, Some(item));
-            out.text += &text[item.margins.text.start..item.code.end];
+            out.text += &self.edits.apply(text, item.margins.text.start..item.code.end);
             self.end_item(out, item);
             self.written.order.push(item.code.start);
         }

@@ -3,6 +3,7 @@
 use slabfit_layout::Allocator;
 use slabfit_layout::edit::{Caution, Caveat, Order, Outcome, Stage};
 
+use super::command::Emit;
 use crate::allocators::UNKNOWN_TAIL;
 use crate::render::text::counted;
 use crate::report::verdict::held;
@@ -10,8 +11,13 @@ use crate::report::verdict::held;
 pub(super) const OVERLAP_WARNING: &str = "It is unsafe to test one of these members to learn the \
     variant: another arm may have written its bytes.";
 
-/// Those about prices are left out unless `is_priced`.
-pub(super) fn worded(outcome: &Outcome, allocators: &[Allocator], is_priced: bool) -> Vec<String> {
+/// Emitted source has no prices, and a patch keeps the order wherever it matters.
+pub(super) fn worded(
+    outcome: &Outcome,
+    allocators: &[Allocator],
+    emit: Option<Emit>,
+) -> Vec<String> {
+    let is_priced = emit.is_none();
     let word = |caveat| match caveat {
         Caveat::Estimate(doubt) => Some(format!("These sizes are estimates: {doubt}.")),
         Caveat::EnumEstimate => Some(
@@ -25,7 +31,7 @@ pub(super) fn worded(outcome: &Outcome, allocators: &[Allocator], is_priced: boo
         Caveat::OrderedByCompiler => Some(
             "These sizes assume that rustc picks the order, with no repr attribute.".to_owned(),
         ),
-        Caveat::InitialisationOrder => Some(
+        Caveat::InitialisationOrder if !matches!(emit, Some(Emit::Patch)) => Some(
             "Reordering changes the order in which members are initialised and destroyed. Check \
              the constructors and the destructor."
                 .to_owned(),

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context as _, ensure};
 use slabfit_binary::{Catalog, Definition};
 use slabfit_layout::edit::Order;
+use slabfit_source::Patcher;
 
 use super::flags::{EditArgs, names};
 use super::priced::{Priced, Scale};
@@ -86,7 +87,7 @@ pub(crate) struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Emit {
+pub(super) enum Emit {
     /// A new declaration that asserts its size
     C,
     /// A unified diff of the real declaration
@@ -124,7 +125,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let definition = definition(&args, &catalog, &name)?;
     let allocators = args.allocators.or_named(&plan.allocators).chosen(Some(&catalog))?;
     let outcome = plan.run(&catalog, definition)?;
-    let mut caveats = caveats::worded(&outcome, &allocators, args.emit.is_none());
+    let mut caveats = caveats::worded(&outcome, &allocators, args.emit);
     if args.emit.is_none() {
         let sizes = [definition.record().size(), outcome.last().declared().size()];
         caveats.extend(allocators::go_caveat(&allocators, sizes));
@@ -138,7 +139,11 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(what) = args.emit {
         match what {
             Emit::C => emit::c_source(&outcome)?,
-            Emit::Patch => emit::patch(&outcome, definition.record(), args.source_root.as_deref())?,
+            Emit::Patch => {
+                let patcher = Patcher::new(definition.record());
+                let patcher = patcher.built_from(&args.input, args.reading.compiler());
+                emit::patch(&outcome, patcher, args.source_root.as_deref())?;
+            }
         }
         caveats.iter().for_each(|caveat| render::warning(caveat));
     } else {

@@ -4,7 +4,6 @@ use std::io::Write as _;
 use std::path::Path;
 
 use anyhow::{anyhow, ensure};
-use slabfit_layout::Record;
 use slabfit_layout::edit::{EmitError, Outcome};
 use slabfit_source::{Patcher, Refusal};
 
@@ -24,16 +23,18 @@ pub(super) fn c_source(outcome: &Outcome) -> anyhow::Result<()> {
 
 pub(super) fn patch(
     outcome: &Outcome,
-    original: &Record,
+    mut patcher: Patcher<'_>,
     root: Option<&Path>,
 ) -> anyhow::Result<()> {
-    let mut patcher = Patcher::new(original);
     if let Some(root) = root {
         ensure!(root.is_dir(), "--source-root: there is no folder {}", root.display());
         patcher = patcher.source_root(root);
     }
     let patch = patcher.patch(outcome).map_err(|error| match error.refusal() {
         Refusal::NotFound => anyhow!("{error}. Name the folder of the source with --source-root"),
+        Refusal::Unproved => {
+            anyhow!("{error}. Name the build's --compile-commands, or give its flags after --")
+        }
         _ => error.into(),
     })?;
     patch.cautions().iter().for_each(|caution| render::warning(caution));

@@ -17,8 +17,9 @@ pub(super) struct Report<'a> {
     members: Vec<&'a str>,
     /// The members that a plan puts in a union.
     shared: Vec<&'a str>,
+    uses: &'a Uses,
     failures: &'a [String],
-    /// The tests of shared members, and then the other uses.
+    /// The tests and writes of shared members, and then the other uses.
     urgent: Vec<&'a Use>,
     others: Vec<&'a Use>,
 }
@@ -31,10 +32,13 @@ pub(super) struct Json<'a> {
     name: &'a str,
     members: &'a [&'a str],
     uses: Vec<Entry<'a>>,
+    whole: Vec<Entry<'a>>,
+    macros: Vec<Entry<'a>>,
 }
 
 #[derive(Serialize)]
 struct Entry<'a> {
+    #[serde(skip_serializing_if = "str::is_empty")]
     member: &'a str,
     file: Cow<'a, str>,
     line: u32,
@@ -52,10 +56,11 @@ impl<'a> Report<'a> {
         shared: Vec<&'a str>,
         uses: &'a Uses,
     ) -> Self {
-        let is_urgent =
-            |each: &&Use| each.kind() == UseKind::Test && shared.contains(&each.member());
+        let is_urgent = |each: &&Use| {
+            matches!(each.kind(), UseKind::Test | UseKind::Write) && shared.contains(&each.member())
+        };
         let (urgent, others) = uses.list().iter().partition(is_urgent);
-        Self { name, catalog, members, shared, failures: uses.failures(), urgent, others }
+        Self { name, catalog, members, shared, uses, failures: uses.failures(), urgent, others }
     }
 
     fn all(&self) -> impl Iterator<Item = &'a Use> {
@@ -78,6 +83,8 @@ impl<'a> Report<'a> {
             name: self.name,
             members: &self.members,
             uses: self.all().map(entry).collect(),
+            whole: self.uses.whole().iter().map(entry).collect(),
+            macros: self.uses.macros().iter().map(entry).collect(),
         }
     }
 
@@ -86,7 +93,10 @@ impl<'a> Report<'a> {
         document.input(input.display());
         crate::report::mark_if_incomplete(self.catalog, &mut document);
         let files: BTreeSet<&Path> = self.all().map(Use::file).collect();
-        let holds_all = |folder: &&Path| files.iter().all(|file| file.starts_with(folder));
+        let holds_all = |folder: &&Path| {
+            let more = self.uses.whole().iter().chain(self.uses.macros()).map(Use::file);
+            files.iter().copied().chain(more).all(|file| file.starts_with(folder))
+        };
         let here = Path::new(".").canonicalize().unwrap_or_default();
         let common = files.first().and_then(|file| file.ancestors().skip(1).find(holds_all));
         let root = Some(here.as_path()).filter(holds_all).or(common).unwrap_or(&here);
@@ -95,13 +105,24 @@ impl<'a> Report<'a> {
             document.table(self.counts());
         }
         if !self.urgent.is_empty() {
-            document.heading("Tests of members that now share bytes");
-            document
-                .line("Another arm's data can make these true. Test which arm is in use first.");
+            document.heading("Tests and writes of members that now share bytes");
+            document.line(
+                "Another arm's data can make a test true, and a write destroys that data. Test \
+                 which arm is in use first.",
+            );
             document.lines(self.listing(&self.urgent, root));
             document.heading("Other uses");
         }
         document.lines(self.listing(&self.others, root));
+        for (heading, uses) in [
+            ("Copies and clears of the whole object", self.uses.whole()),
+            ("Macros of the type's own header", self.uses.macros()),
+        ] {
+            if !uses.is_empty() {
+                document.heading(heading);
+                document.lines(self.listing(&uses.iter().collect::<Vec<_>>(), root));
+            }
+        }
         document
     }
 
@@ -151,7 +172,7 @@ impl<'a> Report<'a> {
     fn listing(&self, uses: &[&Use], root: &Path) -> Vec<String> {
         let line = |each: &&Use| {
             let file = each.file().strip_prefix(root).unwrap_or(each.file()).display();
-            let member = if self.members.len() > 1 {
+            let member = if self.members.len() > 1 && !each.member().is_empty() {
                 format!(" of {}", each.member())
             } else {
                 String::new()

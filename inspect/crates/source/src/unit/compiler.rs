@@ -31,14 +31,14 @@ fn stated_language(command: &CompileCommand) -> Option<&str> {
     Some(&flags[at][2..]).filter(|joined| !joined.is_empty()).or(flags.get(at + 1).copied())
 }
 
-pub(super) fn is_c_or_cpp(command: &CompileCommand) -> bool {
+pub(crate) fn is_c_or_cpp(command: &CompileCommand) -> bool {
     match stated_language(command) {
         Some(language) => matches!(language, "c" | "c++"),
         None => extension(command) == "c" || CPP_EXTENSIONS.contains(&extension(command)),
     }
 }
 
-pub(super) fn is_cpp(command: &CompileCommand) -> bool {
+pub(crate) fn is_cpp(command: &CompileCommand) -> bool {
     let program = Path::new(command.compiler()).file_name().unwrap_or_default();
     let by_name = || extension(command) != "c" || program.to_string_lossy().contains("++");
     stated_language(command).map_or_else(by_name, |language| language == "c++")
@@ -62,7 +62,7 @@ fn compiler(command: &CompileCommand, is_preprocessed: bool) -> Command {
 }
 
 /// The unit's text, with line markers.
-pub(super) fn preprocess(command: &CompileCommand) -> Result<String, String> {
+pub(crate) fn preprocess(command: &CompileCommand) -> Result<String, String> {
     let mut compiler = compiler(command, false);
     let output = compiler.args(["-w", "-E"]).arg(&command.file).stdin(Stdio::null()).output();
     let output = output.map_err(|error| cannot_run(command, &error))?;
@@ -75,7 +75,7 @@ pub(super) fn preprocess(command: &CompileCommand) -> Result<String, String> {
 }
 
 /// Whether preprocessed `text` compiles, and the diagnostics.
-pub(super) fn check(command: &CompileCommand, text: &str) -> Result<(bool, String), String> {
+pub(crate) fn check(command: &CompileCommand, text: &str) -> Result<(bool, String), String> {
     let language = if is_cpp(command) { "c++-cpp-output" } else { "cpp-output" };
     let mut compiler = compiler(command, true);
     compiler.args(["-Wdeprecated-declarations", "-fsyntax-only", "-x", language, "-"]);
@@ -93,11 +93,19 @@ pub(super) fn check(command: &CompileCommand, text: &str) -> Result<(bool, Strin
     Ok((output.status.success(), String::from_utf8_lossy(&output.stderr).into_owned()))
 }
 
+/// Whether the command's own source compiles, and the diagnostics.
+pub(crate) fn check_source(command: &CompileCommand) -> Result<(bool, String), String> {
+    let mut compiler = compiler(command, false);
+    let output = compiler.arg("-fsyntax-only").arg(&command.file).stdin(Stdio::null()).output();
+    let output = output.map_err(|error| cannot_run(command, &error))?;
+    Ok((output.status.success(), String::from_utf8_lossy(&output.stderr).into_owned()))
+}
+
 fn cannot_run(command: &CompileCommand, error: &std::io::Error) -> String {
     format!("cannot run {} in {}: {error}", command.compiler(), command.directory.display())
 }
 
-pub(super) fn first_error(diagnostics: &str) -> &str {
+pub(crate) fn first_error(diagnostics: &str) -> &str {
     let mut lines = diagnostics.lines();
     lines
         .clone()

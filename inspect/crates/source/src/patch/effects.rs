@@ -1,0 +1,90 @@
+//! Whether computing one member's value, or ending its life, could be noticed by another's.
+
+use slabfit_layout::names::stem;
+use slabfit_layout::{Form, Origin, Type};
+
+use super::dependencies::Need;
+use crate::declaration::tokens::{Token, text_at};
+use crate::unit::syntax::{ASSIGNMENTS, before, is_name};
+
+/// Words before a parenthesis that call nothing.
+const PURE: [&str; 9] =
+    ["sizeof", "alignof", "_Alignof", "offsetof", "decltype", "noexcept", "strlen", "max", "min"];
+const CONSTANTS: [&str; 4] = ["true", "false", "nullptr", "this"];
+
+/// What an expression may do, told from its tokens. Any call may do anything.
+#[derive(Clone, Default)]
+pub(super) struct Effects {
+    changes: bool,
+    /// Whether it reads a variable that a call could change.
+    reads: bool,
+    /// The parameters that it mentions, which only a call that is given them can change.
+    parameters: Vec<String>,
+}
+
+impl Effects {
+    pub(super) fn of(tokens: &[Token<'_>], parameters: &[&str]) -> Self {
+        let mut effects = Self::default();
+        for (index, token) in tokens.iter().enumerate() {
+            let (previous, next) = (before(tokens, index), text_at(tokens, index + 1));
+            let is_conversion = slabfit_layout::names::ARITHMETIC_WORDS.contains(&token.text);
+            let is_called = is_name(tokens, index) && !is_conversion && !PURE.contains(&token.text);
+            let is_cast = tokens[..index].iter().any(|word| word.text.ends_with("_cast"));
+            let is_designator = before(tokens, index.wrapping_sub(1)) == "."
+                && matches!(before(tokens, index.wrapping_sub(2)), "{" | ",");
+            effects.changes |= matches!(token.text, "++" | "--" | "new")
+                || (ASSIGNMENTS.contains(&token.text) && !is_designator)
+                || (next == "(" && (is_called || (token.text == ">" && !is_cast)));
+            if !token.is_word() || matches!(previous, "." | "->") || is_conversion {
+                continue;
+            }
+            if parameters.contains(&token.text) {
+                effects.parameters.push(token.text.to_owned());
+            } else if !token.is_capitals() && !CONSTANTS.contains(&token.text) {
+                effects.reads |= !matches!(next, "(" | "::" | "<");
+            }
+        }
+        effects
+    }
+
+    /// The same, and then a constructor's.
+    pub(super) fn with_a_call(self) -> Self {
+        Self { changes: true, ..self }
+    }
+
+    fn is_noticed_by(&self, other: &Self) -> bool {
+        let shares = self.parameters.iter().any(|each| other.parameters.contains(each));
+        self.changes && (other.changes || other.reads || shares)
+    }
+
+    /// Keeps the order of those `members`, each a position, that could notice one another.
+    pub(super) fn needs(members: &[(usize, Self)], place: &Origin, why: &str) -> Vec<Need> {
+        let mut needs = Vec::new();
+        for (earlier, first) in members {
+            for (later, second) in members.iter().filter(|(later, _)| later > earlier) {
+                if first.is_noticed_by(second) || second.is_noticed_by(first) {
+                    needs.push(Need::of_order(*earlier, *later, place, why));
+                }
+            }
+        }
+        needs
+    }
+}
+
+/// Whether making or ending a value of this type may run code. `has_own_code` says so of one class,
+/// by its name. The standard libraries' classes run code only for what they point to or hold.
+pub(super) fn runs_code(ty: &Type, has_own_code: &dyn Fn(&str) -> bool) -> bool {
+    match ty.underlying().form() {
+        Form::Array { of, .. } => runs_code(of, has_own_code),
+        Form::Record(record) => {
+            let name = record.name().unwrap_or_default();
+            let is_standard = ["std::", "core::", "alloc::"].iter().any(|it| name.starts_with(it));
+            let is_inert = ["basic_string", "basic_string_view", "String"].contains(&stem(name));
+            let owns = if is_standard { ty.holds_pointer() } else { has_own_code(stem(name)) };
+            let mut members = record.members().iter();
+            !(is_standard && is_inert)
+                && (owns || members.any(|member| runs_code(member.ty(), has_own_code)))
+        }
+        _ => ty.to_string().contains("Box<"),
+    }
+}

@@ -1,0 +1,147 @@
+//! The reasons for members to keep their order that lie in what a program does with them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use slabfit_layout::{Language, Record};
+
+use super::constructors::Constructor;
+use super::dependencies::Need;
+use super::effects::{Effects, runs_code};
+use super::ranges::{Declared, Finder, Hold, declared};
+use super::suspects;
+use crate::declaration::tokens::{Token, lex, text_at};
+use crate::declaration::{Declaration, SourceError, SourceFile, has_word};
+use crate::tree::{Tree, Unit};
+use crate::unit::syntax::before;
+
+/// Derived traits whose results or stored forms follow the order of the fields.
+const ORDERED_DERIVES: [&str; 8] =
+    ["PartialOrd", "Ord", "Serialize", "Deserialize", "Encode", "Decode", "Pod", "FromBytes"];
+
+pub(super) fn rust_needs(declaration: &Declaration, record: &Record) -> Vec<Need> {
+    let (members, head) =
+        (declared(&declaration.body, record), declaration.text(&declaration.head));
+    let attributes = head.rsplit_once("struct ").map_or(head, |(attributes, _)| attributes);
+    let derived = ORDERED_DERIVES.into_iter().find(|name| has_word(attributes, name));
+    if let Some(name) = derived {
+        let at = declaration.head.start + attributes.find(name).unwrap_or(0);
+        let (place, why) = (
+            declaration.file.place(at),
+            format!("the derived {name} takes the fields in their order"),
+        );
+        let need =
+            |it: &[Declared<'_>]| Need::of_order(it[0].position, it[1].position, &place, &why);
+        return members.windows(2).map(need).collect();
+    }
+    let is_dropped =
+        |it: &&Declared<'_>| !has_word(attributes, "Copy") && runs_code(it.member.ty(), &|_| true);
+    in_sequence(
+        declaration,
+        members.iter().filter(is_dropped),
+        "this field is dropped after an earlier one",
+    )
+}
+
+fn in_sequence<'a>(
+    declaration: &Declaration,
+    members: impl Iterator<Item = &'a Declared<'a>>,
+    why: &str,
+) -> Vec<Need> {
+    let positions: Vec<usize> = members.map(|each| each.position).collect();
+    let need = |it: &[usize]| Need::of_order(it[0], it[1], &declaration.file.place(it[1]), why);
+    positions.windows(2).map(need).collect()
+}
+
+/// The units that a C or C++ patch can affect, and what their code needs of the order.
+pub(super) fn survey<'t>(
+    finder: &Finder<'_>,
+    tree: &'t Tree<'_>,
+    constructors: &[Constructor],
+) -> Result<(Vec<Unit<'t>>, Vec<Need>), SourceError> {
+    let (declaration, members) = (finder.declaration, finder.members);
+    let is_cpp = declaration.language == Language::Cpp;
+    let pointers = finder.pointers.iter().map(String::as_str);
+    let naming =
+        tree.mentioning(&pointers.chain(finder.type_names.iter().copied()).collect::<Vec<_>>());
+    let files: Vec<Arc<SourceFile>> = if tree.is_small() {
+        naming.clone()
+    } else {
+        let names: Vec<&str> = members.iter().filter_map(|each| each.member.name()).collect();
+        suspects::of_layout(tree, finder.type_names, &names)
+    };
+    let surveyed = tree.units(&files, |unit| {
+        let tokens = unit.own_tokens();
+        let holds = finder.holds(&tokens).into_iter().map(|hold| {
+            let (file, line) = unit.place(tokens[hold.token].start);
+            (hold, tree.origin(file, Some(line)))
+        });
+        (holds.collect::<Vec<_>>(), if is_cpp { constructed(&tokens) } else { BTreeSet::new() })
+    })?;
+    let (mut units, mut holds, mut classes) = (Vec::new(), Vec::new(), BTreeSet::new());
+    for (unit, (own_holds, own_classes)) in surveyed {
+        units.push(unit);
+        holds.extend(own_holds);
+        classes.extend(own_classes);
+    }
+    // In C++ a member is known by its name alone, which counts only where the type is named too.
+    let names_type = |file: &str| naming.iter().any(|each| each.name == file);
+    holds.retain(|(hold, place)| !(is_cpp && hold.is_by_name()) || names_type(place.file()));
+    // The files as they are written also have the units that are not compiled.
+    holds.par_extend(naming.par_iter().flat_map_iter(|file| {
+        let tokens = lex(&file.text).tokens;
+        let placed = |hold: Hold| {
+            let place = file.place(tokens[hold.token].start);
+            (hold, place)
+        };
+        finder.holds(&tokens).into_iter().map(placed).collect::<Vec<_>>()
+    }));
+    let mut seen = BTreeSet::new();
+    holds.retain(|(hold, _)| seen.insert((hold.members.start, hold.members.end)));
+    let mut needs: Vec<Need> =
+        holds.iter().flat_map(|(hold, place)| hold.needs(members, place)).collect();
+    if is_cpp {
+        let has_code =
+            |it: &&Declared<'_>| runs_code(it.member.ty(), &|name| classes.contains(name));
+        let why = "this member's constructor or destructor runs in turn with an earlier one's";
+        needs.extend(in_sequence(declaration, members.iter().filter(has_code), why));
+        for constructor in constructors.iter().map(Some).chain([None]) {
+            needs.extend(construction(declaration, members, constructor, &|it| has_code(&it)));
+        }
+    }
+    Ok((units, needs))
+}
+
+/// The words that could be classes with a constructor or a destructor.
+fn constructed(tokens: &[Token<'_>]) -> BTreeSet<String> {
+    let is_special = |&index: &usize| {
+        let starts_member = matches!(
+            before(tokens, index),
+            "~" | "{" | "}" | ";" | ":" | "explicit" | "inline" | "constexpr"
+        );
+        tokens[index].is_word() && starts_member && text_at(tokens, index + 1) == "("
+    };
+    (0..tokens.len()).filter(is_special).map(|index| tokens[index].text.to_owned()).collect()
+}
+
+/// What one constructor needs, or the members' defaults by themselves.
+fn construction(
+    declaration: &Declaration,
+    members: &[Declared<'_>],
+    constructor: Option<&Constructor>,
+    has_code: &dyn Fn(&Declared<'_>) -> bool,
+) -> Vec<Need> {
+    let effects = |each: &Declared<'_>| {
+        let mut listed = constructor.into_iter().flat_map(|it| &it.initializers);
+        let listed = listed.find(|it| Some(it.member.as_str()) == each.member.name());
+        let by_default =
+            || Some(Effects::of(&lex(declaration.text(each.default.as_ref()?)).tokens[1..], &[]));
+        let effects = listed.map(|it| it.effects.clone()).or_else(by_default).unwrap_or_default();
+        (each.position, if has_code(each) { effects.with_a_call() } else { effects })
+    };
+    let place = constructor
+        .map_or(declaration.file.place(declaration.head.start), |it| it.file.place(it.position));
+    let why = "the members' values are computed in their order, and one may affect another";
+    Effects::needs(&members.iter().map(effects).collect::<Vec<_>>(), &place, why)
+}
