@@ -79,10 +79,12 @@ pub(super) fn read(path: &Path) -> Result<Capture, Error> {
         .filter(|segment| segment.is_write() && file_at(&files, segment.p_vaddr).is_none())
         .map(|segment| segment.p_vaddr..segment.p_vaddr.saturating_add(present(segment)))
         .collect();
+    let memory = joined_segments(&loaded, &bytes);
     Ok(Capture {
         label,
         machine,
-        memory: joined_segments(&loaded, &bytes),
+        filled: memory.all().iter().map(|segment| segment.range.clone()).collect(),
+        memory,
         touched: anonymous.clone(),
         anonymous,
         files,

@@ -42,6 +42,7 @@ pub(crate) struct Image {
     mended: OnceLock<Segments>,
     anonymous: Vec<Range<u64>>,
     touched: Vec<Range<u64>>,
+    filled: Vec<Range<u64>>,
     page_size: u64,
     debug_dirs: Vec<PathBuf>,
     modules: Vec<Module>,
@@ -59,6 +60,8 @@ struct Capture {
     memory: Segments,
     anonymous: Vec<Range<u64>>,
     touched: Vec<Range<u64>>,
+    /// The parts of `memory` that were read. The rest of it is zeros that stand for unused pages.
+    filled: Vec<Range<u64>>,
     /// Sorted by address.
     files: Vec<FileMapping>,
     /// What the kernel told the program at its start: pairs of a key and a value.
@@ -145,6 +148,7 @@ impl Image {
             mended: OnceLock::new(),
             anonymous: capture.anonymous,
             touched: capture.touched,
+            filled: capture.filled,
             page_size: page_size.unwrap_or(PAGE_SIZE),
             debug_dirs,
             modules,
@@ -235,6 +239,18 @@ impl Image {
     pub(crate) fn c_string(&self, address: u64, max_len: usize) -> Option<&[u8]> {
         let bytes = self.bytes_from(address)?;
         Some(until_nul(&bytes[..bytes.len().min(max_len)]))
+    }
+
+    /// All the memory that the core or the copy has, each stretch with its address. What a process
+    /// has only reserved is left out, so that a scan takes as long as what it holds.
+    #[allow(dead_code, reason = "nothing scans for roots yet")]
+    pub(crate) fn segments(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        self.filled.iter().filter_map(|range| {
+            Some((
+                range.start,
+                self.memory.bytes_from(range.start)?.get(..(range.end - range.start) as usize)?,
+            ))
+        })
     }
 
     /// The executable comes first, and is always there.

@@ -71,6 +71,7 @@ pub(super) fn copy(pid: u32, locks: &[u64]) -> Result<Capture, Error> {
         memory: Segments::new(segments),
         anonymous: maps.anonymous,
         touched: maps.touched,
+        filled: maps.regions.into_iter().flat_map(|region| region.in_use).collect(),
         files: maps.files,
         auxiliary_vector,
         threads,
