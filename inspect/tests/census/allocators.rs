@@ -1,16 +1,12 @@
 //! Every malloc, against a program that keeps a record of its allocations.
 
-use std::path::PathBuf;
-
 use serde_json::Value;
 
 use crate::support::*;
 
 /// The libraries of another suite of Debian's, as `benches/unpack-debian` leaves them.
 pub(crate) fn libraries_of(suite: &str) -> String {
-    let default = || PathBuf::from(std::env::var_os("HOME").unwrap()).join(".cache/slabfit-corpus");
-    let corpus = std::env::var_os("SLABFIT_CORPUS").map_or_else(default, PathBuf::from);
-    let folder = corpus.join(suite).join("usr/lib/x86_64-linux-gnu").canonicalize();
+    let folder = corpus().join(suite).join("usr/lib/x86_64-linux-gnu").canonicalize();
     folder.unwrap_or_else(|_| panic!("unpack {suite} as .ci/run does")).display().to_string()
 }
 

@@ -5,11 +5,13 @@ mod advice;
 mod allocators;
 mod bad_input;
 mod builds;
+mod counts;
 mod malloc;
 mod postgres;
 mod process;
 mod programs;
 mod random;
+mod real;
 mod report;
 #[path = "../common/run.rs"]
 mod run;

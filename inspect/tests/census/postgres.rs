@@ -15,9 +15,7 @@ const NOBODY: u32 = 65534;
 
 /// As `benches/make-postgres` or `benches/make-corpus` installs it.
 fn with_debug_info(version: u32) -> PathBuf {
-    let default = || Path::new(&std::env::var_os("HOME").unwrap()).join(".cache/slabfit-corpus");
-    let folder = std::env::var_os("SLABFIT_CORPUS").map_or_else(default, PathBuf::from);
-    let programs = folder.join(format!("pg{version}/bin")).canonicalize();
+    let programs = corpus().join(format!("pg{version}/bin")).canonicalize();
     programs.unwrap_or_else(|_| panic!("run benches/make-postgres {version}"))
 }
 
@@ -149,7 +147,7 @@ fn a_warm_backend() {
         let member = named(named(&census, "types", "RelationData"), "members", name);
         assert_eq!(&member["nonzero"], set, "{name}");
     }
-    assert!(number(&census, "typed_bytes") * 100 >= number(&census, "chunk_bytes") * 97);
+    assert_typed(&census, 97);
 
     let advice = scratch.json(&["advise", "core"]);
     let step = |subject: &str, kind: &str| {

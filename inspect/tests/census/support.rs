@@ -11,6 +11,12 @@ pub(crate) fn case(name: &str) -> String {
     format!("{}/tests/cases/census/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
+/// Where `benches/make-corpus` and its like put what they build.
+pub(crate) fn corpus() -> PathBuf {
+    let default = || PathBuf::from(std::env::var_os("HOME").unwrap()).join(".cache/slabfit-corpus");
+    std::env::var_os("SLABFIT_CORPUS").map_or_else(default, PathBuf::from)
+}
+
 /// A directory to build in and run from.
 pub(crate) struct Scratch(TempDir);
 
@@ -170,6 +176,27 @@ pub(crate) fn assert_counts(census: &Value, truth: &Value) {
     }
 }
 
+/// Each type in `truth` that has a row has its true count within that row's range.
+#[track_caller]
+pub(crate) fn assert_ranges(census: &Value, truth: &Value) {
+    assert_eq!(missed_ranges(census, truth), [""; 0]);
+}
+
+pub(crate) fn missed_ranges(census: &Value, truth: &Value) -> Vec<String> {
+    let missed = |(name, count): (&String, &Value)| {
+        let (row, count) = (find(items(census, "types"), "name", name)?, count.as_u64().unwrap());
+        let range = number(row, "count_min")..=row["count_max"].as_u64().unwrap_or(u64::MAX);
+        (!range.contains(&count)).then(|| format!("{count} of {name}, not {range:?}"))
+    };
+    truth.as_object().unwrap().iter().filter_map(missed).collect()
+}
+
+#[track_caller]
+pub(crate) fn assert_typed(census: &Value, least_percent: u64) {
+    let [typed, all] = ["typed_bytes", "chunk_bytes"].map(|key| number(census, key));
+    assert!(typed * 100 >= all * least_percent, "{}: {typed} of {all} bytes", census["program"]);
+}
+
 /// Every byte has one label, whichever way the heap is divided.
 #[track_caller]
 pub(crate) fn assert_reconciles(census: &Value) {
@@ -184,4 +211,11 @@ pub(crate) fn assert_reconciles(census: &Value) {
     assert_eq!(sum("types", "chunk_bytes"), typed);
     assert_eq!(sum("holders", "chunk_bytes"), typed);
     assert_eq!(sum("untyped", "chunk_bytes"), untyped);
+    assert_eq!(sum("holders", "untyped_bytes"), untyped);
+    for row in items(census, "types") {
+        let most = row["count_max"].as_u64().unwrap_or(u64::MAX);
+        assert!((number(row, "count_min")..=most).contains(&number(row, "count")), "{row}");
+        assert_eq!(row["count_exact"], number(row, "count_min") == most, "{row}");
+        assert_eq!(row["count_exact"], items(row, "count_reasons").is_empty(), "{row}");
+    }
 }

@@ -52,13 +52,7 @@ fn what_a_pointer_disguises_is_found_or_bounded() {
         let target = scratch.start("exec ./program");
         let census = scratch.census(&["--pid", &target.pid]);
         assert_counts(&census, &target.truth);
-        for (name, count) in target.truth["hidden"].as_object().unwrap() {
-            let found = find(items(&census, "types"), "name", name);
-            let reported = found.map_or(0, |found| number(found, "count"));
-            let is_bound = found.is_some_and(|found| found["count_exact"] == false);
-            let count = count.as_u64().unwrap();
-            assert!(reported == count || is_bound && reported > count, "{compiler}: {found:?}");
-        }
+        assert_ranges(&census, &target.truth["hidden"]);
     }
 }
 
@@ -96,10 +90,10 @@ fn hints_explain_what_cannot_be_inferred() {
     let target = scratch.start("exec ./program");
 
     let unaided = scratch.census(&["--pid", &target.pid]);
-    for name in ["apple", "pear", "session", "token", "writer", "left", "right"] {
+    for name in ["apple", "pear", "session", "token", "left", "right"] {
         assert!(find(items(&unaided, "types"), "name", name).is_none(), "{name} was guessed");
     }
-    assert_eq!(named(&unaided, "types", "slot")["count_exact"], false);
+    assert_ranges(&unaided, &target.truth["types"]);
 
     let hints = case("hints-format-1.toml");
     assert_counts(&scratch.census(&["--pid", &target.pid, "--hints", &hints]), &target.truth);

@@ -19,10 +19,10 @@ mod walk;
 
 pub use census::{
     Baseline, Census, CensusTaker, Change, ContextCensus, CopyCount, Growth, HeapTotals,
-    HolderCensus, MemberCensus, Source, TypeCensus, TypeDetail, TypeGrowth, TypeShare,
+    HolderCensus, Inferred, MemberCensus, Source, TypeCensus, TypeDetail, TypeGrowth, TypeShare,
     UntypedChunks, ValueCount,
 };
 pub use error::{Error, ErrorKind};
 pub use gap::Gap;
 pub use schema::Hints;
-pub use typing::Evidence;
+pub use typing::{Evidence, HintOutcome, Trial};

@@ -183,22 +183,43 @@ impl<'a> Program<'a> {
         })
     }
 
+    /// The path of the file that declares an entry, as its unit has it.
+    pub fn declaring_file(&self, id: EntryId) -> Option<&'a [u8]> {
+        let unit = self.unit(id.unit);
+        let AttributeValue::FileIndex(index) =
+            self.entry(id)?.attr_value(gimli::DW_AT_decl_file)?
+        else {
+            return None;
+        };
+        let file = unit.line_program.as_ref()?.header().file(index)?;
+        Some(unit.attr_string(file.path_name()).ok()?.slice())
+    }
+
     /// Whether it is declared in the unit's own source file, rather than in a header.
     pub fn is_in_main_file(&self, id: EntryId) -> bool {
-        let unit = self.unit(id.unit);
-        let file_name = || {
-            let AttributeValue::FileIndex(index) =
-                self.entry(id)?.attr_value(gimli::DW_AT_decl_file)?
-            else {
-                return None;
-            };
-            let file = unit.line_program.as_ref()?.header().file(index)?;
-            unit.attr_string(file.path_name()).ok()
-        };
         let last_part = |path: &'a [u8]| path.rsplit(|&byte| byte == b'/').next();
-        file_name()
-            .zip(unit.name)
-            .is_some_and(|(a, b)| last_part(a.slice()) == last_part(b.slice()))
+        let paths = self.declaring_file(id).zip(self.unit(id.unit).name);
+        paths.is_some_and(|(own, main)| last_part(own) == last_part(main.slice()))
+    }
+
+    /// The class that a function is a member of.
+    pub fn class_of(&self, function: EntryId) -> Option<EntryId> {
+        let (declared, _) = self.having(function, gimli::DW_AT_declaration)?;
+        // Its class is the last record before it whose entries go on past it.
+        let named = &self.units[declared.unit as usize].index.named;
+        let before = &named[..named.partition_point(|each| each.offset < declared.offset)];
+        let records = before.iter().rev().filter(|each| is_record(each.tag)).take(MAX_NESTING);
+        records.map(|each| EntryId { offset: each.offset, ..declared }).find(|record| {
+            let Ok(mut entries) = self.unit(record.unit).unit.entries_at_offset(record.offset())
+            else {
+                return false;
+            };
+            entries.next_dfs().ok();
+            let mut next = || entries.next_dfs().ok()?.map(|it| (it.depth(), it.offset()));
+            std::iter::from_fn(&mut next)
+                .take_while(|(depth, _)| *depth > 0)
+                .any(|(_, offset)| offset == declared.offset())
+        })
     }
 }
 

@@ -32,12 +32,15 @@ impl<'a> Types<'a> {
     pub const VOID: TypeId = TypeId(0);
     /// For text whose own type the debug info may leave out.
     pub const CHAR: TypeId = TypeId(1);
+    /// Every function, whatever its parameters.
+    pub const FUNCTION: TypeId = TypeId(2);
 
     pub fn new(program: &'a Program<'a>) -> Self {
         let (by_entry, by_layout, by_name) = Default::default();
         let mut types = Self { program, all: Vec::new(), by_entry, by_layout, by_name, depth: 0 };
         types.add(blank("void".to_owned(), 0, Shape::Void));
         types.add(blank("char".to_owned(), 1, Shape::Integer { is_signed: true }));
+        types.add(blank("(function)".to_owned(), 0, Shape::Void));
         types
     }
 
@@ -78,6 +81,17 @@ impl<'a> Types<'a> {
     pub fn parameter(&mut self, id: TypeId, position: usize) -> Option<TypeId> {
         let entry = *self[id].parameters.get(position)?;
         Some(self.at(entry))
+    }
+
+    /// The type that a class declares under this name, as `value_type`.
+    pub fn member_type(&mut self, id: TypeId, name: &str) -> Option<TypeId> {
+        let (program, class) = (self.program, self[id].entry?);
+        let is_wanted = |child: &Entry<'a>| {
+            child.tag() == gimli::DW_TAG_typedef
+                && program.name(class.unit, child).is_some_and(|own| own == name)
+        };
+        let typedef = self.children(class).into_iter().find(is_wanted)?;
+        Some(self.at(Some(EntryId::new(class.unit, typedef.offset()))))
     }
 
     /// Every distinct type with this qualified name, as a tag or as a typedef.
@@ -206,6 +220,7 @@ impl<'a> Types<'a> {
                 let values = self.children(id).iter().filter_map(value).collect();
                 blank(name(), size?, Shape::Enum { values })
             }
+            gimli::DW_TAG_subroutine_type => return Some(Self::FUNCTION),
             gimli::DW_TAG_array_type => return Some(self.array(id, inner)),
             tag if is_record(tag) => {
                 match size.filter(|_| !entry.has_attr(gimli::DW_AT_declaration)) {

@@ -9,6 +9,7 @@ mod lookup;
 mod lower;
 mod open;
 mod types;
+mod usage;
 
 use std::sync::OnceLock;
 
@@ -21,6 +22,7 @@ use index::Index;
 pub use index::is_static_location;
 pub use lower::Types;
 pub use types::{Field, Shape, Type, TypeId, Variants, unsigned_in};
+pub use usage::Usage;
 
 pub type Slice<'a> = EndianSlice<'a, LittleEndian>;
 pub type Entry<'a> = gimli::DebuggingInformationEntry<Slice<'a>>;
@@ -102,6 +104,11 @@ impl<'a> Program<'a> {
         by_stem.par_sort_unstable();
         let has_cpp = program.units.iter().any(|each| each.index.is_cpp);
         Self { by_signature, by_stem, has_cpp, partly_read, ..program }
+    }
+
+    /// Whether no module has debug info.
+    pub fn is_empty(&self) -> bool {
+        self.units.is_empty()
     }
 
     pub fn has_cpp(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Adds up a typed heap: by type, by context and by holder.
 
 mod baseline;
+mod holders;
 mod members;
 mod observe;
 mod populations;
@@ -19,10 +20,10 @@ use super::advice::Snapshot;
 use super::Error;
 use super::memory::{Image, Search};
 use super::schema::Hints;
-use super::typing::{self, Typing};
+use super::typing::{self, Trial, Typing};
 pub use baseline::{Baseline, Change, Growth, TypeGrowth};
 pub use result::{
-    Census, ContextCensus, CopyCount, HeapTotals, HolderCensus, MemberCensus, TypeCensus,
+    Census, ContextCensus, CopyCount, HeapTotals, HolderCensus, Inferred, MemberCensus, TypeCensus,
     TypeDetail, TypeShare, UntypedChunks, ValueCount,
 };
 use selection::Owners;
@@ -142,21 +143,33 @@ impl CensusTaker {
         })
     }
 
-    fn with_census<R>(
-        &self,
-        source: &Source,
-        then: impl FnOnce(&mut Typing<'_>, &Owners<'_>, Rows) -> R,
-    ) -> Result<R, Error> {
+    /// Measures how often inference would accept a wrong type in this heap.
+    pub fn look_alikes(&self, source: &Source) -> Result<Vec<Trial>, Error> {
+        let (image, options) = self.open(source)?;
+        typing::look_alikes(&image, &options)
+    }
+
+    fn open(&self, source: &Source) -> Result<(Image, typing::Options<'_>), Error> {
         let image = match source {
             Source::Core(path) => Image::from_core(path, &self.search)?,
             Source::Process(pid) => Image::from_process(*pid, &self.search, crate::walk::locks)?,
         };
         let progress = self.progress.as_deref().unwrap_or(&|_, _| {});
         let options = typing::Options { hints: &self.hints, progress };
+        Ok((image, options))
+    }
+
+    fn with_census<R>(
+        &self,
+        source: &Source,
+        then: impl FnOnce(&mut Typing<'_>, &Owners<'_>, Rows) -> R,
+    ) -> Result<R, Error> {
+        let (image, options) = self.open(source)?;
         typing::with_typing(&image, &options, |typing| {
             let owners = Owners::select(typing.heap, self.context.as_deref())?;
             let (mut census, mut ids) = rows::census(&image, typing, &owners);
-            let detailed = selection::types(typing, &mut census, &mut ids, &self.detailed)?;
+            let detailed =
+                selection::types(typing, &owners, &mut census, &mut ids, &self.detailed)?;
             Ok(then(typing, &owners, Rows { census, ids, detailed }))
         })?
     }

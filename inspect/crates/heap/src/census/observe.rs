@@ -10,10 +10,10 @@ use rayon::prelude::*;
 use super::members::{self, Member};
 use super::result::{CopyCount, MemberCensus, TypeDetail, ValueCount};
 use super::selection::Owners;
-use super::tally::Packing;
+
 use crate::memory::{Image, word_in};
 use crate::schema::shapes::Placement;
-use crate::typing::{Typing, View};
+use crate::typing::{Count, Evidence, Typing, View};
 use slabfit_binary::program::{Shape, TypeId};
 
 /// An enum has this many values at most. More are garbage.
@@ -112,25 +112,27 @@ impl Observed {
         let is_ours = |part: &Placement| types[part.ty].identity == self.id;
         let ours = |view: &View| {
             let parts: Vec<_> = view.counted.iter().copied().filter(is_ours).collect();
-            (!parts.is_empty()).then(|| (parts, Packing::of(types, view)))
+            // What follows a single object is its own data, unless a container has made room there.
+            let may_have_tail = is_flexible
+                || !matches!(view.kind.evidence, Evidence::Container | Evidence::Length);
+            (!parts.is_empty()).then_some((parts, may_have_tail))
         };
         let by_view: Vec<_> = typing.views.iter().map(ours).collect();
         let mut distinct = HashSet::default();
         for (index, (claim, chunk)) in typing.claims.iter().zip(&typing.heap.chunks).enumerate() {
             let Some(number) = claim.view() else { continue };
-            let Some((parts, packing)) = &by_view[number] else { continue };
+            let Some((parts, may_have_tail)) = &by_view[number] else { continue };
             let view = &typing.views[number];
-            if view.kind.is_bound && claim.count > 1
+            if view.kind.count != Count::Exact && claim.count > 1
                 || owners.group_of[chunk.owner() as usize].is_none()
             {
                 continue;
             }
             let requested = u64::from(claim.requested);
             let is_alone =
-                claim.count == 1 && view.counted.len() == 1 && packing.spare_bytes(claim) == 0;
-            let has_tail = is_alone
-                && packing.has_tail
-                && (is_flexible || requested != size + parts[0].offset);
+                claim.count == 1 && view.counted.len() == 1 && (claim.spare == 0 || is_flexible);
+            let has_tail =
+                is_alone && *may_have_tail && (is_flexible || requested != size + parts[0].offset);
             self.has_tail |= has_tail;
             // No saving is promised on a chunk that may hold something else.
             if (requested > 0 || !is_alone) && typing.is_exact(index) {
@@ -158,6 +160,20 @@ impl Observed {
                     self.repeated_bytes += if distinct.insert(whole) { 0 } else { chunk.bytes() };
                 }
             }
+        }
+        for part in typing.parts.iter().filter(|part| part.bytes >= size) {
+            let (chunk, view) = (typing.chunks.get(part.chunk), part.claim.view().unwrap_or(0));
+            let Some((placements, _)) = by_view[view]
+                .as_ref()
+                .filter(|_| owners.group_of[chunk.owner() as usize].is_some())
+            else {
+                continue;
+            };
+            self.has_tail |= is_flexible;
+            image
+                .bytes(chunk.address() + part.offset + placements[0].offset, size)
+                .into_iter()
+                .for_each(|object| self.visit(image, object));
         }
         self.copies.distinct = distinct.len() as u64;
     }

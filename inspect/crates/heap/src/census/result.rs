@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
 
-use crate::Gap;
+use crate::{Gap, HintOutcome};
 
 /// A heap, added up in several ways. Every list is sorted by bytes, the largest first.
 ///
@@ -52,6 +52,9 @@ pub struct Census {
     pub holders: Vec<HolderCensus>,
     /// The chunks that have no type.
     pub untyped: Vec<UntypedChunks>,
+    /// What each of the user's hints did.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hints: Vec<HintOutcome>,
 }
 
 /// One allocator's totals. PostgreSQL's are as the server reports them.
@@ -86,11 +89,17 @@ pub struct TypeCensus {
     pub name: String,
     /// `sizeof`.
     pub size: u64,
-    /// Live objects that are alone in a chunk, or elements of an array or a container. Members of
-    /// other objects do not count.
+    /// The live objects that were found alone in a chunk, or in an array, a container or a pool.
+    /// Members of other objects do not count.
     pub count: u64,
-    /// If not, the count is an upper bound for the chunks that were found.
+    /// There are no fewer than this.
+    pub count_min: u64,
+    /// There are no more than this. `None` if nothing bounds them.
+    pub count_max: Option<u64>,
+    /// Whether those two are equal.
     pub count_exact: bool,
+    /// Why they are not, such as `untyped_chunks`.
+    pub count_reasons: Vec<&'static str>,
     /// The chunks that hold them.
     pub chunk_count: u64,
     /// Of those chunks. Types that share one divide it by their sizes.
@@ -105,9 +114,26 @@ pub struct TypeCensus {
     pub spare_bytes: u64,
     /// The chunks by why they have this type, under [`Evidence::name`](crate::Evidence::name).
     pub evidence: BTreeMap<&'static str, u64>,
+    /// The evidence for the largest population that was given this type by its contents.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inferred: Option<Inferred>,
     /// Only where it was asked for.
     #[serde(flatten)]
     pub detail: Option<TypeDetail>,
+}
+
+/// Why a population is taken to have a type that no declaration gives it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Inferred {
+    /// How many objects were decided together.
+    pub objects: u64,
+    /// The points that an object's contents earn as this type, on average.
+    pub fit: f64,
+    /// The next best type, if any other could hold those contents.
+    pub runner_up: Option<String>,
+    /// The lead over that type, in points.
+    pub margin: Option<f64>,
 }
 
 /// What the objects of one type hold.
@@ -191,6 +217,8 @@ pub struct ContextCensus {
 pub struct TypeShare {
     pub name: String,
     pub count: u64,
+    pub count_min: u64,
+    pub count_max: Option<u64>,
     pub count_exact: bool,
     pub chunk_bytes: u64,
     pub rounding_bytes: u64,
@@ -213,13 +241,22 @@ pub struct HolderCensus {
     /// The name of the type that it leads to.
     #[serde(rename = "type")]
     pub type_name: String,
-    /// Of objects. It is a bound if the type's is.
+    /// The objects that were found.
     pub count: u64,
-    /// Of its own chunks.
+    /// Its typed chunks hold no fewer than this.
+    pub count_min: u64,
+    /// And no more than this.
+    pub count_max: u64,
+    /// The bytes of its own typed chunks.
     pub chunk_bytes: u64,
     /// The rounding and the spare room in them.
     pub unused_bytes: u64,
-    /// Its own chunks, and those of all the holders below it.
+    /// The bytes of the untyped chunks that it is the last typed step on the way to.
+    pub untyped_bytes: u64,
+    /// The template that those are inside, if it is a container from a library that is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unknown_container: Option<String>,
+    /// Its typed and untyped bytes, and those of all the holders below it.
     pub total_bytes: u64,
 }
 
@@ -233,9 +270,9 @@ pub struct UntypedChunks {
     pub chunk_size: u64,
     /// How many there are.
     pub count: u64,
-    /// Of them all.
+    /// Of them all, less the objects that were found in those that are pools.
     pub chunk_bytes: u64,
-    /// Members and variables that point to them, each with how many it does.
+    /// The last members and variables on the way to them, each with how many chunks it holds.
     pub pointed_to_by: BTreeMap<String, u64>,
 }
 

@@ -3,15 +3,18 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use super::holders::holders;
 use super::members::padding_bytes;
 use super::result::{
-    Census, ContextCensus, HeapTotals, HolderCensus, TypeCensus, TypeShare, UntypedChunks,
+    Census, ContextCensus, HeapTotals, Inferred, TypeCensus, TypeShare, UntypedChunks,
 };
 use super::selection::Owners;
 use super::tally::{self, Sums, Tally};
 use crate::memory::Image;
+
+use crate::Gap;
 use crate::schema::ELEMENT;
-use crate::typing::{Typing, View};
+use crate::typing::{Range, Reason, Typing, View, beyond_found};
 use crate::walk::{HeapAllocator, Usage};
 use slabfit_binary::program::{TypeId, Types};
 
@@ -38,18 +41,34 @@ pub(super) fn census(
         add(key.group, &typing.views[key.view as usize], sums);
     }
     // The chunk stays untyped, but it raises the bound of each type that it may hold.
-    for (&chunk, claims) in &typing.undecided {
-        let group = owners.group_of[typing.heap.chunks[chunk as usize].owner() as usize];
-        for claim in claims {
-            if let (Some(group), Some(view)) = (group, claim.view()) {
-                let sums =
-                    Sums { objects: claim.count.into(), inexact_chunks: 1, ..Sums::default() };
-                add(group, &typing.views[view], sums);
-            }
+    for &(chunk, claim) in &typing.guesses {
+        let chunk = typing.chunks.get(chunk);
+        if let (Some(group), Some(view)) = (owners.group_of[chunk.owner() as usize], claim.view()) {
+            let objects =
+                Range::of(&typing.views[view], claim, chunk.capacity(), Some(Reason::LargerChunk));
+            add(group, &typing.views[view], Sums { objects, ..Sums::default() });
         }
     }
+    let ids: Vec<TypeId> = by_type.keys().copied().collect();
+    for (group, id, objects) in beyond_found(typing, &owners.group_of, &ids) {
+        let sums = Sums { objects, ..Sums::default() };
+        *by_type.entry(id).or_default() += sums;
+        by_context.entry((group, id)).and_modify(|known| *known += sums);
+    }
 
-    let row = |(id, sums)| (type_row(&typing.types, id, sums, evidence.remove(&id)), id);
+    let row = |(id, sums)| {
+        let row = type_row(typing, id, sums);
+        let evidence = evidence.remove(&id).unwrap_or_default();
+        (
+            TypeCensus {
+                inferred: inferred(typing, id)
+                    .filter(|_| evidence.contains_key("inferred") || evidence.contains_key("pool")),
+                evidence,
+                ..row
+            },
+            id,
+        )
+    };
     let mut types: Vec<_> = by_type.into_iter().map(row).collect();
     types.sort_by(|(a, _), (b, _)| (b.chunk_bytes, &a.name).cmp(&(a.chunk_bytes, &b.name)));
     let (types, ids): (Vec<_>, _) = types.into_iter().unzip();
@@ -73,9 +92,10 @@ pub(super) fn census(
         typed_bytes,
         untyped_bytes: usage.chunk_bytes - typed_bytes,
         types,
-        contexts: contexts(&typing.types, owners, by_context),
+        contexts: contexts(typing, owners, by_context),
         holders: holders(typing, &tally),
         untyped: untyped(typing, owners, &tally),
+        hints: typing.hints.clone(),
     };
     (census, ids)
 }
@@ -95,25 +115,50 @@ fn shares(types: &Types<'_>, view: &View, sums: Sums) -> Vec<(TypeId, Sums)> {
     (0..parts.len()).map(share).collect()
 }
 
-fn type_row(
-    types: &Types<'_>,
-    id: TypeId,
-    sums: Sums,
-    evidence: Option<BTreeMap<&'static str, u64>>,
-) -> TypeCensus {
+/// The row of a type of which no object was found.
+pub(super) fn empty_row(typing: &Typing<'_>, owners: &Owners<'_>, id: TypeId) -> TypeCensus {
+    let mut sums = Sums::default();
+    beyond_found(typing, &owners.group_of, &[id])
+        .into_iter()
+        .for_each(|(.., it)| sums.objects += it);
+    type_row(typing, id, sums)
+}
+
+fn inferred(typing: &Typing<'_>, id: TypeId) -> Option<Inferred> {
+    let own = typing.inferences.iter().filter(|it| typing.types[it.ty].identity == id);
+    let rounded = |points: f32| (f64::from(points) * 10.0).round() / 10.0;
+    own.max_by_key(|it| it.objects).map(|it| Inferred {
+        objects: it.objects,
+        fit: rounded(it.fit),
+        runner_up: it.runner_up.map(|other| typing.types[other].name.clone()),
+        margin: it.margin.map(rounded),
+    })
+}
+
+fn type_row(typing: &Typing<'_>, id: TypeId, sums: Sums) -> TypeCensus {
+    let (types, mut objects) = (&typing.types, sums.objects);
+    // Without a library, chunks only lack their types. Any other gap hides the chunks themselves.
+    if typing.heap.gaps.iter().any(|gap| !matches!(gap, Gap::MissingLibrary { .. })) {
+        objects += Range::unbounded(Reason::UnwalkedHeap);
+    }
+    if typing.mapped_types.contains(&id) {
+        objects += Range::unbounded(Reason::OwnMapping);
+    }
     TypeCensus {
         name: types[id].name.clone(),
         size: types[id].size,
-        count: sums.objects,
-        count_exact: sums.inexact_chunks == 0,
+        count: objects.found,
+        count_min: objects.least,
+        count_max: objects.limit(),
+        count_exact: objects.is_exact(),
+        count_reasons: objects.reasons(),
         chunk_count: sums.chunks,
         chunk_bytes: sums.bytes,
         rounding_bytes: sums.rounding,
         unmeasured_chunks: sums.unmeasured_chunks,
-        padding_bytes: padding_bytes(types, id).map(|bytes| bytes.saturating_mul(sums.objects)),
+        padding_bytes: padding_bytes(types, id).map(|bytes| bytes.saturating_mul(objects.found)),
         spare_bytes: sums.spare,
-        evidence: evidence.unwrap_or_default(),
-        detail: None,
+        ..TypeCensus::default()
     }
 }
 
@@ -142,7 +187,7 @@ fn heaps(typing: &Typing<'_>, owners: &Owners<'_>) -> Vec<HeapTotals> {
 }
 
 fn contexts(
-    types: &Types<'_>,
+    typing: &Typing<'_>,
     owners: &Owners<'_>,
     by_context: BTreeMap<(u32, TypeId), Sums>,
 ) -> Vec<ContextCensus> {
@@ -160,11 +205,13 @@ fn contexts(
         });
     }
     for ((group, id), sums) in by_context {
-        let row = type_row(types, id, sums, None);
+        let row = type_row(typing, id, sums);
         rows[group as usize].typed_bytes += row.chunk_bytes;
         rows[group as usize].types.push(TypeShare {
             name: row.name,
             count: row.count,
+            count_min: row.count_min,
+            count_max: row.count_max,
             count_exact: row.count_exact,
             chunk_bytes: row.chunk_bytes,
             rounding_bytes: row.rounding_bytes,
@@ -174,70 +221,31 @@ fn contexts(
         });
     }
     rows.retain(|row| row.total_bytes > 0);
-    rows.iter_mut().for_each(|row| row.types.sort_by_key(|share| Reverse(share.chunk_bytes)));
+    rows.iter_mut().for_each(|row| {
+        row.types.sort_by(|a, b| (b.chunk_bytes, &a.name).cmp(&(a.chunk_bytes, &b.name)))
+    });
     rows.sort_by_key(|row| Reverse(row.total_bytes));
     rows
 }
 
-fn holders(typing: &Typing<'_>, tally: &Tally) -> Vec<HolderCensus> {
-    // Every unit has its own edges, so holders that read alike are merged. Row 0 is the root.
-    let mut rows = vec![HolderCensus::default()];
-    let (mut row_of, mut known) = (vec![0], foldhash::HashMap::default());
-    for holder in typing.holders.iter().skip(1) {
-        let (parent, label) =
-            (row_of[holder.parent as usize], &typing.labels[holder.edge as usize]);
-        let type_name = &typing.types[holder.ty].name;
-        row_of.push(*known.entry((parent, label, type_name)).or_insert_with(|| {
-            let (parent, label, type_name) = (Some(parent), label.clone(), type_name.clone());
-            rows.push(HolderCensus { parent, label, type_name, ..HolderCensus::default() });
-            rows.len() - 1
-        }));
-    }
-    for (key, sums) in &tally.typed {
-        let row = &mut rows[row_of[key.holder as usize]];
-        row.count += sums.objects;
-        row.chunk_bytes += sums.bytes;
-        row.unused_bytes += sums.rounding + sums.spare;
-    }
-    let mut children = vec![Vec::new(); rows.len()];
-    for index in (1..rows.len()).rev() {
-        rows[index].total_bytes += rows[index].chunk_bytes;
-        if let (Some(parent), total @ 1..) = (rows[index].parent, rows[index].total_bytes) {
-            rows[parent].total_bytes += total;
-            children[parent].push(index);
-        }
-    }
-    // The smallest first, as they are taken from the end.
-    children.iter_mut().for_each(|below| below.sort_by_key(|&index| rows[index].total_bytes));
-
-    let mut ordered: Vec<HolderCensus> = Vec::new();
-    let mut pending: Vec<_> = children[0].iter().map(|&index| (index, None::<usize>)).collect();
-    while let Some((index, parent)) = pending.pop() {
-        let row = std::mem::take(&mut rows[index]);
-        let path = match parent {
-            Some(parent) if row.label == ELEMENT => format!("{}{ELEMENT}", ordered[parent].path),
-            Some(parent) => format!("{} -> {}", ordered[parent].path, row.label),
-            None => row.label.clone(),
-        };
-        pending.extend(children[index].iter().map(|&child| (child, Some(ordered.len()))));
-        ordered.push(HolderCensus { path, parent, ..row });
-    }
-    ordered
-}
-
 fn untyped(typing: &Typing<'_>, owners: &Owners<'_>, tally: &Tally) -> Vec<UntypedChunks> {
     let mut rows = BTreeMap::new();
-    for (key, &count) in &tally.untyped {
+    for (key, &(count, bytes)) in &tally.untyped {
         let row = rows.entry((key.group, key.chunk_bytes)).or_insert_with(|| UntypedChunks {
             context: owners.groups[key.group as usize][0].name.clone(),
             chunk_size: key.chunk_bytes,
             ..UntypedChunks::default()
         });
         row.count += count;
-        row.chunk_bytes += count * key.chunk_bytes;
-        if let Some(edge) = key.edge.checked_sub(1) {
-            *row.pointed_to_by.entry(typing.labels[edge as usize].clone()).or_default() += count;
-        }
+        row.chunk_bytes += bytes;
+        // An element of an array goes by the array's name.
+        let path = std::iter::successors(Some(&typing.holders[key.holder as usize]), |it| {
+            Some(&typing.holders[it.parent as usize]).filter(|_| it.parent > 0)
+        });
+        let label =
+            path.map(|it| &typing.edges[it.edge as usize].label).find(|label| *label != ELEMENT);
+        *row.pointed_to_by.entry(label.map_or(ELEMENT, String::as_str).to_owned()).or_default() +=
+            count;
     }
     let mut rows: Vec<_> = rows.into_values().collect();
     rows.sort_by_key(|row| Reverse(row.chunk_bytes));

@@ -3,7 +3,8 @@
 use foldhash::HashMap;
 use slabfit_layout::names::{nearest, without_keyword};
 
-use super::result::{Census, TypeCensus};
+use super::result::Census;
+use super::rows::empty_row;
 use crate::typing::Typing;
 use crate::walk::{Heap, Owner};
 use crate::{Error, ErrorKind};
@@ -50,6 +51,7 @@ impl<'a> Owners<'a> {
 /// and the heap does not gets an empty row.
 pub(super) fn types(
     typing: &mut Typing<'_>,
+    owners: &Owners<'_>,
     census: &mut Census,
     ids: &mut Vec<TypeId>,
     names: &[String],
@@ -74,16 +76,9 @@ pub(super) fn types(
                     format!("no type on the heap is named `{name}`.{}", suggestion(name, known));
                 return Err(Error::new(ErrorKind::UnknownName, message));
             };
-            let ty = &typing.types[id];
             found.push(ids.len());
-            ids.push(ty.identity);
-            let (name, size) = (ty.name.clone(), ty.size);
-            census.types.push(TypeCensus {
-                name,
-                size,
-                count_exact: true,
-                ..TypeCensus::default()
-            });
+            ids.push(typing.types[id].identity);
+            census.types.push(empty_row(typing, owners, typing.types[id].identity));
         }
         rows.extend(found);
     }

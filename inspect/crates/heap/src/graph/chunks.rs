@@ -13,7 +13,10 @@ pub(crate) struct Chunks<'a> {
 
 impl<'a> Chunks<'a> {
     pub(crate) fn new(image: &'a Image, heap: &'a Heap) -> Self {
-        Self { image, heap, map: ChunkMap::new(&heap.chunks) }
+        let mut libraries: Vec<u64> =
+            image.modules().iter().map(|module| module.range.start).collect();
+        libraries.sort_unstable();
+        Self { image, heap, map: ChunkMap::new(&heap.chunks, &libraries) }
     }
 
     pub(crate) fn numbers(&self) -> std::ops::Range<u32> {
@@ -43,6 +46,20 @@ impl<'a> Chunks<'a> {
         Object { bytes, address: Some(chunk.address()) }
     }
 
+    /// A chunk's bytes, less the pages at its end that were never touched. A program can ask for far more
+    /// than it uses.
+    #[inline]
+    pub(crate) fn touched(&self, chunk: u32) -> &'a [u8] {
+        const WORTH_ASKING: usize = 1 << 20;
+        let (bytes, start) = (self.content(chunk).bytes, self.address(chunk));
+        if bytes.len() < WORTH_ASKING || !self.is_anonymous(start) {
+            return bytes;
+        }
+        let (ranges, end) = (self.image.touched(), start + bytes.len() as u64);
+        let last = ranges[..ranges.partition_point(|range| range.start < end)].last();
+        &bytes[..last.map_or(0, |range| range.end.clamp(start, end) - start) as usize]
+    }
+
     /// What lies at any address, as far as memory goes on.
     #[inline]
     pub(crate) fn object_at(&self, address: u64) -> Object<'a> {
@@ -69,6 +86,37 @@ impl<'a> Chunks<'a> {
         }
     }
 
+    /// As [`around`](Self::around), for a word that may have a tag in its top bits.
+    #[inline]
+    pub(crate) fn around_tagged(&self, word: u64) -> Option<(u32, u64)> {
+        (word != 0).then(|| self.around(untagged(word)))?
+    }
+
+    /// Whether a word is the address of anything in a chunk or a module.
+    #[inline]
+    pub(crate) fn is_address(&self, word: u64) -> bool {
+        /// Lower addresses exist in a program that is not position-independent, and are also common numbers.
+        const LEAST_TELLING: u64 = 1 << 32;
+        match word {
+            ..LEAST_TELLING => word >= 1 << 22 && self.starting_at(word).is_some(),
+            _ => word >> 48 == 0 && (self.around(word).is_some() || self.is_static(word)),
+        }
+    }
+
+    /// Whether an address is in the code or the constants of a module.
+    pub(crate) fn is_constant(&self, address: u64) -> bool {
+        let module = self.image.modules().iter().find(|module| module.range.contains(&address));
+        module.is_some_and(|module| !module.data().any(|range| range.contains(&address)))
+    }
+
+    /// As [`fills`](Self::fills), for a size that may be a word too small or too large.
+    pub(crate) fn nearly_fills(&self, chunk: u32, size: u64) -> bool {
+        size > 0
+            && [size, size.saturating_add(8), size.saturating_sub(8)]
+                .into_iter()
+                .any(|it| self.fills(chunk, it))
+    }
+
     /// The chunks whose addresses are among these words.
     pub(crate) fn named_in(&self, bytes: &[u8]) -> impl Iterator<Item = u32> {
         words_in(bytes).filter(|&word| word != 0).filter_map(|word| self.starting_at(word))
@@ -78,7 +126,8 @@ impl<'a> Chunks<'a> {
     #[inline]
     pub(crate) fn fills(&self, chunk: u32, size: u64) -> bool {
         let chunk = self.get(chunk);
-        size <= chunk.capacity() && size >= self.heap.least_request(chunk)
+        size <= chunk.capacity()
+            && size + aligned_slack(size | chunk.address()) >= self.heap.least_request(chunk)
     }
 
     /// Whether such a request would usually get a smaller chunk.
@@ -119,4 +168,17 @@ impl<'a> Chunks<'a> {
             || self.image.bytes(address, 1).is_some()
             || self.image.modules().iter().any(|module| is_near(module.range.start))
     }
+}
+
+/// A word less the top bits that no address has, where programs keep tags.
+#[inline]
+pub(crate) fn untagged(word: u64) -> u64 {
+    word & u64::MAX >> 16
+}
+
+/// What an allocator may leave after an object beyond the usual, if its size and its address show
+/// that it may be aligned to a cache line.
+#[inline]
+pub(crate) fn aligned_slack(bits: u64) -> u64 {
+    if bits.is_multiple_of(64) { 16 } else { 0 }
 }

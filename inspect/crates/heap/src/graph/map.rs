@@ -32,14 +32,18 @@ pub(super) struct ChunkMap<'a> {
 }
 
 impl<'a> ChunkMap<'a> {
-    pub(super) fn new(chunks: &'a [Chunk]) -> Self {
+    /// `libraries` are the addresses of other things that may lie between chunks, in order.
+    pub(super) fn new(chunks: &'a [Chunk], libraries: &[u64]) -> Self {
+        let mut libraries = libraries.iter().peekable();
         let mut spans: Vec<Span> = Vec::new();
         for (index, chunk) in (0..u32::MAX).zip(chunks) {
             let (start, end) = (chunk.address(), end_of(chunk));
             // A huge chunk has a span to itself, with no table.
             let is_huge = end - start > MAX_GAP;
             let is_near = |span: &Span| start - span.end <= MAX_GAP && !span.is_one_chunk();
-            if is_huge || !spans.last().is_some_and(is_near) {
+            let is_past_library =
+                std::iter::from_fn(|| libraries.next_if(|&&it| it < start)).count() > 0;
+            if is_huge || is_past_library || !spans.last().is_some_and(is_near) {
                 spans.push(Span { start, end, first_chunks: vec![index] });
             }
             if let Some(span) = spans.last_mut().filter(|_| !is_huge) {

@@ -243,7 +243,6 @@ impl Image {
 
     /// All the memory that the core or the copy has, each stretch with its address. What a process
     /// has only reserved is left out, so that a scan takes as long as what it holds.
-    #[allow(dead_code, reason = "nothing scans for roots yet")]
     pub(crate) fn segments(&self) -> impl Iterator<Item = (u64, &[u8])> {
         self.filled.iter().filter_map(|range| {
             Some((

@@ -16,6 +16,8 @@ pub(crate) struct Classes {
     classes: HashMap<u64, Option<Class>>,
     /// By the address of a Rust vtable. `None` where the linker has merged those of several types.
     implementors: HashMap<u64, Option<TypeId>>,
+    /// By the address of a function, the last template argument of its class.
+    managed: HashMap<u64, Option<TypeId>>,
 }
 
 #[derive(Clone, Copy)]
@@ -46,6 +48,21 @@ impl Classes {
 
     pub(crate) fn is_vtable(variable: &Variable) -> bool {
         variable.name.ends_with("::{vtable}")
+    }
+
+    /// The type of the object that the function at this address copies and destroys.
+    pub(crate) fn managed_by(
+        &mut self,
+        types: &mut Types<'_>,
+        image: &Image,
+        function: u64,
+    ) -> Option<TypeId> {
+        let module = image.modules().iter().position(|module| module.range.contains(&function))?;
+        *self.managed.entry(function).or_insert_with(|| {
+            let (program, bias) = (types.program, image.modules()[module].bias);
+            let class = types.at(program.class_of(program.function_at(module, function - bias)?));
+            types.parameter(class, types[class].parameters.len().checked_sub(1)?)
+        })
     }
 
     pub(crate) fn implementor(&self, vtable: u64) -> Option<TypeId> {

@@ -1,24 +1,22 @@
 //! What tracing needs to know about a type, worked out once.
 
-use slabfit_binary::program::{Shape, TypeId, Types};
+use slabfit_binary::program::{Field, Shape, TypeId};
 
 use super::siblings::{self, Sibling};
 use super::{Cursor, PointerMap, Schema, pointer_map, records};
-
-const MAX_CHECKS: usize = 64;
-const MAX_VISITS: u32 = 1000;
 
 pub(crate) struct Descriptor {
     pub(crate) ty: TypeId,
     pub(crate) size: u64,
     pub(crate) role: Role,
     pub(crate) pointers: PointerMap,
-    /// The members whose types rule some values out, each with its offset.
-    pub(crate) checks: Vec<(u64, TypeId)>,
     pub(crate) tail: Option<Tail>,
     /// Whether it may be a link with some data of its own, as a tree's node with a colour is.
     pub(crate) may_be_link: bool,
     pub(crate) has_size_hint: bool,
+    pub(super) is_container: bool,
+    /// The members that may say which larger struct it is the header of.
+    pub(crate) selectors: Vec<(Field, u64)>,
 }
 
 /// How a pointer to the type is followed.
@@ -51,6 +49,7 @@ pub(crate) struct Tail {
     pub(crate) stride: u64,
     /// It is declared with one element, so it may also be just that.
     pub(crate) is_old_style: bool,
+    pub(crate) is_text: bool,
     pub(crate) siblings: Vec<Sibling>,
     pub(crate) pointers: PointerMap,
 }
@@ -64,10 +63,12 @@ impl Descriptor {
             size: schema.types[ty].size,
             role: role_of(schema, ty, tail.is_some()),
             pointers: pointer_map(schema, ty, &Cursor::default()),
-            checks: checks_of(&schema.types, ty),
+
             tail,
+            is_container: schema.libraries.recognise(&mut schema.types, ty).is_some(),
+            selectors: records::selectors(&schema.types, ty, 0),
             may_be_link: !records::links(&mut schema.types, ty).is_empty(),
-            has_size_hint: schema.hints.on_size(schema.types[ty].identity).next().is_some(),
+            has_size_hint: schema.hints.has_size_of(schema.types[ty].identity),
         }
     }
 
@@ -81,68 +82,38 @@ impl Descriptor {
 fn role_of(schema: &mut Schema<'_>, id: TypeId, has_tail: bool) -> Role {
     let types = &mut schema.types;
     let ty = types.get(id);
-    // A base's vtable pointer tells the whole object's type, but a first member's does not.
-    let first = records::first_members(types, id).find(|field| !field.is_base);
-    let has_vtable = first.is_some_and(|field| field.name.starts_with("_vptr"));
     if !schema.hints.on_subtype(ty.identity).is_empty() {
         return Role::Base;
     }
     schema.libraries.role(types, id).unwrap_or_else(|| match ty.shape {
         Shape::OneOf(_) => Role::Ambiguous,
         Shape::Integer { .. } if ty.name == "char" => Role::Character,
-        Shape::Struct if has_vtable => Role::Polymorphic,
+        Shape::Struct if records::has_vtable(types, id) => Role::Polymorphic,
         Shape::Struct if records::is_bare_link(types, id) => Role::Link,
         _ if ty.size == 0 && !has_tail => Role::Opaque,
         _ => Role::Plain,
     })
 }
 
-fn checks_of(types: &Types<'_>, ty: TypeId) -> Vec<(u64, TypeId)> {
-    let (mut checks, mut pending) = (Vec::new(), vec![(0, ty)]);
-    for _ in 0..MAX_VISITS {
-        let Some((offset, ty)) = pending.pop().filter(|_| checks.len() < MAX_CHECKS) else { break };
-        match types[ty].shape {
-            Shape::Pointer { .. } | Shape::Bool | Shape::Enum { .. } => checks.push((offset, ty)),
-            Shape::Array { of, count: Some(1..) } => pending.push((offset, of)),
-            Shape::Struct => {
-                let whole = types[ty].fields.iter().rev().filter(|field| field.bits.is_none());
-                pending.extend(whole.map(|field| (offset + field.offset, field.ty)));
-            }
-            _ => {}
-        }
-    }
-    checks
-}
-
 fn tail_of(schema: &mut Schema<'_>, id: TypeId) -> Option<Tail> {
-    let (mut record_id, mut start) = (id, 0);
-    loop {
-        let record = schema.types.get(record_id);
-        let last = record.fields.last().filter(|_| matches!(record.shape, Shape::Struct))?;
-        let Shape::Array { of, count } = schema.types[last.ty].shape else {
-            (start, record_id) = (start + last.offset, last.ty);
-            continue;
-        };
-        let stride = schema.types[of].size;
-        if count > Some(1) || stride == 0 || last.name.starts_with("__") {
-            return None;
+    let array = records::flexible_array(&schema.types, id)?;
+    let (owner, start) = array.owner;
+    // A container's own walker follows its elements, wherever they are.
+    let pointers = match schema.libraries.recognise(&mut schema.types, owner) {
+        Some(_) => PointerMap::new(),
+        None => {
+            let label = format!("{}.{}", schema.types[id].name, array.field.name);
+            pointer_map(schema, array.element, &Cursor::labelled(&label))
         }
-        // A container's own walker follows its elements, wherever they are.
-        let pointers = match schema.libraries.recognise(&mut schema.types, record_id) {
-            Some(_) => PointerMap::new(),
-            None => {
-                let label = format!("{}.{}", schema.types[id].name, last.name);
-                pointer_map(schema, of, &Cursor::labelled(&label))
-            }
-        };
-        let neighbours = siblings::neighbours(&schema.types, &record, start);
-        return Some(Tail {
-            offset: start + last.offset,
-            element: of,
-            stride,
-            is_old_style: count == Some(1),
-            siblings: siblings::siblings(&last.name, &neighbours),
-            pointers,
-        });
-    }
+    };
+    let neighbours = siblings::neighbours(&schema.types, &schema.types[owner], start);
+    Some(Tail {
+        offset: array.field.offset,
+        element: array.element,
+        stride: schema.types[array.element].size,
+        is_old_style: array.is_old_style,
+        is_text: schema.types[array.element].name == "char",
+        siblings: siblings::siblings(&array.field.name, None, &neighbours),
+        pointers,
+    })
 }

@@ -1,6 +1,7 @@
 //! Flattens a type into its pointer map.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use slabfit_binary::program::{Field, Shape, TypeId, Types, Variants};
 
@@ -31,6 +32,12 @@ pub(crate) struct Cursor {
     pub(crate) name: String,
     /// The tag that may say which arm of a union here is live, with its offset in the object.
     pub(crate) discriminator: Option<Field>,
+    /// The members of the nearest record that has any which tell kinds of object apart.
+    pub(crate) selectors: Arc<[(Field, u64)]>,
+    /// What the intrusive container that it is inside holds.
+    pub(crate) holds: Option<TypeId>,
+    /// The outermost member around it that is an instance of a template from no known library.
+    pub(crate) template: Option<TypeId>,
     /// The hints on the records around it, each with its record's offset.
     pub(crate) hints: Vec<(u64, Rc<MemberHint>)>,
 }
@@ -56,6 +63,16 @@ impl Cursor {
             cursor.label = format!("{}.{}", self.label, field.name.trim_start_matches("__"));
         }
         cursor
+    }
+
+    /// An element has nothing beside it that describes it alone.
+    fn in_array(&self) -> Self {
+        Self {
+            neighbours: Rc::default(),
+            selectors: Arc::default(),
+            discriminator: None,
+            ..self.clone()
+        }
     }
 
     fn moved(&self, distance: u64) -> Self {
@@ -86,8 +103,16 @@ impl Flattener<'_, '_> {
         if self.members > MAX_MEMBERS || !(is_hinted || self.has_pointers(id)) {
             return;
         }
-        if let Some(form) = self.schema.libraries.recognise(&mut self.schema.types, id) {
-            return self.add_form(form, cursor, &mut None, map);
+        match self.schema.libraries.recognise(&mut self.schema.types, id) {
+            Some(Form::Intrusive(element)) => {
+                return self.add_struct(
+                    id,
+                    &Cursor { holds: Some(element), ..cursor.clone() },
+                    map,
+                );
+            }
+            Some(form) => return self.add_form(form, cursor, &mut None, map),
+            None => {}
         }
         let ty = self.schema.types.get(id);
         match &ty.shape {
@@ -96,6 +121,7 @@ impl Flattener<'_, '_> {
             }
             Shape::Array { of, count } => self.add_array(*of, count.unwrap_or(0), cursor, map),
             Shape::Struct => self.add_struct(id, cursor, map),
+            Shape::Union if ty.fields.len() == 1 => self.add_struct(id, cursor, map),
             Shape::Union => map.extend(self.union_slot(id, cursor)),
             Shape::Variants(variants) => self.add_variants(id, variants, cursor, map),
             _ => {}
@@ -137,7 +163,7 @@ impl Flattener<'_, '_> {
         match form {
             Form::Container(container) => {
                 let edge = *edge.get_or_insert_with(|| self.container_edge(&container, cursor));
-                let container = Box::new(container);
+
                 map.push(Slot::Container { offset: cursor.offset, edge, container });
             }
             Form::All(forms) => {
@@ -154,6 +180,15 @@ impl Flattener<'_, '_> {
                     map.push(Slot::Choice { record: cursor.offset, tag, arms });
                 }
             }
+            Form::Elements { offset, element, length } => {
+                let stride = self.schema.types[element].size;
+                let each = self.map_of(element, &Cursor { offset: 0, ..cursor.in_array() });
+                let (record, offset) = (cursor.offset, cursor.offset + offset);
+                if !each.is_empty() && stride > 0 {
+                    map.push(Slot::Repeat { offset, record, count: length, stride, each });
+                }
+            }
+            Form::Intrusive(_) => {}
             // In a static it is zero until it is set. Elsewhere it may hold anything.
             Form::MaybeSet { offset, ty } if !cursor.is_static => {
                 let offset = cursor.offset + offset;
@@ -199,8 +234,7 @@ impl Flattener<'_, '_> {
 
     fn add_array(&mut self, of: TypeId, count: u64, cursor: &Cursor, map: &mut PointerMap) {
         let stride = self.schema.types[of].size;
-        let mut element =
-            Cursor { neighbours: Rc::default(), discriminator: None, ..cursor.clone() };
+        let mut element = cursor.in_array();
         if count <= MAX_UNROLLED {
             return (0..count).for_each(|index| self.add(of, &element.moved(index * stride), map));
         }
@@ -221,6 +255,9 @@ impl Flattener<'_, '_> {
     fn entering(&mut self, id: TypeId, cursor: &Cursor) -> Cursor {
         let ty = self.schema.types.get(id);
         let mut inside = Cursor { is_in_plumbing: self.is_plumbing(id), ..cursor.clone() };
+        if ty.is_instance() && !inside.is_in_plumbing && !inside.label.is_empty() {
+            inside.template.get_or_insert(id);
+        }
         if inside.label.is_empty() && !inside.is_in_plumbing {
             inside.label.clone_from(&ty.name);
         }
@@ -247,8 +284,12 @@ impl Flattener<'_, '_> {
         let ty = self.schema.types.get(id);
         let mut inside = self.entering(id, cursor);
         inside.neighbours = siblings::neighbours(&self.schema.types, &ty, cursor.offset);
+        let selectors = records::selectors(&self.schema.types, id, cursor.offset);
+        if !selectors.is_empty() {
+            inside.selectors = selectors.into();
+        }
         for &(base, entry) in &ty.virtual_bases {
-            let start = Cursor { offset: 0, hints: Vec::new(), ..inside.clone() };
+            let start = Cursor { offset: 0, hints: Vec::new(), ..inside.in_array() };
             let base = self.map_of(base, &start);
             map.push(Slot::VirtualBase { offset: cursor.offset, entry, base });
         }

@@ -4,6 +4,7 @@
 //! A recogniser in `libraries` maps a container to a few general `shapes`, and `hints` supply what
 //! the debug info lacks.
 
+mod candidates;
 mod classes;
 mod descriptor;
 mod flatten;
@@ -11,6 +12,7 @@ mod formula;
 mod hints;
 mod libraries;
 mod pointer_map;
+pub(crate) mod probe;
 pub(crate) mod records;
 pub(crate) mod shapes;
 pub(crate) mod siblings;
@@ -24,12 +26,13 @@ use slabfit_binary::program::{TypeId, Types};
 
 use crate::Error;
 use crate::variables::Variable;
+pub(crate) use candidates::Candidates;
 pub(crate) use classes::Classes;
 pub(crate) use descriptor::{Descriptor, Role, Tail};
 pub(crate) use flatten::{Cursor, pointer_map};
 pub(crate) use formula::Formula;
 pub use hints::Hints;
-pub(crate) use hints::{BoundHints, PointerHint};
+pub(crate) use hints::{BoundHints, HintId, PointerHint};
 pub(crate) use libraries::Libraries;
 pub(crate) use pointer_map::{ELEMENT, Edge, PointerMap, Slot};
 pub(crate) use unions::UnionSite;
@@ -47,6 +50,9 @@ pub(crate) struct Schema<'a> {
     /// By edge, once it has been followed.
     pointees: Vec<Option<Rc<Descriptor>>>,
     has_pointers: HashMap<TypeId, bool>,
+    probes: Vec<Option<Rc<probe::Probe>>>,
+    /// Building it means reading every struct, which many heaps never need.
+    candidates: Option<Candidates>,
 }
 
 impl<'a> Schema<'a> {
@@ -57,7 +63,7 @@ impl<'a> Schema<'a> {
         variables: &[Variable],
     ) -> Result<Self, Error> {
         let libraries = Libraries::used_by(&mut types);
-        let hints = BoundHints::bind(&mut types, variables, hints, &libraries.hints()?)?;
+        let hints = hints::bind(&mut types, variables, hints, &libraries.hints()?)?;
         let classes = Classes::new(&mut types, variables);
         let (edges, first_edges, descriptors, pointees, has_pointers) = Default::default();
         Ok(Self {
@@ -70,6 +76,8 @@ impl<'a> Schema<'a> {
             descriptors,
             pointees,
             has_pointers,
+            probes: Vec::new(),
+            candidates: None,
         })
     }
 
@@ -83,10 +91,31 @@ impl<'a> Schema<'a> {
         Rc::clone(self.descriptors[ty.index()].insert(descriptor))
     }
 
+    #[inline]
+    pub(crate) fn probe(&mut self, ty: TypeId) -> Rc<probe::Probe> {
+        if let Some(Some(known)) = self.probes.get(ty.index()) {
+            return Rc::clone(known);
+        }
+        let probe = probe::of(&mut self.types, &self.libraries, ty);
+        self.probes.resize(self.probes.len().max(ty.index() + 1), None);
+        Rc::clone(self.probes[ty.index()].insert(probe))
+    }
+
+    /// With the types, which its questions need.
+    pub(crate) fn candidates(&mut self) -> (&mut Candidates, &Types<'a>) {
+        let candidates = self.candidates.get_or_insert_with(|| Candidates::new(&mut self.types));
+        (candidates, &self.types)
+    }
+
     /// Whether the type has been described already, and has no pointer to follow.
     #[inline]
     pub(crate) fn is_known_leaf(&self, ty: TypeId) -> bool {
         matches!(self.descriptors.get(ty.index()), Some(Some(known)) if !known.leads_on())
+    }
+
+    /// Whether the type has been described already, and is itself a container.
+    pub(crate) fn is_container(&self, ty: TypeId) -> bool {
+        matches!(self.descriptors.get(ty.index()), Some(Some(known)) if known.is_container)
     }
 
     /// The descriptor of what an edge is declared to point to.

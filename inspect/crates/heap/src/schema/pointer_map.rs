@@ -1,10 +1,11 @@
 //! The slots of a type that lead to other memory, so that scanning an object needs no type.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
-use slabfit_binary::program::{TypeId, Types};
+use slabfit_binary::program::{Field, TypeId, Types};
 
-use super::hints::{Bound, PointerHint};
+use super::hints::{Bound, HintId, PointerHint};
 use super::shapes::Container;
 use super::siblings::{self, Sibling};
 use super::{Cursor, Formula, UnionSite};
@@ -81,8 +82,12 @@ pub(crate) struct Edge {
     pub(crate) siblings: Vec<Sibling>,
     /// The unit that declares it, whose types it is likely to hold.
     pub(crate) unit: Option<u32>,
-    /// What a hint says that the list or hash table here holds.
-    pub(crate) holds: Option<TypeId>,
+    /// What the list or the hash table here holds, as a hint or its library says, with the hint.
+    pub(crate) holds: Option<(TypeId, Option<HintId>)>,
+    /// The members beside it that may say what it points to.
+    pub(crate) selectors: Arc<[(Field, u64)]>,
+    /// The template that it is inside, if that is from no library that is known.
+    pub(crate) template: Option<TypeId>,
 }
 
 impl Edge {
@@ -95,7 +100,7 @@ impl Edge {
         let name = &types[pointer].name;
         let is_owner = name.starts_with("alloc::boxed::Box<");
         let holds = cursor.hints_here().find_map(|(_, hint)| match hint {
-            Bound::Holds(ty) => Some(*ty),
+            Bound::Holds(ty, hint) => Some((*ty, Some(*hint))),
             _ => None,
         });
         Self {
@@ -107,9 +112,15 @@ impl Edge {
             is_in_frame: cursor.is_in_frame,
             has_twin: cursor.has_twin,
             is_in_plumbing: cursor.is_in_plumbing,
-            siblings: siblings::siblings(&cursor.name, &cursor.neighbours),
+            siblings: siblings::siblings(
+                &cursor.name,
+                Some((cursor.offset, types[pointer].identity)),
+                &cursor.neighbours,
+            ),
             unit: cursor.unit,
-            holds,
+            holds: holds.or(cursor.holds.map(|ty| (ty, None))),
+            selectors: Arc::clone(&cursor.selectors),
+            template: cursor.template,
         }
     }
 }

@@ -2,7 +2,10 @@
 
 use slabfit_binary::program::{Field, Shape, TypeId, Types};
 
+use super::siblings::words;
+
 const MAX_LINK_SIZE: u64 = 32;
+const MAX_ARRAY_IN_RECORD: u64 = 1 << 28;
 /// No larger record is considered as the type of a chunk that nothing declares.
 pub(crate) const MAX_RECORD_SIZE: u64 = 1 << 20;
 
@@ -20,6 +23,13 @@ pub(crate) fn first_members<'t>(
         at_start.max_by_key(|field| types[field.ty].size)
     };
     std::iter::successors(first(id), move |field| first(field.ty))
+}
+
+/// A base's vtable pointer tells the whole object's type, but a first member's does not.
+pub(crate) fn has_vtable(types: &Types<'_>, id: TypeId) -> bool {
+    first_members(types, id)
+        .find(|field| !field.is_base)
+        .is_some_and(|it| it.name.starts_with("_vptr"))
 }
 
 /// Whether `outer` is a `wanted`, or has one at this offset at any depth.
@@ -71,4 +81,98 @@ pub(crate) fn is_bare_link(types: &mut Types<'_>, id: TypeId) -> bool {
                 || is_same(types, further, id)
                 || field.name.contains("parent_color")
         })
+}
+
+/// Whether two structs share a header: all the members of `header` are the first of `other`, by
+/// name, offset and type.
+pub(crate) fn begins_like(types: &Types<'_>, other: TypeId, header: TypeId) -> bool {
+    let (other, header) = (&types[other], &types[header]);
+    let is_alike = |(a, b): (&Field, &Field)| {
+        !a.name.is_empty() && a.name == b.name && a.offset == b.offset && is_same(types, a.ty, b.ty)
+    };
+    header.fields.len() >= 2
+        && other.fields.len() > header.fields.len()
+        && matches!((&other.shape, &header.shape), (Shape::Struct, Shape::Struct))
+        && header.fields.iter().zip(&other.fields).all(is_alike)
+}
+
+/// Whether a pointer to a `wanted` may rightly lead to this offset of an `outer`.
+pub(crate) fn explains(types: &Types<'_>, outer: TypeId, offset: u64, wanted: TypeId) -> bool {
+    has_part(types, outer, offset, wanted) || offset == 0 && begins_like(types, outer, wanted)
+}
+
+/// An array at the end of a record that may go on past it.
+pub(crate) struct FlexibleArray {
+    /// The innermost record that it is a member of, and that record's offset.
+    pub(crate) owner: (TypeId, u64),
+    /// Its offset counts from the start of the outermost record.
+    pub(crate) field: Field,
+    pub(crate) element: TypeId,
+    /// It is declared with a length, so it may also be just that.
+    pub(crate) is_old_style: bool,
+}
+
+pub(crate) fn flexible_array(types: &Types<'_>, mut id: TypeId) -> Option<FlexibleArray> {
+    let mut start = 0;
+    loop {
+        let last = types[id].fields.last().filter(|_| matches!(types[id].shape, Shape::Struct))?;
+        let Shape::Array { of, count } = types[last.ty].shape else {
+            (start, id) = (start + last.offset, last.ty);
+            continue;
+        };
+        // Some libraries give it a length that no object could have.
+        let is_flexible = count <= Some(1) || types[last.ty].size > MAX_ARRAY_IN_RECORD;
+        return (is_flexible && types[of].size > 0 && !last.name.starts_with("__")).then(|| {
+            let field = Field { offset: start + last.offset, ..last.clone() };
+            FlexibleArray { owner: (id, start), field, element: of, is_old_style: count == Some(1) }
+        });
+    }
+}
+
+/// The members that are small enough to tell kinds of object apart, the likeliest first, with the
+/// sizes of their types. The record lies at `start`.
+pub(crate) fn selectors(types: &Types<'_>, id: TypeId, start: u64) -> Vec<(Field, u64)> {
+    const MAX_SELECTORS: usize = 2;
+    let is_small = |field: &&Field| match (field.bits, &types[field.ty].shape) {
+        (Some((_, width)), _) => width <= 8,
+        (None, Shape::Integer { .. }) => types[field.ty].size == 1 || is_named_as_tag(field),
+        (None, shape) => matches!(shape, Shape::Enum { .. }),
+    };
+    let mut found: Vec<&Field> = types[id].fields.iter().filter(is_small).collect();
+    found.sort_by_key(|field| !is_named_as_tag(field));
+    let placed =
+        |it: &Field| (Field { offset: start + it.offset, ..it.clone() }, types[it.ty].size);
+    found.into_iter().take(MAX_SELECTORS).map(placed).collect()
+}
+
+/// The values of an object's selectors as one number, with the first in the low half.
+#[inline]
+pub(crate) fn selected(selectors: &[(Field, u64)], object: &[u8]) -> u32 {
+    let value = |(field, size): &(Field, u64)| field.read(object, *size).unwrap_or(0) as u16;
+    selectors.iter().rev().fold(0, |all, each| all << 16 | u32::from(value(each)))
+}
+
+pub(super) fn is_named_as_tag(field: &Field) -> bool {
+    const TAG_WORDS: [&str; 6] = ["type", "kind", "tag", "which", "op", "tt"];
+    words(&field.name).iter().any(|word| TAG_WORDS.contains(&word.as_str()))
+}
+
+/// The members on the way to the byte at an offset, the outermost first, each with the offset that
+/// is left within it. A union ends the way.
+pub(crate) fn members_at<'t>(
+    types: &'t Types<'_>,
+    id: TypeId,
+    offset: u64,
+) -> impl Iterator<Item = (&'t Field, u64)> {
+    let covering = |mut id: TypeId, mut offset: u64| {
+        while let Shape::Array { of, .. } = types[id].shape {
+            (id, offset) = (of, offset % types[of].size.max(1));
+        }
+        let fields = types[id].fields.iter().filter(|_| matches!(types[id].shape, Shape::Struct));
+        let field = fields
+            .filter(|field| field.offset <= offset)
+            .max_by_key(|field| (field.offset, types[field.ty].size))?;
+        Some((field, offset - field.offset))
+    };
+    std::iter::successors(covering(id, offset), move |(field, rest)| covering(field.ty, *rest))
 }

@@ -9,7 +9,7 @@ use crate::graph::Object;
 
 /// What a recogniser makes of a type.
 pub(crate) enum Form {
-    Container(Container),
+    Container(Box<Container>),
     /// Several at once, as a hash table is its buckets and its nodes.
     All(Vec<Form>),
     /// The arm with the tag's value is live, or else the one with no value.
@@ -19,6 +19,14 @@ pub(crate) enum Form {
         offset: u64,
         ty: TypeId,
     },
+    /// An array that lies in place, as a small vector's does.
+    Elements {
+        offset: u64,
+        element: TypeId,
+        length: Formula,
+    },
+    /// A record whose pointers lead to the links inside objects of this type.
+    Intrusive(TypeId),
     /// A value that lies in place, and may never have been written.
     MaybeSet {
         offset: u64,
@@ -29,11 +37,11 @@ pub(crate) enum Form {
 pub(crate) enum Container {
     Array(Array),
     Ring(Ring),
-    Blocks(Blocks),
+    Blocks(Box<Blocks>),
     Nodes(Nodes),
     BTree(BTree),
     OpenTable(OpenTable),
-    ChainedTable(ChainedTable),
+    ChainedTable(Box<ChainedTable>),
     /// An array of pointers to objects that each start with a tag.
     Cells {
         start: Formula,
@@ -46,7 +54,40 @@ pub(crate) enum Container {
     },
     Shared(Shared),
     Unsized(Unsized),
+    /// A `void *` beside a function whose class has the object's type among its template arguments.
+    Erased {
+        address: u64,
+        manager: u64,
+    },
 }
+
+impl Container {
+    /// An address in its first chunk, and the bytes that were asked for that chunk.
+    pub(super) fn first_chunk(&self, types: &Types<'_>) -> Option<(Formula, Formula)> {
+        Some(match self {
+            Self::Array(array) | Self::Ring(Ring { array, .. }) => {
+                let Placement { offset, stride, .. } = array.elements;
+                (array.start.clone(), array.capacity.clone() * stride + offset)
+            }
+            Self::Nodes(nodes) => {
+                (nodes.first.clone(), (nodes.element.offset + nodes.element.stride).into())
+            }
+            Self::OpenTable(table) => {
+                let (slot, rest) = match table.occupancy {
+                    Occupancy::ControlBytes { .. } => {
+                        (types[table.element].size + 1, CONTROL_GROUP)
+                    }
+                    Occupancy::Status(_) => (types[table.element].size, 0),
+                };
+                (table.slots.clone(), table.buckets.clone() * slot + rest)
+            }
+            _ => return None,
+        })
+    }
+}
+
+/// An open table's control bytes are followed by copies of the first, up to this many.
+const CONTROL_GROUP: u64 = 16;
 
 /// Objects of one type at regular steps in a chunk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -121,18 +162,29 @@ pub(crate) struct Nodes {
     pub(crate) trailer: u64,
     /// Where the container has the node that closes a ring, and holds no element.
     pub(crate) sentinel: Option<u64>,
+    /// Whether the links lead to other links, inside the nodes, and the first node holds no element.
+    pub(crate) is_meshed: bool,
 }
 
 /// A tree of arrays, whose inner node is a leaf followed by its children.
 pub(crate) struct BTree {
     pub(crate) root: Formula,
-    pub(crate) height: Formula,
     /// This one is evaluated on a node.
     pub(crate) length: Formula,
-    pub(crate) capacity: u64,
     pub(crate) keys: Placement,
-    pub(crate) values: Placement,
-    pub(crate) leaf_size: u64,
+    pub(crate) values: Option<Placement>,
+    pub(crate) levels: Levels,
+}
+
+/// How a B-tree tells its leaves from its inner nodes.
+pub(crate) enum Levels {
+    Counted {
+        height: Formula,
+        capacity: u64,
+        leaf_size: u64,
+    },
+    /// A leaf has its capacity in the byte at this offset, where an inner node has zero.
+    LeafCapacity(u64),
 }
 
 /// A hash table that keeps its elements in one array.
@@ -146,9 +198,9 @@ pub(crate) struct OpenTable {
 
 /// How an open table tells its full slots.
 pub(crate) enum Occupancy {
-    /// A byte for each slot, in the same chunk and last first, whose top bit is clear if it is full.
-    /// `length` is zero where the optimiser has dropped it.
-    ControlBytes { control: Formula, length: Formula },
+    /// A byte for each slot, in the same chunk, whose top bit is clear if the slot is full. `length`
+    /// is zero where it is not known.
+    ControlBytes { control: Formula, length: Formula, is_reversed: bool },
     /// A member of the element, which is 1.
     Status(Field),
 }
@@ -215,18 +267,18 @@ pub(crate) enum Extent {
 
 impl From<Array> for Form {
     fn from(array: Array) -> Self {
-        Self::Container(Container::Array(array))
+        Container::Array(array).into()
     }
 }
 
 impl From<Nodes> for Form {
     fn from(nodes: Nodes) -> Self {
-        Self::Container(Container::Nodes(nodes))
+        Container::Nodes(nodes).into()
     }
 }
 
 impl From<Container> for Form {
     fn from(container: Container) -> Self {
-        Self::Container(container)
+        Self::Container(Box::new(container))
     }
 }

@@ -3,13 +3,11 @@
 use foldhash::HashMap;
 use slabfit_binary::program::{Field, Shape, Type, TypeId, Types};
 
-use super::hints::Bound;
+use super::hints::{Bound, HintId};
 use super::siblings::words;
 use super::{Cursor, Formula, PointerMap, records};
 use crate::graph::Object;
 use crate::memory::Image;
-
-const TAG_WORDS: [&str; 6] = ["type", "kind", "tag", "which", "op", "tt"];
 
 pub(crate) struct UnionSite {
     pub(crate) offset: u64,
@@ -22,7 +20,7 @@ pub(crate) struct UnionSite {
     /// The arm for each value of the tag, where the names tell.
     named: HashMap<u64, usize>,
     /// Conditions on the record at an offset, each with the arm that it makes live.
-    hinted: Vec<(u64, Formula, usize)>,
+    hinted: Vec<(u64, Formula, usize, HintId)>,
 }
 
 pub(crate) struct Arm {
@@ -42,8 +40,13 @@ impl UnionSite {
         let tag = cursor.discriminator.clone().or_else(|| common_tag(types, &union, cursor.offset));
         let named = tag.as_ref().map(|tag| arms_by_name(types, tag.ty, &union)).unwrap_or_default();
         let hinted = cursor.hints_here().filter_map(|(record, hint)| {
-            let Bound::Arm { name, when } = hint else { return None };
-            Some((record, when.clone(), union.fields.iter().position(|field| field.name == *name)?))
+            let Bound::Arm { name, when, id } = hint else { return None };
+            Some((
+                record,
+                when.clone(),
+                union.fields.iter().position(|field| field.name == *name)?,
+                *id,
+            ))
         });
         let tag = tag.map(|tag| (types[tag.ty].size, tag)).map(|(size, tag)| (tag, size));
         let (offset, size) = (cursor.offset, union.size);
@@ -55,12 +58,17 @@ impl UnionSite {
         tag.read(object.bytes, *size)
     }
 
-    /// The live arm, where a hint or an enumerator's name says which it is.
-    pub(crate) fn known_arm(&self, image: &Image, object: Object<'_>) -> Option<&Arm> {
+    /// The live arm, where an enumerator's name or a hint says which it is, with that hint.
+    pub(crate) fn known_arm(
+        &self,
+        image: &Image,
+        object: Object<'_>,
+    ) -> Option<(&Arm, Option<HintId>)> {
         let mut hints = self.hinted.iter();
-        let hinted = hints.find(|(record, when, _)| when.holds(image, object.from(*record)));
-        let arm = hinted.map(|(.., arm)| arm).or_else(|| self.named.get(&self.tag_in(object)?))?;
-        Some(&self.arms[*arm])
+        match hints.find(|(record, when, ..)| when.holds(image, object.from(*record))) {
+            Some(&(.., arm, hint)) => Some((&self.arms[arm], Some(hint))),
+            None => Some((&self.arms[*self.named.get(&self.tag_in(object)?)?], None)),
+        }
     }
 }
 
@@ -77,7 +85,7 @@ pub(super) fn discriminator(
     let is_enum = |field: &&Field| matches!(types[field.ty].shape, Shape::Enum { .. });
     let is_named_so = |field: &&Field| {
         matches!(types[field.ty].shape, Shape::Integer { .. } | Shape::Enum { .. })
-            && words(&field.name).iter().any(|word| TAG_WORDS.contains(&word.as_str()))
+            && records::is_named_as_tag(field)
     };
     let found = nearest().find(is_named_so).or_else(|| nearest().find(is_enum))?;
     Some(Field { offset: start + found.offset, ..found.clone() })

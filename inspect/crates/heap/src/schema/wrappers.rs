@@ -1,6 +1,8 @@
 //! The libraries' wrappers, which people see through when they count and name objects.
 
-use slabfit_binary::program::{Type, Types};
+use slabfit_binary::program::{Field, Type, Types};
+
+use slabfit_layout::names::stem;
 
 use super::libraries::ALL;
 use super::shapes::Placement;
@@ -12,7 +14,7 @@ pub(crate) fn is_library(ty: &Type) -> bool {
 }
 
 fn is_tuple(ty: &Type) -> bool {
-    ty.name.starts_with('(') && ty.fields.first().is_some_and(|first| first.name.starts_with("__"))
+    ty.name.starts_with('(') && ty.fields.first().is_some_and(|first| first.name == "__0")
 }
 
 /// The objects that count, among those that a container stores. A key that is only a number does
@@ -24,15 +26,17 @@ pub(crate) fn counted(
     let mut found = Vec::new();
     for placement in stored {
         let ty = &types[placement.ty];
-        let is_pair = ty.template() == "std::pair" && ty.is_instance() || is_tuple(ty);
-        let halves = ty.fields.iter().filter(|field| is_pair && !field.is_base);
-        let halves: Vec<Placement> = halves
-            .map(|half| Placement {
-                ty: half.ty,
-                offset: placement.offset + half.offset,
-                ..placement
-            })
-            .collect();
+        let mut pairs = ALL.iter().flat_map(|library| library.pairs);
+        let names = pairs.find(|(name, _)| *name == ty.template() && ty.is_instance());
+        let is_half = |field: &&Field| {
+            is_tuple(ty) || names.is_some_and(|(_, names)| names.contains(&field.name.as_str()))
+        };
+        let placed = |half: &Field| Placement {
+            ty: half.ty,
+            offset: placement.offset + half.offset,
+            ..placement
+        };
+        let halves: Vec<Placement> = ty.fields.iter().filter(is_half).map(placed).collect();
         if halves.iter().any(|half| types[half.ty].is_record() && types[half.ty].size > 0) {
             found.extend(halves);
         } else {
@@ -52,7 +56,7 @@ pub(crate) fn counted(
 fn unwrapped(types: &Types<'_>, mut part: Placement) -> Placement {
     loop {
         let ty = &types[part.ty];
-        let name = ty.template().rsplit("::").next().unwrap_or_default();
+        let name = stem(&ty.name);
         let members = ALL
             .iter()
             .flat_map(|library| library.wrappers)

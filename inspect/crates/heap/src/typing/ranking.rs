@@ -8,9 +8,14 @@
 use slabfit_binary::program::TypeId;
 
 use super::certainty;
-use super::claims::{Claim, Evidence, Strength};
+use super::claims::{Claim, Count, Evidence, Strength};
 use super::plausibility::judge_claim;
-use super::sink::{CONFIRMED, HAS_CHILDREN, HAS_TWO_LENGTHS, HAS_UNTYPED_POINTER, Trust};
+use super::pools::MIN_POOL_SIZE;
+use super::proposers::speculative;
+use super::sink::{
+    CONFIRMED, HAS_CHILDREN, HAS_DISPLACED, HAS_STRAY_POINTER, HAS_TWO_LENGTHS,
+    HAS_UNTYPED_POINTER, Trust,
+};
 use super::tracer::Tracer;
 use crate::schema::records;
 use crate::schema::shapes::Placement;
@@ -33,8 +38,10 @@ struct Rank {
     /// An owner in a frame may have been dropped or moved from, which one in a live object cannot.
     is_lasting_owner: bool,
     has_no_fault: bool,
+    has_no_misfit: bool,
     /// A pointer to the first element says less than its array's length does.
     knows_length: bool,
+    explains_chunk: bool,
     strength: Option<Strength>,
     is_trusted: bool,
     has_hit: bool,
@@ -51,8 +58,9 @@ fn rank(tracer: &mut Tracer<'_>, chunk: u32, claim: Claim, question: Question) -
                 kind.evidence,
                 Evidence::Length | Evidence::Container | Evidence::Hint
             ),
+            explains_chunk: kind.evidence != Evidence::LargerChunk,
             strength: Some(strength),
-            is_measured: !kind.is_bound && claim.requested > 0,
+            is_measured: kind.count == Count::Exact && claim.requested > 0,
             ..Rank::default()
         };
     }
@@ -68,6 +76,7 @@ fn rank(tracer: &mut Tracer<'_>, chunk: u32, claim: Claim, question: Question) -
         is_self_described: strength == Strength::SelfDescribed,
         is_lasting_owner,
         has_no_fault: verdict.faults == 0,
+        has_no_misfit: verdict.misfits == verdict.clashes || verdict.is_convincing(),
         strength: Some(strength.clamp(least, Strength::Owned)),
         is_trusted,
         has_hit: verdict.hits > 0,
@@ -98,11 +107,17 @@ pub(super) fn challenge(tracer: &mut Tracer<'_>, chunk: u32, new: Claim) -> bool
     let (objects, held) = (ours.kind.objects, theirs.kind.objects);
     let (edge, strength, held_strength) = (ours.edge, ours.strength, theirs.strength);
     let is_same = objects.offset == held.offset && is_alike(tracer, objects.ty, held.ty);
-    let may_replace =
-        !ours.is_speculative || theirs.is_speculative || strength == Strength::SelfDescribed;
+    let may_replace = !ours.is_speculative
+        || theirs.is_speculative
+        || strength == Strength::SelfDescribed
+        || ours.kind.evidence == Evidence::Inferred
+        || matches!(
+            theirs.kind.evidence,
+            Evidence::LargerChunk | Evidence::Text | Evidence::Contents
+        );
 
     if is_same || contains(tracer, held, objects) {
-        if edge != theirs.edge && !ours.is_speculative {
+        if edge != theirs.edge && (!ours.is_speculative || theirs.is_speculative) {
             tracer.sink.mark(chunk, CONFIRMED);
         }
         let is_better = is_same && may_replace && knows_more(tracer, chunk, new, old);
@@ -117,16 +132,33 @@ pub(super) fn challenge(tracer: &mut Tracer<'_>, chunk: u32, new: Claim) -> bool
         tracer.install(chunk, new);
         return true;
     }
+    // A guess is no rival to a claim that explains the chunk.
+    if strength == Strength::Loose && held_strength > Strength::Loose {
+        if tracer.chunks.capacity(chunk) < MIN_POOL_SIZE {
+            tracer.sink.mark(chunk, HAS_STRAY_POINTER);
+            tracer.sink.note_stale(edge);
+        }
+        return false;
+    }
     if strength == Strength::Scalar {
         tracer.sink.mark(chunk, HAS_UNTYPED_POINTER);
         return false;
     }
     if !may_replace {
+        tracer.sink.mark(chunk, HAS_STRAY_POINTER);
         tracer.sink.note_stale(edge);
         return false;
     }
+    if held_strength == Strength::Loose
+        && strength > Strength::Loose
+        && tracer.chunks.capacity(chunk) >= MIN_POOL_SIZE
+        && speculative::would_be_storage(tracer, objects.ty, held.ty)
+    {
+        tracer.install(chunk, new);
+        return true;
+    }
     if held_strength == Strength::Scalar {
-        tracer.sink.mark(chunk, HAS_UNTYPED_POINTER);
+        tracer.sink.mark(chunk, HAS_UNTYPED_POINTER | HAS_DISPLACED);
         tracer.install(chunk, new);
         return true;
     }
@@ -161,7 +193,7 @@ fn is_alike(tracer: &Tracer<'_>, a: TypeId, b: TypeId) -> bool {
 /// Whether the first of `inner` is a part of the first of `outer`.
 fn contains(tracer: &Tracer<'_>, outer: Placement, inner: Placement) -> bool {
     let offset = inner.offset.checked_sub(outer.offset);
-    offset.is_some_and(|offset| records::has_part(&tracer.schema.types, outer.ty, offset, inner.ty))
+    offset.is_some_and(|offset| records::explains(&tracer.schema.types, outer.ty, offset, inner.ty))
 }
 
 /// Resolves every open conflict. Returns whether there was any.
@@ -193,11 +225,12 @@ fn resolve(tracer: &mut Tracer<'_>, chunk: u32, rivals: &[Claim]) {
     if winner.is_some_and(|winner| certainty::is_close_call(tracer, chunk, winner, &all)) {
         tracer.sink.resolved.close_calls.insert(chunk);
     }
+    tracer.sink.mark(chunk, HAS_DISPLACED);
     if winner == Some(held) {
         return;
     }
     tracer.sink.pass.is_tainted |= tracer.sink.has_mark(chunk, HAS_CHILDREN);
-    tracer.sink.pass.marks[chunk as usize] &= HAS_UNTYPED_POINTER;
+    tracer.sink.pass.marks[chunk as usize] &= HAS_UNTYPED_POINTER | HAS_DISPLACED;
     tracer.sink.pass.claims[chunk as usize] = Claim::default();
     match winner {
         Some(winner) => tracer.install(chunk, winner),

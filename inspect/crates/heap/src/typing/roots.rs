@@ -6,6 +6,8 @@ use std::rc::Rc;
 
 use slabfit_binary::program::{Shape, Type, TypeId, unsigned_in};
 
+use slabfit_layout::names::last_segment;
+
 use crate::graph::{Chunks, Object};
 use crate::memory::{Image, words_in};
 use crate::schema::siblings::{Neighbour, Source};
@@ -38,6 +40,8 @@ pub(super) struct Roots<'a> {
     pub(super) contexts: Vec<Root<'a>>,
     /// Integers that are wide enough to hide a pointer, each with its edge.
     pub(super) integers: Vec<(u32, Cow<'a, [u8]>)>,
+    /// The names of the static variables that lead anywhere, by where they end, each with its start.
+    names: BTreeMap<u64, (u64, String)>,
 }
 
 impl<'a> Roots<'a> {
@@ -65,6 +69,11 @@ impl<'a> Roots<'a> {
         roots
     }
 
+    pub(super) fn name_at(&self, address: u64) -> Option<&str> {
+        let (_, (start, name)) = self.names.range(address + 1..).next()?;
+        (*start <= address).then_some(name)
+    }
+
     /// The variables of one unit or one frame, among which a pointer may find its length.
     fn add_scope(
         &mut self,
@@ -81,10 +90,14 @@ impl<'a> Roots<'a> {
         for (variable, ty, bytes) in variables {
             let is_in_frame = variable.function.is_some();
             // Most variables point to no chunk, and then need no map.
-            let leads_on =
-                |word| is_in_frame || chunks.around(word).is_some() || chunks.is_anonymous(word);
+            let leads_on = |word| {
+                is_in_frame || chunks.around_tagged(word).is_some() || chunks.is_anonymous(word)
+            };
             if !words_in(&bytes).any(|word| word != 0 && leads_on(word)) {
                 continue;
+            }
+            if let Some(start) = variable.address().filter(|_| !is_in_frame) {
+                self.names.insert(start + bytes.len() as u64, (start, variable.name.clone()));
             }
             let cursor = Cursor {
                 label: match &variable.function {
@@ -119,5 +132,5 @@ fn value_of<'a>(image: &'a Image, variable: &Variable, ty: &Type) -> Option<Cow<
 }
 
 fn own_name(variable: &Variable) -> &str {
-    variable.name.rsplit("::").next().unwrap_or(&variable.name)
+    last_segment(&variable.name)
 }

@@ -1,6 +1,6 @@
 //! Reads objects by their pointer maps, and hands each slot to its proposer.
 
-use super::claims::Via;
+use super::claims::{Count, Via};
 use super::proposers::{containers, hinted, pointers, speculative, unions};
 use super::sink::HAS_CHILDREN;
 use super::tracer::Tracer;
@@ -45,7 +45,7 @@ fn chunk(tracer: &mut Tracer<'_>, chunk: u32) {
             for slot in tracer.sink.pass.slots.get(&chunk).cloned().unwrap_or_default() {
                 object(tracer, map, at(slot.into()), holder);
             }
-        } else if kind.is_bound && claim.count > 1 && placement.stride > 0 {
+        } else if kind.count != Count::Exact && claim.count > 1 && placement.stride > 0 {
             // Only the first is sure to exist.
             object(tracer, map, at(0), holder);
             speculative::defer(

@@ -5,8 +5,10 @@ use std::collections::{BTreeMap, VecDeque};
 use foldhash::{HashMap, HashSet};
 use slabfit_binary::program::TypeId;
 
-use super::claims::{Claim, Strength, View};
+use super::claims::{Claim, Inference, Strength, View};
+use super::pools::Part;
 use super::tables::Tables;
+use crate::schema::HintId;
 
 /// A second edge has claimed the chunk for the same type.
 pub(super) const CONFIRMED: u8 = 1;
@@ -16,8 +18,15 @@ pub(super) const HAS_UNTYPED_POINTER: u8 = 2;
 pub(super) const HAS_CHILDREN: u8 = 4;
 /// Two owners give it different lengths.
 pub(super) const HAS_TWO_LENGTHS: u8 = 8;
-/// A word in an untyped chunk, which may be left over from an earlier use, has its address.
+/// A word that may be left over from an earlier use has its address: one in an untyped chunk, or a
+/// speculative pointer of another type.
 pub(super) const HAS_STRAY_POINTER: u8 = 16;
+/// Its type was inferred from too little to rule others out.
+pub(super) const IS_UNSURE: u8 = 32;
+/// A claim of another type has lost to its own.
+pub(super) const HAS_DISPLACED: u8 = 64;
+/// The C or the C++ runtime has allocated it for itself.
+pub(super) const IS_RUNTIMES: u8 = 128;
 
 /// How an edge's pointers have fared, which says how far the next can be trusted.
 #[derive(Clone, Copy, Default)]
@@ -32,7 +41,7 @@ pub(super) struct History {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Trust {
-    /// The edge has a stale pointer, or no sound one.
+    /// The edge has stale pointers, or no sound one.
     Unknown,
     /// Its few pointers are all sound.
     Sound,
@@ -43,9 +52,10 @@ pub(super) enum Trust {
 impl History {
     pub(super) fn trust(self) -> Trust {
         match (self.stale, self.sound) {
-            (1.., _) | (_, 0) => Trust::Unknown,
-            (_, 1..8) => Trust::Sound,
-            _ => Trust::Proven,
+            // Every long-lived program leaves a few pointers dangling.
+            (stale, sound @ 8..) if stale <= sound / 200 => Trust::Proven,
+            (0, 1..) => Trust::Sound,
+            _ => Trust::Unknown,
         }
     }
 }
@@ -70,6 +80,14 @@ pub(super) struct Pass {
     pub(super) slots: HashMap<u32, Vec<u32>>,
     /// The claims of another type that have yet to be ranked against a chunk's own.
     pub(super) conflicts: BTreeMap<u32, Vec<Claim>>,
+    /// The objects that share their chunks, and the chunks among those that are pools.
+    pub(super) parts: Vec<Part>,
+    pub(super) pools: HashSet<u32>,
+    pub(super) inferences: Vec<Inference>,
+    /// The identities of the types that have objects in the program's own mappings.
+    pub(super) mapped_types: HashSet<TypeId>,
+    /// How many objects each hint has helped that have no chunk of their own.
+    pub(super) hinted_objects: HashMap<HintId, u64>,
     pub(super) unscanned: VecDeque<u32>,
     /// Whether a claim that had led to others has been displaced, so that those are unfounded.
     pub(super) is_tainted: bool,
@@ -162,19 +180,5 @@ impl Sink {
     pub(super) fn note_roomy(&mut self, edge: u32) {
         let history = self.history_mut(edge, self.pass.is_speculative);
         history.roomy = history.roomy.saturating_add(1);
-    }
-
-    /// Notes a pointer that says nothing about its chunk's type.
-    pub(super) fn note_untyped(&mut self, chunk: u32, edge: u32) {
-        let claim = &mut self.pass.claims[chunk as usize];
-        if *claim == Claim::default() {
-            claim.holder = edge + 1;
-        }
-    }
-
-    /// Notes such a pointer that may be the chunk's true holder.
-    pub(super) fn note_untyped_holder(&mut self, chunk: u32, edge: u32) {
-        self.mark(chunk, HAS_UNTYPED_POINTER);
-        self.note_untyped(chunk, edge);
     }
 }

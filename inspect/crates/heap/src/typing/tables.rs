@@ -54,7 +54,11 @@ impl Tables {
             let (types, view) = (&schema.types, self.view(&schema.types, key));
             let counted = self.views[view as usize].counted.iter();
             let main = counted.max_by_key(|part| types[part.ty].size).unwrap_or(&key.2.objects);
-            let known = (view, self.holder(schema, key.0, types[main.ty].identity));
+            // What a `void *` or a container leads to can be anything, so its type is no sign of a cycle.
+            let needs_label = key.2.evidence == Evidence::Inferred
+                || !types[main.ty].is_record()
+                || schema.is_container(main.ty);
+            let known = (view, self.holder(schema, key.0, types[main.ty].identity, needs_label));
             self.known.insert(key, known);
             known
         });
@@ -71,7 +75,8 @@ impl Tables {
                 Evidence::Hint | Evidence::Container => Strength::Owned,
                 _ if !element.is_record() && !element.is_pointer() => Strength::Scalar,
                 Evidence::LargerChunk => Strength::Loose,
-                Evidence::Length | Evidence::Pointer | Evidence::List => Strength::Fitting,
+                Evidence::Inferred | Evidence::Contents => Strength::Inferred,
+                _ => Strength::Fitting,
             };
             let counted = wrappers::counted(types, [kind.objects].into_iter().chain(kind.beside));
             self.views.push(View { kind, counted, edge, strength, is_speculative });
@@ -79,14 +84,20 @@ impl Tables {
         })
     }
 
-    /// A list or a tree is one holder however deep it goes: a step to a record's type that is
-    /// already on the way leads back there.
-    fn holder(&mut self, schema: &Schema<'_>, via: Via, ty: TypeId) -> u32 {
-        let (label, is_record) = (schema.edge(via.edge).first_alike, schema.types[ty].is_record());
+    /// A list or a tree is one holder however deep it goes: a step to a type that is already on
+    /// the way leads back there. With `needs_label`, only if that step has the same label too.
+    pub(super) fn holder(
+        &mut self,
+        schema: &Schema<'_>,
+        via: Via,
+        ty: TypeId,
+        needs_label: bool,
+    ) -> u32 {
+        let label = schema.edge(via.edge).first_alike;
         let mut above = via.holder;
         while above != ROOT {
             let holder = &self.holders[above as usize];
-            if holder.ty == ty && (is_record || schema.edge(holder.edge).first_alike == label) {
+            if holder.ty == ty && (!needs_label || schema.edge(holder.edge).first_alike == label) {
                 return above;
             }
             above = holder.parent;

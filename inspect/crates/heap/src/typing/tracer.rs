@@ -1,6 +1,8 @@
 //! What a proposer works with: memory and the schema to read, the sink to write to, and the
 //! agenda for what must wait.
 
+use std::ops::Range;
+
 use slabfit_binary::program::TypeId;
 
 use super::Progress;
@@ -8,7 +10,7 @@ use super::claims::{Claim, Proposal, Strength, Via};
 use super::proposers::Agenda;
 use super::ranking;
 use super::sink::Sink;
-use crate::graph::Chunks;
+use crate::graph::{Chunks, roots};
 use crate::schema::Schema;
 use crate::schema::shapes::Placement;
 
@@ -19,6 +21,7 @@ pub(super) struct Tracer<'a> {
     pub(super) schema: Schema<'a>,
     pub(super) sink: Sink,
     pub(super) agenda: Agenda,
+    pub(super) stacks: Vec<Range<u64>>,
     progress: &'a Progress<'a>,
     installed: u64,
 }
@@ -30,7 +33,8 @@ impl<'a> Tracer<'a> {
         progress: &'a Progress<'a>,
     ) -> Self {
         let (sink, agenda) = (Sink::new(), Agenda::default());
-        Self { chunks, schema, sink, agenda, progress, installed: 0 }
+        let stacks = roots::stacks(chunks).into_iter().map(|(mapping, _)| mapping).collect();
+        Self { stacks, chunks, schema, sink, agenda, progress, installed: 0 }
     }
 
     pub(super) fn start_pass(&mut self) {
@@ -79,6 +83,15 @@ impl<'a> Tracer<'a> {
         (proposal.kind.is_sparse, proposal.count) = (true, slots.len() as u64);
         if self.propose(chunk, via, proposal) {
             self.sink.pass.slots.insert(chunk, slots);
+        }
+    }
+
+    /// Notes a pointer that says nothing about its chunk's type. One in a frame gives way to any other.
+    pub(super) fn note_untyped(&mut self, (chunk, offset): (u32, u64), via: Via) {
+        let claim = &mut self.sink.pass.claims[chunk as usize];
+        let is_scratch = |(via, _): (Via, u64)| self.schema.edge(via.edge).is_in_frame;
+        if claim.view().is_none() && claim.pointer().is_none_or(is_scratch) {
+            *claim = Claim::untyped(via, offset);
         }
     }
 

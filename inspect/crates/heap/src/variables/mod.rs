@@ -3,7 +3,7 @@
 mod expression;
 mod locals;
 mod locations;
-mod threads;
+pub(crate) mod threads;
 mod unwind;
 
 use slabfit_binary::program::{EntryId, Program};

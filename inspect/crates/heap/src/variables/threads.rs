@@ -4,12 +4,14 @@ use crate::memory::{Image, Machine};
 
 const VECTOR_ENTRY_SIZE: u64 = 16;
 
-pub(super) struct Block {
-    pub(super) module: usize,
-    pub(super) address: u64,
+pub(crate) struct Block {
+    pub(crate) module: usize,
+    pub(crate) address: u64,
+    /// The address of its thread's vector of blocks.
+    pub(crate) vector: u64,
 }
 
-pub(super) fn local_blocks(image: &Image) -> Vec<Block> {
+pub(crate) fn local_blocks(image: &Image) -> Vec<Block> {
     let with_locals = modules_with_locals(image);
     let mut blocks = Vec::new();
     for pointer in
@@ -33,7 +35,7 @@ pub(super) fn local_blocks(image: &Image) -> Vec<Block> {
                 _ => image.word(vector + number * entry_size),
             };
             let address = address.filter(|&address| address != 0 && address != u64::MAX);
-            blocks.extend(address.map(|address| Block { module, address }));
+            blocks.extend(address.map(|address| Block { module, address, vector }));
         }
     }
     blocks

@@ -114,7 +114,6 @@ pub(crate) struct Owner {
     pub(crate) first_block_bytes: u64,
     pub(crate) usage: Usage,
     /// Its allocations have no boundaries of their own, so all that a block holds is one chunk.
-    #[allow(dead_code, reason = "the typing does not look into arenas yet")]
     pub(crate) is_arena: bool,
     rounding: Rounding,
     /// Whether an aligned request was answered with this address, this far into its chunk.
@@ -194,7 +193,6 @@ impl Heap {
 
     /// The allocators' own memory, sorted and never overlapping: their blocks with the chunks in
     /// them, their records and their free space. No word in it is a root.
-    #[allow(dead_code, reason = "nothing scans for roots yet")]
     pub(crate) fn own_memory(&self) -> &[Range<u64>] {
         &self.own_memory
     }

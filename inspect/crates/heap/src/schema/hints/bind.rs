@@ -1,127 +1,51 @@
 //! Looks a hint's names up in the program, leaving only offsets.
 
-use std::ops::Range;
+use std::ffi::OsStr;
+use std::path::Path;
 use std::rc::Rc;
 
-use foldhash::HashMap;
+use slabfit_binary::program::{Field, Shape, TypeId, Types};
 use slabfit_layout::names::{canonical_name, nearest, without_keyword};
 
+use super::bound::{Bound, BoundHints, HintId, MemberHint, PointerHint, RootHint, SizeHint};
 use super::file::{Hint, Hints, Says, error_at};
 use super::syntax::Syntax;
 use crate::Error;
-use crate::graph::Object;
-use crate::memory::Image;
 use crate::schema::formula::{Formula, Operator};
 use crate::variables::Variable;
-use slabfit_binary::program::{Field, Shape, TypeId, Types};
 
 const MAX_STARS: usize = 32;
 
-#[derive(Default)]
-pub(crate) struct BoundHints {
-    /// By the identity of the record.
-    members: HashMap<TypeId, Vec<Rc<MemberHint>>>,
-    variables: HashMap<String, Vec<Rc<MemberHint>>>,
-    sizes: HashMap<TypeId, Vec<SizeHint>>,
-    /// What an object really is, when a pointer names only the record that it starts with.
-    subtypes: HashMap<TypeId, Vec<(Formula, TypeId)>>,
-}
-
-pub(crate) struct MemberHint {
-    /// The member's bytes, within its record or variable.
-    pub(crate) range: Range<u64>,
-    pub(crate) what: Bound,
-}
-
-#[derive(Clone)]
-pub(crate) enum Bound {
-    Pointer(Rc<PointerHint>),
-    Holds(TypeId),
-    Arm { name: String, when: Formula },
-}
-
-pub(crate) struct PointerHint {
-    pub(crate) ty: Option<TypeId>,
-    pub(crate) is_interior: bool,
-    count: Option<Formula>,
-    when: Formula,
-}
-
-pub(crate) struct SizeHint {
-    bytes: Formula,
-    when: Formula,
-}
-
-impl PointerHint {
-    pub(crate) fn applies(&self, image: &Image, record: Object<'_>) -> bool {
-        self.when.holds(image, record)
-    }
-
-    pub(crate) fn count(&self, image: &Image, record: Object<'_>) -> Option<u64> {
-        self.count.as_ref()?.unsigned(image, record)
-    }
-}
-
-impl SizeHint {
-    pub(crate) fn bytes(&self, image: &Image, object: Object<'_>) -> Option<u64> {
-        self.when.holds(image, object).then(|| self.bytes.unsigned(image, object))?
-    }
-}
-
-impl Bound {
-    /// Whether it needs the record around its member.
-    pub(crate) fn has_formula(&self) -> bool {
-        let varies = |formula: &Formula| !matches!(formula, Formula::Number(_));
-        match self {
-            Self::Pointer(hint) => varies(&hint.when) || hint.count.as_ref().is_some_and(varies),
-            Self::Holds(_) => false,
-            Self::Arm { when, .. } => varies(when),
+/// The user's hints come first, and so win. A library's cover several of its versions, so one that
+/// does not fit this program is passed over.
+pub(crate) fn bind(
+    types: &mut Types<'_>,
+    variables: &[Variable],
+    users: &[Hints],
+    built_in: &[Hints],
+) -> Result<BoundHints, Error> {
+    let mut binder =
+        Binder { types, variables, bound: BoundHints::default(), id: HintId(0), file: None };
+    for file in users {
+        for hint in &file.all {
+            binder.bind(hint).map_err(|cause| error_at(&file.label, hint.line, cause))?;
+            binder.bound.users.push((file.label.clone(), hint.line, hint.at.clone()));
+            binder.id.0 += 1;
         }
     }
-}
-
-impl BoundHints {
-    pub(crate) fn on_subtype(&self, record: TypeId) -> &[(Formula, TypeId)] {
-        self.subtypes.get(&record).map_or(&[], Vec::as_slice)
+    for hint in built_in.iter().flat_map(|file| &file.all) {
+        binder.bind(hint).ok();
     }
-
-    pub(crate) fn on_members(&self, record: TypeId) -> impl Iterator<Item = Rc<MemberHint>> {
-        self.members.get(&record).into_iter().flatten().cloned()
-    }
-
-    pub(crate) fn on_variable(&self, name: &str) -> impl Iterator<Item = Rc<MemberHint>> {
-        self.variables.get(name).into_iter().flatten().cloned()
-    }
-
-    pub(crate) fn on_size(&self, record: TypeId) -> impl Iterator<Item = &SizeHint> {
-        self.sizes.get(&record).into_iter().flatten()
-    }
-
-    /// The user's hints come first, and so win. A library's cover several of its versions, so one
-    /// that does not fit this program is passed over.
-    pub(crate) fn bind(
-        types: &mut Types<'_>,
-        variables: &[Variable],
-        users: &[Hints],
-        built_in: &[Hints],
-    ) -> Result<Self, Error> {
-        let mut binder = Binder { types, variables, bound: Self::default() };
-        for file in users {
-            for hint in &file.all {
-                binder.bind(hint).map_err(|cause| error_at(&file.label, hint.line, cause))?;
-            }
-        }
-        for hint in built_in.iter().flat_map(|file| &file.all) {
-            binder.bind(hint).ok();
-        }
-        Ok(binder.bound)
-    }
+    Ok(binder.bound)
 }
 
 struct Binder<'b, 'a> {
     types: &'b mut Types<'a>,
     variables: &'b [Variable],
     bound: BoundHints,
+    /// The number of the hint that is being bound, and the source file that it names.
+    id: HintId,
+    file: Option<String>,
 }
 
 /// A formula, and the type of its value if that is a record's address or a pointer.
@@ -129,9 +53,17 @@ type Typed = (Formula, TypeId);
 
 impl Binder<'_, '_> {
     fn bind(&mut self, hint: &Hint) -> Result<(), String> {
+        self.file.clone_from(&hint.file);
+        if let Says::Root { context, size } = &hint.says {
+            let ty = self.one_type(&hint.at)?;
+            let (context, size) = (context.clone(), *size);
+            self.bound.roots.push(RootHint { id: self.id, ty, context, size });
+            return Ok(());
+        }
         if let Says::Bytes(bytes) = &hint.says {
             let record = self.one_type(&hint.at)?;
             let size = SizeHint {
+                id: self.id,
                 bytes: self.formula(bytes, record)?.0,
                 when: self.condition(hint, record)?,
             };
@@ -140,7 +72,7 @@ impl Binder<'_, '_> {
         }
         if let Says::Is(name) = &hint.says {
             let record = self.one_type(&hint.at)?;
-            let subtype = (self.condition(hint, record)?, self.one_type(name)?);
+            let subtype = (self.condition(hint, record)?, self.one_type(name)?, self.id);
             self.bound.subtypes.entry(self.types[record].identity).or_default().push(subtype);
             return Ok(());
         }
@@ -151,7 +83,7 @@ impl Binder<'_, '_> {
             }
             None => (hint.at.as_str(), None),
         };
-        let mut records = self.types.named(without_keyword(owner));
+        let mut records = self.named(without_keyword(owner));
         records.retain(|&ty| self.types[ty].is_record() && path.is_some());
         if records.is_empty() {
             let ty = self.variable(owner).map(|(_, ty)| ty).ok_or_else(|| {
@@ -187,7 +119,7 @@ impl Binder<'_, '_> {
         }
         let (at, when) = (&hint.at, self.condition(hint, record)?);
         let what = match &hint.says {
-            Says::Pointer { ty, count, is_interior } => {
+            Says::Pointer { ty, count, is_interior, under, member, mask } => {
                 let is_address = self.types[element].is_pointer()
                     || matches!(self.types[element].shape, Shape::Integer { .. })
                         && self.types[element].size == 8
@@ -197,8 +129,26 @@ impl Binder<'_, '_> {
                         "`{at}` is not a pointer; name one, or a 64-bit integer together with `type`"
                     ));
                 }
+                let ty = ty.as_deref().map(|name| self.one_type(name)).transpose()?;
+                let member_offset = match (member, ty) {
+                    (None, _) => 0,
+                    (Some(member), Some(ty)) => self.field(ty, member)?.offset,
+                    (Some(_), None) => {
+                        return Err(
+                            "`member` is of the struct that `type` names; add `type`".to_owned()
+                        );
+                    }
+                };
+                let under = under
+                    .iter()
+                    .flat_map(|path| path.split("->"))
+                    .map(|step| step.trim().trim_end_matches("[]").to_owned());
                 Bound::Pointer(Rc::new(PointerHint {
-                    ty: ty.as_deref().map(|name| self.one_type(name)).transpose()?,
+                    id: self.id,
+                    ty,
+                    under: under.collect(),
+                    mask: *mask,
+                    member_offset,
                     count: count
                         .as_ref()
                         .map(|count| self.formula(count, record))
@@ -208,7 +158,7 @@ impl Binder<'_, '_> {
                     when,
                 }))
             }
-            Says::Holds(name) => Bound::Holds(self.one_type(name)?),
+            Says::Holds(name) => Bound::Holds(self.one_type(name)?, self.id),
             Says::Arm(name) => {
                 let is_union = matches!(self.types[element].shape, Shape::Union);
                 let arm =
@@ -219,9 +169,11 @@ impl Binder<'_, '_> {
                         "`{at}` is no union with an arm `{name}`; for an anonymous union, end `at` with the arm"
                     ));
                 }
-                Bound::Arm { name: name.clone(), when }
+                Bound::Arm { name: name.clone(), when, id: self.id }
             }
-            Says::Bytes(_) | Says::Is(_) => return Err(format!("`{at}` is not a type")),
+            Says::Bytes(_) | Says::Is(_) | Says::Root { .. } => {
+                return Err(format!("`{at}` is not a type"));
+            }
         };
         let hint = MemberHint { range: offset..offset + self.types[ty].size.max(1), what };
         let is_long_array =
@@ -239,6 +191,22 @@ impl Binder<'_, '_> {
         Ok(formula.map_or(Formula::Number(1), |(formula, _)| formula))
     }
 
+    /// Of several types with this name, those that the hint's `file` declares, if it names one.
+    fn named(&mut self, name: &str) -> Vec<TypeId> {
+        let mut found = self.types.named(name);
+        if let Some(wanted) = self.file.as_deref().filter(|_| found.len() > 1) {
+            let file_name = |path: &str| Path::new(path).file_name().map(OsStr::to_owned);
+            found.retain(|&ty| {
+                let file =
+                    self.types[ty].entry.and_then(|it| self.types.program.declaring_file(it));
+                file.is_some_and(|file| {
+                    file_name(&String::from_utf8_lossy(file)) == file_name(wanted)
+                })
+            });
+        }
+        found
+    }
+
     fn one_type(&mut self, name: &str) -> Result<TypeId, String> {
         if name.matches('*').count() > MAX_STARS {
             return Err(format!(
@@ -251,7 +219,7 @@ impl Binder<'_, '_> {
             return Ok(self.types.pointer_to(pointee));
         }
         let name = without_keyword(name);
-        let mut found = self.types.named(name);
+        let mut found = self.named(name);
         if found.is_empty() {
             // gcc says `long unsigned int`.
             found.extend(self.types.scalar(&canonical_name(name)));
@@ -263,7 +231,7 @@ impl Binder<'_, '_> {
                 "the program defines no type `{name}`; give its full name, with its scopes"
             )),
             several => Err(format!(
-                "the program has {} different types named `{name}`; use a typedef of the one that you mean",
+                "the program has {} different types named `{name}`; add `file`, with the source file that declares the one that you mean",
                 several.len()
             )),
         }
@@ -307,6 +275,23 @@ impl Binder<'_, '_> {
                     format!("{cause}, and there is no such variable or enumerator")
                 })?,
             },
+            Syntax::Cast(name, address) => {
+                (self.formula(address, this)?.0, self.one_type(&format!("{name} *"))?)
+            }
+            Syntax::Element(array, index) => {
+                let ((address, ty), index) =
+                    (self.formula(array, this)?, self.formula(index, this)?.0);
+                let element = match self.types[ty].shape {
+                    Shape::Array { of, .. } => of,
+                    Shape::Pointer { .. } => self.types.pointee(ty),
+                    _ => {
+                        return Err(
+                            "`[` follows what is no array and no pointer; remove it".to_owned()
+                        );
+                    }
+                };
+                self.read(address + index * self.types[element].size, whole(element))
+            }
             Syntax::Member(outer, name) => {
                 let (address, ty) = self.formula(outer, this)?;
                 let record = if self.types[ty].is_pointer() { self.types.pointee(ty) } else { ty };
@@ -318,8 +303,7 @@ impl Binder<'_, '_> {
     /// A variable or an enumerator.
     fn outside(&mut self, name: &str) -> Option<Typed> {
         if let Some((Some(address), ty)) = self.variable(name) {
-            let whole = Field { name: String::new(), ty, offset: 0, bits: None, is_base: false };
-            return Some(self.read(Formula::Number(address), whole));
+            return Some(self.read(Formula::Number(address), whole(ty)));
         }
         Some((Formula::Number(self.types.enumerator(name)?.cast_unsigned()), Types::VOID))
     }
@@ -333,4 +317,9 @@ impl Binder<'_, '_> {
         let is_signed = matches!(ty.shape, Shape::Integer { is_signed: true } | Shape::Enum { .. });
         (Formula::Read { record: Box::new(record), field, size: ty.size, is_signed }, id)
     }
+}
+
+/// A value that is no member of anything, as a member at offset zero.
+fn whole(ty: TypeId) -> Field {
+    Field { name: String::new(), ty, offset: 0, bits: None, is_base: false }
 }

@@ -35,12 +35,26 @@ pub(super) struct Hint {
     /// A member such as `Type.member`, a variable, or for a whole object a type.
     pub(super) at: String,
     pub(super) when: Option<Syntax>,
+    /// The source file that tells one of several types with the same name.
+    pub(super) file: Option<String>,
     pub(super) says: Says,
 }
 
 #[derive(Clone, Debug)]
 pub(super) enum Says {
-    Pointer { ty: Option<String>, count: Option<Syntax>, is_interior: bool },
+    Pointer {
+        ty: Option<String>,
+        count: Option<Syntax>,
+        is_interior: bool,
+        under: Option<String>,
+        member: Option<String>,
+        mask: u64,
+    },
+    /// Untyped chunks of a size in the contexts of a name hold the type.
+    Root {
+        context: Option<String>,
+        size: Option<u64>,
+    },
     Holds(String),
     Arm(String),
     Bytes(Syntax),
@@ -60,6 +74,8 @@ struct File {
     union: Vec<UnionTable>,
     #[serde(default)]
     object: Vec<ObjectTable>,
+    #[serde(default)]
+    root: Vec<RootTable>,
 }
 
 #[derive(Deserialize)]
@@ -71,6 +87,19 @@ struct PointerTable {
     when: Option<Spanned<Expression>>,
     #[serde(default)]
     interior: bool,
+    under: Option<String>,
+    member: Option<String>,
+    mask: Option<i64>,
+    file: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RootTable {
+    r#type: Spanned<String>,
+    context: Option<String>,
+    size: Option<u64>,
+    file: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -78,6 +107,7 @@ struct PointerTable {
 struct ContainerTable {
     at: Spanned<String>,
     holds: String,
+    file: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -85,6 +115,7 @@ struct ContainerTable {
 struct UnionTable {
     at: Spanned<String>,
     arm: String,
+    file: Option<String>,
     when: Option<Spanned<Expression>>,
 }
 
@@ -94,6 +125,7 @@ struct ObjectTable {
     r#type: Spanned<String>,
     bytes: Option<Spanned<Expression>>,
     is: Option<String>,
+    file: Option<String>,
     when: Option<Spanned<Expression>>,
 }
 
@@ -138,12 +170,16 @@ impl Hints {
             Expression::Text(text) => Syntax::parse(text)
                 .map_err(|cause| error_at(label, line_at(expression.span().start), cause)),
         };
-        let hint = |at: Spanned<String>, when: Option<Spanned<Expression>>, says: Says| {
+        let hint = |at: Spanned<String>,
+                    when: Option<Spanned<Expression>>,
+                    file: Option<String>,
+                    says: Says| {
             let line = line_at(at.span().start);
             Ok::<_, Error>(Hint {
                 line,
                 at: at.into_inner().trim().to_owned(),
                 when: when.map(formula).transpose()?,
+                file,
                 says,
             })
         };
@@ -153,14 +189,30 @@ impl Hints {
             all.push(hint(
                 table.at,
                 table.when,
-                Says::Pointer { ty: table.r#type, count, is_interior: table.interior },
+                table.file,
+                Says::Pointer {
+                    ty: table.r#type,
+                    count,
+                    is_interior: table.interior,
+                    under: table.under,
+                    member: table.member,
+                    mask: table.mask.unwrap_or(-1).cast_unsigned(),
+                },
             )?);
         }
         for table in file.container {
-            all.push(hint(table.at, None, Says::Holds(table.holds))?);
+            all.push(hint(table.at, None, table.file, Says::Holds(table.holds))?);
+        }
+        for table in file.root {
+            all.push(hint(
+                table.r#type,
+                None,
+                table.file,
+                Says::Root { context: table.context, size: table.size },
+            )?);
         }
         for table in file.union {
-            all.push(hint(table.at, table.when, Says::Arm(table.arm))?);
+            all.push(hint(table.at, table.when, table.file, Says::Arm(table.arm))?);
         }
         for table in file.object {
             let says = match (table.bytes, table.is) {
@@ -175,7 +227,7 @@ impl Hints {
                     ));
                 }
             };
-            all.push(hint(table.r#type, table.when, says)?);
+            all.push(hint(table.r#type, table.when, table.file, says)?);
         }
         Ok(Self { label: label.to_owned(), all })
     }

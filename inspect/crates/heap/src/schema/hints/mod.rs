@@ -3,8 +3,10 @@
 //! `file` reads a hints file, `syntax` its formulas, and `bind` looks its names up.
 
 mod bind;
+mod bound;
 mod file;
 mod syntax;
 
-pub(crate) use bind::{Bound, BoundHints, MemberHint, PointerHint};
+pub(super) use bind::bind;
+pub(crate) use bound::{Bound, BoundHints, HintId, MemberHint, PointerHint};
 pub use file::Hints;

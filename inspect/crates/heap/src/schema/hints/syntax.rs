@@ -30,6 +30,9 @@ pub(super) enum Syntax {
     Name(String),
     /// With `.` or `->`, which mean the same.
     Member(Box<Syntax>, String),
+    Element(Box<Syntax>, Box<Syntax>),
+    /// An address, taken as a pointer to the type with this name.
+    Cast(String, Box<Syntax>),
     SizeOf(String),
     Not(Box<Syntax>),
     Binary(Operator, Box<Syntax>, Box<Syntax>),
@@ -78,6 +81,9 @@ impl Syntax {
                     ));
                 }
                 "(" => {
+                    if let Some(name) = cast(tokens) {
+                        return Ok(Self::Cast(name, Box::new(Self::operand(tokens)?)));
+                    }
                     let inner = Self::level(tokens, 0)?;
                     expect(tokens, ")")?;
                     inner
@@ -91,9 +97,15 @@ impl Syntax {
                 }
                 token => Self::leaf(token)?,
             };
-        while tokens.next_if(|&token| token == "." || token == "->").is_some() {
-            let name = tokens.next().ok_or("the formula ends too soon; add a member's name")?;
-            operand = Self::Member(Box::new(operand), name.to_owned());
+        while let Some(token) = tokens.next_if(|token| [".", "->", "["].contains(token)) {
+            operand = if token == "[" {
+                let index = Self::level(tokens, 0)?;
+                expect(tokens, "]")?;
+                Self::Element(Box::new(operand), Box::new(index))
+            } else {
+                let name = tokens.next().ok_or("the formula ends too soon; add a member's name")?;
+                Self::Member(Box::new(operand), name.to_owned())
+            };
         }
         Ok(operand)
     }
@@ -115,6 +127,17 @@ impl Syntax {
             )),
         }
     }
+}
+
+/// Takes the rest of `(Type *)`, if that is what follows an opening bracket.
+fn cast(tokens: &mut Tokens<'_>) -> Option<String> {
+    let mut ahead = tokens.clone();
+    let is_name = |token: &&str| token.bytes().all(is_in_name);
+    let words: Vec<&str> = std::iter::from_fn(|| ahead.next_if(is_name)).collect();
+    (ahead.next()? == "*" && ahead.next()? == ")").then(|| {
+        *tokens = ahead;
+        words.join(" ")
+    })
 }
 
 fn is_in_name(byte: u8) -> bool {

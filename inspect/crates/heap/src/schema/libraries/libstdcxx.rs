@@ -1,7 +1,7 @@
 //! libstdc++'s containers and smart pointers.
 //!
 //! Their members are found by name where the debug info has them. Their nodes are often only
-//! declared, so those go by the library's ABI, which has not changed since gcc 5.
+//! declared, so those go by the library's ABI.
 
 use slabfit_binary::program::{Shape, TypeId, Types};
 
@@ -13,9 +13,10 @@ use crate::schema::{Formula, Role};
 
 pub(super) const LIBRARY: Library = Library {
     prefixes: &["std::", "__gnu_cxx::"],
+    pairs: &[("std::pair", ["first", "second"]), ("std::__1::pair", ["first", "second"])],
     recognise,
     role: |types, id| {
-        let name = &types[id].name;
+        let name = types[id].template();
         (name.starts_with("std::_") && name.contains("_node")).then_some(Role::Internal)
     },
     shared_object: |types, block| {
@@ -34,11 +35,15 @@ const DEQUE_BLOCK_BYTES: u64 = 512;
 
 fn recognise(types: &mut Types<'_>, id: TypeId) -> Option<Form> {
     let ty = types.get(id);
+    if ty.name == "std::any" {
+        return erased(types, id, "_M_storage");
+    }
     let name = ty.template().strip_prefix("std::").filter(|_| ty.is_instance())?;
     Some(match name.trim_start_matches("__cxx11::") {
         "basic_string" if ty.name.starts_with("std::__cxx11::basic_string<char,") => {
             text(types, Types::CHAR)
         }
+        "basic_string" if ty.name.starts_with("std::basic_string<char,") => shared_text(types),
         "basic_string" if ty.size == 32 => types.parameter(id, 0).map(|unit| text(types, unit))?,
         "vector" if ty.name.starts_with("std::vector<bool,") => {
             let (word, start) = (pointee_of(types, id, "_M_p")?, member(types, id, "_M_p")?);
@@ -91,6 +96,7 @@ fn recognise(types: &mut Types<'_>, id: TypeId) -> Option<Form> {
             Form::Choice(member(types, id, "_M_engaged")?, vec![(Some(1), value)])
         }
         "variant" => variant(types, id)?,
+        "function" => erased(types, id, "_M_functor")?,
         _ => return None,
     })
 }
@@ -99,6 +105,20 @@ fn recognise(types: &mut Types<'_>, id: TypeId) -> Option<Form> {
 fn text(types: &Types<'_>, unit: TypeId) -> Form {
     let [start, length, capacity] = [0, 8, 16].map(Formula::word);
     Array::of(types, unit, [start, length + 1, capacity + 1]).into()
+}
+
+/// In the ABI before gcc 5, the text follows its length, its capacity and a reference count.
+fn shared_text(types: &Types<'_>) -> Form {
+    const HEADER: u64 = 24;
+    let start = Formula::word(0) - HEADER;
+    let [length, capacity] = [0, 8].map(|offset| start.clone().load(offset, 8) + 1);
+    let elements = Placement::packed(types, Types::CHAR, HEADER);
+    Array { start, elements, length, capacity, is_followed: false }.into()
+}
+
+fn erased(types: &Types<'_>, id: TypeId, storage: &str) -> Option<Form> {
+    let (address, manager) = (offset_of(types, id, storage)?, offset_of(types, id, "_M_manager")?);
+    Some(Container::Erased { address, manager }.into())
 }
 
 /// A vector, as the pointers to its start, to its end and to the end of its storage.
@@ -115,7 +135,7 @@ pub(super) fn nodes(
     links: &[u64],
 ) -> Nodes {
     let (first, element) = (Formula::word(first), Placement::after(types, element, header));
-    Nodes { first, links: links.to_vec(), element, trailer: 0, sentinel: None }
+    Nodes { first, links: links.to_vec(), element, trailer: 0, sentinel: None, is_meshed: false }
 }
 
 /// An iterator is the current element, its block's first and last, and the block's place in the map.
@@ -140,7 +160,7 @@ fn deque(types: &mut Types<'_>, id: TypeId) -> Option<Form> {
         begin: index(start),
         end: full_blocks * block_length + index(finish),
     };
-    Some(Container::Blocks(blocks).into())
+    Some(Container::Blocks(Box::new(blocks)).into())
 }
 
 /// One with a deleter of its own need not own its chunk, and an array has no length.

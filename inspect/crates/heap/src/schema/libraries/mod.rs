@@ -1,7 +1,12 @@
 //! What is known about particular libraries. Each has one file, and one entry in [`ALL`].
 
+mod abseil;
+mod boost;
+mod crates;
+mod libcxx;
 mod libstdcxx;
 mod postgres;
+mod protobuf;
 mod rust;
 
 use slabfit_binary::program::{Shape, TypeId, Types};
@@ -10,7 +15,16 @@ use super::shapes::{ControlBlock, Form};
 use super::{Formula, Hints, Role};
 use crate::Error;
 
-pub(super) const ALL: [&Library; 3] = [&libstdcxx::LIBRARY, &rust::LIBRARY, &postgres::LIBRARY];
+pub(super) const ALL: [&Library; 8] = [
+    &libstdcxx::LIBRARY,
+    &libcxx::LIBRARY,
+    &abseil::LIBRARY,
+    &boost::LIBRARY,
+    &protobuf::LIBRARY,
+    &rust::LIBRARY,
+    &crates::LIBRARY,
+    &postgres::LIBRARY,
+];
 
 pub(super) struct Library {
     /// A type that only its users have, where the names of its containers would not tell.
@@ -19,6 +33,8 @@ pub(super) struct Library {
     pub(super) prefixes: &'static [&'static str],
     /// Templates that people see through, by their last name, with the member that they wrap.
     pub(super) wrappers: &'static [(&'static str, &'static str)],
+    /// Templates that count as two of their members, a key and a value.
+    pub(super) pairs: &'static [(&'static str, [&'static str; 2])],
     recognise: fn(&mut Types<'_>, TypeId) -> Option<Form>,
     /// How to follow a pointer to one of its types, where that is not as for any other.
     role: fn(&Types<'_>, TypeId) -> Option<Role>,
@@ -37,6 +53,7 @@ const NOTHING: Library = Library {
     marker: None,
     prefixes: &[],
     wrappers: &[],
+    pairs: &[],
     recognise: |_, _| None,
     role: |_, _| None,
     shared_object: |_, _| None,
@@ -63,12 +80,12 @@ impl Libraries {
         files.map(|(name, text)| Hints::parse(name, text.as_bytes())).collect()
     }
 
-    pub(super) fn recognise(&self, types: &mut Types<'_>, id: TypeId) -> Option<Form> {
+    pub(crate) fn recognise(&self, types: &mut Types<'_>, id: TypeId) -> Option<Form> {
         (types[id].is_record() || matches!(types[id].shape, Shape::Undefined)).then_some(())?;
         self.used.iter().find_map(|library| (library.recognise)(types, id))
     }
 
-    pub(super) fn role(&self, types: &Types<'_>, id: TypeId) -> Option<Role> {
+    pub(crate) fn role(&self, types: &Types<'_>, id: TypeId) -> Option<Role> {
         self.used.iter().find_map(|library| (library.role)(types, id))
     }
 

@@ -20,6 +20,8 @@ pub(super) const LIBRARY: Library = Library {
 const HEADERS: [&str; 3] = ["MemoryChunk", "AllocChunkData", "AllocBlockData"];
 /// `MAXALIGN`.
 const ALIGN: u64 = 8;
+/// From 19 on, a dynahash does not record it.
+const SEGMENT_LENGTH: u64 = 256;
 
 fn role(types: &Types<'_>, id: TypeId) -> Option<Role> {
     if HEADERS.contains(&types[id].name.as_str()) {
@@ -82,12 +84,12 @@ fn dynahash(types: &mut Types<'_>, id: TypeId) -> Option<Form> {
         header: array(header, [control.clone(), Formula::Number(1), Formula::Number(1)]),
         directory: array(segment, [member(types, id, "dir")?, read("nsegs")?, read("dsize")?]),
         bucket,
-        segment_length: read("ssize")?,
+        segment_length: read("ssize").unwrap_or(SEGMENT_LENGTH.into()),
         link_size: types[link].size.next_multiple_of(ALIGN),
         key_size: read("keysize")?,
         entry_size: read("entrysize")?,
         batch_length: read("nelem_alloc")?,
         first_free: control.clone().load(lists.offset + offset_of(types, list, "freeList")?, 8),
     };
-    Some(Container::ChainedTable(table).into())
+    Some(Container::ChainedTable(Box::new(table)).into())
 }

@@ -6,12 +6,12 @@ use slabfit_binary::program::{Shape, Type, TypeId, Types};
 
 use super::{Library, NOTHING, member, offset_of, pointee_of};
 use crate::schema::shapes::{
-    Array, BTree, Container, Extent, Form, Occupancy, OpenTable, Placement, Ring, Unsized,
+    Array, BTree, Container, Extent, Form, Levels, Occupancy, OpenTable, Placement, Ring, Unsized,
 };
 use crate::schema::{Formula, Role, wrappers};
 
 pub(super) const LIBRARY: Library = Library {
-    prefixes: &["core::", "alloc::", "hashbrown::", "lock_api::", "once_cell::", "tokio::sync::"],
+    prefixes: &["core::", "alloc::", "hashbrown::", "lock_api::", "once_cell::", "tokio::"],
     wrappers: &[
         ("Cell", "value"),
         ("RefCell", "value"),
@@ -22,6 +22,9 @@ pub(super) const LIBRARY: Library = Library {
         ("RwLock", "data"),
         ("Mutex", "c"),
         ("Node", "element"),
+        ("ArcInner", "data"),
+        ("RcInner", "value"),
+        ("RcBox", "value"),
     ],
     recognise,
     role: |types, id| is_ref_counted(&types[id]).then_some(Role::RefCounted),
@@ -56,7 +59,7 @@ fn recognise(types: &mut Types<'_>, id: TypeId) -> Option<Form> {
             let (control, length) = (member(types, id, "ctrl")?, member(types, id, "items")?);
             let buckets = member(types, id, "bucket_mask")? + 1;
             let slots = control.clone() - buckets.clone() * types[element].size;
-            let occupancy = Occupancy::ControlBytes { control, length };
+            let occupancy = Occupancy::ControlBytes { control, length, is_reversed: true };
             Container::OpenTable(OpenTable { slots, buckets, element, occupancy }).into()
         }
         "alloc::collections::btree::node::NodeRef" if ty.name.contains("marker::Owned") => {
@@ -85,12 +88,14 @@ fn tree(types: &mut Types<'_>, id: TypeId) -> Option<Form> {
     let (key, value) = (types.parameter(leaf, 0)?, types.parameter(leaf, 1)?);
     let tree = BTree {
         root: member(types, id, "pointer")?,
-        height: member(types, id, "height")?,
         length: member(types, leaf, "len")?,
-        capacity,
         keys: Placement::packed(types, key, keys.offset),
-        values: Placement::packed(types, value, values.offset),
-        leaf_size: types[leaf].size,
+        values: Some(Placement::packed(types, value, values.offset)),
+        levels: Levels::Counted {
+            height: member(types, id, "height")?,
+            capacity,
+            leaf_size: types[leaf].size,
+        },
     };
     Some(Container::BTree(tree).into())
 }
@@ -106,9 +111,14 @@ fn wide_pointer(types: &mut Types<'_>, ty: &Type) -> Option<Unsized> {
         Extent::Dynamic { vtable: extra.offset, outer: pointee }
     } else {
         let mut element = if counts.is_some() { types[pointee].fields.last()?.ty } else { pointee };
-        // `Path`, `OsStr` and `CStr` wrap their bytes, and have no size of their own.
-        while types[element].size == 0 && wrappers::is_library(&types[element]) {
-            element = types[element].fields.last()?.ty;
+        // `Path`, `OsStr` and `CStr` wrap their bytes, and have no size of their own. From Rust
+        // 1.98 the bytes are an array with no length.
+        while types[element].size == 0 {
+            element = match types[element].shape {
+                Shape::Array { of, count: None } => of,
+                _ if wrappers::is_library(&types[element]) => types[element].fields.last()?.ty,
+                _ => break,
+            };
         }
         let elements = Placement::after(types, element, counts.map_or(0, |_| COUNTS_SIZE));
         Extent::Slice { length: extra.offset, elements }

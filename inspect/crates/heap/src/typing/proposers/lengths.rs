@@ -4,13 +4,15 @@
 //! pointer, it keeps agreeing with the size of the chunk.
 
 use foldhash::HashMap;
-use slabfit_binary::program::TypeId;
+use slabfit_binary::program::{Shape, TypeId, Types};
 
+use super::pointers::propose_or_guess;
+use super::populations::{Lead, fallback};
 use super::speculative;
 use crate::graph::Object;
 use crate::schema::siblings::{MAX_SIBLINGS, Meaning};
-use crate::typing::claims::{Evidence, Proposal, Via};
-use crate::typing::plausibility::judge_at;
+use crate::typing::claims::{Count, Evidence, Proposal, Via};
+
 use crate::typing::tracer::Tracer;
 
 /// A pointer to a chunk with room for several objects.
@@ -31,6 +33,8 @@ struct Agreement {
     roomy: u64,
     filled: [u64; MAX_SIBLINGS],
     exceeded: [u64; MAX_SIBLINGS],
+    /// Those in which its value is more than one, and no more than fit.
+    several: [u64; MAX_SIBLINGS],
 }
 
 #[derive(Default)]
@@ -47,11 +51,10 @@ enum Extent {
 }
 
 pub(super) fn defer(tracer: &mut Tracer<'_>, chunk: u32, ty: TypeId, via: Via, from: Object<'_>) {
-    let mut values = [0; MAX_SIBLINGS];
+    let (mut values, size) = ([0; MAX_SIBLINGS], tracer.size_of(ty));
     for (value, sibling) in values.iter_mut().zip(&tracer.schema.edge(via.edge).siblings) {
-        *value = sibling.value(from).try_into().unwrap_or(u32::MAX);
+        *value = sibling.value(from, size).try_into().unwrap_or(u32::MAX);
     }
-    let size = tracer.schema.types[ty].size;
     let filled = values.map(|value| array_fills(tracer, chunk, size, value.into()));
     let (room, is_telling) =
         (tracer.chunks.capacity(chunk) / size, !tracer.chunks.fills(chunk, size));
@@ -61,6 +64,7 @@ pub(super) fn defer(tracer: &mut Tracer<'_>, chunk: u32, ty: TypeId, via: Via, f
     agreement.chunks += 1;
     agreement.telling += u64::from(is_telling);
     for (index, &value) in values.iter().enumerate() {
+        agreement.several[index] += u64::from((2..=room).contains(&value.into()));
         agreement.filled[index] += u64::from(filled[index]);
         agreement.exceeded[index] += u64::from(u64::from(value) > room);
     }
@@ -85,37 +89,83 @@ pub(super) fn settle(tracer: &mut Tracer<'_>) -> bool {
 }
 
 fn settle_array(tracer: &mut Tracer<'_>, array: &Pending) {
-    let (chunk, size) = (array.chunk, tracer.schema.types[array.ty].size);
+    let (chunk, size) = (array.chunk, tracer.size_of(array.ty));
     let (objects, room) = (tracer.packed(array.ty, 0), tracer.chunks.capacity(chunk) / size);
-    let is_pointer = tracer.schema.types[array.ty].is_pointer();
+    let at_most = |count: u64| {
+        Proposal::new(objects, Evidence::Length, count, count * size).counted(Count::AtMost)
+    };
     let (proposal, spare) = match extent(tracer, array, size) {
+        Extent::Known { length, capacity: Some(capacity) }
+            if ring_start(tracer, array, (length, capacity)).is_some() =>
+        {
+            return claim_ring(
+                tracer,
+                array,
+                Proposal::new(objects, Evidence::Length, length, capacity * size),
+                capacity,
+            );
+        }
+        Extent::Known { length, capacity: Some(capacity) }
+            if is_scattered(tracer, array, (length, capacity)) =>
+        {
+            (at_most(capacity), 0)
+        }
         Extent::Known { length, capacity } => {
             let proposal =
                 Proposal::new(objects, Evidence::Length, length, capacity.unwrap_or(0) * size);
-            if let Some(capacity) = capacity
-                && let Some(start) = ring_start(tracer, array, (length, capacity))
-            {
-                return claim_ring(tracer, array, proposal, (start, capacity));
-            }
             (proposal, capacity.unwrap_or(room) - length)
         }
-        Extent::AtMost(count) => {
-            (Proposal::new(objects, Evidence::Length, count, count * size).as_bound(), 0)
-        }
-        Extent::Unknown if is_one_object(tracer, array, size) && !is_pointer => {
-            (Proposal::new(objects, Evidence::Pointer, 1, size), 0)
-        }
-        // What follows a lone record is its own data, or the rest of a record that it starts.
-        Extent::Unknown
-            if !is_pointer
-                && judge_at(tracer, array.ty, tracer.chunks.address(chunk) + size).faults > 0 =>
-        {
-            (Proposal::new(objects, Evidence::LargerChunk, 1, 0), 0)
-        }
-        Extent::Unknown => (Proposal::new(objects, Evidence::LargerChunk, room, 0).as_bound(), 0),
+        Extent::AtMost(count) => (at_most(count), 0),
+        Extent::Unknown => return settle_unknown(tracer, array),
     };
     if tracer.propose(chunk, array.via, proposal) && spare > 0 {
         scan_spare(tracer, array, proposal.count, spare);
+    }
+}
+
+/// Whether there are unused elements within the length and used ones past it, as in a hash table
+/// whose count is of something else.
+fn is_scattered(tracer: &Tracer<'_>, array: &Pending, (length, capacity): (u64, u64)) -> bool {
+    let (content, size) = (tracer.chunks.content(array.chunk).bytes, tracer.size_of(array.ty));
+    let elements = || content.chunks_exact(size as usize).take(capacity as usize);
+    let is_blank = |element: &[u8]| element.iter().all(|&byte| byte == 0);
+    length < capacity
+        && elements().take(length as usize).any(is_blank)
+        && elements().take(length as usize).any(|it| !is_blank(it))
+        && elements().skip(length as usize).any(|it| tracer.chunks.named_in(it).next().is_some())
+}
+
+fn settle_unknown(tracer: &mut Tracer<'_>, array: &Pending) {
+    let (chunk, via, size) = (array.chunk, array.via, tracer.size_of(array.ty));
+    let objects = tracer.packed(array.ty, 0);
+    if is_one_object(tracer, array, size) {
+        // The smallest chunk has room for a few small objects, and its size cannot tell how many.
+        let agreement = &tracer.agenda.arrays.agreements[&via.edge];
+        let is_length = |&index: &usize| {
+            agreement.exceeded[index] == 0
+                && agreement.several[index] >= 8
+                && array.values[index] > 0
+        };
+        let siblings = &tracer.schema.edge(via.edge).siblings;
+        let count = (0..siblings.len())
+            .filter(|&it| !siblings[it].is_exponent())
+            .find(is_length)
+            .map_or(1, |it| array.values[it].into());
+        let may_be_array =
+            [size, 2 * size].iter().all(|&bytes| tracer.chunks.is_usual(chunk, bytes));
+        let proposal = match may_be_array {
+            true => Proposal::new(objects, Evidence::Pointer, count, 0).counted(Count::Open),
+            false => Proposal::new(objects, Evidence::Pointer, 1, size),
+        };
+        return propose_or_guess(tracer, chunk, via, proposal);
+    }
+    let lead = Lead { chunk, selector: 0, offset: 0, via, declared: Some(array.ty) };
+    let is_explained = match tracer.schema.types[array.ty].shape {
+        Shape::Pointer { .. } => fallback::propose_array(tracer, array.ty, &lead, 1),
+        _ => array.ty == Types::CHAR && fallback::propose_text(tracer, &lead),
+    };
+    if !is_explained {
+        propose_or_guess(tracer, chunk, via, Proposal::new(objects, Evidence::LargerChunk, 1, 0));
     }
 }
 
@@ -134,12 +184,8 @@ fn ring_start(tracer: &Tracer<'_>, array: &Pending, (length, capacity): (u64, u6
         .filter(|start| length < capacity && (1..capacity).contains(start))
 }
 
-fn claim_ring(
-    tracer: &mut Tracer<'_>,
-    array: &Pending,
-    proposal: Proposal,
-    (start, capacity): (u64, u64),
-) {
+fn claim_ring(tracer: &mut Tracer<'_>, array: &Pending, proposal: Proposal, capacity: u64) {
+    let start = ring_start(tracer, array, (proposal.count, capacity)).unwrap_or(0);
     let slots = (0..proposal.count).map(|index| ((start + index) % capacity) as u32).collect();
     tracer.propose_slots(array.chunk, array.via, proposal, slots);
     scan_spare(tracer, array, 0, capacity);
@@ -179,7 +225,12 @@ fn extent(tracer: &Tracer<'_>, array: &Pending, size: u64) -> Extent {
     let is_length =
         |index: usize| matches!(siblings[index].meaning, Meaning::Length | Meaning::Size);
     let Some(filler) = filler else {
-        let named = fitting().find(|&index| siblings[index].is_named_after && is_length(index));
+        // A length far short of the chunk leaves the rest unexplained.
+        let named = fitting().find(|&index| {
+            siblings[index].is_named_after
+                && is_length(index)
+                && (value(index) * 4 >= room || room <= 64)
+        });
         return named.map_or(Extent::Unknown, |index| Extent::Known {
             length: value(index),
             capacity: None,
@@ -203,7 +254,9 @@ fn extent(tracer: &Tracer<'_>, array: &Pending, size: u64) -> Extent {
     let lengths = || {
         fitting().filter(|&index| is_other(index) && is_length(index) && value(index) <= capacity)
     };
-    let is_any_smaller = fitting().any(|index| is_other(index) && value(index) < value(filler));
+    let is_any_smaller = fitting().any(|index| {
+        is_other(index) && !siblings[index].is_exponent() && value(index) < value(filler)
+    });
     let is_length_smaller = lengths()
         .any(|index| value(index) < value(filler) && siblings[index].meaning == Meaning::Length);
     let known = |index: usize| Extent::Known { length: value(index), capacity: Some(capacity) };
@@ -222,7 +275,9 @@ fn extent(tracer: &Tracer<'_>, array: &Pending, size: u64) -> Extent {
         }
         // Another pointer beside it may mark how much is in use, as a stack's top does.
         (Meaning::Size | Meaning::Unknown, None)
-            if !is_any_smaller && !tracer.schema.edge(array.via.edge).has_twin =>
+            if !is_any_smaller
+                && !tracer.schema.edge(array.via.edge).has_twin
+                && !siblings[filler].is_exponent() =>
         {
             known(filler)
         }

@@ -4,25 +4,25 @@
 //! size of the chunks.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
-use slabfit_binary::program::{Shape, TypeId};
+use slabfit_binary::program::TypeId;
 
 use super::pointers::one_object;
+use super::populations::search::{self, Population};
+use super::populations::{self, Lead};
 use crate::schema::records;
 use crate::typing::claims::{Evidence, Strength, Via};
-use crate::typing::plausibility::{SAMPLE_SIZE, Verdict, judge};
-use crate::typing::ranking::leaders;
-use crate::typing::sink::CONFIRMED;
+use crate::typing::plausibility::SAMPLE_SIZE;
+use crate::typing::sink::{CONFIRMED, HAS_UNTYPED_POINTER};
 use crate::typing::tracer::Tracer;
 
 #[derive(Default)]
 pub(super) struct Lists {
     heads: Vec<(u64, TypeId, Via)>,
     seen: HashSet<u64>,
-    /// For the identity of each link, the records that embed it, with its offset there.
-    embedders: HashMap<TypeId, Rc<[(TypeId, u64)]>>,
+    /// For the identity of each link, the sizes of the records that start with one.
+    starting_sizes: HashMap<TypeId, Vec<u64>>,
 }
 
 pub(super) fn defer(tracer: &mut Tracer<'_>, address: u64, link: TypeId, via: Via) {
@@ -66,7 +66,7 @@ fn settle_group(tracer: &mut Tracer<'_>, via: Via, link: TypeId, offset: u64, ch
         let explains = objects.filter(|objects| {
             let within = offset.checked_sub(objects.offset).map(|at| at % objects.stride.max(1));
             within.is_some_and(|within| {
-                records::has_part(&tracer.schema.types, objects.ty, within, link)
+                records::explains(&tracer.schema.types, objects.ty, within, link)
             })
         });
         // A pointer to the link alone does not explain a larger chunk.
@@ -75,7 +75,7 @@ fn settle_group(tracer: &mut Tracer<'_>, via: Via, link: TypeId, offset: u64, ch
                 || tracer.sink.strength_on(chunk) >= Some(Strength::Owned)
                 || tracer.chunks.is_usual(chunk, tracer.schema.types[link].size)
                 || claim.requested > 0 && claim.count > 1
-                || offset > 0
+                || offset > 0 && tracer.sink.strength_on(chunk) > Some(Strength::Loose)
         });
         match explains {
             Some(objects) if claim.count == 1 && objects.offset == 0 => {
@@ -98,21 +98,53 @@ fn settle_group(tracer: &mut Tracer<'_>, via: Via, link: TypeId, offset: u64, ch
         && known.is_none()
         && !tracer.schema.edge(via.edge).is_in_plumbing
         && unexplained.iter().all(|&chunk| tracer.chunks.is_usual(chunk, size));
-    let sure = hinted.or(is_link_alone.then_some(link));
-    let Some(ty) = sure.or_else(|| infer_embedder(tracer, link, offset, &unexplained, known))
-    else {
-        return unexplained
-            .into_iter()
-            .for_each(|chunk| tracer.sink.note_untyped_holder(chunk, via.edge));
-    };
-    let descriptor = tracer.schema.descriptor(ty);
-    let evidence = if hinted.is_some() { Evidence::Hint } else { Evidence::List };
-    for chunk in unexplained {
-        if descriptor.size <= tracer.chunks.capacity(chunk)
-            && records::has_part(&tracer.schema.types, ty, offset, link)
-        {
-            let proposal = one_object(tracer, &descriptor, (chunk, 0), evidence);
-            tracer.propose(chunk, via, proposal);
+    if let Some((ty, hint)) = hinted.or(is_link_alone.then_some((link, None))) {
+        let evidence =
+            hinted.map_or(Evidence::List, |_| hint.map_or(Evidence::Container, |_| Evidence::Hint));
+        let descriptor = tracer.schema.descriptor(ty);
+        for chunk in unexplained {
+            if descriptor.size <= tracer.chunks.capacity(chunk)
+                && records::has_part(&tracer.schema.types, ty, offset, link)
+            {
+                let proposal = one_object(tracer, &descriptor, (chunk, 0), evidence);
+                tracer.propose(chunk, via, proposal.hinted(hint));
+            }
+        }
+        return;
+    }
+    // A list may hold several types, so each size of chunk is decided apart, the commonest first.
+    let chunks = tracer.chunks;
+    unexplained.sort_by_key(|&chunk| chunks.capacity(chunk));
+    let mut sizes: Vec<&[u32]> =
+        unexplained.chunk_by(|a, b| chunks.capacity(*a) == chunks.capacity(*b)).collect();
+    sizes.sort_by_key(|alike| std::cmp::Reverse(alike.len()));
+    let mut familiar = Vec::from_iter(known);
+    for alike in sizes {
+        let addresses: Vec<u64> =
+            alike.iter().take(SAMPLE_SIZE).map(|&it| chunks.address(it) + offset).collect();
+        let population = Population {
+            addresses: &addresses,
+            declared: Some(link),
+            pool_stride: None,
+            holder: link,
+            familiar: &familiar,
+            excluded: None,
+        };
+        // One link in a large chunk is more likely that of a pool, which is decided as a whole later.
+        let choice = (alike.len() > 1 || offset <= search::MAX_HEADER)
+            .then(|| search::choose(tracer, &population))
+            .flatten();
+        familiar.extend(choice.as_ref().map(|choice| choice.best.ty));
+        for &chunk in alike {
+            let lead = Lead { chunk, selector: 0, offset, via, declared: Some(link) };
+            if !choice
+                .as_ref()
+                .is_some_and(|it| populations::propose(tracer, it, &lead, Evidence::List))
+            {
+                tracer.sink.mark(chunk, HAS_UNTYPED_POINTER);
+                tracer.note_untyped((chunk, offset), via);
+                populations::defer(tracer, lead);
+            }
         }
     }
 }
@@ -121,74 +153,22 @@ fn settle_group(tracer: &mut Tracer<'_>, via: Via, link: TypeId, offset: u64, ch
 /// link alone.
 #[inline]
 pub(super) fn may_start_with_link(tracer: &mut Tracer<'_>, chunk: u32, link: TypeId) -> bool {
-    !tracer.chunks.is_usual(chunk, tracer.schema.types[link].size)
-        && (embedders(tracer, link).iter()).any(|&(ty, offset)| {
-            offset == 0 && tracer.chunks.is_usual(chunk, tracer.schema.types[ty].size)
-        })
-}
-
-/// `known` is the type of another object on the same list.
-fn infer_embedder(
-    tracer: &mut Tracer<'_>,
-    link: TypeId,
-    offset: u64,
-    chunks: &[u32],
-    known: Option<TypeId>,
-) -> Option<TypeId> {
-    let smallest = *chunks.iter().min_by_key(|&&chunk| tracer.chunks.capacity(chunk))?;
-    let (embedders, mut scored) = (embedders(tracer, link), Vec::new());
-    for &(ty, _) in embedders.iter().filter(|(_, at)| *at == offset) {
-        let descriptor = tracer.schema.descriptor(ty);
-        let capacity = tracer.chunks.capacity(smallest);
-        let may_go_on = descriptor.tail.is_some() || descriptor.has_size_hint;
-        let fits = if may_go_on {
-            descriptor.size <= capacity
-        } else {
-            tracer.chunks.fills(smallest, descriptor.size)
-        };
-        if !fits {
-            continue;
-        }
-        let mut verdict = Verdict::default();
-        for &chunk in chunks.iter().take(SAMPLE_SIZE) {
-            verdict += judge(tracer, ty, tracer.chunks.content(chunk).bytes);
-        }
-        let is_known = known.is_some_and(|known| {
-            tracer.schema.types[known].identity == tracer.schema.types[ty].identity
-        });
-        // A list's head alone is a record with a link in it, but nobody lists those.
-        let has_data =
-            descriptor.size > tracer.schema.types[link].size || descriptor.tail.is_some();
-        scored.push(((has_data, verdict.faults == 0, is_known, verdict.rank()), ty));
+    let (chunks, schema) = (tracer.chunks, &mut tracer.schema);
+    if chunks.is_usual(chunk, schema.types[link].size) {
+        return false;
     }
-    let scored = leaders(scored);
-    // A record that all the others start with is right, if not the whole story.
-    let starts_all = |&(_, ty): &(_, TypeId)| {
-        scored.iter().all(|(_, other)| records::has_part(&tracer.schema.types, *other, 0, ty))
-    };
-    scored.iter().copied().find(starts_all).map(|(_, ty)| ty)
-}
-
-fn embedders(tracer: &mut Tracer<'_>, link: TypeId) -> Rc<[(TypeId, u64)]> {
-    let (identity, size) = (tracer.schema.types[link].identity, tracer.schema.types[link].size);
-    if let Some(known) = tracer.agenda.lists.embedders.get(&identity) {
-        return Rc::clone(known);
-    }
-    let mut found = Vec::new();
-    for record in tracer.schema.types.records_sized(None, size..=records::MAX_RECORD_SIZE) {
-        const MAX_VISITS: usize = 10_000;
-        let mut pending = vec![(record, 0)];
-        for _ in 0..MAX_VISITS {
-            let Some((ty, offset)) = pending.pop() else { break };
-            let ty = &tracer.schema.types[ty];
-            if ty.identity == identity {
-                found.push((record, offset));
-            } else if matches!(ty.shape, Shape::Struct | Shape::Union) {
-                pending.extend(ty.fields.iter().map(|field| (field.ty, offset + field.offset)));
-            }
-        }
-    }
-    let found: Rc<[(TypeId, u64)]> = found.into();
-    tracer.agenda.lists.embedders.insert(identity, Rc::clone(&found));
-    found
+    let sizes =
+        tracer.agenda.lists.starting_sizes.entry(schema.types[link].identity).or_insert_with(
+            || {
+                let (all, types) = schema.candidates();
+                let starts_with_link =
+                    |&(ty, _): &(TypeId, u64)| records::has_part(types, ty, 0, link);
+                all.around(types, link)
+                    .into_iter()
+                    .filter(starts_with_link)
+                    .map(|(ty, _)| types[ty].size)
+                    .collect()
+            },
+        );
+    sizes.iter().any(|&size| chunks.is_usual(chunk, size))
 }

@@ -5,13 +5,14 @@ pub(super) mod hinted;
 mod lengths;
 mod lists;
 pub(super) mod pointers;
+pub(super) mod populations;
 pub(super) mod speculative;
 mod tags;
 pub(super) mod unions;
 pub(super) mod vtables;
 
-use super::scan;
 use super::tracer::Tracer;
+use super::{ranking, scan};
 
 /// What waits until the plain pointers have run out, because by then there are more objects to
 /// learn from.
@@ -21,6 +22,7 @@ pub(super) struct Agenda {
     lists: lists::Lists,
     unions: unions::Unions,
     speculative: speculative::Objects,
+    populations: populations::Populations,
     /// For each edge, the address of the single object that it last led to.
     last_objects: Vec<u64>,
 }
@@ -32,9 +34,21 @@ pub(super) fn drain(tracer: &mut Tracer<'_>) {
         let has_settled = lengths::settle(tracer)
             || lists::settle(tracer)
             || tracer.sink.pass.is_speculative
-                && (unions::settle(tracer) || speculative::settle(tracer));
+                && (unions::settle(tracer)
+                    || speculative::settle(tracer)
+                    || populations::settle(tracer));
         if !has_settled {
             return;
         }
+    }
+}
+
+/// Also resolves the conflicts and, once tracing is speculative, the populations that are left.
+pub(super) fn finish(tracer: &mut Tracer<'_>) {
+    drain(tracer);
+    while ranking::resolve_conflicts(tracer)
+        || tracer.sink.pass.is_speculative && populations::settle_leftovers(tracer)
+    {
+        drain(tracer);
     }
 }

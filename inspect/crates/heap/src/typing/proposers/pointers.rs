@@ -3,15 +3,16 @@
 use slabfit_binary::program::{Shape, TypeId, Types};
 
 use super::containers::shared;
-use super::speculative::Run;
+use super::populations::search::MAX_HEADER;
+use super::populations::{self, Lead, fallback};
 use super::vtables::{self, Outcome};
-use super::{hinted, lengths, lists, tags};
-use crate::graph::{Object, Target};
-use crate::schema::{Descriptor, Role, siblings};
-use crate::typing::claims::{Evidence, Proposal, Via};
+use super::{hinted, lengths, lists, speculative, tags};
+use crate::graph::{Object, Target, untagged};
+use crate::schema::{Descriptor, Role, records, siblings};
+use crate::typing::claims::{Count, Evidence, Proposal, Strength, Via};
+use crate::typing::pools::MIN_POOL_SIZE;
+use crate::typing::sink::{CONFIRMED, HAS_UNTYPED_POINTER};
 use crate::typing::tracer::Tracer;
-
-const MAX_LINKED_CHUNK: u64 = 4096;
 
 /// `from` is the object that the pointer is in, which may have its length.
 #[inline]
@@ -20,6 +21,7 @@ pub(in crate::typing) fn follow(tracer: &mut Tracer<'_>, address: u64, via: Via,
     if tracer.agenda.last_objects.get(via.edge as usize) == Some(&address) {
         return;
     }
+    let address = untagged(address);
     let target = tracer.chunks.target(address);
     if target == Target::Free {
         return tracer.sink.note_stale(via.edge);
@@ -37,17 +39,21 @@ pub(super) fn follow_as(
 ) {
     let (chunk, offset) = match target {
         Target::Start(chunk) => (chunk, 0),
+        // An aligned struct leaves the lowest bits of its address free for a tag.
+        Target::Inside(chunk, offset @ ..8)
+            if tracer.schema.types[pointee.ty].is_record()
+                && offset < tracer.schema.types[pointee.ty].align =>
+        {
+            return follow_as(tracer, pointee, (address - offset, Target::Start(chunk)), via, from);
+        }
         Target::Inside(chunk, offset) => (chunk, offset),
         Target::Free => return tracer.sink.note_stale(via.edge),
-        Target::Outside => return follow_elsewhere(tracer, pointee, address, None, via),
+        Target::Outside => return follow_elsewhere(tracer, pointee, address, via),
     };
     match pointee.role {
         Role::Internal => {}
-        Role::Opaque => {
-            if !matches!(vtables::follow(tracer, address, via), Outcome::Proposed) {
-                tracer.sink.note_untyped_holder(chunk, via.edge);
-            }
-        }
+        Role::Opaque if matches!(vtables::follow(tracer, address, via), Outcome::Proposed) => {}
+        Role::Opaque => follow_opaque(tracer, (chunk, offset), via, from),
         Role::Link => lists::defer(tracer, address, pointee.ty, via),
         Role::Polymorphic => match vtables::follow(tracer, address, via) {
             Outcome::Proposed => {}
@@ -57,22 +63,39 @@ pub(super) fn follow_as(
                     follow_plain(tracer, &whole, place, via, from);
                 }
             }
-            Outcome::UnknownClass => tracer.sink.note_untyped(chunk, via.edge),
+            Outcome::UnknownClass => tracer.note_untyped((chunk, 0), via),
             Outcome::NoVtable => tracer.sink.note_stale(via.edge),
         },
         Role::Tagged if offset == 0 => tags::follow(tracer, pointee, chunk, via, from),
         Role::RefCounted if offset == 0 => shared::follow_counted(tracer, pointee.ty, chunk, via),
         Role::Character if offset == 0 => claim_text(tracer, chunk, via, from),
+        Role::Character => follow_inner_text(tracer, (chunk, offset), via),
         Role::Base if offset == 0 => hinted::follow_base(tracer, pointee, chunk, via, from),
         Role::Ambiguous => match definition_that_fills(tracer, pointee.ty, chunk) {
             Some(ty) => {
                 let defined = tracer.schema.descriptor(ty);
                 follow_as(tracer, &defined, (address, target), via, from);
             }
-            None => tracer.sink.note_untyped_holder(chunk, via.edge),
+            None => follow_opaque(tracer, (chunk, offset), via, from),
         },
         _ => follow_plain(tracer, pointee, (chunk, offset), via, from),
     }
+}
+
+/// Follows a pointer that declares nothing, and that may be the chunk's true holder.
+pub(super) fn follow_opaque(
+    tracer: &mut Tracer<'_>,
+    (chunk, offset): (u32, u64),
+    via: Via,
+    from: Object<'_>,
+) {
+    let is_own = from.address.is_some_and(|it| {
+        it.wrapping_sub(tracer.chunks.address(chunk)) < tracer.chunks.capacity(chunk)
+    });
+    tracer.sink.mark(chunk, if is_own { 0 } else { HAS_UNTYPED_POINTER });
+    tracer.note_untyped((chunk, offset), via);
+    let selector = records::selected(&tracer.schema.edge(via.edge).selectors, from.bytes);
+    populations::defer(tracer, Lead { chunk, selector, offset, via, declared: None });
 }
 
 #[inline]
@@ -91,6 +114,17 @@ pub(super) fn follow_plain(
         return follow_inside(tracer, pointee, (chunk, offset), via);
     }
     let fills = tracer.chunks.fills(chunk, pointee.size);
+    if !fills && is_header_of_known(tracer, pointee.ty, chunk) {
+        return tracer.sink.mark(chunk, CONFIRMED);
+    }
+    if !fills
+        && room >= MIN_POOL_SIZE
+        && tracer.schema.types[pointee.ty].is_record()
+        && !tracer.schema.edge(via.edge).is_owner
+    {
+        // It may be the first object in a block of a pool.
+        speculative::defer_inside(tracer, pointee.ty, (chunk, 0), via, true);
+    }
     if pointee.may_be_link && lists::may_start_with_link(tracer, chunk, pointee.ty) {
         lists::defer(tracer, tracer.chunks.address(chunk), pointee.ty, via);
     }
@@ -99,7 +133,7 @@ pub(super) fn follow_plain(
     let has_tail = pointee.tail.as_ref().is_some_and(|tail| {
         let object = || tracer.chunks.content(chunk);
         !tail.is_old_style
-            || !fills
+            || !tracer.chunks.is_usual(chunk, pointee.size)
                 && siblings::with_tail(tail, pointee.size, object(), |length| {
                     tracer.chunks.fills(chunk, length)
                 })
@@ -110,10 +144,7 @@ pub(super) fn follow_plain(
         || site.is_single
         || pointee.size == 0
         || room < 2 * pointee.size && !(fills && siblings::is_vector_of_one(&site.siblings, from))
-        || fills
-            && !tracer.chunks.is_roomy(chunk, pointee.size)
-            && site.siblings.is_empty()
-            && !tracer.schema.types[pointee.ty].is_pointer();
+        || fills && pointee.may_be_link && !tracer.chunks.is_roomy(chunk, pointee.size);
     if !is_one {
         return lengths::defer(tracer, chunk, pointee.ty, via, from);
     }
@@ -122,12 +153,43 @@ pub(super) fn follow_plain(
         return tracer.sink.note_stale(via.edge);
     }
     let proposal = one_object(tracer, pointee, (chunk, 0), evidence);
-    if fills && !has_tail && tracer.chunks.is_roomy(chunk, pointee.size) {
+    let is_roomy = fills && !has_tail && tracer.chunks.is_roomy(chunk, pointee.size);
+    if is_roomy {
         tracer.sink.note_roomy(via.edge);
     }
-    tracer.propose(chunk, via, proposal);
+    propose_or_guess(tracer, chunk, via, proposal);
     tracer.agenda.last_objects.resize(tracer.schema.edges.len(), 0);
     tracer.agenda.last_objects[via.edge as usize] = tracer.chunks.address(chunk);
+}
+
+/// Whether the chunk is known to hold a larger struct that starts with this one.
+fn is_header_of_known(tracer: &Tracer<'_>, header: TypeId, chunk: u32) -> bool {
+    let known = tracer.sink.view_on(chunk).filter(|view| view.strength > Strength::Loose);
+    known.map(|view| view.kind.objects).is_some_and(|objects| {
+        let types = &tracer.schema.types;
+        objects.offset == 0
+            && types[header].is_record()
+            && !records::is_same(types, objects.ty, header)
+            && records::explains(types, objects.ty, 0, header)
+    })
+}
+
+/// A guess at a record lets tracing go on, until its population shows what the chunk really holds.
+/// So does a claim on a chunk that is larger than usual.
+#[inline]
+pub(super) fn propose_or_guess(tracer: &mut Tracer<'_>, chunk: u32, via: Via, proposal: Proposal) {
+    let (ty, evidence) = (proposal.kind.objects.ty, proposal.kind.evidence);
+    if !tracer.propose(chunk, via, proposal) || !tracer.schema.types[ty].is_record() {
+        return;
+    }
+    let is_plain = evidence == Evidence::Pointer && proposal.requested == tracer.size_of(ty);
+    let is_roomy = is_plain && tracer.chunks.is_roomy(chunk, proposal.requested);
+    if evidence == Evidence::Pointer {
+        tracer.agenda.populations.note_fit(tracer.schema.types[ty].identity, is_roomy);
+    }
+    if is_roomy || evidence == Evidence::LargerChunk || proposal.kind.count == Count::Open {
+        populations::defer(tracer, Lead { chunk, selector: 0, offset: 0, via, declared: Some(ty) });
+    }
 }
 
 /// One object, with its true length where that can be known. `evidence` holds if that length
@@ -139,32 +201,37 @@ pub(super) fn one_object(
     (chunk, offset): (u32, u64),
     evidence: Evidence,
 ) -> Proposal {
-    let mut length = Some(descriptor.size).filter(|size| tracer.chunks.fills(chunk, offset + size));
-    if descriptor.has_size_hint || descriptor.tail.is_some() {
-        let object = tracer.chunks.content(chunk).from(offset);
-        let fills = |length: u64| tracer.chunks.fills(chunk, offset.saturating_add(length));
-        if let Some(tail) =
-            descriptor.tail.as_ref().filter(|tail| !tail.is_old_style || length.is_none())
-        {
-            length = siblings::with_tail(tail, descriptor.size, object, fills);
+    let (chunks, object) = (tracer.chunks, || tracer.chunks.content(chunk).from(offset));
+    let fills = |length: u64| chunks.fills(chunk, offset.saturating_add(length));
+    let (mut length, mut spare, mut hint) =
+        (Some(descriptor.size).filter(|&size| fills(size)), 0, None);
+    let is_usual = || chunks.is_usual(chunk, offset + descriptor.size);
+    if let Some(tail) = descriptor.tail.as_ref().filter(|tail| !tail.is_old_style || !is_usual()) {
+        length = siblings::with_tail(tail, descriptor.size, object(), fills)
+            .or(length.filter(|_| tail.is_old_style));
+        spare = length.map_or(0, |length| siblings::spare_in_tail(tail, length, object()));
+    }
+    if descriptor.has_size_hint {
+        let hinted = tracer.schema.hints.size_of(
+            tracer.schema.types[descriptor.ty].identity,
+            chunks.image,
+            object(),
+        );
+        if let Some((bytes, id)) = hinted.filter(|&(bytes, _)| fills(bytes)) {
+            (length, hint) = (Some(bytes), Some(id));
         }
-        let mut hints = tracer.schema.hints.on_size(tracer.schema.types[descriptor.ty].identity);
-        let hinted = hints.find_map(|hint| hint.bytes(tracer.chunks.image, object));
-        length = hinted.filter(|&length| fills(length)).or(length);
     }
     let evidence = match (length, evidence) {
         (None, Evidence::Pointer) if descriptor.tail.is_none() => Evidence::LargerChunk,
         _ => evidence,
     };
-    Proposal::new(
-        tracer.packed(descriptor.ty, offset),
-        evidence,
-        1,
-        length.map_or(0, |length| offset + length),
-    )
+    let requested = length.map_or(0, |length| offset + length);
+    Proposal::new(tracer.packed(descriptor.ty, offset), evidence, 1, requested)
+        .with_spare(spare)
+        .hinted(hint)
 }
 
-/// An interior pointer types its chunk only where a header before the object vouches for it.
+/// An interior pointer types its chunk at once only where a header before the object vouches for it.
 fn follow_inside(
     tracer: &mut Tracer<'_>,
     pointee: &Descriptor,
@@ -190,38 +257,63 @@ fn follow_inside(
         tracer.propose(chunk, via, Proposal::new(objects, Evidence::Length, before, with_count));
         return;
     }
-    // A chunk that holds many is a pool of them, and no object with a link in it.
-    let may_be_embedded = tracer.chunks.capacity(chunk) <= MAX_LINKED_CHUNK;
-    if pointee.may_be_link && may_be_embedded && !tracer.schema.edge(via.edge).is_single {
+    tracer.note_untyped((chunk, offset), via);
+    if !tracer.schema.types[pointee.ty].is_record()
+        || !speculative::is_vacant(tracer, chunk, offset, pointee.ty) && !pointee.may_be_link
+    {
+        return;
+    }
+    let edge = tracer.schema.edge(via.edge);
+    if pointee.may_be_link
+        && !edge.is_single
+        && (edge.holds.is_some()
+            || tracer.chunks.capacity(chunk) < MIN_POOL_SIZE
+            || offset <= MAX_HEADER)
+    {
         lists::defer(tracer, address, pointee.ty, via);
     }
-    tracer.sink.note_untyped(chunk, via.edge);
-    follow_elsewhere(tracer, pointee, address, Some(chunk), via);
+    speculative::defer_inside(tracer, pointee.ty, (chunk, offset), via, true);
+    if offset <= MAX_HEADER || tracer.chunks.capacity(chunk) < MIN_POOL_SIZE {
+        populations::defer(
+            tracer,
+            Lead { chunk, selector: 0, offset, via, declared: Some(pointee.ty) },
+        );
+    }
 }
 
-/// An object on a stack or in a pool is not counted, but what it points to is.
-fn follow_elsewhere(
-    tracer: &mut Tracer<'_>,
-    pointee: &Descriptor,
-    address: u64,
-    chunk: Option<u32>,
-    Via { holder, .. }: Via,
-) {
-    let is_followed =
-        matches!(pointee.role, Role::Plain | Role::Polymorphic) && !pointee.pointers.is_empty();
+/// An object on a stack or in the program's own mapping is not counted, but what it points to is.
+fn follow_elsewhere(tracer: &mut Tracer<'_>, pointee: &Descriptor, address: u64, via: Via) {
     // A variable is a root in its own right.
-    if is_followed
-        && address.is_multiple_of(8)
-        && (chunk.is_some() || !tracer.chunks.is_static(address))
+    if !matches!(pointee.role, Role::Plain | Role::Polymorphic)
+        || !address.is_multiple_of(8)
+        || tracer.chunks.is_static(address)
     {
-        let ty = pointee.ty;
-        tracer.agenda.speculative.pending.push(Run {
-            address,
-            ty,
-            count: 1,
-            holder,
-            unless_typed: chunk,
-        });
+        return;
+    }
+    let (chunks, own) = (tracer.chunks, tracer.chunks.heap.own_memory());
+    let is_allocators = own
+        .get(own.partition_point(|it| it.end <= address))
+        .is_some_and(|it| it.contains(&address));
+    if chunks.is_anonymous(address)
+        && !is_allocators
+        && !tracer.stacks.iter().any(|stack| stack.contains(&address))
+    {
+        tracer.sink.pass.mapped_types.insert(tracer.schema.types[pointee.ty].identity);
+    }
+    speculative::defer(tracer, Some(address), pointee.ty, 1, via.holder);
+}
+
+/// Text follows a short header, or is in a pool.
+fn follow_inner_text(tracer: &mut Tracer<'_>, (chunk, offset): (u32, u64), via: Via) {
+    let lead = Lead { chunk, selector: 0, offset, via, declared: None };
+    if tracer.sink.view_on(chunk).is_none() && fallback::propose_text(tracer, &lead) {
+        return;
+    }
+    tracer.note_untyped((chunk, offset), via);
+    if tracer.chunks.capacity(chunk) >= MIN_POOL_SIZE
+        && speculative::is_vacant(tracer, chunk, offset, Types::CHAR)
+    {
+        speculative::defer_inside(tracer, Types::CHAR, (chunk, offset), via, true);
     }
 }
 

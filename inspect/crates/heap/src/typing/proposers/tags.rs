@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::pointers::{follow_plain, one_object};
+use super::pointers::{follow_opaque, follow_plain, one_object, propose_or_guess};
 use crate::graph::Object;
 use crate::schema::{Descriptor, records};
 use crate::typing::claims::{Evidence, Via};
@@ -40,7 +40,7 @@ pub(super) fn follow(
     let tagged = tagged_type(tracer, chunk);
     let starts_with = |outer, inner| records::has_part(&tracer.schema.types, outer, 0, inner);
     match tagged {
-        None if is_tag_alone => tracer.sink.note_untyped(chunk, via.edge),
+        None if is_tag_alone => follow_opaque(tracer, (chunk, 0), via, from),
         Some(tagged) if is_tag_alone || starts_with(tagged.ty, declared.ty) => {
             if fits(tracer, &tagged, chunk) {
                 propose(tracer, &tagged, chunk, via);
@@ -60,10 +60,17 @@ pub(super) fn follow(
 pub(super) fn follow_cells(tracer: &mut Tracer<'_>, cells: &[u8], via: Via) {
     let chunks: Vec<u32> = tracer.chunks.named_in(cells).collect();
     let heading = tracer.sink.tables.holders[via.holder as usize].edge;
-    if let Some(ty) = tracer.schema.edge(heading).holds {
+    if let Some((ty, hint)) = tracer.schema.edge(heading).holds {
         let hinted = tracer.schema.descriptor(ty);
-        let follow = |chunk| follow_plain(tracer, &hinted, (chunk, 0), via, Object::default());
-        return chunks.into_iter().for_each(follow);
+        for chunk in chunks {
+            let evidence =
+                if fits(tracer, &hinted, chunk) { Evidence::Hint } else { Evidence::Pointer };
+            if hinted.size <= tracer.chunks.capacity(chunk) {
+                let proposal = one_object(tracer, &hinted, (chunk, 0), evidence);
+                propose_or_guess(tracer, chunk, via, proposal.hinted(hint));
+            }
+        }
+        return;
     }
     let sound_type = |&chunk: &u32| {
         let tagged = tagged_type(tracer, chunk).filter(|tagged| fits(tracer, tagged, chunk))?;
@@ -71,7 +78,9 @@ pub(super) fn follow_cells(tracer: &mut Tracer<'_>, cells: &[u8], via: Via) {
         (judge(tracer, tagged.ty, content).faults == 0).then_some(tagged)
     };
     let Some(all) = chunks.iter().map(sound_type).collect::<Option<Vec<_>>>() else {
-        return chunks.into_iter().for_each(|chunk| tracer.sink.note_untyped(chunk, via.edge));
+        return chunks
+            .into_iter()
+            .for_each(|chunk| follow_opaque(tracer, (chunk, 0), via, Object::default()));
     };
     chunks.into_iter().zip(all).for_each(|(chunk, tagged)| propose(tracer, &tagged, chunk, via));
 }

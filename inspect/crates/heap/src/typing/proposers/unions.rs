@@ -7,9 +7,12 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
+use super::pointers;
+use super::populations::{self, Lead};
 use crate::graph::Object;
-use crate::schema::UnionSite;
-use crate::typing::plausibility::{Verdict, judge, judge_pointees};
+use crate::schema::{Slot, UnionSite, records};
+use crate::typing::claims::Via;
+use crate::typing::plausibility::{Verdict, judge, judge_pointees, points};
 use crate::typing::ranking::sole_leader;
 use crate::typing::scan;
 use crate::typing::tracer::Tracer;
@@ -34,8 +37,15 @@ struct Votes {
 
 impl Votes {
     fn winner(&self) -> Option<usize> {
-        let sound =
-            || self.arms.iter().enumerate().filter(|(_, (own, _))| own.faults == 0 && own.hits > 0);
+        // A pointer to a larger chunk is no hit, and may still lead to what makes good sense.
+        let is_telling = |it: &Verdict| {
+            it.faults + it.misfits == 0 && it.points >= points::FITTING * self.count as f32
+        };
+        let sound = || {
+            self.arms.iter().enumerate().filter(|(_, (own, pointees))| {
+                own.faults + own.misfits == 0 && (own.hits > 0 || is_telling(pointees))
+            })
+        };
         let score = |(own, pointees): &(Verdict, Verdict)| {
             (pointees.faults == 0, own.hits, pointees.rank())
         };
@@ -49,11 +59,14 @@ pub(in crate::typing) fn follow(
     object: Object<'_>,
     holder: u32,
 ) {
-    if let Some(arm) = site.known_arm(tracer.chunks.image, object) {
+    if let Some((arm, hint)) = site.known_arm(tracer.chunks.image, object) {
+        if let Some(hint) = hint {
+            *tracer.sink.pass.hinted_objects.entry(hint).or_default() += 1;
+        }
         return scan::object(tracer, &arm.pointers, object, holder);
     }
     let words = (0..site.size / 8).map(|index| object.word(site.offset + index * 8));
-    let leads_anywhere = words.into_iter().any(|word| tracer.chunks.around(word).is_some());
+    let leads_anywhere = words.into_iter().any(|word| tracer.chunks.around_tagged(word).is_some());
     if let Some(address) = object.address.filter(|_| leads_anywhere) {
         tracer.agenda.unions.pending.push((Rc::clone(site), address, holder));
     }
@@ -86,8 +99,18 @@ pub(super) fn settle(tracer: &mut Tracer<'_>) -> bool {
             continue;
         }
         for index in 0..site.size / 8 {
-            if let Some(chunk) = tracer.chunks.starting_at(object.word(site.offset + index * 8)) {
-                tracer.sink.note_untyped(chunk, site.edge);
+            let word = object.word(site.offset + index * 8);
+            if let Some(edge) = common_pointer(tracer, site, site.offset + index * 8)
+                .filter(|_| tracer.chunks.around(word).is_some())
+            {
+                pointers::follow(tracer, word, Via { holder: each.2, edge }, object);
+            } else if let Some((chunk, offset)) = tracer.chunks.around_tagged(word) {
+                let (via, selector) = (
+                    Via { holder: each.2, edge: site.edge },
+                    site.tag_in(object).unwrap_or(0) as u32,
+                );
+                tracer.note_untyped((chunk, offset), via);
+                populations::defer(tracer, Lead { chunk, selector, offset, via, declared: None });
             }
         }
     }
@@ -105,4 +128,20 @@ fn vote(tracer: &mut Tracer<'_>, site: &UnionSite, object: Object<'_>, votes: &m
         *own += judge(tracer, arm.ty, bytes);
         *pointees += judge_pointees(tracer, arm.ty, bytes);
     }
+}
+
+/// The edge of a pointer at this offset, if every arm that has one there gives it the same record.
+fn common_pointer(tracer: &mut Tracer<'_>, site: &UnionSite, at: u64) -> Option<u32> {
+    let mut edges = site.arms.iter().flat_map(|arm| &arm.pointers).filter_map(|slot| match *slot {
+        Slot::Pointer { offset, edge } => (offset == at).then_some(Some(edge)),
+        Slot::Hinted { offset, .. } => (offset == at).then_some(None),
+        _ => Some(None),
+    });
+    let first = edges.next()??;
+    let ty = tracer.schema.pointee_of(first).ty;
+    let agrees = |edge: Option<u32>| {
+        edge.map(|it| tracer.schema.pointee_of(it).ty)
+            .is_some_and(|other| records::is_same(&tracer.schema.types, other, ty))
+    };
+    (edges.all(agrees) && tracer.schema.types[ty].is_record()).then_some(first)
 }

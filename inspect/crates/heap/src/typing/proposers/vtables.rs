@@ -3,7 +3,7 @@
 use slabfit_binary::program::TypeId;
 
 use super::containers::shared;
-use super::pointers::one_object;
+use super::pointers::{one_object, propose_or_guess};
 use crate::typing::claims::{Evidence, Via};
 use crate::typing::tables::ROOT;
 use crate::typing::tracer::Tracer;
@@ -43,7 +43,7 @@ pub(super) fn follow(tracer: &mut Tracer<'_>, address: u64, via: Via) -> Outcome
     let evidence =
         if chunks.fills(chunk, class.size) { Evidence::Vtable } else { Evidence::Pointer };
     let proposal = one_object(tracer, &class, (chunk, 0), evidence);
-    tracer.propose(chunk, via, proposal);
+    propose_or_guess(tracer, chunk, via, proposal);
     Outcome::Proposed
 }
 

@@ -3,7 +3,8 @@
 use slabfit_heap::{Census, MemberCensus, TypeCensus, ValueCount};
 
 use super::holders;
-use super::report::{add_remainder, count_cell};
+use super::report::add_remainder;
+use super::summary::count_in_words;
 use crate::render::text::{counted, grouped, percent, rounded_bytes};
 use crate::render::{Column, Document, Table, Tone};
 
@@ -11,7 +12,8 @@ const VALUES_SHOWN: usize = 4;
 
 pub(super) fn write(document: &mut Document, census: &Census, row: &TypeCensus, top: usize) {
     let Some(detail) = &row.detail else { return };
-    let (count, bytes) = (count_cell(row.count, row.count_exact), rounded_bytes(row.chunk_bytes));
+    let (count, bytes) =
+        (count_in_words(row.count, row.count_min, row.count_max), rounded_bytes(row.chunk_bytes));
     document.heading(format!("{}: {count} of {}, in {bytes}", row.name, counted(row.size, "byte")));
     if row.count == 0 {
         return document.line("None was found on the heap.");

@@ -38,7 +38,7 @@ pub(super) fn write(document: &mut Document, growth: &Growth, top: usize) {
             row.name.clone(),
             signed(bytes),
             if row.count_exact { objects } else { format!("about {objects}") },
-            super::report::count_cell(row.count.after, row.count_exact),
+            format!("{}{}", if row.count_exact { "" } else { "about " }, grouped(row.count.after)),
             holder.map(|(path, _)| path.clone()).unwrap_or_default(),
         ];
         table.toned_row(if bytes > 0 { Tone::Warning } else { Tone::Good }, cells);

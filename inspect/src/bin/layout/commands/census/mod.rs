@@ -3,7 +3,9 @@
 mod detail;
 mod growth;
 mod holders;
+mod inference;
 mod report;
+mod summary;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -58,6 +60,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let census = args.heap.read(&args.types, |taker| taker.take(&source))?;
     let growth = baseline.map(|baseline| baseline.compare(&census)).transpose()?;
     census.gaps.iter().for_each(|gap| render::warning(&gap.to_string()));
+    inference::idle_hints(&census).for_each(|warning| render::warning(&warning));
     args.output.format.print(
         || report::document(&source, args.baseline.as_deref(), &census, growth.as_ref(), args.top),
         || Ok(Json { census: &census, growth: growth.as_ref() }),

@@ -4,11 +4,10 @@ use std::path::Path;
 
 use slabfit_heap::{Census, Growth, Source, TypeCensus, UntypedChunks};
 
-use super::{detail, growth, holders};
-use crate::render::text::{counted, decimal, grouped, percent, rounded_bytes};
+use super::{detail, growth, holders, inference, summary};
+use crate::render::text::{grouped, percent, rounded_bytes};
 use crate::render::{Column, Document, Table, Tone};
 
-const TYPES_IN_SUMMARY: usize = 3;
 const TYPES_PER_CONTEXT: usize = 3;
 const CONTEXTS_WITH_TYPES: usize = 5;
 
@@ -27,7 +26,7 @@ pub(super) fn document(
     let scope = census.context.as_ref().map_or("heap".to_owned(), |name| format!("in {name}"));
     let (total, chunks) = (rounded_bytes(census.total_bytes), rounded_bytes(census.chunk_bytes));
     document.title(format!("{}: {total} {scope}, {chunks} of it live", census.program));
-    document.summary(summary(census));
+    document.summary(summary::lines(census));
     if let Some(growth) = growth {
         growth::write(&mut document, growth, top);
     }
@@ -38,9 +37,10 @@ pub(super) fn document(
         document.heading("By type");
         document.table(type_table(census, top));
         document.line(
-            "Figures are bytes. <= marks an upper bound, >= a lower one, and ? what is not known.",
+            "Figures are bytes. A range holds the true count, >= marks a lower bound, and ? what is not known.",
         );
     }
+    inference::write(&mut document, census, top);
     if census.heaps.iter().any(|heap| heap.context_count.is_some()) {
         document.heading("By context");
         document.table(context_table(census, top));
@@ -53,53 +53,20 @@ pub(super) fn document(
     if !census.untyped.is_empty() {
         document.heading("Untyped");
         document.table(untyped_table(&census.untyped, top));
+        if let Some(advice) = holders::best_hint(census) {
+            document.line(advice);
+        }
     }
     Ok(document)
 }
 
-fn summary(census: &Census) -> Vec<String> {
-    let mut lines: Vec<_> = census.gaps.iter().map(|gap| format!("Incomplete: {gap}")).collect();
-    lines.push(format!(
-        "{}, {} typed. Besides them, {} free and {} of overhead.",
-        counted(census.chunk_count, "live chunk"),
-        percent(census.typed_bytes, census.chunk_bytes),
-        rounded_bytes(census.free_bytes),
-        rounded_bytes(census.overhead_bytes),
-    ));
-    for heap in &census.heaps {
-        if let Some(count) = heap.context_count {
-            let (total, used) = (grouped(heap.total_bytes), grouped(heap.used_bytes));
-            let contexts = counted(count, "context");
-            lines.push(format!("{} has {total} bytes in {contexts}, {used} used.", heap.allocator));
-        }
+/// `4,000`, `4,000..4,100` or `>=4,000`.
+pub(super) fn count_cell(least: u64, most: Option<u64>) -> String {
+    match most {
+        Some(most) if most == least => grouped(least),
+        Some(most) => format!("{}..{}", grouped(least), grouped(most)),
+        None => format!(">={}", grouped(least)),
     }
-    for row in census.types.iter().take(TYPES_IN_SUMMARY).filter(|row| row.chunk_bytes > 0) {
-        let holder = holders::of_type(census, &row.name).into_iter().next();
-        let under = holder.map_or(String::new(), |holder| {
-            let share = match holder.chunk_bytes {
-                bytes if bytes >= row.chunk_bytes => "",
-                bytes if bytes * 2 > row.chunk_bytes => "mostly ",
-                _ => "partly ",
-            };
-            format!(", {share}under {}", holder.path)
-        });
-        lines.push(format!(
-            "{} ({}) is {}{} x {}{under}.",
-            rounded_bytes(row.chunk_bytes),
-            percent(row.chunk_bytes, census.chunk_bytes),
-            if row.count_exact { "" } else { "at most " },
-            grouped(row.count),
-            row.name,
-        ));
-    }
-    if let Some(seconds) = census.pause_seconds {
-        lines.push(format!("The process was paused for {} ms.", decimal(seconds * 1000.0)));
-    }
-    lines
-}
-
-pub(super) fn count_cell(count: u64, is_exact: bool) -> String {
-    format!("{}{}", if is_exact { "" } else { "<=" }, grouped(count))
 }
 
 /// The rounding, the padding and the spare room.
@@ -123,16 +90,21 @@ pub(super) fn add_remainder(table: &mut Table, column: usize, bytes: impl Iterat
 }
 
 fn type_table(census: &Census, top: usize) -> Table {
-    let numbers = ["Size", "Count", "Bytes", "Share", "Rounding", "Padding", "Spare"];
+    let mut numbers = vec!["Size", "Count", "Bytes", "Share", "Rounding", "Padding", "Spare"];
+    let has_ranges = census.types.iter().take(top).any(|row| !row.count_exact);
+    if has_ranges {
+        numbers.splice(1..2, ["Found", "Count"]);
+    }
+    let bytes_column = 3 + usize::from(has_ranges);
     let mut table = Table::of_numbers("Type", &numbers, Some(Column::text("Evidence")));
     for row in census.types.iter().take(top) {
-        let mut cells = vec![
-            row.name.clone(),
-            grouped(row.size),
-            count_cell(row.count, row.count_exact),
+        let mut cells = vec![row.name.clone(), grouped(row.size)];
+        cells.extend(has_ranges.then(|| grouped(row.count)));
+        cells.extend([
+            count_cell(row.count_min, row.count_max),
             grouped(row.chunk_bytes),
             percent(row.chunk_bytes, census.chunk_bytes),
-        ];
+        ]);
         let TypeCensus { rounding_bytes, padding_bytes, spare_bytes, .. } = *row;
         cells.extend(waste_cells(
             rounding_bytes,
@@ -144,10 +116,16 @@ fn type_table(census: &Census, top: usize) -> Table {
         cells.push(evidence.join(", ").replace('_', " "));
         table.row(cells);
     }
-    add_remainder(&mut table, 3, census.types.iter().skip(top).map(|row| row.chunk_bytes));
-    let (bytes, blank) = (census.untyped_bytes, String::new);
-    let share = percent(bytes, census.chunk_bytes);
-    table.toned_row(Tone::Quiet, vec!["(untyped)".into(), blank(), blank(), grouped(bytes), share]);
+    add_remainder(
+        &mut table,
+        bytes_column,
+        census.types.iter().skip(top).map(|row| row.chunk_bytes),
+    );
+    let mut cells = vec![String::new(); bytes_column];
+    cells[0] += "(untyped)";
+    cells
+        .extend([grouped(census.untyped_bytes), percent(census.untyped_bytes, census.chunk_bytes)]);
+    table.toned_row(Tone::Quiet, cells);
     table
 }
 
@@ -165,7 +143,7 @@ fn context_table(census: &Census, top: usize) -> Table {
         table.row(std::iter::once(context.name.clone()).chain(figures.map(grouped)).collect());
         let shown = if rank < CONTEXTS_WITH_TYPES { TYPES_PER_CONTEXT } else { 0 };
         for row in context.types.iter().take(shown) {
-            let count = count_cell(row.count, row.count_exact);
+            let count = count_cell(row.count_min, row.count_max);
             let mut cells =
                 vec![format!("  {}", row.name), count, String::new(), grouped(row.chunk_bytes)];
             let unmeasured = row.unmeasured_chunks;
@@ -183,7 +161,7 @@ fn context_table(census: &Census, top: usize) -> Table {
 }
 
 fn untyped_table(rows: &[UntypedChunks], top: usize) -> Table {
-    let pointers = Some(Column::code("Pointed to by"));
+    let pointers = Some(Column::code("Held by"));
     let mut table = Table::of_numbers("Context", &["Chunk size", "Chunks", "Bytes"], pointers);
     for row in rows.iter().take(top) {
         let mut from = commonest_first(row.pointed_to_by.iter().map(|(it, &count)| (&**it, count)));

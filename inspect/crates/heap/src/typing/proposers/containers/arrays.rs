@@ -27,7 +27,7 @@ pub(super) fn array(
     };
     if !is_sound || stride == 0 {
         tracer.sink.note_stale(via.edge);
-        tracer.sink.note_untyped(chunk, via.edge);
+        tracer.note_untyped((chunk, 0), via);
         return None;
     }
     let proposal = Proposal::new(array.elements, Evidence::Container, length, requested);
@@ -44,7 +44,7 @@ pub(super) fn ring(tracer: &mut Tracer<'_>, ring: &Ring, this: Object<'_>, via: 
     let chunk = owned_chunk(tracer, start?, via).filter(|&chunk| chunks.fills(chunk, requested))?;
     let slots = (first <= capacity && length <= capacity)
         .then(|| (0..length).map(|index| ((first + index) % capacity) as u32))?;
-    let proposal = Proposal::new(array.elements, Evidence::Container, 0, requested);
+    let proposal = Proposal::new(array.elements, Evidence::Container, length, requested);
     tracer.propose_slots(chunk, via, proposal, slots.collect());
     Some(())
 }
@@ -69,7 +69,12 @@ pub(super) fn blocks(
             |at: u64| at.saturating_sub(index * deque.block_length).min(deque.block_length);
         let count = within(end).checked_sub(within(begin))?;
         let elements = tracer.packed(deque.element, within(begin) * size);
-        tracer.propose(chunk, via, Proposal::new(elements, Evidence::Container, count, requested));
+        tracer.propose(
+            chunk,
+            via,
+            Proposal::new(elements, Evidence::Container, count, requested)
+                .with_spare(requested - count * size),
+        );
     }
     Some(())
 }
@@ -85,7 +90,7 @@ pub(super) fn unsized_value(
         Extent::Slice { length, elements } => (elements, this.word(length)),
         Extent::Dynamic { vtable, mut outer } => {
             let Some(ty) = tracer.schema.classes.implementor(this.word(vtable)) else {
-                tracer.sink.note_untyped(chunks.starting_at(address)?, via.edge);
+                tracer.note_untyped((chunks.starting_at(address)?, 0), via);
                 return None;
             };
             let (types, mut offset) = (&tracer.schema.types, 0);

@@ -8,7 +8,7 @@ mod trees;
 use super::{pointers, tags};
 use crate::graph::{Object, Target};
 use crate::schema::shapes::Container;
-use crate::typing::claims::Via;
+use crate::typing::claims::{Evidence, Proposal, Via};
 use crate::typing::tracer::Tracer;
 
 pub(in crate::typing) fn walk(
@@ -31,6 +31,26 @@ pub(in crate::typing) fn walk(
         Container::Cells { start, length } => {
             let bytes = length.unsigned(image, this)?.checked_mul(8)?;
             tags::follow_cells(tracer, image.bytes(start.unsigned(image, this)?, bytes)?, via);
+            Some(())
+        }
+        Container::Erased { address, manager } => {
+            let (chunk, schema) =
+                (tracer.chunks.starting_at(this.word(*address))?, &mut tracer.schema);
+            match schema.classes.managed_by(&mut schema.types, image, this.word(*manager)) {
+                Some(ty)
+                    if tracer.chunks.fills(chunk, tracer.size_of(ty)) && tracer.size_of(ty) > 8 =>
+                {
+                    let object = Proposal::new(
+                        tracer.packed(ty, 0),
+                        Evidence::Container,
+                        1,
+                        tracer.size_of(ty),
+                    );
+                    tracer.propose(chunk, via, object);
+                }
+                // A small object is kept in place, and may itself start with a pointer.
+                _ => pointers::follow_opaque(tracer, (chunk, 0), via, Object::default()),
+            }
             Some(())
         }
         Container::Unique { address, .. } => {

@@ -40,29 +40,41 @@ pub(super) fn open(
             let full = (0..buckets as u32).zip(entries).filter(|(_, entry)| is_full(entry));
             (chunk, 0, slot_bytes, full.map(|(slot, _)| slot).collect())
         }
-        Occupancy::ControlBytes { control, length } => {
+        Occupancy::ControlBytes { control, length, is_reversed } => {
             let control = value(control)?;
             let (chunk, before) = chunks.around(control)?;
-            let requested = before.checked_add(buckets)?.checked_add(GROUP_WIDTH)?;
-            if !chunks.fills(chunk, requested) || tracer.sink.pass.slots.contains_key(&chunk) {
+            let offset = start.checked_sub(chunks.address(chunk))?;
+            let requested = before
+                .checked_add(buckets)?
+                .checked_add(GROUP_WIDTH)?
+                .max(offset.checked_add(slot_bytes)?);
+            // Some tables keep one bucket as a sentinel.
+            let is_shaped = buckets.is_power_of_two() || (buckets + 1).is_power_of_two();
+            if !is_shaped
+                || !chunks.fills(chunk, requested)
+                || tracer.sink.pass.slots.contains_key(&chunk)
+            {
                 return None;
             }
-            let bytes =
-                chunks.image.bytes(control, buckets).filter(|_| buckets.is_power_of_two())?;
-            let full = (0..).zip(bytes.iter().rev()).filter(|(_, byte)| **byte < 0x80);
-            let slots: Vec<u32> = full.map(|(slot, _)| slot).collect();
+            let full =
+                (0..).zip(chunks.image.bytes(control, buckets)?).filter(|(_, byte)| **byte < 0x80);
+            let mut slots: Vec<u32> = full
+                .map(|(index, _)| if *is_reversed { buckets as u32 - 1 - index } else { index })
+                .collect();
+            slots.sort_unstable();
             if value(length).is_some_and(|length| length != 0 && length != slots.len() as u64) {
                 tracer.sink.note_stale(via.edge);
                 return None;
             }
-            (chunk, start.checked_sub(chunks.address(chunk))?, requested, slots)
+            (chunk, offset, requested, slots)
         }
     };
     let objects = tracer.packed(table.element, offset);
+    let spare = buckets.saturating_sub(slots.len() as u64) * size;
     tracer.propose_slots(
         chunk,
         via,
-        Proposal::new(objects, Evidence::Container, 0, requested),
+        Proposal::new(objects, Evidence::Container, 0, requested).with_spare(spare),
         slots,
     );
     Some(())
@@ -101,11 +113,12 @@ pub(super) fn chained(
     }
     let heading = tracer.sink.tables.holders[via.holder as usize].edge;
     let (hinted, unit) = (tracer.schema.edge(heading).holds, tracer.schema.edge(heading).unit);
-    let hinted = hinted.filter(|&ty| tracer.size_of(ty) <= entry_size);
+    let hinted = hinted.filter(|&(ty, _)| tracer.size_of(ty) <= entry_size);
     let sample: Vec<u64> = live.iter().take(SAMPLE_SIZE).map(|it| it + table.link_size).collect();
     let sizes = (value(&table.key_size)?, entry_size);
-    let Some(ty) = hinted.or_else(|| entry_type(tracer, sizes, &sample, unit)) else {
-        batches.into_keys().for_each(|chunk| tracer.sink.note_untyped(chunk, heading));
+    let Some(ty) = hinted.map(|(ty, _)| ty).or_else(|| entry_type(tracer, sizes, &sample, unit))
+    else {
+        batches.into_keys().for_each(|chunk| tracer.note_untyped((chunk, 0), via));
         return None;
     };
     let objects = Placement { ty, offset: table.link_size, stride };
@@ -114,7 +127,10 @@ pub(super) fn chained(
     for (chunk, mut slots) in batches {
         slots.sort_unstable();
         let requested = if chunks.fills(chunk, batch_bytes) { batch_bytes } else { 0 };
-        tracer.propose_slots(chunk, via, Proposal::new(objects, evidence, 0, requested), slots);
+        let proposal = Proposal::new(objects, evidence, 0, requested)
+            .hinted(hinted.and_then(|(_, hint)| hint));
+        let spare = requested.saturating_sub(slots.len() as u64 * stride);
+        tracer.propose_slots(chunk, via, proposal.with_spare(spare), slots);
     }
     Some(())
 }

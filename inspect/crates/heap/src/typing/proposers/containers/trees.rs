@@ -1,8 +1,8 @@
 //! Containers that link their chunks together.
 
 use super::owned_chunk;
-use crate::graph::Object;
-use crate::schema::shapes::{BTree, Nodes};
+use crate::graph::{Chunks, Object};
+use crate::schema::shapes::{BTree, Levels, Nodes};
 use crate::typing::claims::{Evidence, Proposal, Via};
 use crate::typing::tracer::Tracer;
 
@@ -16,28 +16,36 @@ pub(super) fn nodes(
     via: Via,
 ) -> Option<()> {
     let chunks = tracer.chunks;
-    let sentinel = nodes.sentinel.and_then(|offset| this.from(offset).address);
+    let mut sentinel = nodes.sentinel.and_then(|offset| this.from(offset).address);
     let size = nodes.element.offset + Some(nodes.element.stride).filter(|&size| size > 0)?;
     let sizes = [size, size.next_multiple_of(8) + nodes.trailer];
-    let (mut next, mut pending) = (nodes.first.unsigned(chunks.image, this), Vec::new());
-    while let Some(node) = next.take().or_else(|| pending.pop()) {
+    let mut pending = vec![nodes.first.unsigned(chunks.image, this).filter(|&it| it != 0)?];
+    let header = nodes.is_meshed.then(|| pending[0]);
+    while let Some(mut node) = pending.pop() {
+        if nodes.is_meshed {
+            node = chunks.around(node).map_or(0, |(chunk, _)| chunks.address(chunk));
+        }
         let is_node = node != 0 && Some(node) != sentinel;
         let Some(chunk) = is_node.then(|| owned_chunk(tracer, node, via)).flatten() else {
             continue;
         };
-        let Some(requested) = sizes.into_iter().find(|&size| chunks.fills(chunk, size)) else {
-            tracer.sink.note_untyped(chunk, via.edge);
+        // A mesh also links to its bucket arrays, and its nodes have only one size.
+        let Some(requested) = sizes[usize::from(nodes.is_meshed)..]
+            .iter()
+            .copied()
+            .find(|&it| chunks.fills(chunk, it))
+        else {
+            tracer.note_untyped((chunk, 0), via);
             continue;
         };
+        let count = u64::from(Some(node) != header);
+        sentinel = sentinel.or(header);
         if tracer.propose(
             chunk,
             via,
-            Proposal::new(nodes.element, Evidence::Container, 1, requested),
+            Proposal::new(nodes.element, Evidence::Container, count, requested).with_spare(0),
         ) {
-            let content = chunks.content(chunk);
-            for &link in &nodes.links {
-                pending.extend(next.replace(content.word(link)));
-            }
+            pending.extend(nodes.links.iter().map(|&link| chunks.content(chunk).word(link)));
         }
     }
     Some(())
@@ -50,20 +58,53 @@ pub(super) fn b_tree(
     via: Via,
 ) -> Option<()> {
     let (chunks, image) = (tracer.chunks, tracer.chunks.image);
-    let height = tree.height.unsigned(image, this).filter(|&height| height < MAX_HEIGHT)?;
-    let mut pending = vec![(tree.root.unsigned(image, this)?, height)];
+    let root = tree.root.unsigned(image, this)?;
+    let (height, capacity, leaf_size) = match tree.levels {
+        Levels::Counted { ref height, capacity, leaf_size } => {
+            (height.unsigned(image, this)?, capacity, leaf_size)
+        }
+        Levels::LeafCapacity(offset) => measure(chunks, tree, root, offset)?,
+    };
+    let slot_size = tree.keys.stride + tree.values.map_or(0, |values| values.stride);
+    let mut pending = vec![(root, Some(height).filter(|&height| height < MAX_HEIGHT)?)];
     while let Some((node, height)) = pending.pop() {
-        let children = if height > 0 { tree.capacity + 1 } else { 0 };
-        let requested = tree.leaf_size + children * 8;
+        let requested = leaf_size + if height > 0 { (capacity + 1) * 8 } else { 0 };
         let chunk =
             owned_chunk(tracer, node, via).filter(|&chunk| chunks.fills(chunk, requested))?;
         let node = chunks.content(chunk);
-        let length = tree.length.unsigned(image, node).filter(|&length| length <= tree.capacity)?;
+        let length = tree.length.unsigned(image, node).filter(|&length| length <= capacity)?;
         let mut proposal = Proposal::new(tree.keys, Evidence::Container, length, requested);
-        proposal.kind.beside = Some(tree.values);
-        if tracer.propose(chunk, via, proposal) && height > 0 {
-            pending.extend((0..=length).map(|it| (node.word(tree.leaf_size + it * 8), height - 1)));
+        proposal.kind.beside = tree.values;
+        if tracer.propose(chunk, via, proposal.with_spare((capacity - length) * slot_size))
+            && height > 0
+        {
+            pending.extend((0..=length).map(|it| (node.word(leaf_size + it * 8), height - 1)));
         }
     }
     Some(())
+}
+
+/// The height, the capacity of a node and the size of a leaf, where only leaves record a capacity.
+fn measure(
+    chunks: &Chunks<'_>,
+    tree: &BTree,
+    root: u64,
+    capacity_at: u64,
+) -> Option<(u64, u64, u64)> {
+    let leaf_size =
+        |capacity: u64| (tree.keys.offset + capacity * tree.keys.stride).next_multiple_of(8);
+    let recorded = |chunk: u32| chunks.content(chunk).unsigned(capacity_at, 1);
+    let top = chunks.starting_at(root)?;
+    if let capacity @ 1.. = recorded(top) {
+        return Some((0, capacity, leaf_size(capacity)));
+    }
+    // The root's size leaves few capacities, and the leftmost leaf confirms one.
+    let mut capacities = (1..=255).filter(|&it| chunks.fills(top, leaf_size(it) + (it + 1) * 8));
+    capacities.find_map(|capacity| {
+        let first_child =
+            |&node: &u32| chunks.starting_at(chunks.content(node).word(leaf_size(capacity)));
+        let mut path = (0..MAX_HEIGHT).zip(std::iter::successors(Some(top), first_child));
+        let (height, leaf) = path.find(|(_, node)| recorded(*node) > 0)?;
+        (recorded(leaf) == capacity).then_some((height, capacity, leaf_size(capacity)))
+    })
 }

@@ -1,0 +1,205 @@
+//! Finds the typed chunks that may hold something else.
+
+use foldhash::HashMap;
+
+use super::Reason;
+use crate::memory::words_in;
+use crate::schema::{Slot, records, wrappers};
+use crate::typing::claims::{Claim, Evidence, Strength};
+use crate::typing::plausibility::{CONVINCING_HITS, Verdict, judge_claim};
+use crate::typing::roots::Roots;
+use crate::typing::sink::{
+    CONFIRMED, HAS_CHILDREN, HAS_STRAY_POINTER, HAS_TWO_LENGTHS, HAS_UNTYPED_POINTER, IS_RUNTIMES,
+    IS_UNSURE, Trust,
+};
+use crate::typing::tracer::Tracer;
+
+/// Doubt about a guess or an inference goes down this many pointers of proven edges. A longer chain
+/// that keeps making sense is evidence in itself, unless it may be the chain of a rival type.
+const MAX_INHERITED: u8 = 3;
+/// A container whose records agree with its chunk over this many elements is no accident.
+const CONVINCING_LENGTH: u32 = 8;
+
+/// For each chunk, why it may not hold the objects that its claim counts.
+pub(in crate::typing) fn doubts(tracer: &mut Tracer<'_>, roots: &Roots<'_>) -> Vec<Option<Reason>> {
+    note_stray_pointers(tracer, roots);
+    let mut larger_sizes = HashMap::default();
+    let mut doubts: Vec<Option<Reason>> = Vec::with_capacity(tracer.chunks.numbers().len());
+    for chunk in tracer.chunks.numbers() {
+        let Some(view) = tracer.sink.claim_on(chunk).view() else {
+            doubts.push(None);
+            continue;
+        };
+        let is_plain = tracer.sink.tables.views[view].kind.evidence == Evidence::Pointer;
+        doubts.push(if tracer.sink.has_mark(chunk, IS_UNSURE) {
+            Some(Reason::WeakInference)
+        } else if may_rest_on_stale_pointer(tracer, chunk) {
+            Some(Reason::StalePointer)
+        } else {
+            (is_plain && may_be_larger_struct(tracer, chunk, &mut larger_sizes))
+                .then_some(Reason::LargerStruct)
+        });
+    }
+    pass_down(tracer, &mut doubts);
+    doubts
+}
+
+/// Words in untyped chunks, and integers that hold an address, may be a chunk's true holders.
+fn note_stray_pointers(tracer: &mut Tracer<'_>, roots: &Roots<'_>) {
+    let (chunks, sink) = (tracer.chunks, &mut tracer.sink);
+    for (_, bytes) in &roots.integers {
+        chunks.named_in(bytes).for_each(|chunk| sink.mark(chunk, HAS_UNTYPED_POINTER));
+    }
+    for chunk in chunks.numbers() {
+        // A string or a lone number is all that its chunk holds, but a buffer may hold anything.
+        let is_opaque = sink.view_on(chunk).is_none_or(|view| {
+            view.strength == Strength::Scalar
+                && !matches!(view.kind.evidence, Evidence::Pointer | Evidence::Text)
+        });
+        if is_opaque && !sink.has_mark(chunk, IS_RUNTIMES) && !sink.pass.pools.contains(&chunk) {
+            chunks.named_in(chunks.touched(chunk)).for_each(|it| sink.mark(it, HAS_STRAY_POINTER));
+        }
+    }
+}
+
+/// A pointer to a C struct may lead to a larger one that starts with it, in a chunk of the same size.
+/// `larger_sizes` keeps the sizes of those, by view.
+#[inline]
+fn may_be_larger_struct(
+    tracer: &mut Tracer<'_>,
+    chunk: u32,
+    larger_sizes: &mut HashMap<usize, Vec<u64>>,
+) -> bool {
+    let (chunks, claim) = (tracer.chunks, tracer.sink.claim_on(chunk));
+    let base = tracer.schema.descriptor(tracer.sink.view_of(claim).kind.objects.ty);
+    if base.tail.is_some()
+        || !base.may_be_link && claim.requested > 0 && chunks.is_usual(chunk, base.size)
+    {
+        return false;
+    }
+    let sizes = larger_sizes.entry(claim.view().unwrap_or(0)).or_insert_with(|| {
+        let (all, types) = tracer.schema.candidates();
+        let starting = all.around(types, base.ty).into_iter().filter(|(_, offset)| *offset == 0);
+        starting
+            .map(|(ty, _)| &types[ty])
+            .filter(|ty| !wrappers::is_library(ty))
+            .map(|ty| ty.size)
+            .collect()
+    });
+    sizes.iter().any(|&size| chunks.is_usual(chunk, size))
+}
+
+#[inline]
+fn may_rest_on_stale_pointer(tracer: &mut Tracer<'_>, chunk: u32) -> bool {
+    let (sink, claim) = (&tracer.sink, tracer.sink.claim_on(chunk));
+    let (view, close_calls) = (sink.view_of(claim), &sink.resolved.close_calls);
+    if sink.has_mark(chunk, HAS_TWO_LENGTHS)
+        || !close_calls.is_empty() && close_calls.contains(&chunk)
+    {
+        return true;
+    }
+    let may_be_stale = match view.strength {
+        Strength::Scalar | Strength::Loose | Strength::Inferred | Strength::SelfDescribed => false,
+        // An owner in a frame may have been dropped, and its chunk reused.
+        Strength::Owned => {
+            view.is_speculative && claim.count < CONVINCING_LENGTH
+                || sink.has_mark(chunk, HAS_UNTYPED_POINTER)
+                    && tracer.schema.edge(view.edge).is_in_frame
+        }
+        Strength::Fitting => view.kind.evidence != Evidence::List,
+    };
+    let history = sink.history_behind(claim);
+    if !may_be_stale || history.roomy > history.sound / 2 {
+        return may_be_stale;
+    }
+    let is_vouched_for = history.trust() == Trust::Proven || sink.has_mark(chunk, CONFIRMED);
+    if sink.has_mark(chunk, HAS_UNTYPED_POINTER | HAS_STRAY_POINTER) {
+        // The untyped pointer may be the true holder.
+        let verdict = judge_claim(tracer, chunk, claim);
+        return !(is_vouched_for && verdict.is_convincing() || verdict.is_overwhelming());
+    }
+    !is_vouched_for && (history.stale > 0 || !judge_claim(tracer, chunk, claim).is_clean())
+}
+
+/// A doubt on its way down from the chunk where it began.
+struct Doubt {
+    reason: Reason,
+    /// How many pointers of proven edges it has crossed.
+    depth: u8,
+    /// That chunk may hold another type, whose pointers would confirm its children just as well.
+    has_rival: bool,
+}
+
+/// If a chunk's type is wrong, so may be those that it led to. And what it really points to was
+/// never claimed for it, and may have gone to a stale pointer.
+fn pass_down(tracer: &mut Tracer<'_>, doubts: &mut [Option<Reason>]) {
+    let chunks = tracer.chunks;
+    let is_guess = |chunk: u32| tracer.sink.strength_on(chunk) == Some(Strength::Loose);
+    let doubted = chunks.numbers().filter_map(|chunk| {
+        let reason = doubts[chunk as usize].or(is_guess(chunk).then_some(Reason::WeakInference))?;
+        let has_rival = tracer.sink.resolved.close_calls.contains(&chunk);
+        Some((chunk, Doubt { reason, depth: 0, has_rival }))
+    });
+    let mut pending: Vec<(u32, Doubt)> = doubted.collect();
+    while let Some((parent, Doubt { reason, depth, has_rival })) = pending.pop() {
+        let holder = tracer.sink.claim_on(parent).holder;
+        // A larger struct that starts with the type has all its members.
+        let has_children =
+            tracer.sink.has_mark(parent, HAS_CHILDREN) && reason != Reason::LargerStruct;
+        for (child, _) in words_in(chunks.touched(parent)).filter_map(|word| chunks.around(word)) {
+            let (sink, claim) = (&tracer.sink, tracer.sink.claim_on(child));
+            let Some(view) = sink.view_on(child).filter(|_| doubts[child as usize].is_none())
+            else {
+                continue;
+            };
+            let is_proven = sink.history_behind(claim).trust() == Trust::Proven;
+            let is_child = has_children
+                && (claim.holder == holder
+                    || sink.tables.holders[claim.holder as usize].parent == holder)
+                && (has_rival || !sink.has_mark(child, CONFIRMED))
+                && !(is_proven && depth >= MAX_INHERITED && reason != Reason::StalePointer);
+            let is_exposed = match view.strength {
+                Strength::Scalar => is_child,
+                Strength::Fitting => is_child || !is_proven && view.kind.evidence != Evidence::List,
+                Strength::Owned => is_child && !is_proven && claim.count < CONVINCING_LENGTH,
+                Strength::Loose | Strength::Inferred | Strength::SelfDescribed => false,
+            };
+            let stands = |it: Verdict| {
+                if is_child { it.is_overwhelming() } else { it.is_convincing() }
+            };
+            if is_exposed && !stands(judge_claim(tracer, child, claim)) {
+                doubts[child as usize] = Some(reason);
+                let depth = depth.saturating_add(is_proven.into());
+                pending.push((child, Doubt { reason, depth, has_rival: has_rival && is_child }));
+            }
+        }
+    }
+}
+
+/// Whether a mere pointer has won a conflict with little help from the chunk's contents. One of the
+/// claims is stale, and how each edge has fared elsewhere does not prove which.
+pub(in crate::typing) fn is_close_call(
+    tracer: &mut Tracer<'_>,
+    chunk: u32,
+    winner: Claim,
+    all: &[Claim],
+) -> bool {
+    let view = tracer.sink.view_of(winner);
+    if view.strength >= Strength::Owned {
+        return false;
+    }
+    let (ty, edge) = (view.kind.objects.ty, view.edge);
+    // A program that walks a list cannot leave a stale pointer in it, as it can in a variable.
+    let is_link = |slot: &Slot| matches!(slot, Slot::Pointer { edge: own, .. } if *own == edge);
+    let is_chained = tracer.sink.history_behind(winner).trust() == Trust::Proven
+        && tracer.schema.descriptor(ty).pointers.iter().any(is_link);
+    let hits = judge_claim(tracer, chunk, winner).hits;
+    all.iter().any(|&rival| {
+        let verdict = judge_claim(tracer, chunk, rival);
+        let is_beaten = verdict.faults > 0
+            || hits >= verdict.hits + CONVINCING_HITS
+            || is_chained && tracer.sink.history_behind(rival).sound <= 1;
+        let theirs = tracer.sink.view_of(rival).kind.objects.ty;
+        !is_beaten && !records::is_same(&tracer.schema.types, theirs, ty)
+    })
+}
