@@ -48,6 +48,11 @@ impl Origin {
         &self.file
     }
 
+    /// Whether it is under `uapi/`, where Linux keeps the layouts that user space relies on.
+    pub fn is_uapi(&self) -> bool {
+        self.file.starts_with("uapi/") || self.file.contains("/uapi/")
+    }
+
     /// The line, counted from 1.
     pub fn line(&self) -> Option<u32> {
         self.line

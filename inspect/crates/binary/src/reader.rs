@@ -2,6 +2,9 @@
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use slabfit_layout::Record;
 
 use crate::catalog::Catalog;
 use crate::catalog::query::Query;
@@ -32,6 +35,8 @@ pub struct Reader {
 pub(crate) struct Request<'a> {
     /// `None` for every type.
     pub(crate) queries: Option<Vec<Query>>,
+    /// The offsets of DWARF entries whose records are wanted, whatever their names.
+    pub(crate) offsets: &'a [usize],
     pub(crate) stops_at_first: bool,
     pub(crate) wants_declarations: bool,
     pub(crate) is_btf_only: bool,
@@ -114,7 +119,7 @@ impl Reader {
 
     /// As [`read_all`](Self::read_all), for bytes or compiled source too.
     pub fn read_all_in(&self, input: &Input) -> Result<Catalog, Error> {
-        self.read(input, None)
+        self.read(input, None, &[])
     }
 
     /// As [`read_named`](Self::read_named), for bytes or compiled source too.
@@ -123,13 +128,29 @@ impl Reader {
         input: &Input,
         names: &[impl AsRef<str>],
     ) -> Result<Catalog, Error> {
-        self.read(input, Some(names.iter().map(|name| Query::new(name.as_ref())).collect()))
+        self.read(input, Some(names.iter().map(|name| Query::new(name.as_ref())).collect()), &[])
     }
 
-    fn read(&self, input: &Input, queries: Option<Vec<Query>>) -> Result<Catalog, Error> {
+    /// The records whose DWARF entries are at these offsets of their section, each with its offset.
+    /// Split and shared debug files can have several at one offset.
+    pub fn read_at(
+        &self,
+        path: &Path,
+        offsets: &[usize],
+    ) -> Result<Vec<(usize, Arc<Record>)>, Error> {
+        Ok(self.read(&Input::file(path), Some(Vec::new()), offsets)?.located)
+    }
+
+    fn read(
+        &self,
+        input: &Input,
+        queries: Option<Vec<Query>>,
+        offsets: &[usize],
+    ) -> Result<Catalog, Error> {
         let request = Request {
             stops_at_first: self.stops_at_first && queries.is_some(),
             queries,
+            offsets,
             wants_declarations: self.wants_declarations,
             is_btf_only: self.is_btf_only,
             btf_base: self.btf_base.as_deref(),

@@ -65,6 +65,8 @@ impl Definition {
 pub struct Catalog {
     pub(crate) definitions: Vec<Definition>,
     pub(crate) declarations: Option<Vec<Declaration>>,
+    /// The records that were asked for by their offsets.
+    pub(crate) located: Vec<(usize, Arc<Record>)>,
     /// That of the snapshot which it was read from.
     pub(crate) snapshot_format: Option<u64>,
     pub(crate) warnings: Vec<String>,

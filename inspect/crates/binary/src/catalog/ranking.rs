@@ -64,8 +64,7 @@ impl Catalog {
 impl Definition {
     /// Whether it is declared under `uapi/`, where Linux keeps the layouts that user space relies on.
     pub fn is_uapi(&self) -> bool {
-        let file = self.record().origin().map_or("", |origin| origin.file());
-        file.starts_with("uapi/") || file.contains("/uapi/")
+        self.record().origin().is_some_and(slabfit_layout::Origin::is_uapi)
     }
 }
 

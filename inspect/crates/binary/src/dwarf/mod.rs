@@ -111,6 +111,7 @@ pub(crate) fn read(
 
     let found = find(&units, request);
     catalog.declarations = found.declarations.map(crate::catalog::declarations::merged);
+    catalog.located = found.located;
     let mut losses = units.losses.clone();
     losses.extend(found.faults.iter().map(|(&unit, fault)| describe(&units, unit, fault)));
     if !found.has_types {
@@ -162,6 +163,7 @@ fn find_near_start(objects: &[Object], request: &Request<'_>) -> Option<Vec<Defi
 }
 
 struct Found {
+    located: Vec<(usize, Arc<slabfit_layout::Record>)>,
     declarations: Option<Vec<Declaration>>,
     definitions: Vec<Definition>,
     faults: BTreeMap<u32, Fault>,
@@ -214,6 +216,7 @@ fn find(units: &Units<'_>, request: &Request<'_>) -> Found {
         sightings.faults.entry(unit).or_insert(fault);
     }
     Found {
+        located: lower::located(units, &sightings, request.offsets),
         declarations: request
             .wants_declarations
             .then(|| declarations::build(units, &mut sightings)),

@@ -18,6 +18,8 @@ const MIN_MAPPED_SIZE: u64 = 64 << 10;
 pub struct Bytes {
     store: Arc<dyn AsRef<[u8]> + Send + Sync>,
     range: Range<usize>,
+    /// The same store, if it is a mapped file.
+    mapping: Option<Arc<Mmap>>,
 }
 
 impl Bytes {
@@ -38,7 +40,8 @@ impl Bytes {
             // Files in sysfs, among others, cannot be mapped.
             if let Ok(mapped) = mapped {
                 crate::hooks::note_mapping(&mapped, path);
-                return Ok(Self::owning(mapped));
+                let (range, mapped) = (0..mapped.len(), Arc::new(mapped));
+                return Ok(Self { store: mapped.clone(), range, mapping: Some(mapped) });
             }
         }
         #[cfg(unix)]
@@ -57,14 +60,25 @@ impl Bytes {
     }
 
     pub fn owning(store: impl AsRef<[u8]> + Send + Sync + 'static) -> Self {
-        Self { range: 0..store.as_ref().len(), store: Arc::new(store) }
+        Self { range: 0..store.as_ref().len(), store: Arc::new(store), mapping: None }
     }
 
     /// `None` if the part runs past the end.
     pub fn part(&self, offset: u64, size: u64) -> Option<Self> {
         let start = self.range.start.checked_add(offset.try_into().ok()?)?;
         let end = start.checked_add(size.try_into().ok()?)?;
-        (end <= self.range.end).then(|| Self { store: Arc::clone(&self.store), range: start..end })
+        (end <= self.range.end).then(|| Self { range: start..end, ..self.clone() })
+    }
+
+    /// Takes the pages of a mapped file out of this process's memory, until they are read again.
+    pub fn release(&self) {
+        #[cfg(unix)]
+        if let Some(mapping) = &self.mapping {
+            let (advice, range) = (memmap2::UncheckedAdvice::DontNeed, &self.range);
+            // SAFETY: the mapping is of a file and is never written, so the pages come back the same.
+            #[allow(unsafe_code)]
+            let _ = unsafe { mapping.unchecked_advise_range(advice, range.start, range.len()) };
+        }
     }
 }
 

@@ -152,6 +152,11 @@ impl<'a> Program<'a> {
             .any(|range| range.begin > 0 && (range.begin..range.end).contains(&address))
     }
 
+    /// Where an entry is in the section that holds its unit.
+    pub fn section_offset(&self, id: EntryId) -> usize {
+        id.offset().to_unit_section_offset(&self.unit(id.unit).header).0
+    }
+
     pub fn is_cpp(&self, unit: u32) -> bool {
         self.units[unit as usize].index.is_cpp
     }

@@ -198,6 +198,11 @@ impl Image {
         }
     }
 
+    /// Says that `range` has been read, so that a core's pages need not stay in memory.
+    pub(crate) fn release(&self, range: Range<u64>) {
+        self.memory.release(range);
+    }
+
     /// As far as memory goes on without a break.
     pub(crate) fn bytes_from(&self, address: u64) -> Option<&[u8]> {
         // A core has only the first page of a file's read-only data.

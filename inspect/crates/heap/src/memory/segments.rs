@@ -71,6 +71,14 @@ impl Segments {
         segment.bytes.get(address.checked_sub(segment.range.start)? as usize..)
     }
 
+    pub(super) fn release(&self, range: Range<u64>) {
+        for segment in self.overlapping(&range) {
+            let (start, end) =
+                (range.start.max(segment.range.start), range.end.min(segment.range.end));
+            segment.bytes.part(start - segment.range.start, end - start).inspect(Bytes::release);
+        }
+    }
+
     pub(super) fn all(&self) -> &[Segment] {
         &self.sorted
     }

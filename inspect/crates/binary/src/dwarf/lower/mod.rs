@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
-use slabfit_layout::Type;
+use slabfit_layout::{Record, Type};
 
 use super::Fault;
 use super::attributes::Field;
@@ -68,6 +68,25 @@ pub(super) fn lower(units: &Units<'_>, sightings: &Sightings) -> Lowered {
         }
     }
     all
+}
+
+/// The records at these offsets of a section. Where no record is, nothing is found.
+pub(super) fn located(
+    units: &Units<'_>,
+    sightings: &Sightings,
+    offsets: &[usize],
+) -> Vec<(usize, Arc<Record>)> {
+    let (mut lowerer, mut found) = (Lowerer::new(units, sightings), Vec::new());
+    for (unit, info) in (0..).zip(&units.list) {
+        let within = info.section_offset..info.section_offset + info.data.len();
+        for &at in offsets.iter().filter(|at| within.contains(at)) {
+            let id = EntryId { unit, offset: (at - info.section_offset) as u32 };
+            let ty =
+                lowerer.navigator.enter(unit).and_then(|_| lowerer.lower(Some(id), Use::ByValue));
+            found.extend(ty.ok().and_then(|ty| Some((at, Arc::clone(ty.record()?)))));
+        }
+    }
+    found
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
