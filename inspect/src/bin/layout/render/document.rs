@@ -20,6 +20,22 @@ pub(super) enum Block {
     Summary(Vec<String>),
     Table(Table),
     Figure(Figure),
+    Step(Step),
+}
+
+/// Something to do, with what speaks for it and against it.
+pub(crate) struct Step {
+    pub(crate) action: String,
+    pub(crate) evidence: Vec<String>,
+    pub(crate) risk: String,
+}
+
+impl Step {
+    /// For the formats that have only sentences.
+    pub(super) fn lines(&self) -> Vec<String> {
+        let all = std::iter::once(&self.action).chain(&self.evidence).cloned();
+        all.chain([format!("Risk: {}", self.risk)]).collect()
+    }
 }
 
 /// A picture, with a stand-in for the formats that cannot draw.
@@ -71,6 +87,18 @@ impl Document {
         self.blocks.push(Block::Table(table));
     }
 
+    /// Each of the first rows gets a heading and steps after the table, and on a page a link to them.
+    pub(crate) fn table_with_steps(&mut self, mut table: Table, details: Vec<(String, Vec<Step>)>) {
+        let mut after = Vec::new();
+        for (row, (heading, steps)) in table.rows.iter_mut().zip(details) {
+            row.link = Some(self.blocks.len() + 1 + after.len());
+            after.push(Block::Heading(heading));
+            after.extend(steps.into_iter().map(Block::Step));
+        }
+        self.table(table);
+        self.blocks.extend(after);
+    }
+
     pub(crate) fn figure(&mut self, figure: Figure) {
         self.blocks.push(Block::Figure(figure));
     }
@@ -114,6 +142,8 @@ impl Column {
 pub(super) struct Row {
     pub(super) cells: Vec<String>,
     pub(super) tone: Tone,
+    /// The index of the block that its first cell links to.
+    pub(super) link: Option<usize>,
 }
 
 /// Emphasis for a row. It only repeats what the row's words say, because colour may be off.
@@ -153,6 +183,6 @@ impl Table {
     pub(crate) fn toned_row(&mut self, tone: Tone, mut cells: Vec<String>) {
         debug_assert!(cells.len() <= self.columns.len());
         cells.resize(self.columns.len(), String::new());
-        self.rows.push(Row { cells, tone });
+        self.rows.push(Row { cells, tone, link: None });
     }
 }

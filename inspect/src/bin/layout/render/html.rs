@@ -40,6 +40,10 @@ fn contents(document: &Document) -> Vec<(usize, &str)> {
         match block {
             Block::Title(text) => titles.push((index, text.as_str())),
             Block::Heading(text) => headings.push((index, text.as_str())),
+            // Its rows are the contents.
+            Block::Table(table) if table.rows.iter().any(|row| row.link.is_some()) => {
+                return Vec::new();
+            }
             Block::Table(_) => exhibits += 1,
             Block::Figure(figure) if !figure.html.is_empty() => exhibits += 1,
             _ => {}

@@ -15,12 +15,15 @@ fn block(block: &Block) -> Option<String> {
         Block::Title(text) => format!("### {}", escaped(text)),
         Block::Heading(text) => format!("#### {}", escaped(text)),
         Block::Lines(lines) | Block::Summary(lines) if lines.len() == 1 => escaped(&lines[0]),
-        Block::Lines(lines) | Block::Summary(lines) => {
-            lines.iter().map(|line| format!("- {}", escaped(line))).collect::<Vec<_>>().join("\n")
-        }
+        Block::Lines(lines) | Block::Summary(lines) => list(lines),
+        Block::Step(step) => list(&step.lines()),
         Block::Table(content) => table(content),
         Block::Figure(figure) => fenced(figure.text.as_deref()?),
     })
+}
+
+fn list(lines: &[String]) -> String {
+    lines.iter().map(|line| format!("- {}", escaped(line))).collect::<Vec<_>>().join("\n")
 }
 
 fn table(table: &Table) -> String {

@@ -12,7 +12,7 @@ use std::io::{self, BufWriter, Write};
 
 use serde::Serialize;
 
-pub(crate) use document::{Column, Document, Figure, Table, Tone};
+pub(crate) use document::{Column, Document, Figure, Step, Table, Tone};
 
 /// The version of every JSON document. Keys may be added under it, never changed.
 const JSON_SCHEMA: u32 = 1;

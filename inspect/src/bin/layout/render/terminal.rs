@@ -46,11 +46,8 @@ impl Screen {
             wants_gap = !matches!(block, Block::Title(_) | Block::Heading(_));
             match block {
                 Block::Title(text) | Block::Heading(text) => self.write_heading(text, out)?,
-                Block::Lines(lines) | Block::Summary(lines) => {
-                    for line in lines {
-                        writeln!(out, "{}", self.wrapped(line))?;
-                    }
-                }
+                Block::Lines(lines) | Block::Summary(lines) => self.write_lines(lines, out)?,
+                Block::Step(step) => self.write_lines(&step.lines(), out)?,
                 Block::Table(table) => self.write_table(table, out)?,
                 Block::Figure(figure) => {
                     writeln!(out, "{}", printable_lines(figure.text.as_deref().unwrap_or("")))?;
@@ -80,6 +77,10 @@ impl Screen {
         let indent = lead.len() + HANGING_INDENT.len();
         let lines = wrapped(text, prose - indent, width - indent);
         format!("{lead}{}", lines.join(&format!("\n{lead}{HANGING_INDENT}")))
+    }
+
+    fn write_lines(&self, lines: &[String], out: &mut impl Write) -> io::Result<()> {
+        lines.iter().try_for_each(|line| writeln!(out, "{}", self.wrapped(line)))
     }
 
     fn write_heading(&self, text: &str, out: &mut impl Write) -> io::Result<()> {
