@@ -1,5 +1,6 @@
 //! Every command's HTML page, in a real browser.
 
+mod advice;
 mod chromium;
 mod reading;
 

@@ -32,12 +32,15 @@ struct Search<'a> {
     best: Trial,
 }
 
-/// The steps, and the type after the last. None of either if no edit saves anything.
-pub(super) fn best_steps(evidence: &Evidence, current_cost: u64) -> (Vec<Step>, Option<Stage>) {
-    let Some(reordered) = Trial::of(evidence, Choice::default()) else { return (Vec::new(), None) };
+/// The steps, not yet priced, each with the type as it leaves it. A new order comes first if it is
+/// any smaller, and the others follow only if they save more under the present allocator.
+pub(super) fn best_steps(evidence: &Evidence) -> Vec<(Step, Stage)> {
+    let reordered =
+        Trial::of(evidence, Choice::default()).filter(|_| !evidence.is_sized_on_purpose());
+    let Some(reordered) = reordered else { return Vec::new() };
     let mut best = reordered.clone();
     // A plan cannot price objects of many sizes.
-    if evidence.observed >= MIN_SAMPLE && !evidence.largest.has_tail {
+    if evidence.samples(|_| true) >= MIN_SAMPLE && !evidence.largest.has_tail {
         let mut unions: Vec<_> = union::find(evidence).into_iter().map(Some).collect();
         unions.resize(unions.len().max(1), None);
         let narrowings = narrow::find(evidence);
@@ -48,30 +51,24 @@ pub(super) fn best_steps(evidence: &Evidence, current_cost: u64) -> (Vec<Step>, 
             }
         }
     }
-    let Trial { choice, outcome, costs } = best;
-    if costs.last().is_none_or(|&cost| cost >= current_cost) {
-        return (Vec::new(), None);
-    }
-    let from_size = evidence.largest.record.size();
+    let from_size = evidence.record.size();
     let reorder = Step::without_edits(Change::Reorder { from_size }, 0);
-    let mut steps: Vec<_> = std::iter::once(reorder).chain(choice.steps(evidence)).collect();
-    let mut before = current_cost;
-    for ((step, stage), cost) in steps.iter_mut().zip(outcome.stages()).zip(costs) {
-        step.size = Some(stage.priced_size());
-        step.saved_bytes = before.saturating_sub(cost);
-        before = before.min(cost);
-    }
-    if steps[0].size == Some(from_size) {
+    let steps = std::iter::once(reorder).chain(best.choice.steps(evidence));
+    let mut steps: Vec<_> = steps.zip(best.outcome.stages().iter().cloned()).collect();
+    if steps[0].1.priced_size() == from_size {
         steps.remove(0);
     }
-    (steps, Some(outcome.last().clone()))
+    steps
 }
 
 impl Search<'_> {
     fn run(mut self, union: Option<Union>, narrowings: &[Narrowing]) -> Trial {
-        let rare = outline::rare_groups(self.evidence, union.as_ref().map(|it| it.tag_member));
+        let tellers = union.as_ref().map_or(0, |union| union.tag_members);
+        let rare = outline::rare_groups(self.evidence, tellers);
+        let (teller_names, mut narrowings) = (self.evidence.names(tellers), narrowings.to_vec());
+        narrowings.retain(|it| !teller_names.contains(&it.member));
         self.keep_unless_dearer(|choice| choice.union = union);
-        self.keep_unless_dearer(|choice| choice.narrowings = narrowings.to_vec());
+        self.keep_unless_dearer(|choice| choice.narrowings = narrowings.clone());
         self.outline_the_rarest(&rare);
 
         // The riskiest are taken back first: a value that does not fit is lost without a sign.
@@ -137,12 +134,17 @@ impl Trial {
     /// `None` if the type cannot be edited so.
     fn of(evidence: &Evidence, choice: Choice) -> Option<Self> {
         let population = evidence.largest;
-        let mut plan = Plan::new(&population.name, &population.record);
+        // A side struct with every member is the type itself, allocated later.
+        if choice.outlined.count_ones() as usize >= evidence.record.members().len().max(1) {
+            return None;
+        }
+        let mut plan = Plan::new(&population.name, evidence.record);
+        plan.pins = evidence.pins();
         for step in choice.steps(evidence) {
             plan = plan.step(step.edits);
         }
         let outcome = plan.run().ok()?;
-        let cost = |stage: &Stage| price::cost(population, stage.priced_size(), stage.sides());
+        let cost = |stage: &Stage| price::cost(population, Some(stage), None);
         let costs = outcome.stages().iter().map(cost).collect::<Option<_>>()?;
         Some(Self { choice, outcome, costs })
     }

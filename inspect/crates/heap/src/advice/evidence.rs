@@ -1,16 +1,23 @@
 //! One type's observations from every snapshot, taken together.
 
-use super::observed::{MAX_MEMBERS, MAX_TAG_VALUES, MemberSet, Population, Tag};
-use slabfit_layout::{Form, Qualifier, Role, Type};
+use std::sync::Arc;
+
+use slabfit_layout::{Form, Member, Record, RecordKind, Role, Type};
+
+use super::observed::{MAX_MEMBERS, MAX_TAG_VALUES, MemberSet, Pattern, Population, Tag};
+use super::purpose::{self, Purpose};
 
 pub(super) struct Evidence<'a> {
     pub(super) all: &'a [&'a Population],
     /// The snapshot that savings are priced in.
     pub(super) largest: &'a Population,
+    pub(super) record: &'a Arc<Record>,
     /// How many objects were looked into.
     pub(super) observed: u64,
     /// The members that an edit may touch.
     pub(super) candidates: Vec<Candidate<'a>>,
+    /// One for each of the record's members.
+    purposes: Vec<Purpose>,
 }
 
 pub(super) struct Candidate<'a> {
@@ -21,6 +28,7 @@ pub(super) struct Candidate<'a> {
     pub(super) bytes: u64,
     /// How many objects set it.
     pub(super) set: u64,
+    pub(super) purpose: Purpose,
 }
 
 impl Candidate<'_> {
@@ -30,30 +38,73 @@ impl Candidate<'_> {
 }
 
 impl<'a> Evidence<'a> {
-    pub(super) fn of(all: &'a [&'a Population]) -> Option<Self> {
-        let largest = *all.iter().max_by_key(|population| population.count())?;
-        let mut evidence = Self { all, largest, observed: 0, candidates: Vec::new() };
-        evidence.observed = evidence.patterns().map(|(_, count)| count).sum();
-        let record = &largest.record;
+    pub(super) fn of(
+        all: &'a [&'a Population],
+        largest: &'a Population,
+        record: &'a Arc<Record>,
+    ) -> Self {
+        let purposes = record.members().iter().map(purpose::of).collect();
+        let mut evidence =
+            Self { all, largest, record, observed: 0, candidates: Vec::new(), purposes };
+        evidence.observed = evidence.patterns().map(|pattern| pattern.count).sum();
         let holds = record.holds(&[]);
+        let is_union =
+            |member: &Member| member.ty().record().is_some_and(|it| it.kind() == RecordKind::Union);
+        let has_union = record.members().iter().any(is_union);
         for (index, used) in largest.members.iter().enumerate().take(MAX_MEMBERS) {
             let name = used.name.as_str();
-            let member = record.members().iter().find(|member| member.name() == Some(name));
-            if let Some(member) = member.filter(|member| member.role() == Role::Data)
-                && let Some(bytes @ 1..) = member.ty().size()
+            let Some(at) = record.members().iter().position(|it| it.name() == Some(name)) else {
+                continue;
+            };
+            let (member, purpose) = (&record.members()[at], evidence.purposes[at]);
+            // Whatever it is called, an enum beside a union most likely says which arm is live.
+            let selects_arm =
+                has_union && matches!(member.ty().underlying().form(), Form::Enum { .. });
+            if let Some(bytes @ 1..) = member.ty().size()
+                && member.role() == Role::Data
                 && !record.kind().is_overlay()
-                && !is_for_synchronising(member.ty())
+                && matches!(purpose, Purpose::Plain | Purpose::Extent | Purpose::Code)
+                && !selects_arm
+                && !largest.header.contains(&used.name)
                 && holds.iter().all(|hold| hold.path() != name)
             {
-                let set = evidence.count_setting(1 << index);
-                evidence.candidates.push(Candidate { index, name, ty: member.ty(), bytes, set });
+                let (ty, set) = (member.ty(), evidence.count_setting(1 << index));
+                evidence.candidates.push(Candidate { index, name, ty, bytes, set, purpose });
             }
         }
-        Some(evidence)
+        evidence
     }
 
-    pub(super) fn patterns(&self) -> impl Iterator<Item = (MemberSet, u64)> {
-        self.all.iter().flat_map(|population| population.patterns.iter().copied())
+    pub(super) fn has(&self, purpose: Purpose) -> bool {
+        self.purposes.contains(&purpose)
+    }
+
+    /// What a new order must not move anything across: a header, and padding that keeps members apart.
+    pub(super) fn pins(&self) -> Vec<String> {
+        let members = self.record.members().iter().zip(&self.purposes);
+        let pads = members.filter(|(_, purpose)| **purpose == Purpose::Padding);
+        let pads = pads.filter_map(|(member, _)| member.name().map(str::to_owned));
+        self.largest.header.iter().cloned().chain(pads).collect()
+    }
+
+    /// Whether padding rounds it up to whole cache lines, so that its size is the point.
+    pub(super) fn is_sized_on_purpose(&self) -> bool {
+        const CACHE_LINE: u64 = 64;
+        let is_padded = self.purposes.last() == Some(&Purpose::Padding);
+        is_padded && self.record.size().is_multiple_of(CACHE_LINE)
+    }
+
+    pub(super) fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        self.all.iter().flat_map(|population| &population.patterns)
+    }
+
+    /// How many different objects are among those whose pattern passes. The snapshots may well
+    /// hold the same objects, so the one that has most counts.
+    pub(super) fn samples(&self, passes: impl Fn(MemberSet) -> bool) -> u64 {
+        let of = |population: &&Population| {
+            population.patterns.iter().filter(|it| passes(it.set)).map(|it| it.samples).sum()
+        };
+        self.all.iter().map(of).max().unwrap_or(0)
     }
 
     /// How many objects set any of these members.
@@ -64,8 +115,8 @@ impl<'a> Evidence<'a> {
     /// The same as a fraction, in the snapshot where that is highest.
     pub(super) fn highest_fraction(&self, members: MemberSet) -> f64 {
         let fraction = |population: &&Population| {
-            let all: u64 = population.patterns.iter().map(|(_, count)| count).sum();
-            count_setting(population.patterns.iter().copied(), members) as f64 / all.max(1) as f64
+            let all: u64 = population.patterns.iter().map(|pattern| pattern.count).sum();
+            count_setting(population.patterns.iter(), members) as f64 / all.max(1) as f64
         };
         self.all.iter().map(fraction).fold(0.0, f64::max)
     }
@@ -101,36 +152,6 @@ impl<'a> Evidence<'a> {
     }
 }
 
-/// A lock is all zero between its uses, so no snapshot shows that it is needed. And a new type or a
-/// bitfield would defeat `volatile` and `_Atomic`.
-fn is_for_synchronising(ty: &Type) -> bool {
-    const WORDS: [&str; 12] = [
-        "mutex",
-        "mtx_t",
-        "rwlock",
-        "spinlock",
-        "lwlock",
-        "slock_t",
-        "cond_t",
-        "condvar",
-        "condition_variable",
-        "atomic",
-        "once_",
-        "sem_t",
-    ];
-    let says_so = |name: &str| {
-        let template = name.split('<').next().unwrap_or_default().to_ascii_lowercase();
-        WORDS.iter().any(|word| template.contains(word))
-    };
-    match ty.form() {
-        Form::Qualified { qualifier: Qualifier::Volatile | Qualifier::Atomic, .. } => true,
-        Form::Qualified { of, .. } | Form::Array { of, .. } => is_for_synchronising(of),
-        Form::Typedef { name, of } => says_so(name) || is_for_synchronising(of),
-        Form::Record(record) => record.name().is_some_and(says_so),
-        _ => false,
-    }
-}
-
-fn count_setting(patterns: impl Iterator<Item = (MemberSet, u64)>, members: MemberSet) -> u64 {
-    patterns.filter(|(set, _)| set & members != 0).map(|(_, count)| count).sum()
+fn count_setting<'a>(patterns: impl Iterator<Item = &'a Pattern>, members: MemberSet) -> u64 {
+    patterns.filter(|pattern| pattern.set & members != 0).map(|pattern| pattern.count).sum()
 }

@@ -2,18 +2,21 @@
 
 use super::evidence::{Candidate, Evidence};
 use super::observed::ValueKind;
+use super::purpose::Purpose;
 use slabfit_layout::edit::{Declaration, Edit};
 use slabfit_layout::{Form, Language, Type};
 
 /// A narrower type must hold this many times the largest value that was seen.
 const HEADROOM: i128 = 4;
+/// Only a declaration, as of a flag or an enum, justifies fewer bits.
+const LEAST_OBSERVED_BITS: u64 = 16;
 
 #[derive(Clone, Debug)]
 pub struct Narrowing {
     pub member: String,
     pub from_bits: u64,
     pub to_bits: u64,
-    /// What the widest value takes, with any sign.
+    /// What the widest value or enumerator takes, with any sign.
     pub needed_bits: u64,
     pub is_signed: bool,
     pub edit: Edit,
@@ -32,28 +35,40 @@ fn narrowing(evidence: &Evidence, candidate: &Candidate) -> Option<Narrowing> {
     if matches!(candidate.ty.form(), Form::Qualified { .. }) {
         return None;
     }
-    let kind = evidence.largest.members[candidate.index].kind;
-    let (least, most) = evidence.range(candidate.index)?;
-    let is_signed = kind == ValueKind::Signed || least < 0;
-    let is_rust = evidence.largest.record.language() == Language::Rust;
+    let used = &evidence.largest.members[candidate.index];
+    let (mut least, mut most) = evidence.range(candidate.index)?;
+    if let Some((low, high)) = used.declared {
+        (least, most) = (least.min(low), most.max(high));
+    }
+    let is_signed = used.kind == ValueKind::Signed || least < 0;
+    let is_rust = evidence.record.language() == Language::Rust;
+    // Threads that write neighbouring bitfields overwrite each other.
+    let allows_bitfields = !is_rust && !evidence.has(Purpose::Synchronising);
     let member = candidate.name.to_owned();
-    let with_headroom = bits_for(least * HEADROOM, most * HEADROOM, is_signed);
-    let whole_bits = with_headroom.next_power_of_two().max(8);
-    let (to_bits, edit) = match kind {
-        ValueKind::Flag if !is_rust => (1, Edit::Bitfield { member: member.clone(), width: 1 }),
-        // A member that has only one value says nothing about how large it gets.
-        _ if least == most => return None,
-        ValueKind::Enum if !is_rust => {
-            (whole_bits, Edit::Bitfield { member: member.clone(), width: whole_bits })
+    let bitfield = |width| (width, Edit::Bitfield { member: member.clone(), width });
+    let (to_bits, edit) = match used.kind {
+        ValueKind::Flag if allows_bitfields => bitfield(1),
+        // One with no enumerators is an integer under another name.
+        ValueKind::Enum
+            if allows_bitfields
+                && used.declared.is_some()
+                && candidate.purpose == Purpose::Plain =>
+        {
+            bitfield(bits_for(least, most, is_signed).next_power_of_two().max(8))
         }
-        ValueKind::Signed | ValueKind::Unsigned if is_plain_number(candidate.ty) => {
+        // A member that has only one value says nothing about how large it gets.
+        ValueKind::Signed | ValueKind::Unsigned
+            if least < most
+                && candidate.purpose == Purpose::Plain
+                && is_plain_number(candidate.ty) =>
+        {
+            let with_headroom = bits_for(least * HEADROOM, most * HEADROOM, is_signed);
+            let bits = with_headroom.next_power_of_two().max(LEAST_OBSERVED_BITS);
             let declaration = Declaration::new(match is_rust {
-                true => format!("{}{whole_bits}", if is_signed { 'i' } else { 'u' }),
-                false => {
-                    evidence.largest.record.target().integer_name(whole_bits / 8, is_signed)?
-                }
+                true => format!("{}{bits}", if is_signed { 'i' } else { 'u' }),
+                false => evidence.record.target().integer_name(bits / 8, is_signed)?,
             });
-            (whole_bits, Edit::Retype { member: member.clone(), declaration })
+            (bits, Edit::Retype { member: member.clone(), declaration })
         }
         _ => return None,
     };
@@ -74,14 +89,14 @@ fn is_plain_number(ty: &Type) -> bool {
         Form::Typedef { name, .. } => {
             let name = slabfit_layout::names::last_segment(name).to_ascii_lowercase();
             let stem = name.trim_end_matches("_t").trim_matches(|it: char| !it.is_alphabetic());
-            ["int", "uint", "s", "u", "size", "ssize", "uchar", "ushort", "ulong"].contains(&stem)
+            ["int", "uint", "s", "u", "uchar", "ushort", "ulong"].contains(&stem)
         }
         _ => true,
     }
 }
 
 /// The width of the narrowest integer that holds a range.
-pub fn bits_for(least: i128, most: i128, is_signed: bool) -> u64 {
+pub(crate) fn bits_for(least: i128, most: i128, is_signed: bool) -> u64 {
     let magnitude =
         |value: i128| i128::BITS - if value < 0 { !value } else { value }.leading_zeros();
     u64::from(magnitude(least).max(magnitude(most))) + u64::from(is_signed)

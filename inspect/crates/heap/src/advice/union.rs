@@ -4,11 +4,13 @@
 //! that could say so: each tag, and whether each member is set.
 
 use super::evidence::{Candidate, Evidence};
-use super::observed::{MemberSet, Tag, TagValue};
+use super::observed::{MemberSet, Pattern, Tag, TagValue};
 use slabfit_layout::edit::Edit;
 
 /// A member joins an arm only if chance would have put all its objects there less often than this.
 const MAX_CHANCE: f64 = 0.01;
+/// Nor with fewer different objects than this, which one unusual kind could account for.
+const MIN_MEMBER_SAMPLES: u64 = 10;
 const MAX_TELLERS: usize = 4;
 
 /// A bit for each of a tag's values.
@@ -34,8 +36,8 @@ pub struct Teller {
 pub(super) struct Union {
     pub(super) arms: Vec<Arm>,
     pub(super) tellers: Vec<Teller>,
-    /// The member that the first teller is or starts from, which has to stay at hand.
-    pub(super) tag_member: usize,
+    /// The members that the tellers are or start from, which have to stay as they are.
+    pub(super) tag_members: MemberSet,
 }
 
 /// Members that are set only with these values of a tag.
@@ -79,7 +81,9 @@ fn union_of(evidence: &Evidence, tags: &[Tag], tag: &Tag, mut groups: Vec<Group>
     // A flag is among the tags twice: by its value, and by whether it is set.
     let mut paths = foldhash::HashSet::from_iter([&tag.path]);
     let others = tags.iter().filter(|other| paths.insert(&other.path));
-    let tellers = std::iter::once(tag).chain(others).filter_map(|tag| teller(tag, &groups));
+    let tellers = std::iter::once(tag)
+        .chain(others)
+        .filter_map(|tag| Some((teller(tag, &groups)?, tag.member)));
     let mut arms: Vec<Arm> = Vec::new();
     for group in &groups {
         let mut name = arm_name(tag, group);
@@ -89,7 +93,8 @@ fn union_of(evidence: &Evidence, tags: &[Tag], tag: &Tag, mut groups: Vec<Group>
         let (members, set) = (evidence.names(group.members), evidence.count_setting(group.members));
         arms.push(Arm { name, members, set });
     }
-    Union { arms, tellers: tellers.take(MAX_TELLERS).collect(), tag_member: tag.member }
+    let (tellers, members): (Vec<_>, Vec<usize>) = tellers.take(MAX_TELLERS).unzip();
+    Union { arms, tellers, tag_members: members.iter().fold(0, |all, member| all | 1 << member) }
 }
 
 /// Whether a member is set, as a tag with two values.
@@ -98,7 +103,7 @@ fn presence_tags(evidence: &Evidence) -> impl Iterator<Item = Tag> {
     evidence.candidates.iter().filter(varies).map(|candidate| {
         let mut values =
             ["unset", "set"].map(|label| TagValue { label: label.to_owned(), count: 0, set: 0 });
-        for (set, count) in evidence.patterns() {
+        for &Pattern { set, count, .. } in evidence.patterns() {
             let value = &mut values[usize::from(set & candidate.bit() != 0)];
             value.count += count;
             value.set |= set;
@@ -112,7 +117,9 @@ fn presence_tags(evidence: &Evidence) -> impl Iterator<Item = Tag> {
 fn best_groups(evidence: &Evidence, tag: &Tag, only_two: bool) -> Vec<Group> {
     let is_convincing = |candidate: &Candidate, values: Values| {
         let within: u64 = chosen(tag, values).map(|value| value.count).sum();
-        (within as f64 / evidence.observed as f64).powf(candidate.set as f64) < MAX_CHANCE
+        let samples = evidence.samples(|set| set & candidate.bit() != 0);
+        samples >= MIN_MEMBER_SAMPLES
+            && (within as f64 / evidence.observed as f64).powf(samples as f64) < MAX_CHANCE
     };
     let alone = |candidate: &Candidate| {
         let values = values_setting(tag, candidate.bit());

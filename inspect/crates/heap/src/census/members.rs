@@ -1,6 +1,6 @@
 //! A type's members as the source names them, and how to read their values.
 
-use crate::advice::ValueKind;
+use crate::advice::observed::ValueKind;
 
 use slabfit_binary::program::{Field, Shape, TypeId, Types};
 
@@ -16,6 +16,8 @@ pub(super) struct Member {
     pub(super) kind: ValueKind,
     /// Of an enum, by its bits. That with none stands for every other value.
     pub(super) enumerators: Vec<(Option<u64>, String)>,
+    /// The least and the greatest of them.
+    pub(super) declared: Option<(i128, i128)>,
 }
 
 impl Member {
@@ -30,10 +32,13 @@ impl Member {
             _ => ValueKind::Other,
         };
         let (type_name, size) = (ty.name.clone(), ty.size);
-        let mut member = Self { field, type_name, size, kind, enumerators: Vec::new() };
+        let mut member =
+            Self { field, type_name, size, kind, enumerators: Vec::new(), declared: None };
         if let Shape::Enum { values } = &ty.shape {
             let named = |(name, value): &(String, i64)| (member.bits_of(*value), name.clone());
             member.enumerators = values.iter().map(named).collect();
+            let numbers = || values.iter().map(|(_, value)| i128::from(*value));
+            member.declared = numbers().min().zip(numbers().max());
         }
         member
     }
@@ -58,6 +63,11 @@ impl Member {
         }
         let bytes = object.iter().skip(self.field.offset as usize).take(self.size as usize);
         bytes.copied().any(|byte| byte != 0)
+    }
+
+    /// Whether zero is one of its values, and no sign that it is unused.
+    pub(super) fn names_zero(&self) -> bool {
+        self.enumerators.iter().any(|(bits, _)| *bits == Some(0))
     }
 
     /// As a person would write it.
@@ -115,6 +125,27 @@ fn flattened(types: &Types<'_>, id: TypeId) -> Vec<Field> {
         }
     }
     fields
+}
+
+/// Where an object holds pointers, in order, also within its members and their elements.
+pub(super) fn pointer_offsets(types: &Types<'_>, id: TypeId) -> Vec<usize> {
+    let (mut pending, mut offsets) = (vec![(id, 0_u64)], Vec::new());
+    for _ in 0..MAX_FIELDS {
+        let Some((id, offset)) = pending.pop() else { break };
+        match types[id].shape {
+            Shape::Pointer { .. } => offsets.push(offset as usize),
+            Shape::Array { of, count: Some(count) } if types[of].size >= 8 => {
+                let element =
+                    |index: u64| (of, offset.saturating_add(index.saturating_mul(types[of].size)));
+                pending.extend((0..count.min(MAX_NESTING as u64)).map(element));
+            }
+            _ => pending.extend(
+                types[id].fields.iter().map(|it| (it.ty, offset.saturating_add(it.offset))),
+            ),
+        }
+    }
+    offsets.sort_unstable();
+    offsets
 }
 
 /// The whole bytes of one object that no member takes, if that can be told.

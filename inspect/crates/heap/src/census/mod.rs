@@ -1,6 +1,7 @@
 //! Adds up a typed heap: by type, by context and by holder.
 
 mod baseline;
+mod headers;
 mod holders;
 mod members;
 mod observe;
@@ -19,7 +20,7 @@ use super::advice::Snapshot;
 
 use super::Error;
 use super::memory::{Image, Search};
-use super::schema::Hints;
+use super::schema::{Hints, Restraints};
 use super::typing::{self, Trial, Typing};
 pub use baseline::{Baseline, Change, Growth, TypeGrowth};
 pub use result::{
@@ -119,7 +120,12 @@ impl CensusTaker {
     pub fn take(&self, source: &Source) -> Result<Census, Error> {
         self.with_census(source, |typing, owners, Rows { mut census, ids, detailed }| {
             let wanted: Vec<_> = detailed.iter().map(|&row| ids[row]).collect();
-            for (row, seen) in detailed.into_iter().zip(observe::all(typing, owners, &wanted)) {
+            for (row, seen) in detailed.into_iter().zip(observe::all(
+                typing,
+                owners,
+                &wanted,
+                observe::Aim::Detail,
+            )) {
                 census.types[row].detail = Some(seen.detail());
             }
             census
@@ -128,19 +134,17 @@ impl CensusTaker {
 
     /// Also observes the types that were asked for in detail, or else the largest, for advice.
     pub fn observe(&self, source: &Source) -> Result<(Census, Snapshot), Error> {
-        self.with_census(source, |typing, owners, Rows { census, ids, detailed }| {
+        self.with_census(source, |typing, owners, Rows { census, ids, mut detailed }| {
             let mut snapshot = Snapshot::default();
-            let wanted = if self.detailed.is_empty() {
-                snapshot.contexts = populations::contexts(typing.heap, owners);
-                populations::worth_advice(typing, &ids)
-            } else {
-                detailed.into_iter().map(|row| ids[row]).collect()
-            };
-            let observed = observe::all(typing, owners, &wanted);
-            snapshot.populations =
-                populations::of(typing.image, typing, observed, typing.image.debug_dirs());
-            (census, snapshot)
-        })
+            if self.detailed.is_empty() {
+                snapshot.owners = populations::owner_groups(typing.heap, owners);
+                detailed.extend(0..ids.len().min(populations::MAX_TYPES));
+            }
+            let rows: Vec<_> = detailed.iter().map(|&row| (&census.types[row], ids[row])).collect();
+            let restraints = Restraints::new(&mut typing.types, &self.hints)?;
+            snapshot.populations = populations::of(typing, owners, &census, &rows, &restraints);
+            Ok((census, snapshot))
+        })?
     }
 
     /// Measures how often inference would accept a wrong type in this heap.

@@ -2,37 +2,68 @@
 //! are copies. Values leave this file only as counts, widths and the labels of tags.
 
 use std::cmp::Reverse;
+use std::hash::{BuildHasher, Hasher};
+use std::ops::Range;
 
-use crate::advice::{MAX_MEMBERS, MAX_TAG_VALUES, MemberSet, ValueKind, bits_for};
+use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
+use slabfit_binary::object::until_nul;
+use slabfit_binary::program::{Shape, TypeId};
 
 use super::members::{self, Member};
 use super::result::{CopyCount, MemberCensus, TypeDetail, ValueCount};
 use super::selection::Owners;
-
+use crate::advice::bits_for;
+use crate::advice::observed::{
+    Allocation, Blanks, Copies, MAX_MEMBERS, MAX_TAG_VALUES, MemberSet, Pattern, ValueKind,
+};
 use crate::memory::{Image, word_in};
 use crate::schema::shapes::Placement;
 use crate::typing::{Count, Evidence, Typing, View};
-use slabfit_binary::program::{Shape, TypeId};
 
 /// An enum has this many values at most. More are garbage.
 const MAX_ENUM_VALUES: usize = 1024;
+/// These three keep what is remembered small, however many objects there are.
+const MAX_PATTERNS: usize = 1 << 14;
+const MAX_SAMPLES_OF_PATTERN: u64 = 256;
+const MAX_SAMPLES: usize = 1 << 16;
+/// After this much of one chunk, the pages that were read are given back.
+const LARGE_CHUNK_BYTES: u64 = 1 << 17;
+/// A fault also maps pages before its own, as far back as a huge page.
+const REMAPPED_BYTES: u64 = 2 << 20;
 
 /// What the objects of one type hold.
+#[derive(Default)]
 pub(super) struct Observed {
-    pub(super) id: TypeId,
     pub(super) count: u64,
     pub(super) members: Vec<MemberTally>,
-    pub(super) patterns: HashMap<MemberSet, u64>,
+    pub(super) patterns: HashMap<MemberSet, Pattern>,
     pub(super) tags: Vec<TagTally>,
-    /// How many objects were allocated in each way.
+    /// How many objects were allocated in each way. The keys have no count of their own.
     pub(super) allocations: HashMap<Allocation, u64>,
-    /// Whether any object has data of its own after the struct.
-    pub(super) has_tail: bool,
-    pub(super) copies: CopyCount,
-    /// The chunks of the objects that repeat an earlier one.
-    pub(super) repeated_bytes: u64,
+    /// The objects that have data of their own after the struct.
+    pub(super) with_tails: u64,
+    /// Those in a larger chunk than they need, which is chance or else data that was not seen.
+    pub(super) with_room: u64,
+    pub(super) copies: Copies,
+    pub(super) blanks: Blanks,
+    /// The members that count as set even when they are zero.
+    always_set: MemberSet,
+    pointer_offsets: Vec<usize>,
+    /// The hashes of the objects that have counted as samples, and of those compared for copies.
+    samples: HashSet<u64>,
+    contents: HashSet<u64>,
+}
+
+/// What the observations are for.
+#[derive(Clone, Copy)]
+pub(super) enum Aim<'a> {
+    /// Every object is compared with every other, which takes memory for each.
+    Detail,
+    /// Only what could be shared is compared. For each owner, `is_lasting` says whether its
+    /// objects are freed one by one.
+    Advice { is_lasting: &'a [bool] },
 }
 
 pub(super) struct MemberTally {
@@ -51,22 +82,26 @@ pub(super) struct TagTally {
     pub(super) values: Vec<(i128, u64, MemberSet)>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Allocation {
-    pub(super) model: Option<slabfit_layout::Allocator>,
-    /// What was asked for, if the object has its chunk to itself.
-    pub(super) own_bytes: Option<u64>,
-}
-
 /// One for each of `wanted`, which are identities.
 pub(super) fn all(
     typing: &mut Typing<'_>,
     owners: &Owners<'_>,
     wanted: &[TypeId],
+    aim: Aim<'_>,
 ) -> Vec<Observed> {
     let mut all: Vec<_> = wanted.iter().map(|&id| Observed::new(typing, id)).collect();
     let typing = &*typing;
-    all.par_iter_mut().for_each(|observed| observed.visit_chunks(typing.image, typing, owners));
+    // Most types lie in a small part of the heap, and need no pass over the rest.
+    let mut spans = vec![0..0; typing.views.len()];
+    for (index, claim) in typing.claims.iter().enumerate() {
+        if let Some(span) = claim.view().map(|view| &mut spans[view]) {
+            *span = if span.end == 0 { index } else { span.start }..index + 1;
+        }
+    }
+    all.par_iter_mut().zip(wanted).for_each(|(observed, &id)| {
+        observed.visit_chunks(id, typing, owners, &spans, aim);
+        (observed.samples, observed.contents) = Default::default();
+    });
     all
 }
 
@@ -92,24 +127,29 @@ impl Observed {
             }
         }
         let tally = |member| MemberTally { member, nonzero: 0, range: None };
+        let naming_zero =
+            members.iter().take(MAX_MEMBERS).enumerate().filter(|(_, it)| it.names_zero());
         Self {
-            id,
-            count: 0,
+            always_set: naming_zero.map(|(index, _)| 1 << index).sum(),
             members: members.into_iter().map(tally).collect(),
-            patterns: HashMap::default(),
             tags,
-            allocations: HashMap::default(),
-            has_tail: false,
-            copies: CopyCount { compared: 0, distinct: 0 },
-            repeated_bytes: 0,
+            pointer_offsets: members::pointer_offsets(&typing.types, id),
+            ..Self::default()
         }
     }
 
-    fn visit_chunks(&mut self, image: &Image, typing: &Typing<'_>, owners: &Owners<'_>) {
-        let types = &typing.types;
-        let size = types[self.id].size;
-        let is_flexible = members::ends_in_flexible_array(types, self.id);
-        let is_ours = |part: &Placement| types[part.ty].identity == self.id;
+    fn visit_chunks(
+        &mut self,
+        id: TypeId,
+        typing: &Typing<'_>,
+        owners: &Owners<'_>,
+        spans: &[Range<usize>],
+        aim: Aim<'_>,
+    ) {
+        let (types, image) = (&typing.types, typing.image);
+        let size = types[id].size;
+        let is_flexible = members::ends_in_flexible_array(types, id);
+        let is_ours = |part: &Placement| types[part.ty].identity == id;
         let ours = |view: &View| {
             let parts: Vec<_> = view.counted.iter().copied().filter(is_ours).collect();
             // What follows a single object is its own data, unless a container has made room there.
@@ -118,29 +158,49 @@ impl Observed {
             (!parts.is_empty()).then_some((parts, may_have_tail))
         };
         let by_view: Vec<_> = typing.views.iter().map(ours).collect();
-        let mut distinct = HashSet::default();
-        for (index, (claim, chunk)) in typing.claims.iter().zip(&typing.heap.chunks).enumerate() {
+        let spans =
+            || spans.iter().zip(&by_view).filter(|(span, ours)| ours.is_some() && span.end > 0);
+        let first = spans().map(|(span, _)| span.start).min().unwrap_or(0);
+        for index in first..spans().map(|(span, _)| span.end).max().unwrap_or(0) {
+            let (claim, chunk) = (&typing.claims[index], &typing.heap.chunks[index]);
             let Some(number) = claim.view() else { continue };
             let Some((parts, may_have_tail)) = &by_view[number] else { continue };
-            let view = &typing.views[number];
-            if view.kind.count != Count::Exact && claim.count > 1
-                || owners.group_of[chunk.owner() as usize].is_none()
-            {
+            let (view, owner) = (&typing.views[number], chunk.owner() as usize);
+            if owners.group_of[owner].is_none() {
                 continue;
             }
-            let requested = u64::from(claim.requested);
+            let requested = Some(u64::from(claim.requested)).filter(|&bytes| bytes > 0);
+            let is_lasting = matches!(aim, Aim::Advice { is_lasting } if is_lasting[owner]);
+            if matches!(aim, Aim::Advice { .. }) && !types[id].is_record() {
+                if let Some(text) =
+                    text_in(typing, index, requested.filter(|_| view.kind.count == Count::Exact))
+                {
+                    self.compare(text, chunk.bytes(), is_lasting);
+                }
+                continue;
+            }
             let is_alone =
                 claim.count == 1 && view.counted.len() == 1 && (claim.spare == 0 || is_flexible);
-            let has_tail =
-                is_alone && *may_have_tail && (is_flexible || requested != size + parts[0].offset);
-            self.has_tail |= has_tail;
-            // No saving is promised on a chunk that may hold something else.
-            if (requested > 0 || !is_alone) && typing.is_exact(index) {
-                let model = typing.heap.owners[chunk.owner() as usize].model;
-                let allocation = Allocation { model, own_bytes: is_alone.then_some(requested) };
-                *self.allocations.entry(allocation).or_default() +=
-                    u64::from(claim.count) * parts.len() as u64;
+            let has_tail = is_alone
+                && *may_have_tail
+                && (is_flexible || requested != Some(size + parts[0].offset));
+            self.with_tails += u64::from(has_tail);
+            let has_room = requested.is_some_and(|bytes| typing.heap.is_roomy(chunk, bytes));
+            self.with_room += u64::from(is_alone && has_room);
+            let allocation = Allocation {
+                allocator: typing.heap.owners[owner].model,
+                is_element: !is_alone,
+                is_lasting,
+                size: if is_alone { requested.unwrap_or(chunk.capacity()).max(size) } else { size },
+                count: 0,
+            };
+            *self.allocations.entry(allocation).or_default() +=
+                u64::from(claim.count) * parts.len() as u64;
+            // An array of unknown length holds stale data too.
+            if view.kind.count != Count::Exact && claim.count > 1 {
+                continue;
             }
+            let mut window_start = chunk.address();
             for (slot, part) in
                 typing.slots(index).flat_map(|slot| parts.iter().map(move |part| (slot, part)))
             {
@@ -149,38 +209,84 @@ impl Observed {
                 let Some(object) = image.bytes(address, size) else { break };
                 self.visit(image, object);
                 let whole = match has_tail {
-                    true => requested
-                        .checked_sub(offset)
-                        .filter(|_| requested > 0)
-                        .and_then(|length| image.bytes(address, length)),
+                    true => {
+                        requested.and_then(|end| image.bytes(address, end.checked_sub(offset)?))
+                    }
                     false => Some(object),
                 };
-                if let Some(whole) = whole {
-                    self.copies.compared += 1;
-                    self.repeated_bytes += if distinct.insert(whole) { 0 } else { chunk.bytes() };
+                match (whole, aim) {
+                    (None, _) => {}
+                    (Some(whole), Aim::Detail) => self.compare(whole, 0, false),
+                    // The node of a container is there for its key or its place, whatever it holds.
+                    _ if is_alone && offset > 0 => {}
+                    (Some(whole), _) if whole.iter().all(|&byte| byte == 0) => {
+                        self.blanks.count += 1;
+                        self.blanks.bytes += if is_alone { chunk.bytes() } else { size };
+                    }
+                    (Some(whole), _) if is_alone => self.compare(whole, chunk.bytes(), is_lasting),
+                    _ => {}
+                }
+                if address.saturating_sub(window_start) >= LARGE_CHUNK_BYTES {
+                    let start = window_start.saturating_sub(REMAPPED_BYTES).max(chunk.address());
+                    image.release(start..address);
+                    window_start = address;
                 }
             }
         }
-        for part in typing.parts.iter().filter(|part| part.bytes >= size) {
-            let (chunk, view) = (typing.chunks.get(part.chunk), part.claim.view().unwrap_or(0));
-            let Some((placements, _)) = by_view[view]
-                .as_ref()
-                .filter(|_| owners.group_of[chunk.owner() as usize].is_some())
+        for part in typing.parts.iter().filter(|part| part.bytes >= size && types[id].is_record()) {
+            let chunk = typing.chunks.get(part.chunk);
+            let ours = part.claim.view().and_then(|view| by_view[view].as_ref());
+            let Some((placements, _)) =
+                ours.filter(|_| owners.group_of[chunk.owner() as usize].is_some())
             else {
                 continue;
             };
-            self.has_tail |= is_flexible;
-            image
-                .bytes(chunk.address() + part.offset + placements[0].offset, size)
-                .into_iter()
-                .for_each(|object| self.visit(image, object));
+            // What a pool of the program's own makes of a size is not known.
+            let pooled =
+                Allocation { allocator: None, is_element: true, is_lasting: true, size, count: 0 };
+            *self.allocations.entry(pooled).or_default() += 1;
+            self.with_tails += u64::from(is_flexible);
+            if let Some(object) =
+                image.bytes(chunk.address() + part.offset + placements[0].offset, size)
+            {
+                self.visit(image, object);
+            }
         }
-        self.copies.distinct = distinct.len() as u64;
+    }
+
+    fn compare(&mut self, content: &[u8], chunk_bytes: u64, is_lasting: bool) {
+        self.copies.compared += 1;
+        if self.contents.insert(FixedState::default().hash_one(content)) {
+            self.copies.distinct += 1;
+        } else {
+            self.copies.repeated_bytes += chunk_bytes;
+            self.copies.lasting_bytes += if is_lasting { chunk_bytes } else { 0 };
+        }
+    }
+
+    fn note_pattern(&mut self, object: &[u8], mut set: MemberSet) {
+        // An object that sets everything supports no advice, so it can stand for any other.
+        if self.patterns.len() >= MAX_PATTERNS && !self.patterns.contains_key(&set) {
+            set = MemberSet::MAX;
+        }
+        let pattern = self.patterns.entry(set).or_insert(Pattern { set, count: 0, samples: 0 });
+        pattern.count += 1;
+        if pattern.samples < MAX_SAMPLES_OF_PATTERN && self.samples.len() < MAX_SAMPLES {
+            // Copies of one object differ in where their pointers lead, so those are left out.
+            let (mut hasher, mut start) = (FixedState::default().build_hasher(), 0);
+            hasher.write_u128(set);
+            for &offset in &self.pointer_offsets {
+                hasher.write(object.get(start..offset).unwrap_or_default());
+                start = offset.saturating_add(8);
+            }
+            hasher.write(object.get(start..).unwrap_or_default());
+            pattern.samples += u64::from(self.samples.insert(hasher.finish()));
+        }
     }
 
     fn visit(&mut self, image: &Image, object: &[u8]) {
         self.count += 1;
-        let mut set: MemberSet = 0;
+        let mut set = self.always_set;
         for (index, tally) in self.members.iter_mut().enumerate() {
             if tally.member.is_set(object) {
                 tally.nonzero += 1;
@@ -193,7 +299,7 @@ impl Observed {
                 tally.range = Some((least.min(value), most.max(value)));
             }
         }
-        *self.patterns.entry(set).or_default() += 1;
+        self.note_pattern(object, set);
         self.tags.retain_mut(|tag| {
             tag.note(image, &self.members[tag.index].member, object, set).is_some()
         });
@@ -224,8 +330,22 @@ impl Observed {
             }
         };
         let members = self.members.iter().enumerate().map(row).collect();
-        TypeDetail { observed: self.count, members, copies: self.copies }
+        let Copies { compared, distinct, .. } = self.copies;
+        TypeDetail { observed: self.count, members, copies: CopyCount { compared, distinct } }
     }
+}
+
+/// The string that a chunk holds. A buffer that is blank, binary, large or mostly unused holds none.
+fn text_in<'a>(typing: &Typing<'a>, index: usize, length: Option<u64>) -> Option<&'a [u8]> {
+    let chunk = &typing.heap.chunks[index];
+    let room =
+        Some(length.unwrap_or(chunk.capacity())).filter(|&room| room <= LARGE_CHUNK_BYTES)?;
+    let bytes = typing.image.bytes(chunk.address(), room)?;
+    // What follows the end of a C string is left over from the chunk's last use.
+    let text = if length.is_some() { bytes } else { until_nul(bytes) };
+    let fills_it = length.is_some() || text.len() as u64 + 1 >= typing.heap.least_request(chunk);
+    let is_text = until_nul(text).len() >= text.len().saturating_sub(1).max(1);
+    (fills_it && is_text).then_some(text)
 }
 
 impl TagTally {

@@ -32,7 +32,7 @@ pub(crate) use descriptor::{Descriptor, Role, Tail};
 pub(crate) use flatten::{Cursor, pointer_map};
 pub(crate) use formula::Formula;
 pub use hints::Hints;
-pub(crate) use hints::{BoundHints, HintId, PointerHint};
+pub(crate) use hints::{BoundHints, HintId, PointerHint, Restraints};
 pub(crate) use libraries::Libraries;
 pub(crate) use pointer_map::{ELEMENT, Edge, PointerMap, Slot};
 pub(crate) use unions::UnionSite;

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 use slabfit_binary::program::{TypeId, Types};
 
 use super::certainty::{self, Reason};
-use super::claims::{Claim, Count, Evidence, Inference, Strength, View};
+use super::claims::{Claim, Evidence, Inference, Strength, View};
 use super::pools::{self, Part};
 use super::reach;
 use super::roots::Roots;
@@ -145,13 +145,6 @@ impl<'a> Typing<'a> {
             gaps,
             slots: pass.slots,
         }
-    }
-
-    /// False if the chunk may have another number of objects than its claim counts.
-    #[inline]
-    pub(crate) fn is_exact(&self, chunk: usize) -> bool {
-        let view = self.claims[chunk].view().map(|view| &self.views[view]);
-        self.doubts[chunk].is_none() && view.is_some_and(|view| view.kind.count == Count::Exact)
     }
 
     pub(crate) fn parts_in(&self, chunk: u32) -> &[Part] {

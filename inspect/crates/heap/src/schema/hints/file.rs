@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::restraints::Frozen;
 use super::syntax::Syntax;
 use crate::{Error, ErrorKind};
 
@@ -27,6 +28,9 @@ const FORMAT: u32 = 1;
 pub struct Hints {
     pub(super) label: String,
     pub(super) all: Vec<Hint>,
+    /// Each with its line.
+    pub(super) frozen: Vec<(usize, Frozen)>,
+    pub(super) lasting: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -66,6 +70,10 @@ pub(super) enum Says {
 struct File {
     #[serde(rename = "format")]
     _format: u32,
+    #[serde(default)]
+    frozen: Vec<Spanned<Frozen>>,
+    #[serde(default)]
+    lasting: Vec<String>,
     #[serde(default)]
     pointer: Vec<PointerTable>,
     #[serde(default)]
@@ -146,22 +154,20 @@ impl Hints {
         let failed = |error: toml::de::Error| {
             error_at(label, line_at(error.span().map_or(0, |span| span.start)), error.message())
         };
-        let table: toml::Table = toml::from_str(text).map_err(failed)?;
-        match table.get("format").map(toml::Value::as_integer) {
-            Some(Some(format)) if format == i64::from(FORMAT) => {}
-            Some(Some(format @ 2..)) => {
-                let message = format!(
-                    "it has format {format}, and this release reads up to {FORMAT}; upgrade slabfit"
-                );
-                return Err(error_at(label, 1, message));
-            }
-            _ => {
-                return Err(error_at(
-                    label,
-                    1,
-                    format!("a hints file starts with `format = {FORMAT}`; add that line"),
-                ));
-            }
+        let table = toml::de::DeTable::parse(text).map_err(failed)?;
+        let Some(format) = table.get_ref().get("format") else {
+            let message = format!("a hints file starts with `format = {FORMAT}`; add that line");
+            return Err(error_at(label, 1, message));
+        };
+        let fault = match text[format.span()].parse::<u32>() {
+            Ok(FORMAT) => None,
+            Ok(later @ 2..) => Some(format!(
+                "it has format {later}, and this release reads up to {FORMAT}; upgrade slabfit"
+            )),
+            _ => Some(format!("write `format = {FORMAT}`, with a whole number and no quotes")),
+        };
+        if let Some(fault) = fault {
+            return Err(error_at(label, line_at(format.span().start), fault));
         }
         let file: File = toml::from_str(text).map_err(failed)?;
 
@@ -229,7 +235,8 @@ impl Hints {
             };
             all.push(hint(table.r#type, table.when, table.file, says)?);
         }
-        Ok(Self { label: label.to_owned(), all })
+        let frozen = file.frozen.into_iter().map(|it| (line_at(it.span().start), it.into_inner()));
+        Ok(Self { label: label.to_owned(), all, frozen: frozen.collect(), lasting: file.lasting })
     }
 }
 

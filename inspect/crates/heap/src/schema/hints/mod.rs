@@ -5,8 +5,10 @@
 mod bind;
 mod bound;
 mod file;
+mod restraints;
 mod syntax;
 
 pub(super) use bind::bind;
 pub(crate) use bound::{Bound, BoundHints, HintId, MemberHint, PointerHint};
 pub use file::Hints;
+pub(crate) use restraints::Restraints;

@@ -2,15 +2,19 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use slabfit_heap::advice::{Advice, Change, Step};
+use slabfit_heap::advice::{Advice, Change, Step, Unjudged};
 
-use super::{Findings, report, wording};
+use super::{Findings, wording};
 
 #[derive(Serialize)]
 pub(super) struct Document<'a> {
     incomplete: bool,
     warnings: Vec<String>,
     snapshots: usize,
+    min_saving_bytes: u64,
+    left_out: usize,
+    unjudged_bytes: u64,
+    unjudged: Unjudged,
     advice: Vec<Entry<'a>>,
 }
 
@@ -19,10 +23,14 @@ struct Entry<'a> {
     #[serde(rename = "type")]
     subject: &'a str,
     count: u64,
+    count_min: u64,
+    count_max: Option<u64>,
     allocator: Option<String>,
     current_bytes: u64,
     saved_bytes: u64,
     saving_is_bound: bool,
+    saved_min: u64,
+    saved_max: Option<u64>,
     steps: Vec<StepEntry<'a>>,
 }
 
@@ -45,6 +53,10 @@ pub(super) fn of(findings: &Findings) -> Document<'_> {
         incomplete: !warnings.is_empty(),
         warnings,
         snapshots: findings.sources.len(),
+        min_saving_bytes: findings.min_saving,
+        left_out: findings.left_out,
+        unjudged_bytes: findings.unjudged.total(),
+        unjudged: findings.unjudged,
         advice,
     }
 }
@@ -53,10 +65,14 @@ fn entry(advice: &Advice) -> Entry<'_> {
     Entry {
         subject: &advice.subject,
         count: advice.count,
+        count_min: advice.count_min,
+        count_max: advice.count_max,
         allocator: advice.allocator.map(|allocator| allocator.to_string()),
         current_bytes: advice.current_bytes,
         saved_bytes: advice.saved_bytes(),
-        saving_is_bound: report::is_bound(advice),
+        saving_is_bound: advice.saved_min() < advice.saved_bytes(),
+        saved_min: advice.saved_min(),
+        saved_max: advice.saved_max(),
         steps: advice.steps.iter().map(step_entry).collect(),
     }
 }
@@ -72,11 +88,13 @@ fn step_entry(step: &Step) -> StepEntry<'_> {
             json!({ "bits": Value::from_iter(all.iter().map(|it| (it.member.clone(), it.to_bits))) })
         }
         Change::Outline { set, observed, .. } => json!({ "set": set, "observed": observed }),
-        Change::Share(copies) => {
+        Change::Share(copies) | Change::Intern(copies) => {
             json!({ "compared": copies.compared, "distinct": copies.distinct })
         }
         Change::Slab { to, .. } => json!({ "allocator": to.to_string() }),
-        Change::Context(group) => json!({ "context": group.name }),
+        Change::Lazy { blank, observed } => json!({ "blank": blank, "observed": observed }),
+        Change::Spare { holder, .. } => json!({ "holder": holder }),
+        Change::Context(group) | Change::Free(group) => json!({ "context": group.name }),
     };
     StepEntry {
         kind: step.change.kind(),

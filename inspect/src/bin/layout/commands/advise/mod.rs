@@ -10,10 +10,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::ensure;
-use slabfit_heap::advice::{self, Advice};
+use slabfit_heap::advice::{self, Advice, Unjudged};
 use slabfit_heap::{Census, Source};
 
 use crate::input::heap::HeapArgs;
+use crate::numbers;
 use crate::render::{self, OutputArgs};
 
 #[derive(clap::Args)]
@@ -31,6 +32,9 @@ pub(crate) struct Args {
     /// Print the edits to --type, or else the best ones, as a file for `layout plan`
     #[arg(long, value_enum, conflicts_with = "format")]
     emit: Option<Emit>,
+    /// Leave out what saves less, in bytes or as a share of the heap [default: 0.5%, or 0 with --type]
+    #[arg(long, value_name = "BYTES|PERCENT", value_parser = Threshold::parse)]
+    min_saving: Option<Threshold>,
     /// How many to show. JSON has them all
     #[arg(short, long, value_name = "N", default_value_t = 10)]
     top: usize,
@@ -45,11 +49,48 @@ enum Emit {
     Plan,
 }
 
+#[derive(Clone, Copy)]
+enum Threshold {
+    Bytes(u64),
+    Percent(f64),
+}
+
+impl Threshold {
+    const DEFAULT: Self = Self::Percent(0.5);
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let Some(percent) = text.trim().strip_suffix('%') else {
+            let bytes = numbers::count(text).or_else(|_| numbers::bytes(text));
+            return bytes
+                .map(Self::Bytes)
+                .map_err(|_| "expected bytes or a share, such as 4096, 64k or 0.5%".to_owned());
+        };
+        let percent = percent.trim().parse().ok().filter(|it| (0.0..=100.0).contains(it));
+        percent
+            .map(Self::Percent)
+            .ok_or_else(|| "expected a share from 0% to 100%, such as 0.5%".to_owned())
+    }
+
+    fn bytes_of(self, heap_bytes: u64) -> u64 {
+        match self {
+            Self::Bytes(bytes) => bytes,
+            Self::Percent(percent) => (heap_bytes as f64 * percent / 100.0).ceil() as u64,
+        }
+    }
+}
+
 struct Findings {
     sources: Vec<Source>,
     /// One for each source.
     censuses: Vec<Census>,
+    /// The index of the one with the largest heap, which `unjudged` is of.
+    largest: usize,
+    unjudged: Unjudged,
+    is_for_one_type: bool,
     advice: Vec<Advice>,
+    min_saving: u64,
+    /// How many pieces of advice save less.
+    left_out: usize,
 }
 
 impl Findings {
@@ -74,7 +115,23 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
             sources[0]
         );
     }
-    let findings = Findings { sources, censuses, advice: advice::advise(&snapshots) };
+    let largest = (0..censuses.len()).max_by_key(|&at| censuses[at].total_bytes).unwrap_or(0);
+    let is_for_one_type = args.type_name.is_some();
+    let threshold = args.min_saving.or((!is_for_one_type).then_some(Threshold::DEFAULT));
+    let min_saving = threshold.map_or(0, |it| it.bytes_of(censuses[largest].total_bytes));
+    let mut advice = advice::advise(&snapshots);
+    let left_out = advice.extract_if(.., |it| it.saved_bytes() < min_saving).count();
+    let unjudged = Unjudged::of(&censuses[largest], &snapshots[largest]);
+    let findings = Findings {
+        sources,
+        censuses,
+        largest,
+        unjudged,
+        is_for_one_type,
+        advice,
+        min_saving,
+        left_out,
+    };
     findings.warnings().iter().for_each(|warning| render::warning(warning));
     match args.emit {
         Some(Emit::Plan) => {

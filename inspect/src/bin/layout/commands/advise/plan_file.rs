@@ -25,13 +25,21 @@ pub(super) fn best_of(all: &[Advice]) -> anyhow::Result<String> {
     }
     let mut text = "version = 1\n".to_owned();
     writeln!(text, "type = {}\ncount = {}", quoted(&advice.subject), advice.count)?;
-    if let Some(allocator) = advice.allocator {
-        writeln!(text, "allocators = [\"{allocator}\"]")?;
+    let slab = advice.steps.iter().find_map(|step| match step.change {
+        Change::Slab { to, sizes_vary: false, .. } => Some(to),
+        _ => None,
+    });
+    let allocators: Vec<_> =
+        advice.allocator.iter().chain(&slab).map(ToString::to_string).collect();
+    for (key, names) in [("allocators", &allocators), ("pin", &advice.pins)] {
+        if !names.is_empty() {
+            writeln!(text, "{key} = {}", list(names))?;
+        }
     }
     for step in &advice.steps {
         let action = wording::action(&step.change);
         if !is_planned(step) {
-            writeln!(text, "\n# Advised too, and not priced here: {}.", printable(&action))?;
+            writeln!(text, "\n# Advised too, and no edit of this plan: {}.", printable(&action))?;
         } else if !step.edits.is_empty() {
             writeln!(text, "\n[[step]]\nname = {}", quoted(&action))?;
             let evidence = wording::evidence(&step.change).join(" ");

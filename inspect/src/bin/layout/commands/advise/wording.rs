@@ -12,9 +12,13 @@ pub(super) fn action(change: &Change) -> String {
         Change::Outline { members, .. } => {
             format!("Move {} to a side struct", few(members.iter().map(String::as_str)))
         }
+        Change::Intern(_) => "Keep one copy of each string".to_owned(),
         Change::Share(_) => "Share identical objects".to_owned(),
         Change::Slab { to, sizes_vary: true, .. } => format!("Allocate exact sizes ({to})"),
         Change::Slab { to, .. } => format!("Allocate from a slab ({to})"),
+        Change::Lazy { .. } => "Allocate each when it is first needed".to_owned(),
+        Change::Spare { .. } => "Trim the spare capacity".to_owned(),
+        Change::Free(_) => "Give free memory back".to_owned(),
         Change::Context(_) => "Use fewer or smaller contexts".to_owned(),
     }
 }
@@ -26,9 +30,13 @@ pub(super) fn gist(change: &Change) -> &'static str {
         Change::Union { .. } => "overlaying members in a union",
         Change::Narrow(_) => "narrowing members",
         Change::Outline { .. } => "moving members to a side struct",
+        Change::Intern(_) => "sharing identical strings",
         Change::Share(_) => "sharing identical objects",
         Change::Slab { sizes_vary: true, .. } => "allocating exact sizes",
         Change::Slab { .. } => "allocating from a slab",
+        Change::Lazy { .. } => "allocating lazily",
+        Change::Spare { .. } => "trimming spare capacity",
+        Change::Free(_) => "giving free memory back",
         Change::Context(_) => "using fewer or smaller contexts",
     }
 }
@@ -56,12 +64,36 @@ pub(super) fn evidence(change: &Change) -> Vec<String> {
             let observed = grouped(*observed);
             groups.map(|(set, it)| format!("Set in {set} of {observed}: {}.", listed(it))).collect()
         }
-        Change::Share(copies) => {
+        Change::Share(copies) | Change::Intern(copies) => {
+            let noun = if matches!(change, Change::Share(_)) { "object" } else { "string" };
             let distinct = counted(copies.distinct, "distinct value");
-            vec![format!("{} hold only {distinct}.", counted(copies.compared, "object"))]
+            vec![format!("{} hold only {distinct}.", counted(copies.compared, noun))]
         }
         Change::Slab { wasted_bytes, .. } => {
             vec![format!("Rounding and headers take {}.", rounded_bytes(*wasted_bytes))]
+        }
+        Change::Lazy { blank, observed } => {
+            vec![format!("{} of {} objects are all zero.", grouped(*blank), grouped(*observed))]
+        }
+        Change::Spare { bytes, holder } => {
+            let place =
+                holder.as_ref().map_or(String::new(), |path| format!(", most of all under {path}"));
+            vec![format!(
+                "Arrays and containers have {} of room that holds no object{place}.",
+                rounded_bytes(*bytes)
+            )]
+        }
+        Change::Free(group) => {
+            let [free, total] = [group.free_bytes, group.total_bytes].map(rounded_bytes);
+            let remedy = match group.is_context {
+                true => {
+                    "A smaller maximum block size, or a reset after its peak, would return some."
+                }
+                false => {
+                    "Trimming the heap after its peak, or keeping long-lived objects apart, would return some."
+                }
+            };
+            vec![format!("{free} of its {total} is free."), remedy.to_owned()]
         }
         Change::Context(group) => {
             let [total, live] = [group.total_bytes, group.chunk_bytes].map(rounded_bytes);
@@ -109,13 +141,22 @@ pub(super) fn risk(change: &Change) -> &'static str {
         Change::Outline { .. } => {
             "Every use needs a test or an allocation, and more objects may set them at other times."
         }
-        Change::Share(_) => {
+        Change::Share(_) | Change::Intern(_) => {
             "Equal now is not constant: nothing may write to, or free, the shared one."
         }
         Change::Slab { sizes_vary: true, .. } => {
             "A block is reused only once all its chunks are free, so churn can cost more."
         }
         Change::Slab { .. } => "A slab's free room serves no other type.",
+        Change::Lazy { .. } => {
+            "Every use needs a test, and more of them may be needed at other times."
+        }
+        Change::Spare { .. } => {
+            "The saving is an upper bound: a hash table needs some room, and an array that grows again is copied."
+        }
+        Change::Free(_) => {
+            "The saving is an upper bound: only whole pages go back, and some may not be resident now."
+        }
         Change::Context(_) => {
             "The saving is an upper bound, and what shares a context must be freed piece by piece."
         }
