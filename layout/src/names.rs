@@ -61,6 +61,22 @@ pub fn stem(name: &str) -> &str {
     last_segment(name).split('<').next().unwrap_or_default().trim_end()
 }
 
+/// Splits at the commas that are in no brackets.
+pub fn split_arguments(list: &str) -> Vec<&str> {
+    let (mut depth, mut previous) = (0_u32, ' ');
+    let is_separator = |character: char| {
+        match character {
+            '>' if previous == '-' => {}
+            '<' | '(' | '[' => depth += 1,
+            '>' | ')' | ']' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        previous = character;
+        character == ',' && depth == 0
+    };
+    list.split(is_separator).map(str::trim).filter(|each| !each.is_empty()).collect()
+}
+
 /// The [`likeness`] of a name that holds the wrong one whole is at least this.
 pub const VERY_ALIKE: f64 = 0.7;
 const ALIKE: f64 = 0.5;

@@ -64,6 +64,15 @@ fn abseil_and_boost() {
 }
 
 #[test]
+#[ignore = "needs protobuf"]
+fn protobuf() {
+    let generated = Scratch::new();
+    generated.sh(&format!("protoc -I '{}' shop.proto --cpp_out .", case("counts")));
+    let compiler = format!("c++ -I '{}'", generated.path("").display());
+    all_are_found(&compiler, "protobuf.cpp", "-lprotobuf");
+}
+
+#[test]
 fn unsized_values_in_rust() {
     let scratch = Scratch::new();
     scratch.build("rustc --edition 2021 -g -O", "counts/tails.rs", "program");

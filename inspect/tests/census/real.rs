@@ -5,9 +5,17 @@ use slabfit_heap::{CensusTaker, Source};
 
 use crate::support::*;
 
-/// `benches/real` has more, which take longer to build.
-const PROGRAMS: [(&str, u64); 5] =
-    [("abseil", 90), ("lua", 95), ("memcached", 95), ("redis-libc", 95), ("sqlite", 95)];
+/// Each with the least share of its live bytes that must be typed.
+const PROGRAMS: [(&str, u64); 8] = [
+    ("abseil", 90),
+    ("lua", 95),
+    ("memcached", 95),
+    ("ninja", 95),
+    ("redis-jemalloc", 95),
+    ("redis-libc", 95),
+    ("sqlite", 95),
+    ("tokio", 95),
+];
 
 fn core_of(name: &str) -> String {
     corpus().join(format!("real/{name}/core")).display().to_string()

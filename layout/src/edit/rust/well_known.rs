@@ -3,6 +3,7 @@
 use super::enums::EnumRules;
 use crate::model::{Form, Language, Member, Record, RecordKind, Role, Target, Type};
 use crate::names::last_segment;
+use crate::names::split_arguments;
 
 /// Pointers to these have a length or a vtable as well.
 const UNSIZED: [&str; 4] = ["str", "Path", "OsStr", "CStr"];
@@ -136,20 +137,4 @@ fn integer_size(name: &str, target: Target) -> Option<u64> {
 
 fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
     text.strip_prefix(open)?.strip_suffix(close)
-}
-
-/// Splits at the commas that are in no brackets.
-fn split_arguments(list: &str) -> Vec<&str> {
-    let (mut depth, mut previous) = (0_u32, ' ');
-    let is_separator = |character: char| {
-        match character {
-            '>' if previous == '-' => {}
-            '<' | '(' | '[' => depth += 1,
-            '>' | ')' | ']' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        previous = character;
-        character == ',' && depth == 0
-    };
-    list.split(is_separator).map(str::trim).filter(|each| !each.is_empty()).collect()
 }

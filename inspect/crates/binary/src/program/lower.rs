@@ -7,12 +7,11 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use gimli::{AttributeValue, DwAt};
-use slabfit_layout::names::canonical_name;
+use slabfit_layout::names::{canonical_name, last_segment, split_arguments, stem};
 
 use super::types::{Field, Shape, Type, TypeId, Variants};
 use super::{Entry, EntryId, Program};
 use crate::dwarf::is_record;
-use slabfit_layout::names::stem;
 
 const MAX_DEPTH: usize = 100;
 /// No object is this large, and sums of such sizes cannot overflow.
@@ -79,8 +78,17 @@ impl<'a> Types<'a> {
 
     /// The type argument of a template at this position.
     pub fn parameter(&mut self, id: TypeId, position: usize) -> Option<TypeId> {
-        let entry = *self[id].parameters.get(position)?;
-        Some(self.at(entry))
+        let ty = self.get(id);
+        if !ty.parameters.is_empty() {
+            return Some(self.at(*ty.parameters.get(position)?));
+        }
+        // gcc leaves them out of some templates, and then only the name has them.
+        let list = last_segment(&ty.name).split_once('<')?.1.strip_suffix('>')?;
+        let name = *split_arguments(list).get(position)?;
+        match self.named(name)[..] {
+            [only] => Some(only),
+            _ => self.scalar(&canonical_name(name)),
+        }
     }
 
     /// The type that a class declares under this name, as `value_type`.
