@@ -155,12 +155,9 @@ fn request(url: &str) -> Result<Box<dyn Read>, Failure> {
     let patience = limit("DEBUGINFOD_TIMEOUT", DEFAULT_TIMEOUT_SECONDS).map(Duration::from_secs);
     let transfer = limit("DEBUGINFOD_MAXTIME", DEFAULT_TRANSFER_SECONDS).map(Duration::from_secs);
     let url = if url.contains("://") { url.to_owned() } else { format!("http://{url}") };
-    let tls = TlsConfig::builder()
-        .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
     let request = ureq::get(&url)
         .config()
-        .tls_config(tls.build())
+        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
         .user_agent(concat!("slabfit/", env!("CARGO_PKG_VERSION")))
         .timeout_resolve(patience)
         .timeout_connect(patience)
