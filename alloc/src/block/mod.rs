@@ -21,5 +21,5 @@ mod retention;
 
 pub(crate) use geometry::{BlockSize, Geometry};
 pub(crate) use header::{BITMAP_WORDS, Block, WORD_BITS};
-pub(crate) use os::could_map;
+pub(crate) use os::{can_offer, could_map, offer};
 pub(crate) use retention::{EPOCH, Retention};

@@ -2,8 +2,8 @@
 //!
 //! `--cfg slabfit_portable` selects the fallback on Linux too, so that it can be tested.
 
-pub(crate) use imp::could_map;
 pub(super) use imp::{REGION_BYTES, discard, map, page_bytes, unmap};
+pub(crate) use imp::{can_offer, could_map, offer};
 
 #[cfg(all(target_os = "linux", not(any(miri, slabfit_portable))))]
 mod imp {
@@ -104,6 +104,24 @@ mod imp {
         // SAFETY: the caller's promise. On failure, as with locked pages, they just stay resident.
         unsafe { libc::madvise(start.as_ptr().cast(), bytes, libc::MADV_DONTNEED) };
     }
+
+    /// Whether blocks of this size can be given to [`offer`].
+    pub(crate) fn can_offer(block_bytes: usize) -> bool {
+        block_bytes >= page_bytes()
+    }
+
+    /// Lets the system take pages when it needs them. Those that it has left cost no fault.
+    ///
+    /// # Safety
+    /// As for [`unmap_pages`]. Each page keeps its contents only from its next write.
+    pub(crate) unsafe fn offer(start: NonNull<u8>, bytes: usize) {
+        // SAFETY: the caller's promise. Kernels before 4.5 refuse, and get the pages at once.
+        unsafe {
+            if libc::madvise(start.as_ptr().cast(), bytes, libc::MADV_FREE) != 0 {
+                discard(start, bytes);
+            }
+        }
+    }
 }
 
 #[cfg(not(all(target_os = "linux", not(any(miri, slabfit_portable)))))]
@@ -141,4 +159,10 @@ mod imp {
     /// # Safety
     /// Nothing is required here; the signature matches Linux's.
     pub(crate) unsafe fn discard(_start: NonNull<u8>, _bytes: usize) {}
+
+    pub(crate) fn can_offer(_block_bytes: usize) -> bool {
+        false
+    }
+
+    pub(crate) use discard as offer;
 }

@@ -17,7 +17,7 @@ use super::heap::{Heap, SPARSE};
 use super::pace::Pace;
 use super::raw::Owner;
 use super::stash::{MAX_CAPACITY, Stash};
-use super::supply::Supply;
+use super::supply::{PARKED_BYTES, Supply};
 use crate::beacon::read_by_census;
 use crate::block::{Block, BlockSize, EPOCH, Geometry, pool};
 use crate::clock::{self, Millis};
@@ -27,9 +27,8 @@ use crate::{AllocError, Usage};
 
 /// A stash starts with room for two blocks or this many slots, whichever is more.
 const SMALL_SLOTS: usize = 128;
-/// The most bytes of slots in a stash as it starts, and once it has grown.
+/// The most bytes of slots in a stash as it starts. It may grow to [`PARKED_BYTES`].
 const SMALL_BYTES: usize = 256 << 10;
-const GROWN_BYTES: usize = 4 << 20;
 
 #[repr(C)]
 pub(crate) struct Local {
@@ -96,7 +95,7 @@ impl Local {
     /// Makes the stash large enough for what overflowed it, unless that is too much to keep.
     fn reopen_stash(&self, overflow: Overflow) {
         self.stash.set_capacity(overflow.capacity);
-        let largest = MAX_CAPACITY.min(GROWN_BYTES / self.heap.geometry().stride);
+        let largest = MAX_CAPACITY.min(PARKED_BYTES / self.heap.geometry().stride);
         let needed = overflow.live_before.saturating_sub(self.live());
         // Other threads cannot take back what is stashed, so under a limit the stash stays small.
         if needed > largest || self.heap.supply.context.is_limited() {

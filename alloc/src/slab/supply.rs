@@ -2,6 +2,9 @@
 //!
 //! Any thread may use a supply, even that of a slab for one thread. That is how an allocator at a
 //! limit takes back the empty blocks of its siblings.
+//!
+//! A slab that goes idle is never called, so nothing decays. It therefore keeps only [`FIRM_BYTES`]
+//! outright, and *offers* any more to the system, which takes those pages when it needs them.
 
 use std::ptr::NonNull;
 use std::sync::PoisonError;
@@ -17,6 +20,14 @@ use crate::{AllocError, Context};
 const MINIMUM_EMPTY: usize = 1;
 /// Reservations from this size up are put to the system whole before any block is taken.
 const PROBED_BYTES: usize = 64 << 20;
+/// With the headers of [`MAX_EMPTY`] blocks and what the pool keeps, this is under 32 MiB.
+const FIRM_BYTES: usize = 30 << 20;
+/// The header of an offered block stays resident.
+const MAX_EMPTY: usize = 1 << 14;
+/// Blocks are offered this many bytes at a time, so that one call covers several.
+const OFFERED_BYTES: usize = 1 << 20;
+/// The blocks in use may have this many bytes of freed slots that their owner has yet to hand back.
+pub(super) const PARKED_BYTES: usize = 4 << 20;
 
 #[repr(C)]
 pub(crate) struct Supply {
@@ -35,6 +46,11 @@ read_by_census!(Supply: geometry at 0, owner at 48, blocks at 56, empty_blocks a
 struct State {
     /// The most recently emptied block, which links to the others.
     empty: Option<Block>,
+    /// The empty blocks that have been offered, which are used last and released first.
+    offered: Option<Block>,
+    offered_blocks: usize,
+    /// The most empty blocks that any allowance covers.
+    max_empty: usize,
     /// Blocks that `reserve` promised to keep.
     reserved_blocks: usize,
     retention: Retention,
@@ -49,8 +65,17 @@ unsafe impl Sync for Supply {}
 
 impl Supply {
     pub(super) fn new(geometry: Geometry, owner: NonNull<()>, context: Context) -> Self {
-        let state =
-            State { empty: None, reserved_blocks: 0, retention: Retention::NEW, is_closed: false };
+        let can_offer = block::can_offer(geometry.block_size.bytes());
+        let outright = (FIRM_BYTES - PARKED_BYTES) / geometry.block_cost();
+        let state = State {
+            empty: None,
+            offered: None,
+            offered_blocks: 0,
+            max_empty: if can_offer { MAX_EMPTY } else { outright.max(MINIMUM_EMPTY) },
+            reserved_blocks: 0,
+            retention: Retention::NEW,
+            is_closed: false,
+        };
         Self {
             geometry,
             context,
@@ -98,6 +123,9 @@ impl Supply {
         if self.has_surplus(&state) {
             state.retention.note_shed(1, clock::now());
             self.shed(&mut state);
+        }
+        if self.keeps_too_much(&state) {
+            self.offer(&mut state);
         }
     }
 
@@ -161,10 +189,57 @@ impl Supply {
 
     #[inline]
     fn pop(&self, state: &mut State) -> Option<Block> {
-        let block = state.empty?;
+        let Some(block) = state.empty else { return self.pop_offered(state) };
         state.empty = block.next.get();
         self.set_empty_blocks(state, self.empty_blocks() - 1);
         Some(block)
+    }
+
+    fn pop_offered(&self, state: &mut State) -> Option<Block> {
+        let block = state.offered?;
+        (state.offered, state.offered_blocks) = (block.next.get(), state.offered_blocks - 1);
+        self.set_empty_blocks(state, self.empty_blocks() - 1);
+        Some(block)
+    }
+
+    /// Whether the system could take back too little, if the slab were empty now and stayed idle.
+    #[inline]
+    fn keeps_too_much(&self, state: &State) -> bool {
+        let (cost, in_use) = (self.geometry.block_cost(), self.blocks() - self.empty_blocks());
+        let firm =
+            (self.empty_blocks() - state.offered_blocks).saturating_sub(state.reserved_blocks);
+        firm * cost + (in_use * cost).min(PARKED_BYTES) > FIRM_BYTES
+    }
+
+    /// Offers the blocks that were emptied last, each run of adjacent ones in one call.
+    #[cold]
+    fn offer(&self, state: &mut State) {
+        let size = self.geometry.block_size;
+        if !block::can_offer(size.bytes()) {
+            return;
+        }
+        // SAFETY: a run is whole pages of empty blocks, whose state is all in their headers.
+        let offer = |(start, bytes)| unsafe { block::offer(start, bytes) };
+        let mut run: Option<(NonNull<u8>, usize)> = None;
+        for _ in 0..OFFERED_BYTES.div_ceil(size.bytes()) {
+            let Some(block) = state.empty else { break };
+            state.empty = block.next.replace(state.offered.replace(block));
+            state.offered_blocks += 1;
+            let (start, bytes) = (block.start(size), size.bytes());
+            run = Some(match run {
+                Some((next, more)) if start.addr().get() + bytes == next.addr().get() => {
+                    (start, bytes + more)
+                }
+                Some((last, more)) if last.addr().get() + more == start.addr().get() => {
+                    (last, more + bytes)
+                }
+                finished => {
+                    finished.map(offer);
+                    (start, bytes)
+                }
+            });
+        }
+        run.map(offer);
     }
 
     #[inline]
@@ -201,7 +276,7 @@ impl Supply {
     #[inline]
     fn has_surplus(&self, state: &State) -> bool {
         let allowed = if state.is_closed { 0 } else { MINIMUM_EMPTY + state.retention.earned() };
-        self.empty_blocks() > allowed && self.blocks() > state.reserved_blocks
+        self.empty_blocks() > allowed.min(state.max_empty) && self.blocks() > state.reserved_blocks
     }
 
     fn shed(&self, state: &mut State) {
@@ -218,7 +293,7 @@ impl Supply {
     }
 
     fn release_one(&self, state: &mut State) {
-        let Some(block) = self.pop(state) else { return };
+        let Some(block) = self.pop_offered(state).or_else(|| self.pop(state)) else { return };
         let size = self.geometry.block_size;
         block.disown();
         // SAFETY: the block has no objects, and has just left the only list that it was on.

@@ -105,6 +105,37 @@ fn one_pass_of_compaction_gives_back_resident_memory() {
 }
 
 #[test]
+fn the_system_can_take_back_all_but_32_mib_of_an_idle_slab() {
+    macro_rules! check {
+        ($Slab:ident, $words:literal, $count:literal, $is_shuffled:literal) => {
+            let mut held = vec![None; $count];
+            held.fill(None);
+            let firm = || resident() - bytes_in("/proc/self/smaps_rollup", "LazyFree:");
+            let before = firm();
+            let slab = $Slab::<[u64; $words]>::new();
+            // The slab learns to keep its blocks from the second round.
+            for round in 0..3 {
+                held.fill_with(|| Some(slab.alloc([round; $words])));
+                assert!(held.iter().flatten().all(|it| it[0] == round && it[$words - 1] == round));
+                if $is_shuffled {
+                    fastrand::Rng::with_seed(1).shuffle(&mut held);
+                }
+                held.fill(None);
+                let kept = firm().saturating_sub(before);
+                assert!(kept <= 32 * MIB, "{kept} bytes at {} words in round {round}", $words);
+            }
+            assert!(slab.context().usage().total_bytes() > 16 * MIB, "it kept nothing to test");
+            slab.trim();
+        };
+    }
+    in_own_process(|| {
+        check!(Slab, 512, 32_000, false);
+        check!(Slab, 125, 100_000, true);
+        check!(SyncSlab, 512, 32_000, true);
+    });
+}
+
+#[test]
 fn warm_blocks_do_not_keep_regions_mapped() {
     in_own_process(|| {
         let mut held = Vec::with_capacity(100_000);
