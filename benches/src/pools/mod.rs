@@ -45,9 +45,10 @@ impl Contender {
     /// Whether the workload makes sense for this allocator.
     pub fn runs(self, workload: Workload) -> bool {
         match workload {
-            Workload::Churn | Workload::ChurnUnread | Workload::ChurnMillion => {
-                self != Self::Bumpalo
-            }
+            Workload::Churn
+            | Workload::ChurnUnread
+            | Workload::ChurnSwap
+            | Workload::ChurnMillion => self != Self::Bumpalo,
             Workload::Handoff => !matches!(
                 self,
                 Self::Slab | Self::Pow2 | Self::SlabCrate | Self::Bumpalo | Self::FreeList

@@ -30,6 +30,8 @@ pub enum Workload {
     BurstUnread,
     /// Replace a random one of 80,000 live objects, unread.
     ChurnUnread,
+    /// As that, with `swap_remove` and `push` on a vector of handles.
+    ChurnSwap,
     /// Replace a random one of 1,000,000 live objects.
     ChurnMillion,
     /// One thread allocates, and passes batches of 1,000 to a second that frees them.
@@ -67,6 +69,7 @@ impl Job for Workload {
             Self::Burst2000 => bursts::<WORDS, P, READ>(vec![2000; ROUND_OBJECTS / 2000]),
             Self::BurstUnread => bursts::<WORDS, P, UNREAD>(vec![1500; ROUND_OBJECTS / 1500]),
             Self::ChurnUnread => churn::<WORDS, P, UNREAD>(80_000),
+            Self::ChurnSwap => churn_by_swap::<WORDS, P>(80_000),
             Self::ChurnMillion => churn::<WORDS, P, READ>(1_000_000),
             Self::Handoff => unreachable!("`prepare` checks that the handles are `Send`"),
         }
@@ -141,6 +144,19 @@ fn churn<const WORDS: usize, P: Pool<Object<WORDS>>, const READS: bool>(live: us
             *entry = Some(make(&mut pool, seed));
         }
         black_box(sum);
+        CHURN_OBJECTS
+    })
+}
+
+fn churn_by_swap<const WORDS: usize, P: Pool<Object<WORDS>>>(live: usize) -> Round {
+    let mut pool = P::default();
+    let mut held: Vec<_> = (0..live).map(|seed| make(&mut pool, seed)).collect();
+    let mut random = fastrand::Rng::with_seed(2);
+    Box::new(move || {
+        for seed in 0..CHURN_OBJECTS {
+            pool.free(held.swap_remove(random.usize(..live)));
+            held.push(make(&mut pool, seed));
+        }
         CHURN_OBJECTS
     })
 }
