@@ -6,7 +6,9 @@ use gimli::{DwForm, DwTag, Encoding};
 
 use super::Fault;
 use super::attributes::{Class, Coding, Field, storage};
+use super::outline::is_type;
 use super::shapes::{Shape, Shapes};
+use super::templates::is_template_parameter;
 
 /// The attributes of one entry that bear on layout.
 #[derive(Clone)]
@@ -152,7 +154,13 @@ impl<'a> Entries<'a> {
         {
             return Ok(sibling);
         }
-        let (mut at, mut depth) = (entry.end, 1_usize);
+        self.after_children(entry.end)
+    }
+
+    /// Where the list of children that starts here ends.
+    #[inline]
+    fn after_children(&self, mut at: usize) -> Result<usize, Fault> {
+        let mut depth = 1_usize;
         while depth > 0 {
             let (shape, end) = self.skip(at)?;
             depth = shape.map_or(depth - 1, |shape| depth + usize::from(shape.has_children));
@@ -302,5 +310,26 @@ impl Children {
         }
         self.next = Some(entries.after(&self.current)?);
         Ok(Some(&self.current))
+    }
+
+    /// Passes over methods and member types, which are most of a class, without decoding them.
+    #[inline]
+    pub(super) fn next_of_layout(
+        &mut self,
+        entries: &Entries<'_>,
+    ) -> Result<Option<&Entry>, Fault> {
+        while let Some((Some(shape), at)) = self.next.and_then(|it| entries.shape_at(it))
+            && (shape.tag == gimli::DW_TAG_subprogram
+                || is_type(shape.tag)
+                || is_template_parameter(shape.tag))
+        {
+            let end = entries.skip_attributes(shape, at).ok_or_else(|| unreadable(at))?;
+            self.next = Some(match entries.stated_sibling(shape, end) {
+                _ if !shape.has_children => end,
+                Some(sibling) => sibling,
+                None => entries.after_children(end)?,
+            });
+        }
+        self.next(entries)
     }
 }

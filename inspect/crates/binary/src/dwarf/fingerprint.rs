@@ -25,6 +25,8 @@ pub(super) enum Use {
     ByName,
     /// Around another type. Its members do not count even if it has no name, as they may be of that type.
     AsScope,
+    /// By the text of its qualified name, which is the same across files and ways of storing it.
+    ByText,
 }
 
 /// Marks an entry whose fingerprint is being computed, or failed to be.
@@ -97,14 +99,17 @@ impl Hash {
 
     #[inline(always)]
     pub(super) fn add_name(&mut self, unit: &Unit<'_>, entry: &Entry) -> Result<(), Fault> {
-        // C++ finds definitions by their name's fingerprint, across files and ways of storing it.
-        let is_offset_enough = !unit.language.has_scopes() && unit.info.object.has_merged_strings;
         match entry.raw(Field::Name) {
-            (Class::StringOffset, offset) if is_offset_enough => {
+            (Class::StringOffset, offset) if unit.info.object.has_merged_strings => {
                 self.add(offset << 2 | unit.info.object.purpose as u64);
+                Ok(())
             }
-            _ => self.add(Self::of_text(unit.bytes(entry, Field::Name)?.unwrap_or_default())),
+            _ => self.add_text(unit, entry),
         }
+    }
+
+    fn add_text(&mut self, unit: &Unit<'_>, entry: &Entry) -> Result<(), Fault> {
+        self.add(Self::of_text(unit.bytes(entry, Field::Name)?.unwrap_or_default()));
         Ok(())
     }
 }
@@ -165,14 +170,14 @@ impl<'a> Navigator<'a> {
         let mut inner_usage = usage;
         match tag {
             gimli::DW_TAG_namespace | gimli::DW_TAG_subprogram => {
-                self.add_qualified_name(&mut hash, &node, depth)?;
+                self.add_qualified_name(&mut hash, &node, usage, depth)?;
                 return Ok(hash);
             }
             gimli::DW_TAG_structure_type
             | gimli::DW_TAG_union_type
             | gimli::DW_TAG_enumeration_type
             | gimli::DW_TAG_typedef => {
-                self.add_qualified_name(&mut hash, &node, depth)?;
+                self.add_qualified_name(&mut hash, &node, usage, depth)?;
                 let is_described = usage == Use::ByName && node.is_unnamed_c_record();
                 if usage != Use::ByValue && !is_described {
                     return Ok(hash);
@@ -218,6 +223,7 @@ impl<'a> Navigator<'a> {
         &mut self,
         hash: &mut Hash,
         node: &Node<'a>,
+        usage: Use,
         depth: usize,
     ) -> Result<(), Fault> {
         if !node.unit.language.has_scopes() && !node.entry.has(Field::Counterpart) {
@@ -228,10 +234,12 @@ impl<'a> Navigator<'a> {
         let named = if node.entry.has(Field::Name) { node } else { declared };
         match self.name_with_arguments(named, node)? {
             Some(name) => hash.add(Hash::of_text(name.as_bytes())),
+            None if usage == Use::ByText => hash.add_text(&named.unit, &named.entry)?,
             None => hash.add_name(&named.unit, &named.entry)?,
         }
         if let Some(scope) = declared.scope() {
-            hash.add(self.remembered(scope, Use::AsScope, depth)?);
+            let usage = if usage == Use::ByText { usage } else { Use::AsScope };
+            hash.add(self.remembered(scope, usage, depth)?);
         }
         Ok(())
     }
@@ -248,7 +256,7 @@ impl<'a> Navigator<'a> {
         const BITS: [Field; 4] =
             [Field::BitSize, Field::BitOffset, Field::DataBitOffset, Field::ByteSize];
         let mut children = Children::of(parent);
-        while let Some(child) = children.next(&unit.entries)? {
+        while let Some(child) = children.next_of_layout(&unit.entries)? {
             match child.tag {
                 gimli::DW_TAG_member if child.flag(Field::Declaration) => continue,
                 gimli::DW_TAG_member | gimli::DW_TAG_inheritance => {

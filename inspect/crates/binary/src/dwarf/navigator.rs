@@ -1,5 +1,6 @@
 //! One thread's way around the units: following references, and finding qualified names.
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
 use foldhash::HashMap;
@@ -131,32 +132,37 @@ impl<'a> Navigator<'a> {
 
     /// `None` for an entry with no name of its own.
     pub(super) fn qualified_name(&mut self, node: &Node<'a>) -> Result<Option<String>, Fault> {
-        let (Some(mut name), mut scope) = self.name_and_scope(node)? else { return Ok(None) };
-        for _ in 0..MAX_DEPTH {
-            let Some(id) = scope else { return Ok(Some(name)) };
+        let (Some(name), mut scope) = self.name_and_scope(node)? else { return Ok(None) };
+        let (mut length, mut segments) = (name.len(), vec![name]);
+        while let Some(id) = scope {
             let outer = self.node(id)?;
             let outer_name;
             (outer_name, scope) = self.name_and_scope(&outer)?;
             let unnamed =
                 if is_record(outer.entry.tag) { "(anonymous)" } else { "(anonymous namespace)" };
-            name = format!("{}::{name}", outer_name.as_deref().unwrap_or(unnamed));
-            if name.len() > MAX_QUALIFIED_LENGTH {
+            let segment = outer_name.unwrap_or(unnamed.into());
+            length += segment.len() + 2;
+            if length > MAX_QUALIFIED_LENGTH {
                 return Err(Fault::name_too_long());
+            } else if segments.len() == MAX_DEPTH {
+                return Err(Fault::too_deep());
             }
+            segments.push(segment);
         }
-        Err(Fault::too_deep())
+        segments.reverse();
+        Ok(Some(segments.join("::")))
     }
 
     pub(super) fn name_and_scope(
         &mut self,
         node: &Node<'a>,
-    ) -> Result<(Option<String>, Option<EntryId>), Fault> {
+    ) -> Result<(Option<Cow<'a, str>>, Option<EntryId>), Fault> {
         let declaration = self.declaration(node)?;
         let declared = declaration.as_ref().unwrap_or(node);
         let named = if node.entry.has(Field::Name) { node } else { declared };
         let name = match self.name_with_arguments(named, node)? {
-            Some(name) => Some(name.to_string()),
-            None => named.unit.text(&named.entry, Field::Name)?.map(Into::into),
+            Some(name) => Some(name.to_string().into()),
+            None => named.unit.text(&named.entry, Field::Name)?,
         };
         Ok((name, declared.scope()))
     }

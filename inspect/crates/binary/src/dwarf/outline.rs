@@ -96,7 +96,11 @@ fn walk_scoped(entries: &Entries<'_>, mut at: usize, items: &mut Vec<Item>) -> R
         };
         let is_item = is_type(shape.tag)
             || matches!(shape.tag, gimli::DW_TAG_namespace | gimli::DW_TAG_subprogram);
-        if shape.has_children {
+        // Inlined calls are much of optimised code, and declare no type of their own.
+        let is_inlined = shape.tag == gimli::DW_TAG_inlined_subroutine && shape.has_children;
+        if let Some(sibling) = is_inlined.then(|| entries.stated_sibling(shape, end)).flatten() {
+            at = sibling;
+        } else if shape.has_children {
             if scopes.len() > MAX_DEPTH {
                 return Err(Fault::too_deep());
             }

@@ -106,6 +106,7 @@ pub(super) fn scan(
             wants_declarations,
             first_answers: &first_answers,
             found: Sightings::default(),
+            seen_classes: HashSet::default(),
             table: quick::Table::default(),
         };
         loop {
@@ -134,6 +135,8 @@ struct Scanner<'a> {
     /// For each query, the first unit that answers it exactly.
     first_answers: &'a [AtomicU32],
     found: Sightings,
+    /// The text of a name is far away in the file, so it is read once.
+    seen_classes: HashSet<u64>,
     table: quick::Table,
 }
 
@@ -216,8 +219,10 @@ impl<'a> Scanner<'a> {
         }
         match unit.language {
             Language::Cpp => {
-                let name = self.navigator.fingerprint(node.id(), Use::ByName)?;
-                self.found.classes.entry(name).or_insert(node.id());
+                if self.seen_classes.insert(self.navigator.fingerprint(node.id(), Use::ByName)?) {
+                    let name = self.navigator.fingerprint(node.id(), Use::ByText)?;
+                    self.found.classes.entry(name).or_insert(node.id());
+                }
             }
             // A record within a record is a variant, which is shown as part of its enum.
             Language::Rust if is_in_record || self.note_rust_machinery(&node)? => return Ok(()),

@@ -52,7 +52,7 @@ impl<'a> FullNames<'a> {
         let mut navigator = Navigator::new(units);
         let name = |&offset: &u32| {
             let node = navigator.node(EntryId { unit, offset }).ok()?;
-            navigator.name_and_scope(&node).ok()?.0
+            navigator.name_and_scope(&node).ok()?.0.map(String::from)
         };
         offsets.iter().map(name).collect()
     }

@@ -16,10 +16,13 @@ const MIN_MAPPED_SIZE: u64 = 64 << 10;
 
 #[derive(Clone)]
 pub struct Bytes {
-    store: Arc<dyn AsRef<[u8]> + Send + Sync>,
+    store: Arc<Store>,
     range: Range<usize>,
-    /// The same store, if it is a mapped file.
-    mapping: Option<Arc<Mmap>>,
+}
+
+enum Store {
+    File(Mmap),
+    Buffer(Box<dyn AsRef<[u8]> + Send + Sync>),
 }
 
 impl Bytes {
@@ -40,8 +43,7 @@ impl Bytes {
             // Files in sysfs, among others, cannot be mapped.
             if let Ok(mapped) = mapped {
                 crate::hooks::note_mapping(&mapped, path);
-                let (range, mapped) = (0..mapped.len(), Arc::new(mapped));
-                return Ok(Self { store: mapped.clone(), range, mapping: Some(mapped) });
+                return Ok(Self { range: 0..mapped.len(), store: Arc::new(Store::File(mapped)) });
             }
         }
         #[cfg(unix)]
@@ -60,7 +62,7 @@ impl Bytes {
     }
 
     pub fn owning(store: impl AsRef<[u8]> + Send + Sync + 'static) -> Self {
-        Self { range: 0..store.as_ref().len(), store: Arc::new(store), mapping: None }
+        Self { range: 0..store.as_ref().len(), store: Arc::new(Store::Buffer(Box::new(store))) }
     }
 
     /// `None` if the part runs past the end.
@@ -73,7 +75,7 @@ impl Bytes {
     /// Takes the pages of a mapped file out of this process's memory, until they are read again.
     pub fn release(&self) {
         #[cfg(unix)]
-        if let Some(mapping) = &self.mapping {
+        if let Store::File(mapping) = &*self.store {
             let (advice, range) = (memmap2::UncheckedAdvice::DontNeed, &self.range);
             // SAFETY: the mapping is of a file and is never written, so the pages come back the same.
             #[allow(unsafe_code)]
@@ -91,8 +93,12 @@ impl Default for Bytes {
 impl Deref for Bytes {
     type Target = [u8];
 
+    #[inline]
     fn deref(&self) -> &[u8] {
-        &(*self.store).as_ref()[self.range.clone()]
+        match &*self.store {
+            Store::File(mapping) => &mapping[self.range.clone()],
+            Store::Buffer(buffer) => &(**buffer).as_ref()[self.range.clone()],
+        }
     }
 }
 

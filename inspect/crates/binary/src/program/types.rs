@@ -85,12 +85,12 @@ pub struct Variants {
 
 impl Field {
     /// Its bits in an object, unsigned. `size` is that of its type; only 64 bits are read.
+    #[inline]
     pub fn read(&self, object: &[u8], size: u64) -> Option<u64> {
         let Some((first, width)) = self.bits else { return unsigned_in(object, self.offset, size) };
         let bytes = object.get(self.offset as usize..)?;
-        let mut wide = [0; 16];
-        let length = bytes.len().min(wide.len());
-        wide[..length].copy_from_slice(&bytes[..length]);
+        let at_end = || std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0));
+        let wide = bytes.first_chunk().copied().unwrap_or_else(at_end);
         Some((u128::from_le_bytes(wide) >> first & ((1 << width.min(64)) - 1)) as u64)
     }
 }

@@ -231,7 +231,7 @@ impl<'a> Lowerer<'a> {
         };
         *budget -= 1;
         if !class.entry.defines_record() {
-            let key = self.navigator.fingerprint(class.id(), Use::ByName)?;
+            let key = self.navigator.fingerprint(class.id(), Use::ByText)?;
             let Some(&definition) = self.sightings.classes.get(&key) else {
                 self.lacks_a_class = true;
                 return Ok(None);

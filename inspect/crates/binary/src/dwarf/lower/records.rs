@@ -34,7 +34,7 @@ impl<'a> Lowerer<'a> {
         let Some(size) = size else {
             // Compilers describe a class only in the unit that has its vtable or its constructor.
             if usage == Use::ByValue && name.is_some() {
-                let key = self.navigator.fingerprint(node.id(), Use::ByName)?;
+                let key = self.navigator.fingerprint(node.id(), Use::ByText)?;
                 if let Some(&definition) = self.sightings.classes.get(&key) {
                     return self.lower(Some(definition), usage);
                 }
