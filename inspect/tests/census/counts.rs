@@ -16,11 +16,15 @@ fn census_of(compiler: &str, source: &str, libraries: &str) -> (Value, Value) {
 
 fn all_are_found(compiler: &str, source: &str, libraries: &str) {
     let (census, truth) = census_of(compiler, source, libraries);
-    assert_ranges(&census, &truth["types"]);
+    assert_found(&census, &truth, &format!("{source} by {compiler}"));
+}
+
+fn assert_found(census: &Value, truth: &Value, place: &str) {
+    assert_ranges(census, &truth["types"]);
     for (name, count) in truth["types"].as_object().unwrap() {
         let found =
-            find(items(&census, "types"), "name", name).map_or(0, |row| number(row, "count"));
-        assert_eq!(found, *count, "{name} in {source} by {compiler}");
+            find(items(census, "types"), "name", name).map_or(0, |row| number(row, "count"));
+        assert_eq!(found, *count, "{name} in {place}");
     }
 }
 
@@ -32,6 +36,24 @@ fn lists_of_several_types_and_short_arrays() {
     let (census, truth) = census_of("cc", "small-arrays.c", "");
     assert_ranges(&census, &truth["types"]);
     assert_eq!(named(&census, "types", "vertex")["count_reasons"][0], "unknown_length");
+}
+
+#[test]
+fn idioms_that_hide_objects() {
+    let scratch = Scratch::new();
+    scratch.build("cc -w -g -O2", "counts/idioms.c", "program");
+    let found = "obstack tagged_list tagged_union array_after_owner top_as_index tagged_leaves";
+    let in_range = "byte_buffer flexible_pool array_pool payloads header_pool header_of_same_size \
+                    sparse_table spare_objects first_chunk_free";
+    for idiom in found.split(' ').chain(in_range.split(' ')) {
+        let target = scratch.start(&format!("exec ./program {idiom}"));
+        let census = scratch.census(&["--pid", &target.pid]);
+        assert_eq!(census["incomplete"], false, "{idiom}");
+        assert_eq!(missed_ranges(&census, &target.truth["types"]), [""; 0], "{idiom}");
+        if found.contains(idiom) {
+            assert_found(&census, &target.truth, idiom);
+        }
+    }
 }
 
 const STANDARD: [&str; 5] = [

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use slabfit_binary::program::{Shape, TypeId, Types, Usage};
 
 use super::records;
@@ -12,6 +12,7 @@ const MAX_VISITS: usize = 10_000;
 /// A union with more arms is there for casts, and nobody allocates one.
 const MAX_ARMS: usize = 3;
 
+#[derive(Default)]
 pub(crate) struct Candidates {
     /// Each with its size, the smallest first.
     by_size: Vec<(u64, TypeId)>,
@@ -19,6 +20,8 @@ pub(crate) struct Candidates {
     flexible: Vec<(u64, TypeId)>,
     /// For the identity of a record, the larger ones that have one, each with its offset there.
     embedders: HashMap<TypeId, Vec<(TypeId, u64)>>,
+    /// Those among its keys whose lists are sorted, and have the structs that only begin alike too.
+    completed: HashSet<TypeId>,
     /// By the names of their first two members.
     by_first_members: HashMap<[String; 2], Vec<TypeId>>,
     usage: Option<Usage>,
@@ -26,11 +29,10 @@ pub(crate) struct Candidates {
 
 impl Candidates {
     pub(super) fn new(types: &mut Types<'_>) -> Self {
-        let (by_size, flexible, embedders, by_first_members) = Default::default();
-        let mut all = Self { by_size, flexible, embedders, by_first_members, usage: None };
+        let mut all = Self::default();
         let records = types.records_sized(None, 1..=records::MAX_RECORD_SIZE);
         // rustc describes each variant of an enum as a struct of the enum's size.
-        let mut variants = foldhash::HashSet::default();
+        let mut variants = HashSet::default();
         for &id in &records {
             if let Shape::Variants(enumeration) = &types[id].shape {
                 variants.extend(enumeration.arms.iter().map(|(_, arm)| types[arm.ty].identity));
@@ -88,14 +90,24 @@ impl Candidates {
         self.flexible.iter().take_while(move |(offset, _)| *offset <= room).map(|(_, id)| *id)
     }
 
-    /// The larger structs that a pointer to `part` may lead into, each with the part's offset.
-    pub(crate) fn around(&self, types: &Types<'_>, part: TypeId) -> Vec<(TypeId, u64)> {
-        let mut found = self.embedders.get(&types[part].identity).cloned().unwrap_or_default();
-        let alike = first_members(types, part).and_then(|names| self.by_first_members.get(&names));
-        let extends = |&&other: &&TypeId| records::begins_like(types, other, part);
-        found.extend(alike.into_iter().flatten().filter(extends).map(|&other| (other, 0)));
-        found.dedup();
-        found
+    /// The larger structs that a pointer to `part` may lead into, each with the part's offset. With an
+    /// `offset`, only those that have it there.
+    pub(crate) fn around(
+        &mut self,
+        types: &Types<'_>,
+        part: TypeId,
+        offset: Option<u64>,
+    ) -> &[(TypeId, u64)] {
+        let all = self.embedders.entry(types[part].identity).or_default();
+        if self.completed.insert(types[part].identity) {
+            let alike = first_members(types, part).and_then(|it| self.by_first_members.get(&it));
+            let extends = |&&other: &&TypeId| records::begins_like(types, other, part);
+            all.extend(alike.into_iter().flatten().filter(extends).map(|&other| (other, 0)));
+            all.sort_by_key(|&(_, offset)| offset);
+            all.dedup();
+        }
+        let Some(offset) = offset else { return all };
+        &all[all.partition_point(|it| it.1 < offset)..all.partition_point(|it| it.1 <= offset)]
     }
 
     /// How likely a type is before any object is read: from how many functions point to one, and

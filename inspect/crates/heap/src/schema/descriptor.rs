@@ -15,6 +15,7 @@ pub(crate) struct Descriptor {
     pub(crate) may_be_link: bool,
     pub(crate) has_size_hint: bool,
     pub(super) is_container: bool,
+    pub(super) is_tagged_header: bool,
     /// The members that may say which larger struct it is the header of.
     pub(crate) selectors: Vec<(Field, u64)>,
 }
@@ -58,15 +59,17 @@ impl Descriptor {
     #[cold]
     pub(super) fn of(schema: &mut Schema<'_>, ty: TypeId) -> Self {
         let tail = tail_of(schema, ty);
+        let selectors = records::selectors(&schema.types, ty, 0);
+        let has_tag = selectors.first().is_some_and(|(first, _)| records::is_named_as_tag(first));
         Self {
             ty,
             size: schema.types[ty].size,
             role: role_of(schema, ty, tail.is_some()),
             pointers: pointer_map(schema, ty, &Cursor::default()),
-
             tail,
             is_container: schema.libraries.recognise(&mut schema.types, ty).is_some(),
-            selectors: records::selectors(&schema.types, ty, 0),
+            is_tagged_header: has_tag && !schema.larger_sizes(ty).is_empty(),
+            selectors,
             may_be_link: !records::links(&mut schema.types, ty).is_empty(),
             has_size_hint: schema.hints.has_size_of(schema.types[ty].identity),
         }

@@ -19,6 +19,7 @@ pub(crate) mod siblings;
 mod unions;
 pub(crate) mod wrappers;
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use foldhash::HashMap;
@@ -50,7 +51,9 @@ pub(crate) struct Schema<'a> {
     /// By edge, once it has been followed.
     pointees: Vec<Option<Rc<Descriptor>>>,
     has_pointers: HashMap<TypeId, bool>,
-    probes: Vec<Option<Rc<probe::Probe>>>,
+    larger_sizes: HashMap<TypeId, Vec<u64>>,
+    /// By type, once it has been prepared.
+    pub(crate) probes: Vec<Option<probe::Probe>>,
     /// Building it means reading every struct, which many heaps never need.
     candidates: Option<Candidates>,
 }
@@ -76,6 +79,7 @@ impl<'a> Schema<'a> {
             descriptors,
             pointees,
             has_pointers,
+            larger_sizes: HashMap::default(),
             probes: Vec::new(),
             candidates: None,
         })
@@ -91,20 +95,35 @@ impl<'a> Schema<'a> {
         Rc::clone(self.descriptors[ty.index()].insert(descriptor))
     }
 
+    /// Makes sure that `probes` has the type's.
     #[inline]
-    pub(crate) fn probe(&mut self, ty: TypeId) -> Rc<probe::Probe> {
-        if let Some(Some(known)) = self.probes.get(ty.index()) {
-            return Rc::clone(known);
+    pub(crate) fn prepare_probe(&mut self, ty: TypeId) {
+        if self.probes.get(ty.index()).is_none_or(Option::is_none) {
+            self.probes.resize_with(self.probes.len().max(ty.index() + 1), || None);
+            self.probes[ty.index()] = Some(probe::of(&mut self.types, &self.libraries, ty));
         }
-        let probe = probe::of(&mut self.types, &self.libraries, ty);
-        self.probes.resize(self.probes.len().max(ty.index() + 1), None);
-        Rc::clone(self.probes[ty.index()].insert(probe))
     }
 
-    /// With the types, which its questions need.
-    pub(crate) fn candidates(&mut self) -> (&mut Candidates, &Types<'a>) {
+    /// With the types and the hints, which its questions need.
+    pub(crate) fn candidates(&mut self) -> (&mut Candidates, &Types<'a>, &BoundHints) {
         let candidates = self.candidates.get_or_insert_with(|| Candidates::new(&mut self.types));
-        (candidates, &self.types)
+        (candidates, &self.types, &self.hints)
+    }
+
+    /// The distinct sizes of the program's larger structs that start with this one.
+    pub(crate) fn larger_sizes(&mut self, header: TypeId) -> &[u64] {
+        let identity = self.types[header].identity;
+        if !self.larger_sizes.contains_key(&identity) {
+            let (all, types, _) = self.candidates();
+            let own = all
+                .around(types, header, Some(0))
+                .iter()
+                .map(|&(ty, _)| &types[ty])
+                .filter(|ty| !wrappers::is_library(ty));
+            let sizes: BTreeSet<u64> = own.map(|ty| ty.size).collect();
+            self.larger_sizes.insert(identity, sizes.into_iter().collect());
+        }
+        &self.larger_sizes[&identity]
     }
 
     /// Whether the type has been described already, and has no pointer to follow.
@@ -116,6 +135,12 @@ impl<'a> Schema<'a> {
     /// Whether the type has been described already, and is itself a container.
     pub(crate) fn is_container(&self, ty: TypeId) -> bool {
         matches!(self.descriptors.get(ty.index()), Some(Some(known)) if known.is_container)
+    }
+
+    /// Whether the type has been described already, has a tag, and is the start of a larger struct.
+    #[inline]
+    pub(crate) fn is_tagged_header(&self, ty: TypeId) -> bool {
+        matches!(self.descriptors.get(ty.index()), Some(Some(known)) if known.is_tagged_header)
     }
 
     /// The descriptor of what an edge is declared to point to.

@@ -1,7 +1,5 @@
 //! What a type expects of its bytes, flattened so that many types can be tried on one object.
 
-use std::rc::Rc;
-
 use slabfit_binary::program::{Field, Shape, TypeId, Types};
 
 use super::shapes::Form;
@@ -64,10 +62,10 @@ pub(crate) enum Pointee {
     },
 }
 
-pub(super) fn of(types: &mut Types<'_>, libraries: &Libraries, ty: TypeId) -> Rc<Probe> {
+pub(super) fn of(types: &mut Types<'_>, libraries: &Libraries, ty: TypeId) -> Probe {
     let mut probe = Probe::new();
     Builder { types, libraries, visits: 0 }.add(ty, 0, &mut probe);
-    probe.into()
+    probe
 }
 
 struct Builder<'b, 'a> {

@@ -152,7 +152,7 @@ pub(crate) fn selected(selectors: &[(Field, u64)], object: &[u8]) -> u32 {
     selectors.iter().rev().fold(0, |all, each| all << 16 | u32::from(value(each)))
 }
 
-pub(super) fn is_named_as_tag(field: &Field) -> bool {
+pub(crate) fn is_named_as_tag(field: &Field) -> bool {
     const TAG_WORDS: [&str; 6] = ["type", "kind", "tag", "which", "op", "tt"];
     words(&field.name).iter().any(|word| TAG_WORDS.contains(&word.as_str()))
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::Tail;
 use crate::graph::Object;
-use slabfit_binary::program::{Shape, Type, TypeId, Types};
+use slabfit_binary::program::{Field, Shape, Type, TypeId, Types};
 
 pub(crate) const MAX_SIBLINGS: usize = 10;
 const LENGTH_WORDS: [&str; 16] = [
@@ -81,6 +81,7 @@ pub(crate) struct Sibling {
     pub(crate) is_named_after: bool,
     /// Whether its name says nothing else, unlike `failed_job_count`.
     pub(crate) is_plain: bool,
+    pub(crate) is_top: bool,
 }
 
 impl Sibling {
@@ -110,7 +111,7 @@ pub(crate) fn neighbours(types: &Types<'_>, record: &Type, start: u64) -> Rc<[Ne
         let mut add = |source| found.push(Neighbour { name: field.name.clone(), source });
         match ty.shape {
             Shape::Pointer { .. } => add(Source::End { offset, start: 0, pointer: ty.identity }),
-            Shape::Integer { .. } => {
+            Shape::Integer { .. } if !is_tag(field) => {
                 add(Source::Member { offset, size: ty.size });
                 let is_exponent =
                     |word: &String| EXPONENT_WORDS.iter().any(|it| word.ends_with(it));
@@ -122,6 +123,14 @@ pub(crate) fn neighbours(types: &Types<'_>, record: &Type, start: u64) -> Rc<[Ne
         }
     }
     found.into()
+}
+
+/// As `kind` is, but not `type_count`.
+fn is_tag(field: &Field) -> bool {
+    let is_amount = |word: &String| {
+        [&LENGTH_WORDS[..], &CAPACITY_WORDS, &SIZE_WORDS].concat().contains(&word.as_str())
+    };
+    super::records::is_named_as_tag(field) && !words(&field.name).iter().any(is_amount)
 }
 
 /// The likeliest lengths of the array with this name, the best first. `own` is the offset and the
@@ -161,7 +170,13 @@ pub(crate) fn siblings(
                 (&END_WORDS, Meaning::Size),
             ];
             let (_, meaning) = meanings.into_iter().find(|(words, _)| has(words))?;
-            return Some(Sibling { source, meaning, is_named_after: false, is_plain: true });
+            return Some(Sibling {
+                source,
+                meaning,
+                is_named_after: false,
+                is_plain: true,
+                is_top: false,
+            });
         }
         let meaning = if matches!(source, Source::Exponent { .. }) {
             Meaning::Unknown
@@ -176,6 +191,7 @@ pub(crate) fn siblings(
         } else {
             Meaning::Unknown
         };
+        let is_top = has(&["top"]);
         let known = || {
             LENGTH_WORDS.iter().chain(&CAPACITY_WORDS).chain(&SIZE_WORDS).chain(&["", "m", "of"])
         };
@@ -185,7 +201,7 @@ pub(crate) fn siblings(
         // A scope has too many variables for any one to agree by more than chance.
         let is_stranger = matches!(neighbour.source, Source::Variable(_))
             && !(meaning < Meaning::Start && is_plain);
-        (!is_stranger).then_some(Sibling { source, meaning, is_named_after, is_plain })
+        (!is_stranger).then_some(Sibling { source, meaning, is_named_after, is_plain, is_top })
     };
     let mut found: Vec<Sibling> = neighbours.iter().filter_map(nominate).collect();
     found.sort_by_key(|sibling| (!sibling.is_named_after, sibling.meaning, sibling.is_exponent()));

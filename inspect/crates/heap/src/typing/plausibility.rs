@@ -3,11 +3,12 @@
 
 use std::ops::AddAssign;
 
-use slabfit_binary::program::TypeId;
+use slabfit_binary::program::{TypeId, Types};
 
 use super::claims::{Claim, Strength};
+use super::sink::Sink;
 use super::tracer::Tracer;
-use crate::graph::{Object, Target};
+use crate::graph::{Chunks, Object, Target};
 use crate::memory::words_in;
 use crate::schema::probe::{Check, Pointee, Probe};
 use crate::schema::records;
@@ -106,13 +107,39 @@ pub(super) fn sample_of(count: usize) -> impl Iterator<Item = usize> {
         .map(move |index| index * step + (index.wrapping_mul(0x9e37_79b1) >> 8) % step)
 }
 
-/// Judges the first object of a claim.
-pub(super) fn judge_claim(tracer: &mut Tracer<'_>, chunk: u32, claim: Claim) -> Verdict {
-    let objects = tracer.sink.view_of(claim).kind.objects;
-    match claim.count {
-        0 => NOTHING,
-        _ => judge(tracer, objects.ty, tracer.chunks.content(chunk).from(objects.offset).bytes),
+/// What a verdict depends on. Unlike a tracer, threads can share it.
+#[derive(Clone, Copy)]
+pub(super) struct Judge<'j, 'a> {
+    pub(super) chunks: &'a Chunks<'a>,
+    pub(super) types: &'j Types<'a>,
+    pub(super) sink: &'j Sink,
+    probes: &'j [Option<Probe>],
+}
+
+impl<'j, 'a> Judge<'j, 'a> {
+    /// It can judge the types whose probes have been prepared.
+    #[inline]
+    pub(super) fn of(tracer: &'j Tracer<'a>) -> Self {
+        let (schema, sink) = (&tracer.schema, &tracer.sink);
+        Self { chunks: tracer.chunks, types: &schema.types, sink, probes: &schema.probes }
     }
+
+    #[inline]
+    pub(super) fn probe(self, ty: TypeId) -> &'j Probe {
+        self.probes[ty.index()].as_ref().expect("the caller has prepared it")
+    }
+
+    /// Judges the first object of a claim.
+    pub(super) fn claim(self, chunk: u32, claim: Claim) -> Verdict {
+        let objects = self.sink.view_of(claim).kind.objects;
+        let object = self.chunks.content(chunk).from(objects.offset);
+        if claim.count == 0 { NOTHING } else { run(self, self.probe(objects.ty), object) }
+    }
+}
+
+pub(super) fn judge_claim(tracer: &mut Tracer<'_>, chunk: u32, claim: Claim) -> Verdict {
+    tracer.schema.prepare_probe(tracer.sink.view_of(claim).kind.objects.ty);
+    Judge::of(tracer).claim(chunk, claim)
 }
 
 /// Judges the object at an address.
@@ -125,33 +152,48 @@ pub(super) fn judge_at(tracer: &mut Tracer<'_>, ty: TypeId, address: u64) -> Ver
 
 #[inline]
 pub(super) fn judge(tracer: &mut Tracer<'_>, ty: TypeId, bytes: &[u8]) -> Verdict {
-    let probe = tracer.schema.probe(ty);
-    run(tracer, &probe, Object { bytes, address: None })
+    tracer.schema.prepare_probe(ty);
+    let judge = Judge::of(tracer);
+    run(judge, judge.probe(ty), Object { bytes, address: None })
+}
+
+/// Whether no value rules the type out. It spares the checks that can only add or take points.
+pub(super) fn may_be(tracer: &mut Tracer<'_>, ty: TypeId, bytes: &[u8]) -> bool {
+    tracer.schema.prepare_probe(ty);
+    let (judge, object) = (Judge::of(tracer), Object { bytes, address: None });
+    judge.probe(ty).iter().all(|check| {
+        let can_fail = matches!(
+            check.1,
+            Check::Pointer(_) | Check::Bool | Check::Enum { .. } | Check::Choice { .. }
+        );
+        !can_fail || run(judge, std::slice::from_ref(check), object).faults == 0
+    })
+}
+
+/// The addresses in an object that are declared to lead to a record or a scalar, each with that type.
+fn pointees(tracer: &mut Tracer<'_>, ty: TypeId, object: Object<'_>) -> Vec<(u64, TypeId)> {
+    tracer.schema.prepare_probe(ty);
+    let declared = |(offset, check): &(u64, Check)| match check {
+        Check::Pointer(Pointee::Record { ty, .. } | Pointee::Scalar(ty)) => {
+            Some((object.word(*offset), *ty))
+        }
+        _ => None,
+    };
+    Judge::of(tracer).probe(ty).iter().filter_map(declared).collect()
 }
 
 /// Judges what the pointers in an object lead to.
 pub(super) fn judge_pointees(tracer: &mut Tracer<'_>, ty: TypeId, bytes: &[u8]) -> Verdict {
-    let (object, mut verdict) = (Object { bytes, address: None }, NOTHING);
-    for (offset, check) in tracer.schema.probe(ty).iter() {
-        if let Check::Pointer(Pointee::Record { ty, .. } | Pointee::Scalar(ty)) = check
-            && tracer.chunks.starting_at(object.word(*offset)).is_some()
-        {
-            verdict += judge_at(tracer, *ty, object.word(*offset));
-        }
-    }
-    verdict
+    let mut found = pointees(tracer, ty, Object { bytes, address: None });
+    found.retain(|(address, _)| tracer.chunks.starting_at(*address).is_some());
+    found.into_iter().map(|(address, ty)| judge_at(tracer, ty, address)).sum()
 }
 
 /// What the variables and the untyped chunks that an object points to are worth, as what it says
 /// they are.
 pub(super) fn points_beyond(tracer: &mut Tracer<'_>, ty: TypeId, object: Object<'_>) -> f32 {
     let (chunks, mut sum) = (tracer.chunks, 0.0);
-    for (offset, check) in tracer.schema.probe(ty).iter() {
-        let (Check::Pointer(Pointee::Record { ty, .. } | Pointee::Scalar(ty)), address) =
-            (check, object.word(*offset))
-        else {
-            continue;
-        };
+    for (address, ty) in pointees(tracer, ty, object) {
         let mut target = match chunks.starting_at(address) {
             Some(chunk) if tracer.sink.strength_on(chunk) <= Some(Strength::Inferred) => {
                 chunks.content(chunk).bytes
@@ -159,14 +201,14 @@ pub(super) fn points_beyond(tracer: &mut Tracer<'_>, ty: TypeId, object: Object<
             None if chunks.is_static(address) => chunks.object_at(address).bytes,
             _ => continue,
         };
-        if tracer.schema.types[*ty].is_pointer() {
+        if tracer.schema.types[ty].is_pointer() {
             // A table of pointers is judged by the first that is set.
             target =
                 &target[words_in(target).take(4096).position(|word| word != 0).unwrap_or(0) * 8..];
-        } else if !tracer.schema.types[*ty].is_record() {
+        } else if !tracer.schema.types[ty].is_record() {
             continue;
         }
-        let verdict = judge(tracer, *ty, target);
+        let verdict = judge(tracer, ty, target);
         sum += if verdict.faults > 0 {
             points::MISFIT
         } else {
@@ -176,16 +218,16 @@ pub(super) fn points_beyond(tracer: &mut Tracer<'_>, ty: TypeId, object: Object<
     sum
 }
 
-fn run(tracer: &Tracer<'_>, probe: &Probe, object: Object<'_>) -> Verdict {
-    let (chunks, mut verdict) = (tracer.chunks, NOTHING);
+fn run(judge: Judge<'_, '_>, probe: &[(u64, Check)], object: Object<'_>) -> Verdict {
+    let (chunks, mut verdict) = (judge.chunks, NOTHING);
     for &(offset, ref check) in probe {
         let worth_if = |holds: bool, points: f32| Verdict::worth(if holds { points } else { 0.0 });
         verdict += match *check {
-            Check::Pointer(pointee) => judge_pointer(tracer, pointee, object.word(offset)),
+            Check::Pointer(pointee) => judge_pointer(judge, pointee, object.word(offset)),
             Check::Union(ref arms) => {
                 let sound = arms
                     .iter()
-                    .map(|arm| run(tracer, arm, object))
+                    .map(|arm| run(judge, arm, object))
                     .filter(|it| it.faults + it.misfits == 0);
                 // The more arms there are, the likelier it is that one fits by chance.
                 let best = sound.max_by(|a, b| a.points.total_cmp(&b.points)).unwrap_or_default();
@@ -231,7 +273,7 @@ fn run(tracer: &Tracer<'_>, probe: &Probe, object: Object<'_>) -> Verdict {
                 let with = |wanted: Option<u64>| arms.iter().find(|(each, _)| *each == wanted);
                 match with(Some(value)).or_else(|| with(None)) {
                     Some((named, arm)) => {
-                        [worth_if(*named > Some(0), points::ENUMERATOR), run(tracer, arm, object)]
+                        [worth_if(*named > Some(0), points::ENUMERATOR), run(judge, arm, object)]
                             .into_iter()
                             .sum()
                     }
@@ -257,8 +299,8 @@ fn judge_float(bits: u64, size: u64) -> Verdict {
     }
 }
 
-fn judge_pointer(tracer: &Tracer<'_>, pointee: Pointee, address: u64) -> Verdict {
-    let (chunks, types) = (tracer.chunks, &tracer.schema.types);
+fn judge_pointer(judge: Judge<'_, '_>, pointee: Pointee, address: u64) -> Verdict {
+    let (chunks, types) = (judge.chunks, judge.types);
     if address == 0 {
         return NOTHING;
     }
@@ -277,15 +319,16 @@ fn judge_pointer(tracer: &Tracer<'_>, pointee: Pointee, address: u64) -> Verdict
         (Target::Start(chunk), _) => (chunk, 0),
         (Target::Inside(chunk, offset), _) => (chunk, offset),
     };
-    let known = tracer.sink.view_on(chunk).filter(|view| view.strength > Strength::Loose);
+    let known = judge.sink.view_on(chunk).filter(|view| view.strength > Strength::Loose);
     let known = known.map(|view| view.kind.objects);
     let (ty, least_size) = match pointee {
         Pointee::Unknown | Pointee::Function => return Verdict::worth(points::ADDRESS),
         Pointee::Character if known.is_some() && offset == 0 => return NOTHING,
         Pointee::Character => {
+            let bytes = chunks.content(chunk).from(offset).bytes;
             let is_whole =
-                offset == 0 && chunks.text_size(chunk).is_some_and(|it| chunks.fills(chunk, it));
-            let is_text = is_text(chunks.content(chunk).from(offset).bytes);
+                offset == 0 && text_length(bytes).is_some_and(|it| chunks.fills(chunk, it + 1));
+            let is_text = is_text(bytes);
             let points = if is_text { points::TEXT } else { points::SMALL_NUMBER };
             return Verdict { hits: is_whole.into(), ..Verdict::worth(points) };
         }

@@ -10,7 +10,8 @@ use slabfit_binary::program::{TypeId, Types};
 use super::Reason;
 use super::claims::{Claim, Evidence, Proposal, Via};
 use super::plausibility::text_length;
-use super::proposers::populations::search::{MAX_HEADER, has_trailer};
+use super::proposers::populations::candidates::has_trailer;
+use super::proposers::populations::search::MAX_HEADER;
 use super::proposers::speculative::is_vacant;
 use super::sink::Trust;
 use super::tracer::Tracer;
@@ -261,13 +262,17 @@ fn make_frames(tracer: &mut Tracer<'_>, chunks: Vec<Vec<Part>>) -> Vec<Part> {
     rest
 }
 
+pub(super) fn is_named_as_free_list(label: &str) -> bool {
+    words(label).iter().any(|word| FREE_WORDS.contains(&word.as_str()))
+}
+
 /// A pool keeps its free objects on a list, and they look like live ones.
 fn doubt_of(tracer: &Tracer<'_>, claim: Claim) -> Option<Reason> {
     let label = &tracer.schema.edge(tracer.sink.tables.holders[claim.holder as usize].edge).label;
-    let says = |known: &[&str]| words(label).iter().any(|word| known.contains(&word.as_str()));
-    if says(&FREE_WORDS) {
+    if is_named_as_free_list(label) {
         return Some(Reason::FreeList);
     }
+    let is_allocators = words(label).iter().any(|word| ALLOCATOR_WORDS.contains(&word.as_str()));
     let is_unproven = tracer.sink.history_behind(claim).trust() < Trust::Proven;
-    (is_unproven || says(&ALLOCATOR_WORDS)).then_some(Reason::Pool)
+    (is_unproven || is_allocators).then_some(Reason::Pool)
 }

@@ -48,8 +48,9 @@ pub(super) fn untyped_chunks(tracer: &mut Tracer<'_>, variables: &Roots<'_>) -> 
     let (chunks, sink) = (tracer.chunks, &tracer.sink);
     let is_untyped =
         |chunk| sink.view_on(chunk).is_none_or(|it| it.kind.evidence == Evidence::LargerChunk);
-    let is_wanted: Vec<bool> = chunks.numbers().map(is_untyped).collect();
-    let untyped: Vec<u32> = chunks.numbers().filter(|&it| is_wanted[it as usize]).collect();
+    let is_wanted: Vec<bool> = chunks.numbers().into_par_iter().map(is_untyped).collect();
+    let untyped: Vec<u32> =
+        (0..).zip(&is_wanted).filter_map(|(chunk, &it)| it.then_some(chunk)).collect();
     let mut search =
         Search { tracer, is_wanted, wanted_count: untyped.len(), reached: Vec::new(), next: 0 };
     let areas = roots::areas(chunks);

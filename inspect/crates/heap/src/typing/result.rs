@@ -3,8 +3,9 @@
 use foldhash::{HashMap, HashSet};
 use slabfit_binary::program::{TypeId, Types};
 
+use super::certainty::open::{self, OpenChunk, Whole};
 use super::certainty::{self, Reason};
-use super::claims::{Claim, Evidence, Inference, Strength, View};
+use super::claims::{Claim, Evidence, Inference, View};
 use super::pools::{self, Part};
 use super::reach;
 use super::roots::Roots;
@@ -46,15 +47,6 @@ pub(crate) struct Typing<'a> {
     slots: HashMap<u32, Vec<u32>>,
 }
 
-/// A chunk that is untyped, or whose type is in doubt.
-pub(crate) struct OpenChunk {
-    pub(crate) chunk: u32,
-    /// Where in it the pointer that holds it leads.
-    pub(crate) pointed_at: u64,
-    /// What it is declared to start with, unless that is mere bytes.
-    pub(crate) declared: Option<TypeId>,
-}
-
 /// What one of the user's hints did.
 #[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
@@ -84,44 +76,16 @@ impl<'a> Typing<'a> {
             .filter(|(chunk, _)| sink.view_on(*chunk).is_none())
             .flat_map(|(chunk, claims)| claims.into_iter().map(move |claim| (chunk, claim)))
             .collect();
-        let is_in_doubt = |&chunk: &u32| {
-            {
-                let is_doubted = matches!(
-                    doubts[chunk as usize],
-                    Some(Reason::StalePointer | Reason::WeakInference | Reason::LargerStruct)
-                );
-                // What only looks like an array of `void *` may be structs that are made of pointers.
-                let is_vague = |view: &View| {
-                    view.kind.evidence == Evidence::Contents
-                        && schema.types[view.kind.objects.ty].name == "void *"
-                };
-                sink.view_on(chunk).is_some_and(|view| {
-                    is_doubted && view.strength > Strength::Loose || is_vague(view)
-                })
-            }
-        };
-        let doubted = chunks.numbers().filter(is_in_doubt);
-        let mut open_chunks: Vec<OpenChunk> = doubted
-            .map(|chunk| {
-                let is_base = doubts[chunk as usize] == Some(Reason::LargerStruct);
-                OpenChunk {
-                    chunk,
-                    pointed_at: 0,
-                    declared: sink.view_on(chunk).filter(|_| is_base).map(|it| it.kind.objects.ty),
-                }
-            })
-            .collect();
+        let mut open_chunks = open::typed(chunks, &schema.types, &sink, &doubts);
         for each in untyped {
             let (chunk, guess) = (each.chunk, sink.view_on(each.chunk));
             guesses.extend(guess.map(|_| (chunk, sink.claim_on(chunk))));
             let declared =
                 guess.map(|view| view.kind.objects.ty).filter(|&ty| schema.types[ty].size > 1);
-            let is_open = !sink.has_mark(chunk, IS_RUNTIMES);
-            open_chunks.extend(is_open.then_some(OpenChunk {
-                chunk,
-                pointed_at: each.offset,
-                declared,
-            }));
+            let whole = declared.map_or(Whole::Anything, Whole::StartingWith);
+            let storage_start = Some(declared.map_or(0, |ty| schema.types[ty].size));
+            let open = OpenChunk { chunk, pointed_at: each.offset, whole, storage_start };
+            open_chunks.extend((!sink.has_mark(chunk, IS_RUNTIMES)).then_some(open));
             sink.pass.claims[chunk as usize] = Claim::default();
             sink.pass.claims[chunk as usize].holder = each.holder;
         }

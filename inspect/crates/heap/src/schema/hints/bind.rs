@@ -126,7 +126,7 @@ impl Binder<'_, '_> {
                         && ty.is_some();
                 if !is_address {
                     return Err(format!(
-                        "`{at}` is not a pointer; name one, or a 64-bit integer together with `type`"
+                        "`{at}` is not a pointer; name one, or a 64-bit integer together with `type`. For a union, use [[union]] or name an arm"
                     ));
                 }
                 let ty = ty.as_deref().map(|name| self.one_type(name)).transpose()?;

@@ -1,17 +1,20 @@
 //! Finds the typed chunks that may hold something else.
 
-use foldhash::HashMap;
+use rayon::prelude::*;
+use slabfit_binary::program::Types;
 
 use super::Reason;
 use crate::memory::words_in;
-use crate::schema::{Slot, records, wrappers};
-use crate::typing::claims::{Claim, Evidence, Strength};
-use crate::typing::plausibility::{CONVINCING_HITS, Verdict, judge_claim};
+use crate::schema::{Schema, Slot, records};
+use crate::typing::claims::{Claim, Evidence, Strength, View};
+use crate::typing::plausibility::{CONVINCING_HITS, Judge, Verdict, judge_claim};
+use crate::typing::pools::is_named_as_free_list;
 use crate::typing::roots::Roots;
 use crate::typing::sink::{
     CONFIRMED, HAS_CHILDREN, HAS_STRAY_POINTER, HAS_TWO_LENGTHS, HAS_UNTYPED_POINTER, IS_RUNTIMES,
     IS_UNSURE, Trust,
 };
+use crate::typing::tables::Holder;
 use crate::typing::tracer::Tracer;
 
 /// Doubt about a guess or an inference goes down this many pointers of proven edges. A longer chain
@@ -23,25 +26,51 @@ const CONVINCING_LENGTH: u32 = 8;
 /// For each chunk, why it may not hold the objects that its claim counts.
 pub(in crate::typing) fn doubts(tracer: &mut Tracer<'_>, roots: &Roots<'_>) -> Vec<Option<Reason>> {
     note_stray_pointers(tracer, roots);
-    let mut larger_sizes = HashMap::default();
-    let mut doubts: Vec<Option<Reason>> = Vec::with_capacity(tracer.chunks.numbers().len());
-    for chunk in tracer.chunks.numbers() {
-        let Some(view) = tracer.sink.claim_on(chunk).view() else {
-            doubts.push(None);
-            continue;
-        };
-        let is_plain = tracer.sink.tables.views[view].kind.evidence == Evidence::Pointer;
-        doubts.push(if tracer.sink.has_mark(chunk, IS_UNSURE) {
+    let (schema, tables) = (&mut tracer.schema, &tracer.sink.tables);
+    let traits: Vec<_> = tables.views.iter().map(|view| ViewTraits::of(schema, view)).collect();
+    let is_free_list = |holder: &Holder| {
+        holder.ty != Types::VOID && is_named_as_free_list(&schema.edge(holder.edge).label)
+    };
+    let free_lists: Vec<bool> = tables.holders.iter().map(is_free_list).collect();
+    let judge = Judge::of(tracer);
+    let own_doubt = |chunk: u32| {
+        let claim = judge.sink.claim_on(chunk);
+        let traits = &traits[claim.view()?];
+        if judge.sink.has_mark(chunk, IS_UNSURE) {
             Some(Reason::WeakInference)
-        } else if may_rest_on_stale_pointer(tracer, chunk) {
+        } else if may_rest_on_stale_pointer(judge, traits, chunk) {
             Some(Reason::StalePointer)
+        } else if traits.larger_sizes.iter().any(|&size| judge.chunks.is_usual(chunk, size)) {
+            Some(Reason::LargerStruct)
         } else {
-            (is_plain && may_be_larger_struct(tracer, chunk, &mut larger_sizes))
-                .then_some(Reason::LargerStruct)
-        });
-    }
+            (traits.is_record && free_lists[claim.holder as usize]).then_some(Reason::FreeList)
+        }
+    };
+    let mut doubts: Vec<_> = judge.chunks.numbers().into_par_iter().map(own_doubt).collect();
     pass_down(tracer, &mut doubts);
     doubts
+}
+
+/// What the schema says of a view, asked before the threads start.
+struct ViewTraits {
+    is_in_frame: bool,
+    is_record: bool,
+    /// A plain pointer to a C struct may lead to a larger one that starts with it. These are their sizes.
+    larger_sizes: Vec<u64>,
+}
+
+impl ViewTraits {
+    fn of(schema: &mut Schema<'_>, view: &View) -> Self {
+        let ty = view.kind.objects.ty;
+        schema.prepare_probe(ty);
+        let is_record = schema.types[ty].is_record();
+        let may_be_header = is_record
+            && view.kind.evidence == Evidence::Pointer
+            && schema.descriptor(ty).tail.is_none();
+        let larger_sizes =
+            if may_be_header { schema.larger_sizes(ty).to_vec() } else { Vec::new() };
+        Self { is_in_frame: schema.edge(view.edge).is_in_frame, is_record, larger_sizes }
+    }
 }
 
 /// Words in untyped chunks, and integers that hold an address, may be a chunk's true holders.
@@ -50,48 +79,22 @@ fn note_stray_pointers(tracer: &mut Tracer<'_>, roots: &Roots<'_>) {
     for (_, bytes) in &roots.integers {
         chunks.named_in(bytes).for_each(|chunk| sink.mark(chunk, HAS_UNTYPED_POINTER));
     }
-    for chunk in chunks.numbers() {
+    let is_opaque = |&chunk: &u32| {
         // A string or a lone number is all that its chunk holds, but a buffer may hold anything.
-        let is_opaque = sink.view_on(chunk).is_none_or(|view| {
+        let may_hold_anything = sink.view_on(chunk).is_none_or(|view| {
             view.strength == Strength::Scalar
                 && !matches!(view.kind.evidence, Evidence::Pointer | Evidence::Text)
         });
-        if is_opaque && !sink.has_mark(chunk, IS_RUNTIMES) && !sink.pass.pools.contains(&chunk) {
-            chunks.named_in(chunks.touched(chunk)).for_each(|it| sink.mark(it, HAS_STRAY_POINTER));
-        }
-    }
-}
-
-/// A pointer to a C struct may lead to a larger one that starts with it, in a chunk of the same size.
-/// `larger_sizes` keeps the sizes of those, by view.
-#[inline]
-fn may_be_larger_struct(
-    tracer: &mut Tracer<'_>,
-    chunk: u32,
-    larger_sizes: &mut HashMap<usize, Vec<u64>>,
-) -> bool {
-    let (chunks, claim) = (tracer.chunks, tracer.sink.claim_on(chunk));
-    let base = tracer.schema.descriptor(tracer.sink.view_of(claim).kind.objects.ty);
-    if base.tail.is_some()
-        || !base.may_be_link && claim.requested > 0 && chunks.is_usual(chunk, base.size)
-    {
-        return false;
-    }
-    let sizes = larger_sizes.entry(claim.view().unwrap_or(0)).or_insert_with(|| {
-        let (all, types) = tracer.schema.candidates();
-        let starting = all.around(types, base.ty).into_iter().filter(|(_, offset)| *offset == 0);
-        starting
-            .map(|(ty, _)| &types[ty])
-            .filter(|ty| !wrappers::is_library(ty))
-            .map(|ty| ty.size)
-            .collect()
-    });
-    sizes.iter().any(|&size| chunks.is_usual(chunk, size))
+        may_hold_anything && !sink.has_mark(chunk, IS_RUNTIMES) && !sink.pass.pools.contains(&chunk)
+    };
+    let opaque = chunks.numbers().into_par_iter().filter(is_opaque);
+    let named: Vec<u32> = opaque.flat_map_iter(|it| chunks.named_in(chunks.touched(it))).collect();
+    named.into_iter().for_each(|chunk| sink.mark(chunk, HAS_STRAY_POINTER));
 }
 
 #[inline]
-fn may_rest_on_stale_pointer(tracer: &mut Tracer<'_>, chunk: u32) -> bool {
-    let (sink, claim) = (&tracer.sink, tracer.sink.claim_on(chunk));
+fn may_rest_on_stale_pointer(judge: Judge<'_, '_>, traits: &ViewTraits, chunk: u32) -> bool {
+    let (sink, claim) = (judge.sink, judge.sink.claim_on(chunk));
     let (view, close_calls) = (sink.view_of(claim), &sink.resolved.close_calls);
     if sink.has_mark(chunk, HAS_TWO_LENGTHS)
         || !close_calls.is_empty() && close_calls.contains(&chunk)
@@ -103,8 +106,7 @@ fn may_rest_on_stale_pointer(tracer: &mut Tracer<'_>, chunk: u32) -> bool {
         // An owner in a frame may have been dropped, and its chunk reused.
         Strength::Owned => {
             view.is_speculative && claim.count < CONVINCING_LENGTH
-                || sink.has_mark(chunk, HAS_UNTYPED_POINTER)
-                    && tracer.schema.edge(view.edge).is_in_frame
+                || sink.has_mark(chunk, HAS_UNTYPED_POINTER) && traits.is_in_frame
         }
         Strength::Fitting => view.kind.evidence != Evidence::List,
     };
@@ -115,10 +117,10 @@ fn may_rest_on_stale_pointer(tracer: &mut Tracer<'_>, chunk: u32) -> bool {
     let is_vouched_for = history.trust() == Trust::Proven || sink.has_mark(chunk, CONFIRMED);
     if sink.has_mark(chunk, HAS_UNTYPED_POINTER | HAS_STRAY_POINTER) {
         // The untyped pointer may be the true holder.
-        let verdict = judge_claim(tracer, chunk, claim);
+        let verdict = judge.claim(chunk, claim);
         return !(is_vouched_for && verdict.is_convincing() || verdict.is_overwhelming());
     }
-    !is_vouched_for && (history.stale > 0 || !judge_claim(tracer, chunk, claim).is_clean())
+    !is_vouched_for && (history.stale > 0 || !judge.claim(chunk, claim).is_clean())
 }
 
 /// A doubt on its way down from the chunk where it began.
@@ -134,10 +136,11 @@ struct Doubt {
 /// never claimed for it, and may have gone to a stale pointer.
 fn pass_down(tracer: &mut Tracer<'_>, doubts: &mut [Option<Reason>]) {
     let chunks = tracer.chunks;
-    let is_guess = |chunk: u32| tracer.sink.strength_on(chunk) == Some(Strength::Loose);
-    let doubted = chunks.numbers().filter_map(|chunk| {
+    let sink = &tracer.sink;
+    let is_guess = |chunk: u32| sink.strength_on(chunk) == Some(Strength::Loose);
+    let doubted = chunks.numbers().into_par_iter().filter_map(|chunk| {
         let reason = doubts[chunk as usize].or(is_guess(chunk).then_some(Reason::WeakInference))?;
-        let has_rival = tracer.sink.resolved.close_calls.contains(&chunk);
+        let has_rival = sink.resolved.close_calls.contains(&chunk);
         Some((chunk, Doubt { reason, depth: 0, has_rival }))
     });
     let mut pending: Vec<(u32, Doubt)> = doubted.collect();

@@ -5,6 +5,7 @@
 //! most.
 
 mod doubts;
+pub(super) mod open;
 pub(crate) mod room;
 
 use super::claims::{Claim, Count, Evidence, View};
@@ -60,8 +61,10 @@ impl Range {
             _ if view.kind.evidence == Evidence::LargerChunk => {
                 return Self::up_to(room(), Reason::LargerChunk);
             }
-            (_, Some(reason @ (Reason::FreeList | Reason::LargerChunk))) => {
-                return Self::up_to(count, reason);
+            (_, Some(Reason::LargerChunk)) => return Self::up_to(count, Reason::LargerChunk),
+            // A spare object with a chunk of its own is still allocated, and so is found.
+            (_, Some(Reason::FreeList)) if view.kind.evidence == Evidence::Pool => {
+                return Self::up_to(count, Reason::FreeList);
             }
             (Count::Exact, _) => (count, count, None),
             (Count::AtMost, _) => (0, count, Some(Reason::UnknownLength)),

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use slabfit_binary::program::{Shape, TypeId, Types};
 
+use super::open::Whole;
 use super::{Range, Reason};
 use crate::graph::{Chunks, aligned_slack};
 use crate::memory::words_in;
@@ -137,7 +138,39 @@ impl Profile {
         self.oddities(object) == Some(0) && telling & self.words != 0
     }
 
-    /// The most objects that a chunk may hold.
+    /// Whether an object has just the telling words of those that were found, however few they are.
+    fn is_twin(&self, object: Classes) -> bool {
+        let (seen, telling) = (self.seen, object.telling() & self.words);
+        let unseen = object.address & !(seen.address | self.pointers | self.maybe_pointers)
+            | (object.text | object.other) & !(seen.text | seen.other | self.maybe_pointers);
+        (unseen | object.small & self.pointers | !telling & !self.seen_plain) & self.words == 0
+            && telling != 0
+    }
+
+    /// The most objects that may follow a header in a chunk, or lie in bytes that are declared as others.
+    fn room_in_storage(&self, chunk: &Look) -> u64 {
+        let is_at_home = self.groups.is_empty() || self.groups.contains(&chunk.group);
+        let Some(first) = chunk.storage_start.filter(|_| is_at_home && self.size >= 16) else {
+            return 0;
+        };
+        let is_at = |start: u64| start / 8 < 64 && self.is_twin(chunk.windows[0].after(start / 8));
+        let room_from = |start: u64| {
+            let many = (chunk.capacity - start) / self.size;
+            let ends_chunk = start + self.size + aligned_slack(self.size) >= chunk.least_request;
+            // The slots may be larger than the objects in them.
+            let mut later = (start + self.size..64 * 8).step_by(8);
+            let mut is_repeated = || self.size > TYPE_WORDS * 4 || later.any(is_at);
+            match many {
+                _ if !is_at(start) => 0,
+                2.. if is_repeated() => many,
+                _ => many.min(ends_chunk.into()),
+            }
+        };
+        let starts = (first.next_multiple_of(8)..chunk.capacity.min(TYPE_WORDS * 8)).step_by(8);
+        starts.map(room_from).max().unwrap_or(0).min(chunk.vacant_bytes / self.size)
+    }
+
+    /// The most objects that a chunk may hold, if it is not what it is typed as.
     fn room_in(&self, chunk: &Look) -> u64 {
         let (first, many) = (chunk.windows[0], chunk.vacant_bytes / self.size);
         let fills = |bytes: u64| {
@@ -155,7 +188,7 @@ impl Profile {
                 || at.after(self.size / 8) == Classes::default()
                 || self.allows(at.after(self.size / 8))
         };
-        if chunk.vacant_bytes == chunk.capacity && chunk.declared.is_none() {
+        if chunk.vacant_bytes == chunk.capacity && chunk.whole == Whole::Anything {
             let is_array = many > 1
                 && fills(many * self.size)
                 && (is_blank
@@ -204,8 +237,8 @@ struct Look {
     vacant_bytes: u64,
     /// Where a pointer leads, if that may be past a header.
     pointed_at: u64,
-
-    declared: Option<TypeId>,
+    whole: Whole,
+    storage_start: Option<u64>,
     /// Its start and, if it is large, other places in it.
     windows: Vec<Classes>,
 }
@@ -218,25 +251,19 @@ pub(crate) fn beyond_found(
 ) -> Vec<(u32, TypeId, Range)> {
     let (looks, profiles) = (looks(typing, group_of), profiles(typing, group_of, wanted));
     let types = &typing.types;
-    // The types cannot be shared between threads, so this is asked before.
-    let mut starts_with = HashMap::default();
-    for declared in looks.iter().filter_map(|(look, _)| look.declared) {
-        starts_with.entry(declared).or_insert_with(|| {
-            wanted
-                .iter()
-                .map(|&ty| {
-                    !records::is_same(types, ty, declared)
-                        && records::explains(types, ty, 0, declared)
-                })
-                .collect::<Vec<bool>>()
-        });
-    }
-    let room_for = |(index, profile): (usize, &Profile)| {
+    let room_for = |(&ty, profile): (&TypeId, &Profile)| {
         let mut by_group: HashMap<u32, Range> = HashMap::default();
-        for (look, count) in
-            looks.iter().filter(|(look, _)| look.declared.is_none_or(|it| starts_with[&it][index]))
-        {
-            if let room @ 1.. = profile.room_in(look) {
+        let mut starts_with = HashMap::default();
+        for (look, count) in &looks {
+            let may_be_whole = match look.whole {
+                Whole::Anything => true,
+                Whole::StartingWith(header) => *starts_with.entry(header).or_insert_with(|| {
+                    !records::is_same(types, ty, header) && records::explains(types, ty, 0, header)
+                }),
+                Whole::Known => false,
+            };
+            let as_whole = if may_be_whole { profile.room_in(look) } else { 0 };
+            if let room @ 1.. = as_whole.max(profile.room_in_storage(look)) {
                 let reason = if look.vacant_bytes < look.capacity {
                     Reason::Pool
                 } else {
@@ -246,9 +273,9 @@ pub(crate) fn beyond_found(
                     Range::up_to(room.saturating_mul(*count), reason);
             }
         }
-        by_group.into_iter().map(move |(group, range)| (group, wanted[index], range))
+        by_group.into_iter().map(move |(group, range)| (group, ty, range))
     };
-    profiles.par_iter().enumerate().flat_map_iter(room_for).collect()
+    wanted.par_iter().zip(&profiles).flat_map_iter(room_for).collect()
 }
 
 /// The chunks that are untyped or in doubt, each kind with how many there are.
@@ -278,7 +305,8 @@ fn looks(typing: &Typing<'_>, group_of: &[Option<u32>]) -> Vec<(Look, u64)> {
             pointed_at: Some(open.pointed_at)
                 .filter(|it| it % 8 == 0 && *it < TYPE_WORDS * 8)
                 .unwrap_or(0),
-            declared: open.declared,
+            whole: open.whole,
+            storage_start: open.storage_start,
             windows,
         };
         *looks.entry(look).or_default() += 1;

@@ -6,13 +6,13 @@
 use foldhash::HashMap;
 use slabfit_binary::program::{Shape, TypeId, Types};
 
-use super::pointers::propose_or_guess;
+use super::pointers::{may_be_header, propose_or_guess};
 use super::populations::{Lead, fallback};
 use super::speculative;
 use crate::graph::Object;
 use crate::schema::siblings::{MAX_SIBLINGS, Meaning};
 use crate::typing::claims::{Count, Evidence, Proposal, Via};
-
+use crate::typing::plausibility::{SAMPLE_SIZE, sample_of};
 use crate::typing::tracer::Tracer;
 
 /// A pointer to a chunk with room for several objects.
@@ -72,6 +72,22 @@ pub(super) fn defer(tracer: &mut Tracer<'_>, chunk: u32, ty: TypeId, via: Via, f
     tracer.agenda.arrays.pending.push(Pending { chunk, via, ty, values });
 }
 
+/// The length of an array that shares its chunk with the object that points to it, or else one.
+pub(super) fn after_owner(
+    tracer: &Tracer<'_>,
+    size: u64,
+    (chunk, offset): (u32, u64),
+    via: Via,
+    from: Object<'_>,
+) -> u64 {
+    let is_own =
+        from.address.and_then(|it| tracer.chunks.around(it)).is_some_and(|it| it.0 == chunk);
+    let room = (tracer.chunks.capacity(chunk) - offset) / size.max(1);
+    let mut siblings = tracer.schema.edge(via.edge).siblings.iter();
+    let length = siblings.find(|it| is_own && it.is_named_after && it.meaning == Meaning::Length);
+    length.map(|it| it.value(from, size)).filter(|&length| length <= room).unwrap_or(1)
+}
+
 /// Arrays often end in one more element, as a sentinel.
 fn array_fills(tracer: &Tracer<'_>, chunk: u32, size: u64, count: u64) -> bool {
     let bytes = count.saturating_mul(size);
@@ -94,7 +110,8 @@ fn settle_array(tracer: &mut Tracer<'_>, array: &Pending) {
     let at_most = |count: u64| {
         Proposal::new(objects, Evidence::Length, count, count * size).counted(Count::AtMost)
     };
-    let (proposal, spare) = match extent(tracer, array, size) {
+    let needs_name = may_be_header(tracer, chunk, array.ty);
+    let (proposal, spare) = match extent(tracer, array, size, needs_name) {
         Extent::Known { length, capacity: Some(capacity) }
             if ring_start(tracer, array, (length, capacity)).is_some() =>
         {
@@ -111,8 +128,15 @@ fn settle_array(tracer: &mut Tracer<'_>, array: &Pending) {
             (at_most(capacity), 0)
         }
         Extent::Known { length, capacity } => {
+            // A stack's top is the index either of its last element or of the next.
+            let may_have_one_more = length < capacity.unwrap_or(room)
+                && tracer.schema.edge(array.via.edge).siblings.iter().any(|it| it.is_top)
+                && !is_blank(element(tracer, array, length));
+            let length = length + u64::from(may_have_one_more);
             let proposal =
                 Proposal::new(objects, Evidence::Length, length, capacity.unwrap_or(0) * size);
+            let proposal =
+                if may_have_one_more { proposal.counted(Count::AtMost) } else { proposal };
             (proposal, capacity.unwrap_or(room) - length)
         }
         Extent::AtMost(count) => (at_most(count), 0),
@@ -123,12 +147,27 @@ fn settle_array(tracer: &mut Tracer<'_>, array: &Pending) {
     }
 }
 
+fn element<'a>(tracer: &Tracer<'a>, array: &Pending, index: u64) -> &'a [u8] {
+    let (content, size) = (tracer.chunks.content(array.chunk), tracer.size_of(array.ty));
+    content.from(index * size).bytes.get(..size as usize).unwrap_or_default()
+}
+
+fn is_blank(element: &[u8]) -> bool {
+    element.iter().all(|&byte| byte == 0)
+}
+
+/// Whether most of so many structs are blank, so that they may be the slots of a table or a queue.
+fn is_mostly_blank(tracer: &Tracer<'_>, array: &Pending, count: u64) -> bool {
+    let blank = sample_of(count as usize).filter(|&it| is_blank(element(tracer, array, it as u64)));
+    tracer.schema.types[array.ty].is_record()
+        && blank.count() * 2 > (count as usize).min(SAMPLE_SIZE)
+}
+
 /// Whether there are unused elements within the length and used ones past it, as in a hash table
 /// whose count is of something else.
 fn is_scattered(tracer: &Tracer<'_>, array: &Pending, (length, capacity): (u64, u64)) -> bool {
     let (content, size) = (tracer.chunks.content(array.chunk).bytes, tracer.size_of(array.ty));
     let elements = || content.chunks_exact(size as usize).take(capacity as usize);
-    let is_blank = |element: &[u8]| element.iter().all(|&byte| byte == 0);
     length < capacity
         && elements().take(length as usize).any(is_blank)
         && elements().take(length as usize).any(|it| !is_blank(it))
@@ -201,7 +240,8 @@ fn scan_spare(tracer: &mut Tracer<'_>, array: &Pending, first: u64, count: u64) 
     }
 }
 
-fn extent(tracer: &Tracer<'_>, array: &Pending, size: u64) -> Extent {
+/// With `needs_name`, a larger struct explains the chunk as well as an integer of no known meaning does.
+fn extent(tracer: &Tracer<'_>, array: &Pending, size: u64, needs_name: bool) -> Extent {
     let agreement = tracer.agenda.arrays.agreements[&array.via.edge];
     let room = tracer.chunks.capacity(array.chunk) / size;
     let siblings = &tracer.schema.edge(array.via.edge).siblings;
@@ -213,6 +253,7 @@ fn extent(tracer: &Tracer<'_>, array: &Pending, size: u64) -> Extent {
         value(index) <= room
             && agreement.exceeded[index] * 50 <= agreement.chunks
             && !is_element_size
+            && !(needs_name && siblings[index].meaning == Meaning::Unknown)
     };
     let fitting = || (0..siblings.len()).filter(fits);
     let filler = fitting().find(|&index| {
@@ -277,7 +318,8 @@ fn extent(tracer: &Tracer<'_>, array: &Pending, size: u64) -> Extent {
         (Meaning::Size | Meaning::Unknown, None)
             if !is_any_smaller
                 && !tracer.schema.edge(array.via.edge).has_twin
-                && !siblings[filler].is_exponent() =>
+                && !siblings[filler].is_exponent()
+                && !is_mostly_blank(tracer, array, value(filler)) =>
         {
             known(filler)
         }

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use slabfit_binary::program::TypeId;
 
 use super::pointers::one_object;
@@ -17,12 +17,13 @@ use crate::typing::plausibility::SAMPLE_SIZE;
 use crate::typing::sink::{CONFIRMED, HAS_UNTYPED_POINTER};
 use crate::typing::tracer::Tracer;
 
+/// A member with larger values is data, whatever it is called.
+const MAX_TAG: u64 = 256;
+
 #[derive(Default)]
 pub(super) struct Lists {
     heads: Vec<(u64, TypeId, Via)>,
     seen: HashSet<u64>,
-    /// For the identity of each link, the sizes of the records that start with one.
-    starting_sizes: HashMap<TypeId, Vec<u64>>,
 }
 
 pub(super) fn defer(tracer: &mut Tracer<'_>, address: u64, link: TypeId, via: Via) {
@@ -112,11 +113,17 @@ fn settle_group(tracer: &mut Tracer<'_>, via: Via, link: TypeId, offset: u64, ch
         }
         return;
     }
-    // A list may hold several types, so each size of chunk is decided apart, the commonest first.
-    let chunks = tracer.chunks;
-    unexplained.sort_by_key(|&chunk| chunks.capacity(chunk));
-    let mut sizes: Vec<&[u32]> =
-        unexplained.chunk_by(|a, b| chunks.capacity(*a) == chunks.capacity(*b)).collect();
+    // A list may hold several types, so each size of chunk and each value of a tag is decided apart,
+    // the commonest first.
+    let (chunks, descriptor) = (tracer.chunks, tracer.schema.descriptor(link));
+    let tags = descriptor.selectors.first().filter(|(it, _)| records::is_named_as_tag(it));
+    let kind_of = |&chunk: &u32| {
+        let tag =
+            tags.and_then(|(tag, size)| tag.read(chunks.content(chunk).from(offset).bytes, *size));
+        (chunks.capacity(chunk), tag.filter(|&value| value < MAX_TAG))
+    };
+    unexplained.sort_by_cached_key(kind_of);
+    let mut sizes: Vec<&[u32]> = unexplained.chunk_by(|a, b| kind_of(a) == kind_of(b)).collect();
     sizes.sort_by_key(|alike| std::cmp::Reverse(alike.len()));
     let mut familiar = Vec::from_iter(known);
     for alike in sizes {
@@ -147,28 +154,4 @@ fn settle_group(tracer: &mut Tracer<'_>, via: Via, link: TypeId, offset: u64, ch
             }
         }
     }
-}
-
-/// Whether the chunk is the usual one for a record that starts with the link, and not for the
-/// link alone.
-#[inline]
-pub(super) fn may_start_with_link(tracer: &mut Tracer<'_>, chunk: u32, link: TypeId) -> bool {
-    let (chunks, schema) = (tracer.chunks, &mut tracer.schema);
-    if chunks.is_usual(chunk, schema.types[link].size) {
-        return false;
-    }
-    let sizes =
-        tracer.agenda.lists.starting_sizes.entry(schema.types[link].identity).or_insert_with(
-            || {
-                let (all, types) = schema.candidates();
-                let starts_with_link =
-                    |&(ty, _): &(TypeId, u64)| records::has_part(types, ty, 0, link);
-                all.around(types, link)
-                    .into_iter()
-                    .filter(starts_with_link)
-                    .map(|(ty, _)| types[ty].size)
-                    .collect()
-            },
-        );
-    sizes.iter().any(|&size| chunks.is_usual(chunk, size))
 }

@@ -44,6 +44,10 @@ pub(super) fn follow_as(
             if tracer.schema.types[pointee.ty].is_record()
                 && offset < tracer.schema.types[pointee.ty].align =>
         {
+            // The tag may also say that it leads to something else, as in a tree with leaves.
+            if pointee.size > tracer.chunks.capacity(chunk) && pointee.tail.is_none() {
+                return follow_opaque(tracer, (chunk, offset), via, from);
+            }
             return follow_as(tracer, pointee, (address - offset, Target::Start(chunk)), via, from);
         }
         Target::Inside(chunk, offset) => (chunk, offset),
@@ -111,7 +115,7 @@ pub(super) fn follow_plain(
         return tracer.sink.note_stale(via.edge);
     }
     if offset > 0 {
-        return follow_inside(tracer, pointee, (chunk, offset), via);
+        return follow_inside(tracer, pointee, (chunk, offset), via, from);
     }
     let fills = tracer.chunks.fills(chunk, pointee.size);
     if !fills && is_header_of_known(tracer, pointee.ty, chunk) {
@@ -125,7 +129,7 @@ pub(super) fn follow_plain(
         // It may be the first object in a block of a pool.
         speculative::defer_inside(tracer, pointee.ty, (chunk, 0), via, true);
     }
-    if pointee.may_be_link && lists::may_start_with_link(tracer, chunk, pointee.ty) {
+    if pointee.may_be_link && may_be_header(tracer, chunk, pointee.ty) {
         lists::defer(tracer, tracer.chunks.address(chunk), pointee.ty, via);
     }
     let site = tracer.schema.edge(via.edge);
@@ -162,6 +166,19 @@ pub(super) fn follow_plain(
     tracer.agenda.last_objects[via.edge as usize] = tracer.chunks.address(chunk);
 }
 
+/// Whether the chunk is the usual one for a larger struct that starts with this one, and not for it alone.
+#[inline]
+pub(super) fn may_be_header(tracer: &mut Tracer<'_>, chunk: u32, ty: TypeId) -> bool {
+    !tracer.chunks.is_usual(chunk, tracer.size_of(ty))
+        && tracer.schema.types[ty].is_record()
+        && fits_larger_struct(tracer, chunk, ty)
+}
+
+fn fits_larger_struct(tracer: &mut Tracer<'_>, chunk: u32, header: TypeId) -> bool {
+    let chunks = tracer.chunks;
+    tracer.schema.larger_sizes(header).iter().any(|&size| chunks.is_usual(chunk, size))
+}
+
 /// Whether the chunk is known to hold a larger struct that starts with this one.
 fn is_header_of_known(tracer: &Tracer<'_>, header: TypeId, chunk: u32) -> bool {
     let known = tracer.sink.view_on(chunk).filter(|view| view.strength > Strength::Loose);
@@ -187,7 +204,14 @@ pub(super) fn propose_or_guess(tracer: &mut Tracer<'_>, chunk: u32, via: Via, pr
     if evidence == Evidence::Pointer {
         tracer.agenda.populations.note_fit(tracer.schema.types[ty].identity, is_roomy);
     }
-    if is_roomy || evidence == Evidence::LargerChunk || proposal.kind.count == Count::Open {
+    // A tag says that the chunk may as well hold a struct that is only a little larger.
+    let may_be_more =
+        is_plain && tracer.schema.is_tagged_header(ty) && fits_larger_struct(tracer, chunk, ty);
+    if is_roomy
+        || may_be_more
+        || evidence == Evidence::LargerChunk
+        || proposal.kind.count == Count::Open
+    {
         populations::defer(tracer, Lead { chunk, selector: 0, offset: 0, via, declared: Some(ty) });
     }
 }
@@ -237,6 +261,7 @@ fn follow_inside(
     pointee: &Descriptor,
     (chunk, offset): (u32, u64),
     via: Via,
+    from: Object<'_>,
 ) {
     let address = tracer.chunks.address(chunk) + offset;
     let before = tracer.chunks.image.word(address.wrapping_sub(8)).unwrap_or(0);
@@ -272,7 +297,15 @@ fn follow_inside(
     {
         lists::defer(tracer, address, pointee.ty, via);
     }
-    speculative::defer_inside(tracer, pointee.ty, (chunk, offset), via, true);
+    for index in 0..lengths::after_owner(tracer, pointee.size, (chunk, offset), via, from) {
+        speculative::defer_inside(
+            tracer,
+            pointee.ty,
+            (chunk, offset + index * pointee.size),
+            via,
+            true,
+        );
+    }
     if offset <= MAX_HEADER || tracer.chunks.capacity(chunk) < MIN_POOL_SIZE {
         populations::defer(
             tracer,
@@ -318,9 +351,12 @@ fn follow_inner_text(tracer: &mut Tracer<'_>, (chunk, offset): (u32, u64), via: 
 }
 
 fn claim_text(tracer: &mut Tracer<'_>, chunk: u32, via: Via, from: Object<'_>) {
-    let Some(size) =
-        tracer.chunks.text_size(chunk).filter(|&size| tracer.chunks.fills(chunk, size))
-    else {
+    let chunks = tracer.chunks;
+    // An address reads as six letters and a NUL.
+    let is_text = |&size: &u64| {
+        chunks.fills(chunk, size) && (size > 7 || !chunks.is_address(chunks.content(chunk).word(0)))
+    };
+    let Some(size) = chunks.text_size(chunk).filter(is_text) else {
         return lengths::defer(tracer, chunk, Types::CHAR, via, from);
     };
     let text = Proposal::new(tracer.packed(Types::CHAR, 0), Evidence::Pointer, size, size);

@@ -1,13 +1,15 @@
 //! Memory that may or may not hold live objects: spare capacity, or what an interior pointer leads
 //! to. It is scanned late, and so takes only the chunks that nothing better has claimed.
 
+use std::ops::Range;
+
 use foldhash::HashSet;
 use slabfit_binary::program::{Field, Shape, TypeId, Types};
 
 use crate::graph::Object;
 use crate::schema::{records, siblings};
-use crate::typing::claims::{Claim, Evidence, Proposal, Strength, Via};
-use crate::typing::plausibility::judge;
+use crate::typing::claims::{Claim, Evidence, Proposal, Strength, Via, View};
+use crate::typing::plausibility::{judge, may_be};
 use crate::typing::pools::{MIN_POOL_SIZE, Part};
 use crate::typing::tracer::Tracer;
 use crate::typing::{Reason, scan};
@@ -95,9 +97,22 @@ pub(in crate::typing) fn is_vacant(
         return is_raw(types, tail.element)
             || claim.requested == 0 && records::is_same(types, objects.ty, ty);
     }
+    // Old code gives a flexible array a few elements, as an obstack's block has.
+    let is_in_last_bytes = || {
+        let last = types[objects.ty].fields.last().filter(|last| last.offset <= within);
+        last.is_some_and(
+            |it| matches!(types[it.ty].shape, Shape::Array { of, .. } if is_raw(types, of)),
+        )
+    };
     match within < types[objects.ty].size {
+        true if view.kind.evidence == Evidence::LargerChunk && is_in_last_bytes() => true,
         true => is_storage(types, objects.ty, within, ty),
-        false => claim.requested == 0 && view.strength != Strength::Owned,
+        false => {
+            // What seemed to be the allocator's rounding may be a small struct right after the first.
+            let is_next =
+                within == types[objects.ty].size && types[ty].is_record() && types[ty].size >= 16;
+            (claim.requested == 0 || is_next) && view.strength != Strength::Owned
+        }
     }
 }
 
@@ -106,16 +121,51 @@ pub(in crate::typing) fn would_be_storage(tracer: &Tracer<'_>, block: TypeId, ty
     is_storage(&tracer.schema.types, block, 0, ty)
 }
 
-/// A struct that is nearly all one array, of bytes or of the type, is a block of a pool.
+/// The part of a chunk that a view says nothing about, or that is a pool's slots.
+pub(in crate::typing) fn storage(types: &Types<'_>, view: &View) -> Option<Range<u64>> {
+    /// A shorter array of bytes is padding or a name.
+    const LEAST_SIZE: u64 = 16;
+    let (objects, size) = (view.kind.objects, types[view.kind.objects.ty].size);
+    let from = |start: u64| Some(objects.offset + start..u64::MAX);
+    let tail =
+        records::flexible_array(types, objects.ty).filter(|tail| is_raw(types, tail.element));
+    let is_bytes = |ty: TypeId| match types[ty].shape {
+        Shape::Array { of, .. } => types[of].size == 1 && types[ty].size >= LEAST_SIZE,
+        _ => types[ty].is_record() && is_raw(types, ty) && types[ty].size >= LEAST_SIZE,
+    };
+    let bytes_at = |offset: u64| {
+        let (member, within) =
+            records::members_at(types, objects.ty, offset).find(|it| is_bytes(it.0.ty))?;
+        let start = objects.offset + offset - within;
+        Some(start..start + types[member.ty].size)
+    };
+    match (view.kind.evidence, tail) {
+        (Evidence::Text, _) => None,
+        (Evidence::Trailer, _) => from(size),
+        (Evidence::Pointer, _) if !types[objects.ty].is_record() => None,
+        _ if is_raw(types, objects.ty) => from(0),
+        (_, Some(tail)) => from(tail.field.offset),
+        _ => match slots_at(types, objects.ty, size / 2) {
+            Some((_, within)) => from(size / 2 - within),
+            None => bytes_at(size / 2).or_else(|| bytes_at(size.checked_sub(LEAST_SIZE)?)),
+        },
+    }
+}
+
+/// A struct that is nearly all one long array is a block of a pool. If this offset is in that array,
+/// returns the type of its slots, and how far into it the offset is.
+fn slots_at(types: &Types<'_>, block: TypeId, offset: u64) -> Option<(TypeId, u64)> {
+    records::members_at(types, block, offset).find_map(|(member, within)| {
+        let Shape::Array { of, count: Some(16..) } = types[member.ty].shape else { return None };
+        let size = types[member.ty].size;
+        (size * 4 >= types[block].size * 3 && size >= MIN_POOL_SIZE).then_some((of, within))
+    })
+}
+
+/// Whether this offset is in a pool's slots of bytes, or of the type.
 fn is_storage(types: &Types<'_>, block: TypeId, offset: u64, ty: TypeId) -> bool {
-    records::members_at(types, block, offset).any(|(member, _)| match types[member.ty].shape {
-        Shape::Array { of, count: Some(16..) } => {
-            types[member.ty].size * 4 >= types[block].size * 3
-                && types[member.ty].size >= MIN_POOL_SIZE
-                && (is_raw(types, of)
-                    || types[ty].is_record() && records::has_part(types, of, 0, ty))
-        }
-        _ => false,
+    slots_at(types, block, offset).is_some_and(|(slot, _)| {
+        is_raw(types, slot) || types[ty].is_record() && records::has_part(types, slot, 0, ty)
     })
 }
 
@@ -150,7 +200,7 @@ pub(super) fn settle(tracer: &mut Tracer<'_>) -> bool {
         let descriptor = tracer.schema.descriptor(run.ty);
         for address in (0..run.count).map(|index| run.address + index * descriptor.size) {
             let Some(bytes) = tracer.chunks.image.bytes(address, descriptor.size) else { break };
-            if bytes.iter().any(|&byte| byte != 0) && judge(tracer, run.ty, bytes).faults == 0 {
+            if bytes.iter().any(|&byte| byte != 0) && may_be(tracer, run.ty, bytes) {
                 let object = Object { bytes, address: Some(address) };
                 scan::object(tracer, &descriptor.pointers, object, run.holder);
             }

@@ -12,7 +12,7 @@ use super::populations::{self, Lead};
 use crate::graph::Object;
 use crate::schema::{Slot, UnionSite, records};
 use crate::typing::claims::Via;
-use crate::typing::plausibility::{Verdict, judge, judge_pointees, points};
+use crate::typing::plausibility::{Verdict, judge, judge_pointees, points, text_length};
 use crate::typing::ranking::sole_leader;
 use crate::typing::scan;
 use crate::typing::tracer::Tracer;
@@ -31,6 +31,8 @@ pub(super) struct Unions {
 #[derive(Clone, Default)]
 struct Votes {
     count: u32,
+    /// Those that point to text.
+    texts: u32,
     /// For each arm, on its own values and on what they point to.
     arms: Vec<(Verdict, Verdict)>,
 }
@@ -41,9 +43,12 @@ impl Votes {
         let is_telling = |it: &Verdict| {
             it.faults + it.misfits == 0 && it.points >= points::FITTING * self.count as f32
         };
+        // A string fills the smallest chunk as well as any small struct, so an arm must explain more.
         let sound = || {
             self.arms.iter().enumerate().filter(|(_, (own, pointees))| {
-                own.faults + own.misfits == 0 && (own.hits > 0 || is_telling(pointees))
+                own.faults + own.misfits == 0
+                    && (own.hits > 0 || is_telling(pointees))
+                    && own.points + pointees.points >= points::TEXT * self.texts as f32
             })
         };
         let score = |(own, pointees): &(Verdict, Verdict)| {
@@ -123,7 +128,10 @@ fn vote(tracer: &mut Tracer<'_>, site: &UnionSite, object: Object<'_>, votes: &m
     }
     votes.count += 1;
     votes.arms.resize(site.arms.len(), Default::default());
-    let bytes = object.from(site.offset).bytes;
+    let (chunks, bytes) = (tracer.chunks, object.from(site.offset).bytes);
+    let target = chunks.starting_at(object.word(site.offset));
+    votes.texts +=
+        u32::from(target.and_then(|it| text_length(chunks.content(it).bytes)) >= Some(8));
     for (arm, (own, pointees)) in site.arms.iter().zip(&mut votes.arms) {
         *own += judge(tracer, arm.ty, bytes);
         *pointees += judge_pointees(tracer, arm.ty, bytes);

@@ -5,7 +5,7 @@
 
 use super::arena::Arena;
 use super::{ALIGNMENT, FLAGS, HEADER_SIZE, MIN_CHUNK_SIZE, Malloc, PAYLOAD_OFFSET};
-use crate::memory::{Image, ReadAhead, word_in};
+use crate::memory::{Image, word_in};
 use crate::walk::Chunk;
 use crate::walk::faults::{CycleGuard, Faults};
 
@@ -39,15 +39,27 @@ impl TcacheLayout {
 
 /// Their payloads.
 pub(super) fn in_fastbins(image: &Image, arenas: &[Arena], faults: &mut Faults) -> Vec<u64> {
-    let mut payloads = Vec::new();
-    for arena in arenas {
-        for (index, head) in arena.fastbins.clone().step_by(8).enumerate() {
+    let heads = arenas.iter().flat_map(|arena| arena.fastbins.clone().step_by(8).enumerate());
+    let mut lists: Vec<(u64, List<'_>)> = heads
+        .map(|(index, head)| {
             // A fastbin links chunks' starts, not their payloads.
-            let list = List { image, size: Some(size_of_bin(index)), link_offset: PAYLOAD_OFFSET };
-            if !list.follow(image.word(head).unwrap_or(0), &mut payloads) {
-                faults.note("a fastbin is broken", head);
-            }
-        }
+            let first = image.word(head).unwrap_or(0);
+            (head, List::new(image, Some(size_of_bin(index)), PAYLOAD_OFFSET, first))
+        })
+        .collect();
+    // Each step waits for memory, so the lists take turns and wait together.
+    let mut payloads = Vec::new();
+    while !lists.is_empty() {
+        lists.retain_mut(|(head, list)| {
+            let Some(payload) = list.next() else {
+                if !list.is_whole {
+                    faults.note("a fastbin is broken", *head);
+                }
+                return false;
+            };
+            payloads.push(payload);
+            true
+        });
     }
     payloads
 }
@@ -62,7 +74,9 @@ pub(super) fn add_tcaches(image: &Image, malloc: &mut Malloc, payloads: &mut Vec
         let mut is_whole = true;
         for (index, head) in bins.heads.into_iter().filter(|&(_, head)| is_seen.insert(head)) {
             let size = (index < SMALL_BINS).then(|| size_of_bin(index));
-            is_whole &= List { image, size, link_offset: 0 }.follow(head, &mut found);
+            let mut list = List::new(image, size, 0, head);
+            found.extend(&mut list);
+            is_whole &= list.is_whole;
         }
         // Every cached chunk has the same key after its link, which malloc clears when it is reused.
         let key = |&payload: &u64| image.word(payload + 8).filter(|&key| key != 0);
@@ -109,37 +123,44 @@ fn size_of_bin(index: usize) -> u64 {
     MIN_CHUNK_SIZE + index as u64 * ALIGNMENT
 }
 
+/// The payloads on one list.
 struct List<'a> {
     image: &'a Image,
     /// Of each chunk, if they are all alike.
     size: Option<u64>,
     /// From where a link points to the payload.
     link_offset: u64,
+    /// The next payload, and the link in it.
+    node: Option<(u64, u64)>,
+    guard: CycleGuard,
+    /// Whether it has ended as it should.
+    is_whole: bool,
 }
 
-impl List<'_> {
-    /// Adds the payloads, and returns whether the list ends as it should.
-    fn follow(&self, head: u64, payloads: &mut Vec<u64>) -> bool {
-        if head == 0 {
-            return true;
+impl Iterator for List<'_> {
+    type Item = u64;
+
+    fn next(&mut self) -> Option<u64> {
+        let (payload, link) = self.node.take().filter(|it| !self.guard.has_looped(it.0))?;
+        let unmasked = link ^ (payload >> 12);
+        self.is_whole = link == 0 || unmasked == 0;
+        if !self.is_whole {
+            self.node = self.node_at(unmasked).or_else(|| self.node_at(link));
         }
-        let mut guard = CycleGuard::default();
-        let mut ahead = ReadAhead::default();
-        let mut next = self.node(head);
-        while let Some((payload, link)) = next.filter(|&(payload, _)| !guard.has_looped(payload)) {
-            payloads.push(payload);
-            ahead.visit(self.image, payload);
-            let unmasked = link ^ (payload >> 12);
-            if link == 0 || unmasked == 0 {
-                return true;
-            }
-            next = self.node(unmasked).or_else(|| self.node(link));
-        }
-        false
+        Some(payload)
+    }
+}
+
+impl<'a> List<'a> {
+    fn new(image: &'a Image, size: Option<u64>, link_offset: u64, head: u64) -> Self {
+        let (guard, is_whole) = (CycleGuard::default(), head == 0);
+        let list = Self { image, size, link_offset, node: None, guard, is_whole };
+        Self { node: list.node_at(head).filter(|_| head != 0), ..list }
     }
 
     /// The payload that a link leads to, and the link in it.
-    fn node(&self, link: u64) -> Option<(u64, u64)> {
+    #[inline]
+    fn node_at(&self, link: u64) -> Option<(u64, u64)> {
         let payload = link.checked_add(self.link_offset).filter(|it| it % ALIGNMENT == 0)?;
         let bytes = self.image.bytes(payload.checked_sub(8)?, 16)?;
         let size = word_in(bytes, 0)? & !FLAGS;

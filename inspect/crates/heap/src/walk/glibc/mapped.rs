@@ -93,7 +93,10 @@ fn chunk_at(image: &Image, start: u64) -> Option<(Chunk, u64)> {
 fn recorded(image: &Image, arenas: &Arenas) -> Option<Recorded> {
     let main = &arenas.all[0];
     let base = main.heaps.first()?.end - main.system_bytes;
-    let mut places = image.words(&arenas.variables).filter(|&(_, word)| word == base);
+    // A bin has the same address in it, if the heap's first chunk is free.
+    let bins = main.address..main.address + main.size;
+    let is_place = |&(address, word): &(u64, u64)| word == base && !bins.contains(&address);
+    let mut places = image.words(&arenas.variables).filter(is_place);
     places.find_map(|(address, _)| {
         let (mapped, peak) = (image.word(address.checked_sub(16)?)?, image.word(address - 8)?);
         let counts = image.word(address.checked_sub(32)?)?;

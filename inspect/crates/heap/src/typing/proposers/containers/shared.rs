@@ -8,6 +8,7 @@ use crate::schema::Role;
 use crate::schema::probe::{Check, Pointee};
 use crate::schema::shapes::{ControlBlock, Placement, Shared};
 use crate::typing::claims::{Evidence, Proposal, Via};
+use crate::typing::plausibility::Judge;
 use crate::typing::proposers::pointers;
 use crate::typing::proposers::vtables::dynamic_type;
 use crate::typing::tracer::Tracer;
@@ -122,7 +123,8 @@ pub(in crate::typing::proposers) fn follow_counted(
 
 /// The type and the address of the record that a control block of this class points to.
 fn made_pointer(tracer: &mut Tracer<'_>, class: TypeId, chunk: u32) -> Option<(TypeId, u64)> {
-    tracer.schema.probe(class).iter().find_map(|(offset, check)| match check {
+    tracer.schema.prepare_probe(class);
+    Judge::of(tracer).probe(class).iter().find_map(|(offset, check)| match check {
         Check::Pointer(Pointee::Record { ty, .. }) => {
             Some((*ty, tracer.chunks.content(chunk).word(*offset)))
         }

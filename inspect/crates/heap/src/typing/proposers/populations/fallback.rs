@@ -3,7 +3,8 @@
 use slabfit_binary::program::{TypeId, Types};
 
 use super::Lead;
-use super::search::{self, MAX_HEADER};
+use super::candidates::has_trailer;
+use super::search::MAX_HEADER;
 use crate::graph::Object;
 use crate::memory::words_in;
 use crate::typing::claims::{Count, Evidence, Proposal, Strength};
@@ -145,7 +146,7 @@ fn has_own_data(chunk: Object<'_>, size: u64) -> bool {
     if capacity < MIN_POOL_SIZE {
         return offsets().any(|offset| (8..capacity).contains(&offset));
     }
-    search::has_trailer(chunk, size)
+    has_trailer(chunk, size)
         && !offsets().any(|offset| (capacity - 32..=capacity).contains(&offset))
 }
 

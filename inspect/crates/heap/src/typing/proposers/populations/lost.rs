@@ -6,8 +6,11 @@
 
 use foldhash::HashMap;
 
-use super::{Lead, apply, decide, fallback, keep_open, source_of};
+use super::{
+    Lead, Source, address_words, apply, decide, fallback, keep_open, largest_first, source_of,
+};
 use crate::typing::claims::Via;
+use crate::typing::plausibility::SAMPLE_SIZE;
 use crate::typing::proposers;
 use crate::typing::reach::{self, Reached};
 use crate::typing::roots::Roots;
@@ -16,6 +19,8 @@ use crate::typing::tracer::Tracer;
 
 /// A group is searched only if it holds at least one part in this many of the heap.
 const LEAST_SHARE: u64 = 4000;
+/// A group that is of no one type is searched for at most this many.
+const MAX_KINDS: usize = 8;
 /// In a larger chunk the words are taken for the elements of an array.
 const MAX_STRUCT_SIZE: u64 = 256;
 
@@ -45,16 +50,39 @@ pub(in crate::typing) fn search(tracer: &mut Tracer<'_>, roots: &Roots<'_>) -> b
         let Some(source) = group.leads.first().map(|lead| source_of(tracer, lead.via)) else {
             continue;
         };
-        if let Some(decision) = decide(tracer, source, &group.leads, false) {
-            let count = group.leads.len();
-            has_found |= apply(tracer, &decision, group.leads).len() < count;
-            proposers::finish(tracer);
-        } else if fallback::explain_lost(tracer, &group.leads) {
+        if explain(tracer, source, &group.leads) || fallback::explain_lost(tracer, &group.leads) {
             has_found = true;
             proposers::finish(tracer);
+            continue;
+        }
+        // Leaks of one size are often of several types, which a tag or their pointers tell apart.
+        for kind_of in [first_number, address_words] {
+            let mut kinds: HashMap<u32, Vec<Lead>> = HashMap::default();
+            group
+                .leads
+                .iter()
+                .for_each(|it| kinds.entry(kind_of(tracer, it)).or_default().push(*it));
+            kinds.retain(|_, leads| (SAMPLE_SIZE..group.leads.len()).contains(&leads.len()));
+            for (_, mut leads) in largest_first(kinds).into_iter().take(MAX_KINDS) {
+                leads.retain(|lead| tracer.sink.view_on(lead.chunk).is_none());
+                if leads.len() >= SAMPLE_SIZE && explain(tracer, source, &leads) {
+                    has_found = true;
+                    proposers::finish(tracer);
+                }
+            }
         }
     }
     has_found
+}
+
+/// Returns whether any were given a type.
+fn explain(tracer: &mut Tracer<'_>, source: Source, leads: &[Lead]) -> bool {
+    decide(tracer, source, leads, false)
+        .is_some_and(|decision| apply(tracer, &decision, leads.to_vec()).len() < leads.len())
+}
+
+fn first_number(tracer: &Tracer<'_>, lead: &Lead) -> u32 {
+    tracer.chunks.content(lead.chunk).unsigned(lead.offset, 4) as u32
 }
 
 /// Each comes after the one that points to it.

@@ -5,6 +5,7 @@
 //! They are split by what tells kinds apart: the place in the chunk, the chunk's size, and the small
 //! members beside the pointer or in the declared header. A decision stands for later arrivals.
 
+pub(in crate::typing) mod candidates;
 pub(super) mod fallback;
 pub(in crate::typing) mod lost;
 pub(in crate::typing) mod search;
@@ -112,6 +113,7 @@ fn is_open(tracer: &Tracer<'_>, lead: &Lead) -> bool {
         Evidence::LargerChunk => lead.declared.is_some() || view.strength == Strength::Scalar,
         Evidence::Pointer if lead.declared == Some(view.kind.objects.ty) && lead.offset == 0 => {
             view.kind.count == Count::Open
+                || tracer.schema.is_tagged_header(view.kind.objects.ty)
                 || tracer
                     .agenda
                     .populations

@@ -7,14 +7,15 @@
 use slabfit_binary::program::{Shape, TypeId};
 use slabfit_layout::names::stem;
 
+use super::candidates::{self, has_trailer};
 use crate::graph::Object;
-use crate::memory::words_in;
 use crate::schema::probe::{Check, Pointee};
 use crate::schema::siblings::{Meaning, words};
 use crate::schema::{Role, records, wrappers};
 use crate::typing::plausibility::{
-    FAULT, MISFIT, Verdict, judge, points, points_beyond, text_length,
+    FAULT, Judge, MISFIT, Verdict, judge, points, points_beyond, text_length,
 };
+use crate::typing::pools::MIN_POOL_SIZE;
 use crate::typing::tracer::Tracer;
 
 /// An object may follow a header of at most this many bytes in its chunk.
@@ -51,11 +52,13 @@ pub(in crate::typing) struct Candidate {
     /// How far into the object the pointer leads.
     pub(in crate::typing) shift: u64,
     /// Whether it is a candidate because its own pointer marks where it ends.
-    has_trailer: bool,
-    fit: f32,
+    pub(super) has_trailer: bool,
+    pub(super) is_flexible: bool,
+    pub(super) is_tagged: bool,
+    pub(super) fit: f32,
     /// What speaks for it outside the objects: the chunks that they point to, and the code.
-    beyond: f32,
-    prior: f32,
+    pub(super) beyond: f32,
+    pub(super) prior: f32,
 }
 
 impl Candidate {
@@ -101,7 +104,7 @@ pub(in crate::typing) fn choose(
 ) -> Option<Choice> {
     let (count, is_pooled) = (population.addresses.len(), population.pool_stride.is_some());
     let (mut sound, mut partly_sound) = (Vec::new(), Vec::new());
-    for mut candidate in candidates(tracer, population)? {
+    for mut candidate in candidates::of(tracer, population)? {
         let (mut total, mut failures, mut judged) = (0.0, 0, 0);
         for &address in population.addresses {
             let verdict = judge_one(tracer, &candidate, address, is_pooled);
@@ -148,7 +151,7 @@ pub(in crate::typing) fn choose(
     }
     // Reading the program's functions takes a while, and is needless if there is no choice.
     if sound.len() + partly_sound.len() > 1 || best_fit < 9.0 && population.declared.is_none() {
-        let (all, types) = tracer.schema.candidates();
+        let (all, types, _) = tracer.schema.candidates();
         for each in sound.iter_mut().chain(&mut partly_sound) {
             each.prior =
                 all.prior(types, each.ty, population.declared.unwrap_or(population.holder));
@@ -190,8 +193,11 @@ pub(in crate::typing) fn choose(
     let (is_declared, evidence) = (population.declared.is_some(), best.fit + best.beyond);
     let is_backed = is_declared || best.beyond > -1.0 && (evidence >= 4.0 || best.prior >= 3.0);
     let stands_alone = best.fit >= least_fit && own_margin >= least_margin && is_backed;
-    let is_sure =
-        stands_alone && (is_declared || evidence >= 9.0 || best.prior >= 5.0 && own_margin >= 3.0);
+    // A flexible array fits any chunk, so a declared part does not make a few such objects sure.
+    let is_sure = stands_alone
+        && (is_declared && (count >= 4 || !best.is_flexible)
+            || evidence >= 9.0
+            || best.prior >= 5.0 && own_margin >= 3.0);
     let others = sound
         .iter()
         .filter(is_rival)
@@ -233,7 +239,7 @@ fn thresholds(tracer: &mut Tracer<'_>, population: &Population<'_>) -> (f32, f32
         };
     };
     // A candidate must explain as much as the declared type does, or an array of it. Unless that
-    // type is made to be a header, it must explain more.
+    // type is made to be a header, and is too small for the chunk, it must explain more.
     let header = tracer.schema.descriptor(declared);
     if header.role == Role::Link {
         return (f32::MIN, 1.5);
@@ -249,78 +255,11 @@ fn thresholds(tracer: &mut Tracer<'_>, population: &Population<'_>) -> (f32, f32
         verdicts.iter().take(if is_array { 8 } else { 1 }).map(|it| it.points).sum::<f32>()
     };
     let fit = population.addresses.iter().map(fit_of).sum::<f32>() / count as f32;
-    let is_header = is_link || !header.selectors.is_empty() && header.size <= MAX_HEADER;
+    let first = tracer.chunks.starting_at(population.addresses[0]);
+    let is_enough = first.is_some_and(|chunk| tracer.chunks.is_usual(chunk, header.size));
+    let is_header =
+        !is_enough && (is_link || !header.selectors.is_empty() && header.size <= MAX_HEADER);
     (fit + if is_header { -0.01 } else { 1.0 }, 1.5)
-}
-
-/// The structs that have the size of the first object's place.
-fn candidates(tracer: &mut Tracer<'_>, population: &Population<'_>) -> Option<Vec<Candidate>> {
-    let chunks = tracer.chunks;
-    let (chunk, offset) = chunks.around(*population.addresses.first()?)?;
-    let (capacity, least) = (chunks.capacity(chunk), chunks.heap.least_request(chunks.get(chunk)));
-    let (all, types) = tracer.schema.candidates();
-    let mut found = Vec::new();
-    let mut add = |ty: TypeId, shift: u64, has_trailer: bool| {
-        found.push(Candidate { ty, shift, has_trailer, fit: 0.0, beyond: 0.0, prior: 0.0 });
-    };
-    match (population.declared, population.pool_stride) {
-        (Some(declared), stride) => {
-            for (ty, shift) in all.around(types, declared) {
-                let has_size = stride.map_or(shift == offset, |stride| types[ty].size <= stride);
-                let has_trailer = has_trailer(chunks.content(chunk), types[ty].size);
-                if has_size {
-                    add(ty, shift, has_trailer && stride.is_none());
-                }
-            }
-        }
-        (None, Some(stride)) => {
-            all.sized(stride.saturating_sub(15).max(1)..=stride)
-                .chain(all.flexible(stride))
-                .for_each(|ty| add(ty, 0, false));
-        }
-        (None, None) => {
-            let is_after_header = (8..=MAX_HEADER).contains(&offset) && offset.is_multiple_of(8);
-            for start in [0].into_iter().chain(is_after_header.then_some(offset)) {
-                let room = capacity - start;
-                let filling =
-                    all.sized(least.saturating_sub(start).max(1)..=room).chain(all.flexible(room));
-                filling.for_each(|ty| add(ty, offset - start, false));
-                if let Some(end) = landing(chunks.content(chunk).from(start)) {
-                    all.sized(end.saturating_sub(7).max(1)..=end)
-                        .for_each(|ty| add(ty, offset - start, true));
-                }
-            }
-        }
-    }
-    found.retain(|it| {
-        population.excluded.is_none_or(|other| {
-            let is_wrapper = types[other].size == types[it.ty].size
-                && (records::has_part(types, it.ty, 0, other)
-                    || records::has_part(types, other, 0, it.ty));
-            types[it.ty].name != types[other].name && !is_wrapper
-        })
-    });
-    // An object with a vtable has been found by it already.
-    found.retain(|it| !records::has_vtable(types, it.ty));
-    Some(found)
-}
-
-/// The nearest place that an object points to in the rest of its own chunk, past the pointer.
-fn landing(object: Object<'_>) -> Option<u64> {
-    let start = object.address?;
-    let words = (8..).step_by(8).zip(words_in(object.bytes).take(128));
-    let ahead = words.filter_map(|(end, word)| {
-        Some(word.checked_sub(start)?).filter(|at| (end..object.bytes.len() as u64).contains(at))
-    });
-    ahead.min()
-}
-
-/// Whether an object's own pointer shows that its data follows it in its chunk.
-pub(in crate::typing) fn has_trailer(object: Object<'_>, size: u64) -> bool {
-    let mut words = words_in(&object.bytes[..object.bytes.len().min(size as usize)]);
-    let is_after =
-        |word: u64| word.wrapping_sub(object.address.unwrap_or(0)).wrapping_sub(size) < 16;
-    object.bytes.len() as u64 > size && words.any(is_after)
 }
 
 fn judge_one(
@@ -334,7 +273,6 @@ fn judge_one(
         return FAULT;
     };
     let (object, size) = (chunks.content(chunk).from(start), tracer.size_of(ty));
-    let is_flexible = records::flexible_array(&tracer.schema.types, ty).is_some();
     let has_trailer = candidate.has_trailer && has_trailer(object, size);
     let hinted =
         tracer.schema.hints.size_of(tracer.schema.types[ty].identity, chunks.image, object);
@@ -343,14 +281,14 @@ fn judge_one(
     let has_size = is_as_hinted
         || is_pooled && size <= object.bytes.len() as u64
         || chunks.fills(chunk, start + size);
-    if !has_size && !has_trailer && !is_flexible {
+    if !has_size && !has_trailer && !candidate.is_flexible {
         return FAULT;
     }
     let mut verdict = judge(tracer, ty, object.bytes);
     if verdict.faults > 0 {
         return verdict;
     }
-    verdict += judge_self_pointers(tracer, ty, object);
+    verdict += judge_self_pointers(Judge::of(tracer), ty, object);
     if !candidate.shift.is_multiple_of(8) {
         verdict += Verdict::worth(UNALIGNED);
     }
@@ -358,13 +296,13 @@ fn judge_one(
         verdict += Verdict::worth(points::FITTING);
     } else if has_trailer {
         verdict += Verdict::worth(points::ADDRESS);
-    } else if is_flexible && !is_pooled {
+    } else if candidate.is_flexible && !is_pooled {
         verdict += judge_tail(tracer, ty, (chunk, start), chunks.is_usual(chunk, start + size));
     } else if !is_pooled && chunks.is_roomy(chunk, start + size) && size % 64 != 0 {
         verdict += Verdict::worth(ROOMINESS);
     }
     let schema = &mut tracer.schema;
-    if schema.libraries.role(&schema.types, ty) == Some(Role::Tagged) {
+    if candidate.is_tagged {
         verdict += match schema.libraries.tagged_type(&mut schema.types, object.unsigned(0, 4)) {
             Some(tagged) if !has_trailer && records::has_part(&schema.types, ty, 0, tagged) => {
                 // The first few tags are also the commonest counts.
@@ -377,8 +315,8 @@ fn judge_one(
 }
 
 /// A pointer to one of the object's own members, of just its type, is as good as one to a known object.
-fn judge_self_pointers(tracer: &mut Tracer<'_>, ty: TypeId, object: Object<'_>) -> Verdict {
-    let (probe, types) = (tracer.schema.probe(ty), &tracer.schema.types);
+fn judge_self_pointers(judge: Judge<'_, '_>, ty: TypeId, object: Object<'_>) -> Verdict {
+    let (probe, types) = (judge.probe(ty), judge.types);
     let is_own = |(offset, check): &&(u64, Check)| {
         let within = object.word(*offset).wrapping_sub(object.address.unwrap_or(0));
         matches!(check, Check::Pointer(Pointee::Record { ty: part, .. }) if (8..types[ty].size).contains(&within) && records::has_part(types, ty, within, *part))
@@ -409,6 +347,9 @@ fn judge_tail(
     });
     let mut verdict = Verdict::worth(lengths.fold(0.0, f32::max));
     let data = object.from(tail.offset).bytes;
+    // Any buffer has room for a long array, and its first element may make sense by chance.
+    let is_any_buffer =
+        verdict.points == 0.0 && !tail.pointers.is_empty() && data.len() as u64 >= MIN_POOL_SIZE;
     if tail.pointers.is_empty() {
         let text = text_length(data).filter(|&it| {
             tail.stride == 1 && it >= 2 && chunks.nearly_fills(chunk, start + tail.offset + it + 1)
@@ -431,6 +372,7 @@ fn judge_tail(
                 && tracer.schema.types[tail.element].name == "void *";
         verdict += if is_idle { Verdict::default() } else { first };
     }
+    verdict.points = if is_any_buffer { verdict.points.min(0.0) } else { verdict.points };
     verdict += Verdict::worth(if verdict.points <= 0.0 && !has_size { UNEXPLAINED } else { 0.0 });
     verdict
 }
