@@ -11,7 +11,7 @@ use crate::{layout, line};
 
 const INVENTORY: &str = include_str!("../../../../inspect/tests/cases/census/inventory.c");
 const SCALES: [&str; 2] = ["60", "600"];
-const MAX_TIME_RATIO: f64 = 10.0;
+const MAX_TIME_RATIO: f64 = 8.0;
 const MAX_MEMORY_RATIO: f64 = 1.4;
 
 pub(crate) fn compare(other_cores: &[PathBuf]) -> Result<bool> {
@@ -28,7 +28,7 @@ pub(crate) fn compare(other_cores: &[PathBuf]) -> Result<bool> {
         is_met = time <= MAX_TIME_RATIO && memory <= MAX_MEMORY_RATIO;
     }
     for core in other_cores {
-        print_row(&core.file_name().unwrap_or_default().to_string_lossy(), core)?;
+        print_row(&core.to_string_lossy(), core)?;
     }
     Ok(is_met)
 }

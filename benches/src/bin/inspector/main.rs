@@ -27,8 +27,10 @@ enum Task {
         #[arg(long, default_value = "3")]
         runs: usize,
     },
-    /// Over a tenfold range of generated C, and on any other binaries
-    Scale { binaries: Vec<PathBuf> },
+    /// `list --top 20` against a bare visit. The debug info must not be compressed
+    List { binaries: Vec<PathBuf> },
+    /// Over a tenfold range of generated C
+    Scale,
     /// A census of heaps of two sizes, and of any other cores. Needs gcore and GNU time
     Census { cores: Vec<PathBuf> },
     #[command(subcommand, hide = true)]
@@ -43,7 +45,8 @@ enum Internal {
 fn main() -> Result<ExitCode> {
     let is_met = match Task::parse() {
         Task::Compare { vmlinux, postgres, runs } => compare(&vmlinux, &postgres, runs.max(1))?,
-        Task::Scale { binaries } => scale(&binaries)?,
+        Task::List { binaries } => list(&binaries).map(|()| true)?,
+        Task::Scale => scale()?,
         Task::Census { cores } => census::compare(&cores)?,
         Task::Internal(Internal::Visit { binary }) => {
             println!("{}", Binary::open(&binary)?.visit(THREADS)?);
@@ -128,7 +131,24 @@ fn compare(vmlinux: &Path, postgres: &Path, runs: usize) -> Result<bool> {
     Ok(is_met)
 }
 
-fn scale(binaries: &[PathBuf]) -> Result<bool> {
+fn list(binaries: &[PathBuf]) -> Result<()> {
+    println!("| Input | Time | Peak memory | A bare visit | Time ratio |\n|---|--:|--:|--:|--:|");
+    for file in binaries {
+        let visit = line(std::env::current_exe()?, "internal visit {}", file);
+        let [ours, floor] = together([&layout("list {} --top 20", file)?, &visit], 9)?;
+        println!(
+            "| {} | {:.0} ms | {:.0} MB | {:.0} ms | {:.1} |",
+            file.display(),
+            ours.seconds * 1e3,
+            ours.peak_megabytes,
+            floor.seconds * 1e3,
+            ours.seconds / floor.seconds
+        );
+    }
+    Ok(())
+}
+
+fn scale() -> Result<bool> {
     /// Ten times the input may cost this much more, allowing for noise.
     const MAX_GROWTH: f64 = 11.0;
     let folder = tempfile::tempdir()?;
@@ -148,10 +168,6 @@ fn scale(binaries: &[PathBuf]) -> Result<bool> {
         let [small, large] = results;
         is_met &= large.seconds <= MAX_GROWTH * small.seconds
             && large.peak_megabytes <= MAX_GROWTH * small.peak_megabytes;
-    }
-    for file in binaries {
-        let [result] = together([&layout("list {}", file)?], 5)?;
-        print_row(&file.file_name().unwrap_or_default().to_string_lossy(), file, result)?;
     }
     Ok(is_met)
 }
