@@ -1,5 +1,6 @@
 //! `$DEBUGINFOD_URLS`, against elfutils' own server and client.
 
+use std::io::{BufRead, BufReader};
 use std::net::{Ipv4Addr, TcpListener};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -119,4 +120,39 @@ fn a_wrong_file_is_refused_and_never_cached() {
         scratch.sh("find home -type f"),
         "home/.cache/debuginfod_client/abcdef01/debuginfo\n"
     );
+}
+
+/// Serves the current folder, and prints its port.
+const HTTPS_SERVER: &str = "
+import http.server, ssl
+server = http.server.HTTPServer(('127.0.0.1', 0), http.server.SimpleHTTPRequestHandler)
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain('server.pem', 'server.key')
+server.socket = context.wrap_socket(server.socket, server_side=True)
+print(server.server_port, flush=True)
+server.serve_forever()";
+
+#[test]
+#[ignore = "needs openssl and python3"]
+fn a_server_is_trusted_only_by_the_systems_certificates() {
+    let scratch = stripped_programs();
+    scratch.sh("mkdir -p buildid/abcdef01 no-certificates; cp full1 buildid/abcdef01/debuginfo
+         new='openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256'
+         for name in ours other; do $new -subj /CN=$name -keyout $name.key -out $name.pem 2>&1; done
+         $new -subj /CN=server -keyout server.key -out server.pem -CA ours.pem -CAkey ours.key \
+             -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false 2>&1");
+    let mut python = Command::new("python3");
+    python.args(["-c", HTTPS_SERVER]).current_dir(scratch.path(""));
+    let mut server = Server(python.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+    let port = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let trusting = |authority: &str| {
+        let mut command = scratch.layout(&["inspect", "bare1", "s"]);
+        with_servers(&mut command, &scratch, &format!("https://127.0.0.1:{port}"));
+        command.env("SSL_CERT_FILE", authority).env("SSL_CERT_DIR", "no-certificates");
+        command
+    };
+
+    assert_says(&refused(&mut trusting("other.pem")), &["certificate"]);
+    let fetched = succeeded(trusting("ours.pem").output().unwrap());
+    assert_eq!(fetched, scratch.text(&["inspect", "full1", "s"]));
 }

@@ -173,6 +173,18 @@ static void tagged_leaves(void) {
     SAY("\"branch\":341,\"leaf\":1024");
 }
 
+struct blob { uint8_t length, capacity, flags; char bytes[]; } *volatile no_blob;
+void *blobs[500];
+static void bytes_after_header(void) {
+    TIMES(i, 500) {
+        struct blob *it = calloc(1, sizeof *it + 100);
+        *it = (struct blob){100, 100, 1};
+        it->bytes[1] = i;
+        blobs[i] = it->bytes;
+    }
+    SAY("\"blob\":500");
+}
+
 /* The heap's first chunk is left free. */
 void *aligned[500];
 static void first_chunk_free(void) {
@@ -184,6 +196,7 @@ static void first_chunk_free(void) {
 int main(int argc, char **argv) {
     RUN(byte_buffer); RUN(flexible_pool); RUN(array_pool); RUN(payloads); RUN(header_pool); RUN(obstack);
     RUN(header_of_same_size); RUN(tagged_list); RUN(tagged_union); RUN(array_after_owner); RUN(sparse_table);
-    RUN(top_as_index); RUN(spare_objects); RUN(tagged_leaves); RUN(first_chunk_free);
+    RUN(top_as_index); RUN(spare_objects); RUN(tagged_leaves); RUN(bytes_after_header);
+    RUN(first_chunk_free);
     WAIT();
 }

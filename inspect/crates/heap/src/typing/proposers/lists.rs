@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use slabfit_binary::program::TypeId;
 
 use super::pointers::one_object;
@@ -19,11 +19,15 @@ use crate::typing::tracer::Tracer;
 
 /// A member with larger values is data, whatever it is called.
 const MAX_TAG: u64 = 256;
+/// After so many short lists of one shape have told nothing, the rest are only decided together.
+const MAX_FAILURES: u32 = 4;
 
 #[derive(Default)]
 pub(super) struct Lists {
     heads: Vec<(u64, TypeId, Via)>,
     seen: HashSet<u64>,
+    /// By link, offset and capacity, the searches in a row that have found no type.
+    failures: HashMap<(TypeId, u64, u64), u32>,
 }
 
 pub(super) fn defer(tracer: &mut Tracer<'_>, address: u64, link: TypeId, via: Via) {
@@ -138,9 +142,13 @@ fn settle_group(tracer: &mut Tracer<'_>, via: Via, link: TypeId, offset: u64, ch
             excluded: None,
         };
         // One link in a large chunk is more likely that of a pool, which is decided as a whole later.
-        let choice = (alike.len() > 1 || offset <= search::MAX_HEADER)
-            .then(|| search::choose(tracer, &population))
-            .flatten();
+        let may_be_pool = alike.len() == 1 && offset > search::MAX_HEADER;
+        let shape = (tracer.schema.types[link].identity, offset, chunks.capacity(alike[0]));
+        let failures = tracer.agenda.lists.failures.get(&shape).copied().unwrap_or(0);
+        let is_worth_trying = !may_be_pool
+            && (alike.len() >= SAMPLE_SIZE || failures < MAX_FAILURES || !familiar.is_empty());
+        let choice = is_worth_trying.then(|| search::choose(tracer, &population)).flatten();
+        tracer.agenda.lists.failures.insert(shape, if choice.is_some() { 0 } else { failures + 1 });
         familiar.extend(choice.as_ref().map(|choice| choice.best.ty));
         for &chunk in alike {
             let lead = Lead { chunk, selector: 0, offset, via, declared: Some(link) };

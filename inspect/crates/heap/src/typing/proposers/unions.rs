@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::pointers;
 use super::populations::{self, Lead};
 use crate::graph::Object;
-use crate::schema::{Slot, UnionSite, records};
+use crate::schema::{Role, Slot, UnionSite, records};
 use crate::typing::claims::Via;
 use crate::typing::plausibility::{Verdict, judge, judge_pointees, points, text_length};
 use crate::typing::ranking::sole_leader;
@@ -93,6 +93,7 @@ pub(super) fn settle(tracer: &mut Tracer<'_>) -> bool {
         let (site, object) = (&each.0, object(each));
         let winner = match site.tag_in(object) {
             Some(value) => tracer.agenda.unions.votes[&(site.edge, value)].winner(),
+            None if is_opaque(tracer, site) => None,
             None => {
                 let mut votes = Votes::default();
                 vote(tracer, site, object, &mut votes);
@@ -120,6 +121,13 @@ pub(super) fn settle(tracer: &mut Tracer<'_>) -> bool {
         }
     }
     !pending.is_empty()
+}
+
+/// Whether the union's only pointers are `void *`, so that no arm could win a vote.
+fn is_opaque(tracer: &mut Tracer<'_>, site: &UnionSite) -> bool {
+    site.arms.iter().flat_map(|arm| &arm.pointers).all(|slot| {
+        matches!(*slot, Slot::Pointer { edge, .. } if tracer.schema.pointee_of(edge).role == Role::Opaque)
+    })
 }
 
 fn vote(tracer: &mut Tracer<'_>, site: &UnionSite, object: Object<'_>, votes: &mut Votes) {

@@ -79,7 +79,7 @@ pub(super) fn of(tracer: &mut Tracer<'_>, population: &Population<'_>) -> Option
         ty,
         shift,
         has_trailer,
-        is_flexible: records::flexible_array(types, ty).is_some(),
+        tail_offset: records::flexible_array(types, ty).map(|tail| tail.field.offset),
         is_tagged: libraries.role(types, ty) == Some(Role::Tagged),
         fit: 0.0,
         beyond: 0.0,

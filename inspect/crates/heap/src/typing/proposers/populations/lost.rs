@@ -19,6 +19,8 @@ use crate::typing::tracer::Tracer;
 
 /// A group is searched only if it holds at least one part in this many of the heap.
 const LEAST_SHARE: u64 = 4000;
+/// Each search tries every struct of a size, so only the largest groups get one.
+const MAX_GROUPS: usize = 500;
 /// A group that is of no one type is searched for at most this many.
 const MAX_KINDS: usize = 8;
 /// In a larger chunk the words are taken for the elements of an array.
@@ -38,9 +40,13 @@ pub(in crate::typing) fn search(tracer: &mut Tracer<'_>, roots: &Roots<'_>) -> b
     let forest = reach::untyped_chunks(tracer, roots);
     let least_bytes =
         tracer.chunks.heap.owners.iter().map(|it| it.usage.chunk_bytes).sum::<u64>() / LEAST_SHARE;
+    let mut groups = groups(tracer, &forest);
+    let mut sizes: Vec<u64> = groups.iter().map(|group| group.bytes).collect();
+    sizes.sort_unstable_by(|a, b| b.cmp(a));
+    let least_bytes = sizes.get(MAX_GROUPS).map_or(least_bytes, |bytes| least_bytes.max(bytes + 1));
+    groups.retain(|group| group.bytes >= least_bytes);
     let mut has_found = false;
-    for mut group in groups(tracer, &forest).into_iter().filter(|group| group.bytes >= least_bytes)
-    {
+    for mut group in groups {
         group.leads.retain(|lead| {
             tracer.sink.view_on(lead.chunk).is_none()
                 && !tracer.sink.has_mark(lead.chunk, IS_RUNTIMES)

@@ -53,7 +53,8 @@ pub(in crate::typing) struct Candidate {
     pub(in crate::typing) shift: u64,
     /// Whether it is a candidate because its own pointer marks where it ends.
     pub(super) has_trailer: bool,
-    pub(super) is_flexible: bool,
+    /// Where its flexible array starts, if it has one.
+    pub(super) tail_offset: Option<u64>,
     pub(super) is_tagged: bool,
     pub(super) fit: f32,
     /// What speaks for it outside the objects: the chunks that they point to, and the code.
@@ -195,7 +196,7 @@ pub(in crate::typing) fn choose(
     let stands_alone = best.fit >= least_fit && own_margin >= least_margin && is_backed;
     // A flexible array fits any chunk, so a declared part does not make a few such objects sure.
     let is_sure = stands_alone
-        && (is_declared && (count >= 4 || !best.is_flexible)
+        && (is_declared && (count >= 4 || best.tail_offset.is_none())
             || evidence >= 9.0
             || best.prior >= 5.0 && own_margin >= 3.0);
     let others = sound
@@ -281,7 +282,7 @@ fn judge_one(
     let has_size = is_as_hinted
         || is_pooled && size <= object.bytes.len() as u64
         || chunks.fills(chunk, start + size);
-    if !has_size && !has_trailer && !candidate.is_flexible {
+    if !has_size && !has_trailer && candidate.tail_offset.is_none() {
         return FAULT;
     }
     let mut verdict = judge(tracer, ty, object.bytes);
@@ -289,14 +290,17 @@ fn judge_one(
         return verdict;
     }
     verdict += judge_self_pointers(Judge::of(tracer), ty, object);
-    if !candidate.shift.is_multiple_of(8) {
+    // A string or a vector is often known by its elements, which follow its header.
+    if candidate.shift > 0 && candidate.tail_offset == Some(candidate.shift) {
+        verdict += Verdict::worth(points::ADDRESS);
+    } else if !candidate.shift.is_multiple_of(8) {
         verdict += Verdict::worth(UNALIGNED);
     }
     if is_as_hinted {
         verdict += Verdict::worth(points::FITTING);
     } else if has_trailer {
         verdict += Verdict::worth(points::ADDRESS);
-    } else if candidate.is_flexible && !is_pooled {
+    } else if candidate.tail_offset.is_some() && !is_pooled {
         verdict += judge_tail(tracer, ty, (chunk, start), chunks.is_usual(chunk, start + size));
     } else if !is_pooled && chunks.is_roomy(chunk, start + size) && size % 64 != 0 {
         verdict += Verdict::worth(ROOMINESS);
