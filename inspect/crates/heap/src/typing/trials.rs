@@ -60,7 +60,7 @@ pub(super) fn run(tracer: &mut Tracer<'_>) -> Vec<Trial> {
                 let population = Population {
                     addresses: &sample,
                     declared: None,
-                    pool_stride: None,
+                    spacing: None,
                     holder,
                     familiar: &[],
                     excluded,

@@ -185,6 +185,22 @@ static void bytes_after_header(void) {
     SAY("\"blob\":500");
 }
 
+struct route { char *host, *path; void (*handler)(void); double weight; struct span *window; } *volatile no_route;
+void *routes[600];
+static void opaque_in_arena(void) {
+    char *next = NULL;
+    fill(NULL, 0);
+    TIMES(i, 600) {
+        if (i % 30 == 0) {
+            struct arena *it = calloc(1, 4096);
+            it->next = arenas, arenas = it, next = it->bytes + 64;
+        }
+        *(struct route *)(routes[i] = next) = (struct route){text(i), text(-i), byte_buffer, i + 0.5, lone};
+        next += sizeof(struct route) + 8 * (1 + rand() % 9);
+    }
+    SAY("\"route\":600");
+}
+
 /* The heap's first chunk is left free. */
 void *aligned[500];
 static void first_chunk_free(void) {
@@ -197,6 +213,6 @@ int main(int argc, char **argv) {
     RUN(byte_buffer); RUN(flexible_pool); RUN(array_pool); RUN(payloads); RUN(header_pool); RUN(obstack);
     RUN(header_of_same_size); RUN(tagged_list); RUN(tagged_union); RUN(array_after_owner); RUN(sparse_table);
     RUN(top_as_index); RUN(spare_objects); RUN(tagged_leaves); RUN(bytes_after_header);
-    RUN(first_chunk_free);
+    RUN(opaque_in_arena); RUN(first_chunk_free);
     WAIT();
 }

@@ -136,7 +136,7 @@ fn settle_group(tracer: &mut Tracer<'_>, via: Via, link: TypeId, offset: u64, ch
         let population = Population {
             addresses: &addresses,
             declared: Some(link),
-            pool_stride: None,
+            spacing: None,
             holder: link,
             familiar: &familiar,
             excluded: None,

@@ -2,7 +2,7 @@
 
 use slabfit_binary::program::TypeId;
 
-use super::search::{Candidate, MAX_HEADER, Population};
+use super::search::{Candidate, MAX_HEADER, Population, Spacing};
 use crate::graph::Object;
 use crate::memory::words_in;
 use crate::schema::{Role, records};
@@ -19,8 +19,9 @@ pub(super) fn of(tracer: &mut Tracer<'_>, population: &Population<'_>) -> Option
     let (capacity, least) = (chunks.capacity(chunk), chunks.heap.least_request(chunks.get(chunk)));
     let (all, types, hints) = tracer.schema.candidates();
     let mut found = Vec::new();
-    match (population.declared, population.pool_stride) {
-        (Some(declared), stride) => {
+    match (population.declared, population.spacing) {
+        (Some(declared), spacing) => {
+            let stride = spacing.map(|(Spacing::Regular(bytes) | Spacing::AtLeast(bytes))| bytes);
             let (object, most) =
                 (chunks.content(chunk), population.addresses.len() * CANDIDATES_PER_OBJECT);
             let may_be_longer = |ty: TypeId| {
@@ -45,10 +46,13 @@ pub(super) fn of(tracer: &mut Tracer<'_>, population: &Population<'_>) -> Option
                 return None;
             }
         }
-        (None, Some(stride)) => {
-            all.sized(stride.saturating_sub(15).max(1)..=stride)
-                .chain(all.flexible(stride))
-                .for_each(|ty| found.push((ty, 0, false)));
+        (None, Some(spacing)) => {
+            let (least, most) = match spacing {
+                Spacing::Regular(stride) => (stride.saturating_sub(15).max(1), stride),
+                Spacing::AtLeast(gap) => (1, gap),
+            };
+            found
+                .extend(all.sized(least..=most).chain(all.flexible(most)).map(|ty| (ty, 0, false)));
         }
         (None, None) => {
             let is_after_header = (8..=MAX_HEADER).contains(&offset) && offset.is_multiple_of(8);

@@ -26,7 +26,7 @@ use crate::typing::plausibility::{SAMPLE_SIZE, sample_of};
 use crate::typing::pools::MIN_POOL_SIZE;
 use crate::typing::sink::IS_UNSURE;
 use crate::typing::tracer::Tracer;
-use search::{Choice, MAX_HEADER, Population};
+use search::{Choice, MAX_HEADER, Population, Spacing};
 
 /// A pointer whose target has yet to be explained.
 #[derive(Clone, Copy)]
@@ -266,11 +266,11 @@ fn decide(
         return Some(Decision::Text);
     }
     let mut addresses: Vec<u64> = sample.iter().map(|lead| address_of(tracer, lead)).collect();
-    let pool_stride = match leads.iter().any(|lead| lead.offset != first.offset) {
-        true => Some(common_stride(leads)?),
+    let spacing = match leads.iter().any(|lead| lead.offset != first.offset) {
+        true => Some(spacing_of(leads)?),
         false => None,
     };
-    if addresses.len() < SAMPLE_SIZE && pool_stride.is_none() && first.declared.is_none() {
+    if addresses.len() < SAMPLE_SIZE && spacing.is_none() && first.declared.is_none() {
         addresses
             .extend(chain_from(tracer, &first).into_iter().take(SAMPLE_SIZE - addresses.len()));
     }
@@ -279,7 +279,7 @@ fn decide(
     let population = Population {
         addresses: &addresses,
         declared: first.declared,
-        pool_stride,
+        spacing,
         holder: holder_type(tracer, first.via),
         familiar: &familiar.cloned().unwrap_or_default(),
         excluded: None,
@@ -297,11 +297,14 @@ fn decide(
     Some(Decision::Record(Rc::new(choice)))
 }
 
-/// The greatest step that all the distances within a chunk are multiples of. The leads are in order.
-fn common_stride(leads: &[Lead]) -> Option<u64> {
+/// The leads are in order.
+fn spacing_of(leads: &[Lead]) -> Option<Spacing> {
     let neighbours = leads.windows(2).filter(|pair| pair[0].chunk == pair[1].chunk);
     let gaps: Vec<u64> = neighbours.map(|pair| pair[1].offset - pair[0].offset).collect();
-    (gaps.len() >= 2).then(|| gaps.into_iter().fold(0, crate::typing::pools::gcd))
+    let least = *gaps.iter().min().filter(|_| gaps.len() >= 2)?;
+    let step = gaps.into_iter().fold(0, crate::typing::pools::gcd);
+    // Any allocator's objects are a multiple of its alignment apart.
+    Some(if step <= 16 && step < least { Spacing::AtLeast(least) } else { Spacing::Regular(step) })
 }
 
 /// The objects that follow one on a chain of its like. A list arrives one object at a time, which

@@ -37,13 +37,22 @@ pub(in crate::typing) struct Population<'p> {
     pub(in crate::typing) addresses: &'p [u64],
     /// What they are declared to lead to, which a candidate must contain.
     pub(in crate::typing) declared: Option<TypeId>,
-    /// The step between the objects, if they share their chunks.
-    pub(in crate::typing) pool_stride: Option<u64>,
+    /// Set if the objects share their chunks.
+    pub(in crate::typing) spacing: Option<Spacing>,
     /// The type of the objects that the pointers are in.
     pub(in crate::typing) holder: TypeId,
     pub(in crate::typing) familiar: &'p [TypeId],
     /// A type to leave out, to see whether another passes for it.
     pub(in crate::typing) excluded: Option<TypeId>,
+}
+
+/// What the distances between the objects in a pool say about their size.
+#[derive(Clone, Copy)]
+pub(in crate::typing) enum Spacing {
+    /// They lie at this step, which is their size but for rounding.
+    Regular(u64),
+    /// Other things lie between them, and the nearest are this far apart.
+    AtLeast(u64),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -103,7 +112,7 @@ pub(in crate::typing) fn choose(
     tracer: &mut Tracer<'_>,
     population: &Population<'_>,
 ) -> Option<Choice> {
-    let (count, is_pooled) = (population.addresses.len(), population.pool_stride.is_some());
+    let (count, is_pooled) = (population.addresses.len(), population.spacing.is_some());
     let (mut sound, mut partly_sound) = (Vec::new(), Vec::new());
     for mut candidate in candidates::of(tracer, population)? {
         let (mut total, mut failures, mut judged) = (0.0, 0, 0);
@@ -233,9 +242,9 @@ fn tag_word(tracer: &Tracer<'_>, population: &Population<'_>) -> Option<String> 
 fn thresholds(tracer: &mut Tracer<'_>, population: &Population<'_>) -> (f32, f32) {
     let count = population.addresses.len();
     let Some(declared) = population.declared else {
-        return match count {
-            32.. if population.pool_stride.is_none() => (2.0, 2.0),
-            4.. => (6.0, 2.0),
+        return match (count, population.spacing) {
+            (32.., None) => (2.0, 2.0),
+            (4.., None | Some(Spacing::Regular(_))) => (6.0, 2.0),
             _ => (10.0, 4.0),
         };
     };
