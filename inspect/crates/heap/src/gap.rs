@@ -91,6 +91,35 @@ pub enum Gap {
         /// How often it was seen.
         count: u64,
     },
+    /// A running process's shared memory could not be searched for pointers.
+    UnreadableSharedMemory,
+    /// Nothing points to these chunks, but their allocator does not record which it has freed.
+    #[non_exhaustive]
+    MaybeFreed {
+        /// How many they are.
+        chunks: u64,
+    },
+    /// Some of several processes have this gap.
+    #[non_exhaustive]
+    InProcess {
+        /// Each as a core's path, or as `process PID`.
+        sources: Vec<String>,
+        /// What could not be seen there.
+        gap: Box<Gap>,
+    },
+}
+
+impl Gap {
+    /// Whether a pointer can have been missed, so that a reachable chunk could look lost.
+    pub fn hides_pointers(&self) -> bool {
+        matches!(
+            self,
+            Self::TruncatedCore { .. }
+                | Self::UnreadableMemory { .. }
+                | Self::UnreadableSharedMemory
+                | Self::Inconsistent { .. }
+        )
+    }
 }
 
 impl fmt::Display for Gap {
@@ -152,6 +181,19 @@ impl fmt::Display for Gap {
                  type. Build or copy it again.",
                 path.display()
             ),
+            Self::UnreadableSharedMemory => formatter.write_str(
+                "The process's shared memory could not be read, perhaps because it has ended. Try \
+                 again, or take a core.",
+            ),
+            Self::MaybeFreed { chunks } => write!(
+                formatter,
+                "Nothing points to {chunks} more chunks, but their Generation context does not \
+                 record which it has freed, so they are left out."
+            ),
+            Self::InProcess { sources, gap } => match sources.len() - 1 {
+                0 => write!(formatter, "{}: {gap}", sources[0]),
+                more => write!(formatter, "{} and {more} more: {gap}", sources[0]),
+            },
             Self::UnsettledTypes => formatter.write_str(
                 "So many pointers contradict each other that some types may rest on stale ones.",
             ),

@@ -18,9 +18,11 @@ mod variables;
 mod walk;
 
 pub use census::{
-    Baseline, Census, CensusTaker, Change, ContextCensus, CopyCount, Growth, HeapTotals,
-    HolderCensus, Inferred, MemberCensus, Source, TypeCensus, TypeDetail, TypeGrowth, TypeShare,
-    UntypedChunks, ValueCount,
+    Baseline, Census, CensusTaker, Change, ChunkPlace, Common, CommonType, ContextCensus,
+    CopyCount, Duplicates, Gathering, Growth, HeapTotals, HolderCensus, HolderDuplicates, Inferred,
+    LeakGroup, Leaks, MemberCensus, PathStep, Pinned, Place, ProcessCensus, ProcessTotals, Region,
+    Resident, ResidentKind, ResidentPart, RootPath, SharedMemory, Source, TypeCensus, TypeDetail,
+    TypeGrowth, TypeShare, UntypedChunks, UntypedGrowth, ValueCount, Why,
 };
 pub use error::{Error, ErrorKind};
 pub use gap::Gap;

@@ -1,7 +1,7 @@
 //! A saved census, and what has grown since.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,18 @@ pub struct Baseline {
     types: Vec<SavedType>,
     #[serde(default)]
     holders: Vec<SavedHolder>,
+    #[serde(default)]
+    untyped: Vec<SavedUntyped>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct SavedUntyped {
+    context: String,
+    chunk_size: u64,
+    count: u64,
+    chunk_bytes: u64,
+    #[serde(default)]
+    pointed_to_by: BTreeMap<String, u64>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -54,6 +66,24 @@ pub struct Growth {
     pub untyped_bytes: Change,
     /// Those that changed, from the greatest growth to the greatest fall.
     pub types: Vec<TypeGrowth>,
+    /// The groups of untyped chunks that changed, in the same order.
+    pub untyped: Vec<UntypedGrowth>,
+}
+
+/// How the untyped chunks of one holder, context and size have changed.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct UntypedGrowth {
+    /// The last member or variable on the way to them. `None` if the baseline does not say.
+    pub holder: Option<String>,
+    /// Or `malloc`.
+    pub context: String,
+    /// Of each, with its header.
+    pub chunk_size: u64,
+    /// Of chunks.
+    pub count: Change,
+    /// Of them all.
+    pub chunk_bytes: Change,
 }
 
 /// How the objects with one type's name have changed. The type's size may have changed too.
@@ -158,7 +188,53 @@ impl Baseline {
             chunk_bytes: Change { before: self.chunk_bytes, after: now.chunk_bytes },
             untyped_bytes: Change { before: untyped, after: now.untyped_bytes },
             types,
+            untyped: self.compare_untyped(now),
         })
+    }
+
+    fn compare_untyped(&self, now: &Census) -> Vec<UntypedGrowth> {
+        // Earlier releases named the holders of only some chunks.
+        let is_vague = |row: &&SavedUntyped| {
+            row.pointed_to_by.values().try_fold(0_u64, |sum, &it| sum.checked_add(it))
+                != Some(row.count)
+        };
+        let vague: BTreeSet<_> = self
+            .untyped
+            .iter()
+            .filter(is_vague)
+            .map(|row| (&row.context, row.chunk_size))
+            .collect();
+        let saved = self.untyped.iter().map(|it| {
+            (&it.context, it.chunk_size, it.count, it.chunk_bytes, &it.pointed_to_by, false)
+        });
+        let found = now.untyped.iter().map(|it| {
+            (&it.context, it.chunk_size, it.count, it.chunk_bytes, &it.pointed_to_by, true)
+        });
+        let mut changes = BTreeMap::<_, [Change; 2]>::new();
+        for (context, size, mut count, mut bytes, holders, is_now) in saved.chain(found) {
+            let shares: Vec<_> = match vague.contains(&(context, size)) {
+                true => vec![(None, count)],
+                false => holders.iter().map(|(holder, &chunks)| (Some(holder), chunks)).collect(),
+            };
+            for (holder, chunks) in shares {
+                // Pools of one size differ in how much of them is untyped, which a row does not keep.
+                let share =
+                    (u128::from(bytes) * u128::from(chunks) / u128::from(count.max(1))) as u64;
+                (count, bytes) = (count - chunks, bytes - share);
+                let pair = changes.entry((holder, context, size)).or_default();
+                for (change, figure) in pair.iter_mut().zip([chunks, share]) {
+                    if is_now { change.add(0, figure) } else { change.add(figure, 0) }
+                }
+            }
+        }
+        let mut rows = Vec::new();
+        for ((holder, context, chunk_size), [count, chunk_bytes]) in changes {
+            let (holder, context) = (holder.cloned(), context.clone());
+            rows.push(UntypedGrowth { holder, context, chunk_size, count, chunk_bytes });
+        }
+        rows.retain(|row| row.chunk_bytes.growth() != 0);
+        rows.sort_by_key(|row| Reverse(row.chunk_bytes.growth()));
+        rows
     }
 }
 

@@ -10,7 +10,11 @@ use crate::typing::Typing;
 /// The type of a holder that leads only to untyped chunks.
 const UNTYPED: &str = "(untyped)";
 
-pub(super) fn holders(typing: &Typing<'_>, tally: &Tally) -> Vec<HolderCensus> {
+/// With the row of each of typing's holders. One that holds nothing has none.
+pub(super) fn holders(
+    typing: &Typing<'_>,
+    tally: &Tally,
+) -> (Vec<HolderCensus>, Vec<Option<usize>>) {
     // Every unit has its own edges, so holders that read alike are merged. Row 0 is the root.
     let mut rows = vec![HolderCensus::default()];
     let (mut row_of, mut known) = (vec![0], foldhash::HashMap::default());
@@ -51,6 +55,14 @@ pub(super) fn holders(typing: &Typing<'_>, tally: &Tally) -> Vec<HolderCensus> {
             UNTYPED.clone_into(&mut row.type_name);
         }
     }
+    let (rows, places) = ordered(rows);
+    (rows, row_of.into_iter().map(|row| places[row]).collect())
+}
+
+/// Gives rows their totals and paths, and puts each before those below it, the largest first. The
+/// first is the root, and is left out. Also returns where each row went.
+pub(super) fn ordered(mut rows: Vec<HolderCensus>) -> (Vec<HolderCensus>, Vec<Option<usize>>) {
+    let mut places = vec![None; rows.len()];
     let mut children = vec![Vec::new(); rows.len()];
     for index in (1..rows.len()).rev() {
         rows[index].total_bytes += rows[index].chunk_bytes + rows[index].untyped_bytes;
@@ -72,7 +84,8 @@ pub(super) fn holders(typing: &Typing<'_>, tally: &Tally) -> Vec<HolderCensus> {
             None => row.label.clone(),
         };
         pending.extend(children[index].iter().map(|&child| (child, Some(ordered.len()))));
+        places[index] = Some(ordered.len());
         ordered.push(HolderCensus { path, parent, ..row });
     }
-    ordered
+    (ordered, places)
 }

@@ -1,15 +1,25 @@
 //! Adds up a typed heap: by type, by context and by holder.
 
+mod anchors;
 mod baseline;
+mod duplicates;
 mod headers;
 mod holders;
+mod leaks;
 mod members;
+mod objects;
 mod observe;
+mod place;
 mod populations;
+mod resident;
 mod result;
+mod retained;
 mod rows;
 mod selection;
+mod server;
+mod sums;
 mod tally;
+mod why;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -22,12 +32,21 @@ use super::Error;
 use super::memory::{Image, Search};
 use super::schema::{Hints, Restraints};
 use super::typing::{self, Trial, Typing};
-pub use baseline::{Baseline, Change, Growth, TypeGrowth};
+pub use baseline::{Baseline, Change, Growth, TypeGrowth, UntypedGrowth};
+pub use duplicates::{Duplicates, HolderDuplicates};
+pub use leaks::{LeakGroup, Leaks};
+use objects::{Labels, Objects};
+pub use place::{ChunkPlace, Place, Region};
+pub use resident::{Pinned, Resident, ResidentKind, ResidentPart, SharedMemory};
 pub use result::{
     Census, ContextCensus, CopyCount, HeapTotals, HolderCensus, Inferred, MemberCensus, TypeCensus,
     TypeDetail, TypeShare, UntypedChunks, ValueCount,
 };
+pub use retained::Gathering;
 use selection::Owners;
+use server::Server;
+pub use server::{Common, CommonType, ProcessCensus, ProcessTotals};
+pub use why::{PathStep, RootPath, Why};
 
 /// Whose heap to read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,7 +75,9 @@ pub struct CensusTaker {
     hints: Vec<Hints>,
     detailed: Vec<String>,
     context: Option<String>,
-    progress: Option<Box<typing::Progress<'static>>>,
+    wants_retained: bool,
+    wants_duplicates: bool,
+    progress: Option<Box<dyn Fn(u64, u64) + Send + Sync>>,
 }
 
 impl fmt::Display for Source {
@@ -110,6 +131,18 @@ impl CensusTaker {
         self
     }
 
+    /// Whether to work out what would be freed without each holder.
+    pub fn retained(mut self, is_wanted: bool) -> Self {
+        self.wants_retained = is_wanted;
+        self
+    }
+
+    /// Whether to look for repeated strings and identical objects.
+    pub fn duplicates(mut self, is_wanted: bool) -> Self {
+        self.wants_duplicates = is_wanted;
+        self
+    }
+
     /// Reports the chunks that have been typed so far, and the number of all.
     pub fn on_progress(mut self, report: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
         self.progress = Some(Box::new(report));
@@ -118,18 +151,47 @@ impl CensusTaker {
 
     /// Reads the heap and adds it up.
     pub fn take(&self, source: &Source) -> Result<Census, Error> {
-        self.with_census(source, |typing, owners, Rows { mut census, ids, detailed }| {
-            let wanted: Vec<_> = detailed.iter().map(|&row| ids[row]).collect();
-            for (row, seen) in detailed.into_iter().zip(observe::all(
-                typing,
-                owners,
-                &wanted,
-                observe::Aim::Detail,
-            )) {
-                census.types[row].detail = Some(seen.detail());
+        self.take_all(std::slice::from_ref(source))
+    }
+
+    /// Reads the heaps one after another, and adds them all up in one census.
+    pub fn take_all(&self, sources: &[Source]) -> Result<Census, Error> {
+        let mut census = match sources {
+            [only] => {
+                self.with_census(only, |typing, owners, rows| rows.in_detail(typing, owners))?
             }
-            census
+            _ => {
+                let mut server = Server::default();
+                for source in sources {
+                    self.with_census(source, |typing, owners, rows| {
+                        let census = rows.in_detail(typing, owners);
+                        server.add(source, typing, owners, census);
+                    })?;
+                }
+                server.into_census()
+            }
+        };
+        census.gatherings =
+            self.wants_retained.then(|| retained::gatherings(&census.holders, census.chunk_bytes));
+        Ok(census)
+    }
+
+    /// Lists the live chunks that nothing points to.
+    pub fn leaks(&self, source: &Source) -> Result<Leaks, Error> {
+        self.with_owners(source, |typing, owners| Ok(leaks::find(typing, owners)))
+    }
+
+    /// Finds the paths that keep alive the objects of the types that were asked for in detail.
+    pub fn why_types(&self, source: &Source) -> Result<Why, Error> {
+        self.with_census(source, |typing, owners, rows| {
+            let wanted: Vec<_> = rows.detailed.iter().map(|&row| rows.ids[row]).collect();
+            why::of_types(typing, owners, &wanted)
         })
+    }
+
+    /// Says what lies at an address, and finds the paths that keep it alive.
+    pub fn why_address(&self, source: &Source, address: u64) -> Result<Why, Error> {
+        self.with_owners(source, |typing, _| Ok(why::of_address(typing, address)))
     }
 
     /// Also observes the types that were asked for in detail, or else the largest, for advice.
@@ -168,13 +230,36 @@ impl CensusTaker {
         source: &Source,
         then: impl FnOnce(&mut Typing<'_>, &Owners<'_>, Rows) -> R,
     ) -> Result<R, Error> {
+        self.with_owners(source, |typing, owners| {
+            let (mut census, mut ids, holder_rows) = rows::census(typing.image, typing, owners);
+            let detailed = selection::types(typing, owners, &mut census, &mut ids, &self.detailed)?;
+            if self.wants_retained {
+                let mut labels = Labels::default();
+                let roots = (&anchors::all(typing, &mut labels)[..], &mut labels);
+                retained::add(
+                    &Objects::new(typing),
+                    owners,
+                    roots,
+                    &mut census.holders,
+                    &holder_rows,
+                );
+            }
+            census.duplicates = self.wants_duplicates.then(|| {
+                duplicates::find(&Objects::new(typing), owners, &census.holders, &holder_rows)
+            });
+            Ok(then(typing, owners, Rows { census, ids, detailed }))
+        })
+    }
+
+    fn with_owners<R>(
+        &self,
+        source: &Source,
+        then: impl FnOnce(&mut Typing<'_>, &Owners<'_>) -> Result<R, Error>,
+    ) -> Result<R, Error> {
         let (image, options) = self.open(source)?;
         typing::with_typing(&image, &options, |typing| {
             let owners = Owners::select(typing.heap, self.context.as_deref())?;
-            let (mut census, mut ids) = rows::census(&image, typing, &owners);
-            let detailed =
-                selection::types(typing, &owners, &mut census, &mut ids, &self.detailed)?;
-            Ok(then(typing, &owners, Rows { census, ids, detailed }))
+            then(typing, &owners)
         })?
     }
 }
@@ -184,4 +269,15 @@ struct Rows {
     census: Census,
     ids: Vec<TypeId>,
     detailed: Vec<usize>,
+}
+
+impl Rows {
+    fn in_detail(mut self, typing: &mut Typing<'_>, owners: &Owners<'_>) -> Census {
+        let wanted: Vec<_> = self.detailed.iter().map(|&row| self.ids[row]).collect();
+        let observed = observe::all(typing, owners, &wanted, observe::Aim::Detail);
+        for (row, seen) in self.detailed.into_iter().zip(observed) {
+            self.census.types[row].detail = Some(seen.detail());
+        }
+        self.census
+    }
 }

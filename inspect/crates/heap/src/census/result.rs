@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
 
+use super::{Common, Duplicates, Gathering, ProcessCensus, Resident};
 use crate::{Gap, HintOutcome};
 
 /// A heap, added up in several ways. Every list is sorted by bytes, the largest first.
@@ -25,9 +26,17 @@ pub struct Census {
     /// The name of the contexts that the census is limited to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context: Option<String>,
-    /// How long a running process was stopped.
+    /// How long a running process was stopped. Of several, the longest.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pause_seconds: Option<f64>,
+    /// Of the whole process, even if the census is limited to some contexts.
+    pub resident: Resident,
+    /// Only for a census of several. The other figures are then their sums.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub processes: Vec<ProcessCensus>,
+    /// What each of several processes has an identical copy of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub common: Option<Common>,
     /// PostgreSQL's contexts first. Their blocks are not counted again under malloc.
     pub heaps: Vec<HeapTotals>,
     /// All that the allocators have from the system.
@@ -50,6 +59,12 @@ pub struct Census {
     pub contexts: Vec<ContextCensus>,
     /// Each is followed by those below it.
     pub holders: Vec<HolderCensus>,
+    /// Where most memory gathers, if retained bytes were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gatherings: Option<Vec<Gathering>>,
+    /// Only if they were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duplicates: Option<Duplicates>,
     /// The chunks that have no type.
     pub untyped: Vec<UntypedChunks>,
     /// What each of the user's hints did.
@@ -258,6 +273,9 @@ pub struct HolderCensus {
     pub unknown_container: Option<String>,
     /// Its typed and untyped bytes, and those of all the holders below it.
     pub total_bytes: u64,
+    /// The part of those that nothing else leads to, if that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retained_bytes: Option<u64>,
 }
 
 /// Chunks of one size in the contexts of one name.
@@ -276,6 +294,15 @@ pub struct UntypedChunks {
     pub pointed_to_by: BTreeMap<String, u64>,
 }
 
-fn as_sentences<S: Serializer>(gaps: &[Gap], serializer: S) -> Result<S::Ok, S::Error> {
+/// As text, because many readers of JSON round large numbers.
+pub(super) fn as_address<S: Serializer>(address: &u64, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{address:#x}"))
+}
+
+pub(super) fn as_addresses<S: Serializer>(all: &[u64], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(all.iter().map(|address| format!("{address:#x}")))
+}
+
+pub(super) fn as_sentences<S: Serializer>(gaps: &[Gap], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(gaps.iter().map(Gap::to_string))
 }

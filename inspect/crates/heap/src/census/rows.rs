@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use super::holders::holders;
 use super::members::padding_bytes;
+use super::resident;
 use super::result::{
     Census, ContextCensus, HeapTotals, Inferred, TypeCensus, TypeShare, UntypedChunks,
 };
@@ -18,12 +19,12 @@ use crate::typing::{Range, Reason, Typing, View, beyond_found};
 use crate::walk::{HeapAllocator, Usage};
 use slabfit_binary::program::{TypeId, Types};
 
-/// With the type of each row of its `types`.
+/// With the type of each row of its `types`, and the row of each of typing's holders.
 pub(super) fn census(
     image: &Image,
     typing: &Typing<'_>,
     owners: &Owners<'_>,
-) -> (Census, Vec<TypeId>) {
+) -> (Census, Vec<TypeId>, Vec<Option<usize>>) {
     let tally = tally::count(typing, owners);
     let (mut by_type, mut by_context) = (BTreeMap::new(), BTreeMap::new());
     let mut evidence: BTreeMap<TypeId, BTreeMap<_, u64>> = BTreeMap::new();
@@ -76,6 +77,7 @@ pub(super) fn census(
     let typed_bytes = types.iter().map(|row| row.chunk_bytes).sum();
     let gaps: Vec<_> = typing.heap.gaps.iter().chain(&typing.gaps).cloned().collect();
     let program = &image.modules()[0];
+    let (holders, holder_rows) = holders(typing, &tally);
     let census = Census {
         incomplete: !gaps.is_empty(),
         gaps,
@@ -93,11 +95,13 @@ pub(super) fn census(
         untyped_bytes: usage.chunk_bytes - typed_bytes,
         types,
         contexts: contexts(typing, owners, by_context),
-        holders: holders(typing, &tally),
+        holders,
         untyped: untyped(typing, owners, &tally),
         hints: typing.hints.clone(),
+        resident: resident::of(typing),
+        ..Census::default()
     };
-    (census, ids)
+    (census, ids, holder_rows)
 }
 
 /// Divides the bytes of chunks between the types that they hold, by size and to the byte.

@@ -2,12 +2,14 @@
 
 use super::Object;
 use super::map::{ChunkMap, Target};
+use super::stacks::{self, Stack};
 use crate::memory::{Image, words_in};
 use crate::walk::{Chunk, Heap};
 
 pub(crate) struct Chunks<'a> {
     pub(crate) image: &'a Image,
     pub(crate) heap: &'a Heap,
+    pub(crate) stacks: Vec<Stack>,
     map: ChunkMap<'a>,
 }
 
@@ -16,7 +18,12 @@ impl<'a> Chunks<'a> {
         let mut libraries: Vec<u64> =
             image.modules().iter().map(|module| module.range.start).collect();
         libraries.sort_unstable();
-        Self { image, heap, map: ChunkMap::new(&heap.chunks, &libraries) }
+        Self {
+            image,
+            heap,
+            stacks: stacks::all(image),
+            map: ChunkMap::new(&heap.chunks, &libraries),
+        }
     }
 
     pub(crate) fn numbers(&self) -> std::ops::Range<u32> {

@@ -3,11 +3,9 @@
 use std::ops::Range;
 
 use super::Chunks;
-use crate::memory::{Machine, Module, words_in};
+use crate::memory::{Module, ranges, words_in};
 use crate::variables::threads;
 
-/// A function that calls no other may keep data this far below the stack pointer.
-const RED_ZONE: u64 = 128;
 /// The runtime's libraries have fewer thread-local bytes than this.
 const RUNTIME_BLOCK_SIZE: u64 = 160;
 const RUNTIME_LIBRARIES: [&str; 8] =
@@ -35,18 +33,9 @@ fn is_runtime(module: &Module) -> bool {
     RUNTIME_LIBRARIES.iter().any(|name| module.file_name().starts_with(name))
 }
 
-/// For each thread, the mapping of its stack and where the part in use begins.
+/// Each stack, and where the part in use begins.
 pub(crate) fn stacks(chunks: &Chunks<'_>) -> Vec<(Range<u64>, u64)> {
-    let number = match chunks.image.machine() {
-        Machine::X86_64 => 7,
-        Machine::Aarch64 => 31,
-    };
-    let pointers = chunks.image.threads().iter().filter_map(|thread| thread.register(number));
-    let stack = |pointer: u64| {
-        let mapping = chunks.image.anonymous().iter().find(|range| range.contains(&pointer))?;
-        Some((mapping.clone(), pointer.saturating_sub(RED_ZONE) & !7))
-    };
-    pointers.filter_map(stack).collect()
+    chunks.stacks.iter().map(|it| (it.range.clone(), it.in_use_from)).collect()
 }
 
 /// Everything but the allocators' own memory, constants, and what lies below each stack pointer.
@@ -56,10 +45,12 @@ pub(crate) fn areas<'a>(chunks: &Chunks<'a>) -> Vec<RootArea<'a>> {
     let mut kinds: Vec<(Range<u64>, Option<RootKind>)> = Vec::new();
     kinds.extend(chunks.heap.own_memory().iter().map(|range| (range.clone(), None)));
     let own_count = kinds.len();
+    let mut unused = Vec::new();
     for (mapping, top) in stacks(chunks) {
-        kinds.push((mapping.start..top, None));
         kinds.push((top..mapping.end, Some(RootKind::Stack)));
+        unused.push((mapping.start..top, None));
     }
+    kinds.append(&mut unused);
     for (number, module) in image.modules().iter().enumerate() {
         let kind = if number > 0 && is_runtime(module) {
             RootKind::Runtime
@@ -67,6 +58,9 @@ pub(crate) fn areas<'a>(chunks: &Chunks<'a>) -> Vec<RootArea<'a>> {
             RootKind::Data(number)
         };
         kinds.extend(module.data().map(|range| (range, Some(kind))));
+        // The program can have mapped memory between a module's segments.
+        let between = ranges::within(image.anonymous(), module.range.clone());
+        kinds.extend(between.map(|range| (range, Some(RootKind::Mapping))));
         kinds.push((module.range.clone(), None));
     }
     let mut bounds: Vec<u64> =

@@ -8,8 +8,8 @@ use goblin::elf::{Elf, ProgramHeader, header, note};
 
 use super::elf::{Headers, is_64_bit_little_endian, part, part_or_less};
 use super::{
-    AT_ENTRY, Capture, FileMapping, Machine, Segment, Segments, Thread, auxiliary,
-    is_anonymous_name, word_in, words_in,
+    ADDRESS_LIMIT, AT_ENTRY, Capture, Extras, FileMapping, Machine, Segment, Segments,
+    SharedMapping, Thread, auxiliary, is_anonymous_name, word_in, words_in,
 };
 use crate::{Error, ErrorKind, Gap};
 use slabfit_binary::object::{Bytes, unpacked};
@@ -17,6 +17,12 @@ use slabfit_binary::object::{Bytes, unpacked};
 /// The note that holds an AArch64 thread's thread pointer.
 const NT_ARM_TLS: u32 = 0x401;
 const NT_AUXV: u32 = 6;
+/// The notes with a thread's vector registers: the basic ones, and those of AVX and of SVE.
+const NT_FPREGSET: u32 = 2;
+const NT_X86_XSTATE: u32 = 0x202;
+const NT_ARM_SVE: u32 = 0x405;
+/// Where the process's id is in `elf_prpsinfo`.
+const PID_OFFSET: usize = 24;
 /// Where the registers begin in a thread's `elf_prstatus`.
 const REGISTERS_OFFSET: usize = 112;
 
@@ -34,6 +40,7 @@ pub(super) fn read(path: &Path) -> Result<Capture, Error> {
         .ok_or_else(|| Error::damaged(&label, "its table of segments cannot be read"))?;
 
     let (mut threads, mut files, mut vector) = (Vec::<Thread>::new(), Vec::new(), Vec::new());
+    let mut extras = Extras::default();
     for note in headers.notes(&bytes) {
         match (note.name, note.n_type) {
             ("CORE", note::NT_PRSTATUS) => {
@@ -44,6 +51,14 @@ pub(super) fn read(path: &Path) -> Result<Capture, Error> {
                 if let Some(thread) = threads.last_mut() {
                     thread.thread_pointer = word_in(note.desc, 0).unwrap_or(0);
                 }
+            }
+            ("CORE", NT_FPREGSET) | ("LINUX", NT_X86_XSTATE | NT_ARM_SVE) => {
+                if let Some(thread) = threads.last_mut() {
+                    thread.vector_words.extend(words_in(note.desc).filter(|&word| word != 0));
+                }
+            }
+            ("CORE", note::NT_PRPSINFO) => {
+                extras.pid = word_in(note.desc, PID_OFFSET).map(|word| word as u32);
             }
             ("CORE", note::NT_FILE) => files = file_mappings(note.desc).unwrap_or_default(),
             ("CORE", NT_AUXV) => vector = note.desc.to_vec(),
@@ -60,11 +75,17 @@ pub(super) fn read(path: &Path) -> Result<Capture, Error> {
     {
         return Err(Error::damaged(&label, "its notes on threads and files are missing"));
     }
-    files.retain(|file| !is_anonymous_name(&file.path));
+    files.retain(|file| !is_anonymous_name(&file.path) && file.range.start < ADDRESS_LIMIT);
     files.sort_by_key(|file| file.range.start);
 
     let mut loaded: Vec<_> = headers.loaded().filter(|segment| segment.p_filesz > 0).collect();
     loaded.sort_by_key(|segment| segment.p_vaddr);
+    for file in files.iter().filter(|file| is_shared_memory(file)) {
+        let segment = loaded.binary_search_by_key(&file.range.start, |it| it.p_vaddr).ok();
+        let content = segment.and_then(|at| bytes.part(loaded[at].p_offset, loaded[at].p_filesz));
+        let range = file.range.start..file.range.end.max(file.range.start);
+        extras.shared.push(SharedMapping::new(&file.path, range, content.unwrap_or_default()));
+    }
     loaded.retain(|segment| !file_at(&files, segment.p_vaddr).is_some_and(is_shared_memory));
     let present = |segment: &ProgramHeader| {
         part_or_less(&bytes, segment.p_offset, segment.p_filesz).len() as u64
@@ -93,6 +114,7 @@ pub(super) fn read(path: &Path) -> Result<Capture, Error> {
         proc_directory: None,
         pause: None,
         gaps: Vec::from_iter((missing_bytes > 0).then_some(Gap::TruncatedCore { missing_bytes })),
+        extras,
     })
 }
 

@@ -4,8 +4,10 @@ mod core;
 mod elf;
 mod files;
 mod module;
+pub(crate) mod pages;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod process;
+pub(crate) mod ranges;
 mod read_ahead;
 mod segments;
 mod symbols;
@@ -20,6 +22,7 @@ use super::{Error, Gap};
 use files::Finder;
 pub(crate) use files::Search;
 pub(crate) use module::Module;
+use pages::{Residence, SharedMapping};
 pub(crate) use read_ahead::{ReadAhead, touch};
 use segments::{Segment, Segments};
 use slabfit_binary::object::until_nul;
@@ -32,6 +35,7 @@ pub(crate) const PAGE_SIZE: u64 = 4096;
 /// Keys of the auxiliary vector. The entry point tells the executable from the libraries.
 const AT_PAGESZ: u64 = 6;
 const AT_ENTRY: u64 = 9;
+const AT_RANDOM: u64 = 25;
 const AT_EXECFN: u64 = 31;
 
 pub(crate) struct Image {
@@ -48,8 +52,19 @@ pub(crate) struct Image {
     modules: Vec<Module>,
     threads: Vec<Thread>,
     machine: Machine,
+    first_stack: Option<u64>,
     pause: Option<Duration>,
     gaps: Vec<Gap>,
+    extras: Extras,
+}
+
+/// What the system knows of a process beyond its private memory.
+#[derive(Default)]
+struct Extras {
+    pid: Option<u32>,
+    residence: Option<Residence>,
+    shared: Vec<SharedMapping>,
+    kernel_words: Vec<u64>,
 }
 
 /// What a core or a process yields, before its files are found.
@@ -71,6 +86,7 @@ struct Capture {
     proc_directory: Option<PathBuf>,
     pause: Option<Duration>,
     gaps: Vec<Gap>,
+    extras: Extras,
 }
 
 struct FileMapping {
@@ -133,6 +149,7 @@ impl Image {
         modules.iter_mut().for_each(|module| module.debug_dirs.clone_from(&debug_dirs));
         let page_size =
             capture.auxiliary(AT_PAGESZ).filter(|size| [16 << 10, 64 << 10].contains(size));
+        let first_stack = capture.auxiliary(AT_RANDOM);
         let mut gaps = capture.gaps;
         for (number, module) in modules.iter().enumerate().filter(|(_, it)| it.file().is_none()) {
             let path = module.path.clone();
@@ -154,8 +171,10 @@ impl Image {
             modules,
             threads: capture.threads,
             machine: capture.machine,
+            first_stack,
             pause: capture.pause,
             gaps,
+            extras: capture.extras,
         })
     }
 
@@ -257,6 +276,11 @@ impl Image {
         })
     }
 
+    /// Where those [`segments`](Self::segments) are.
+    pub(crate) fn filled(&self) -> &[Range<u64>] {
+        &self.filled
+    }
+
     /// The executable comes first, and is always there.
     pub(crate) fn modules(&self) -> &[Module] {
         &self.modules
@@ -322,6 +346,29 @@ impl Image {
     /// How long a live process was stopped.
     pub(crate) fn pause(&self) -> Option<Duration> {
         self.pause
+    }
+
+    /// An address in the stack that the process started on.
+    pub(crate) fn first_stack(&self) -> Option<u64> {
+        self.first_stack
+    }
+
+    pub(crate) fn pid(&self) -> Option<u32> {
+        self.extras.pid
+    }
+
+    /// Only a running process has it.
+    pub(crate) fn residence(&self) -> Option<&Residence> {
+        self.extras.residence.as_ref()
+    }
+
+    pub(crate) fn shared(&self) -> &[SharedMapping] {
+        &self.extras.shared
+    }
+
+    /// The words that the kernel keeps for a running process, and will hand back to it.
+    pub(crate) fn kernel_words(&self) -> &[u64] {
+        &self.extras.kernel_words
     }
 
     pub(crate) fn gaps(&self) -> &[Gap] {

@@ -11,6 +11,8 @@ pub(crate) struct Thread {
     pub(crate) pc: u64,
     /// Zero if the core does not have it.
     pub(crate) thread_pointer: u64,
+    /// The words of its vector registers, through which pointers are copied too.
+    pub(crate) vector_words: Vec<u64>,
     registers: Vec<u64>,
 }
 
@@ -26,12 +28,17 @@ impl Thread {
                 const FS_BASE: usize = 21;
                 let thread_pointer = *words.get(FS_BASE)?;
                 let registers = IN_DWARF_ORDER.iter().map(|&index| words[index]).collect();
-                Some(Self { pc: words[RIP], thread_pointer, registers })
+                Some(Self { pc: words[RIP], thread_pointer, vector_words: Vec::new(), registers })
             }
             // x0 to x30, sp and pc, as DWARF numbers them. The thread pointer has its own note.
             Machine::Aarch64 => {
                 let registers = words.get(..=32)?.to_vec();
-                Some(Self { pc: registers[32], thread_pointer: 0, registers })
+                Some(Self {
+                    pc: registers[32],
+                    thread_pointer: 0,
+                    vector_words: Vec::new(),
+                    registers,
+                })
             }
         }
     }

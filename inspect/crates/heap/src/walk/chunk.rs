@@ -61,7 +61,7 @@ impl Chunk {
     }
 
     #[inline]
-    fn header_size(&self) -> u64 {
+    pub(crate) fn header_size(&self) -> u64 {
         self.address_and_header >> HEADER_SHIFT & MAX_HEADER_SIZE
     }
 

@@ -7,7 +7,7 @@ use slabfit_layout::Allocator;
 
 use super::faults::Faults;
 use super::rounding::Rounding;
-use super::{Chunk, HeapAllocator, Owner, Walked};
+use super::{Chunk, Footprint, HeapAllocator, Owner, Walked};
 use crate::memory::Image;
 
 pub(super) const BROKEN_FREE_LIST: &str = "a free list is broken";
@@ -19,6 +19,7 @@ pub(super) struct Malloc {
     pub(super) total_bytes: u64,
     pub(super) free_bytes: u64,
     pub(super) blocks: Vec<Range<u64>>,
+    pub(super) footprint: Footprint,
     pub(super) faults: Faults,
 }
 
@@ -38,6 +39,7 @@ impl Malloc {
             owners: vec![owner],
             chunks: self.chunks,
             blocks: self.blocks,
+            footprint: self.footprint,
             faults: self.faults,
         }
     }
@@ -52,11 +54,13 @@ impl Malloc {
         self.free_bytes += other.free_bytes;
         self.faults.extend(other.faults);
         self.blocks.append(&mut other.blocks);
+        self.footprint.append(&mut other.footprint);
     }
 
     pub(super) fn add_slots(&mut self, slots: &Slots) {
         self.chunks.extend(slots.live().map(|address| Chunk::new(address, slots.size, 0, 0)));
         self.free_bytes += slots.free_count() * slots.size;
+        self.footprint.units.push(slots.start..slots.start + slots.bytes());
     }
 
     pub(super) fn sort(&mut self) {

@@ -6,8 +6,9 @@
 use std::ops::Range;
 
 use super::faults::Faults;
-use super::{Chunk, Heap, Owner, Walked};
+use super::{Chunk, Footprint, Heap, Owner, Walked};
 use crate::Gap;
+use crate::memory::ranges::joined;
 
 /// Each allocator comes before those that it may take its blocks from.
 pub(super) fn merge(mut all: Vec<Walked>, mut gaps: Vec<Gap>) -> Heap {
@@ -42,12 +43,16 @@ pub(super) fn merge(mut all: Vec<Walked>, mut gaps: Vec<Gap>) -> Heap {
     count_chunks(&mut chunks, &mut owners, &mut all);
 
     let (mut allocators, mut own_memory) = (Vec::new(), Vec::new());
+    let mut footprint = Footprint::default();
     for mut walked in all {
+        footprint.append(&mut walked.footprint);
         gaps.extend(walked.faults.into_gaps(&walked.allocator.name));
         own_memory.append(&mut walked.blocks);
         allocators.push(walked.allocator);
     }
-    Heap { chunks, owners, allocators, gaps, own_memory: joined(own_memory) }
+    footprint.sort();
+    own_memory.extend_from_slice(&footprint.records);
+    Heap { chunks, owners, allocators, gaps, footprint, own_memory: joined(own_memory) }
 }
 
 /// Takes out the chunks that hold `blocks`. Their headers and rounding stay, as overhead.
@@ -89,17 +94,4 @@ fn count_chunks(chunks: &mut Vec<Chunk>, owners: &mut [Owner], all: &mut [Walked
     for Owner { usage, .. } in owners {
         usage.total_bytes = usage.total_bytes.max(usage.chunk_bytes + usage.free_bytes);
     }
-}
-
-/// Sorted, with those that touch or overlap made one.
-fn joined(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
-    ranges.sort_unstable_by_key(|range| range.start);
-    ranges.dedup_by(|later, earlier| {
-        let touches = later.start <= earlier.end;
-        if touches {
-            earlier.end = earlier.end.max(later.end);
-        }
-        touches
-    });
-    ranges
 }

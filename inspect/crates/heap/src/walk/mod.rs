@@ -5,6 +5,7 @@
 
 mod chunk;
 mod faults;
+mod footprint;
 mod foreign;
 mod glibc;
 mod jemalloc;
@@ -28,6 +29,7 @@ use super::memory::Image;
 use super::{Error, Gap};
 pub(crate) use chunk::Chunk;
 use faults::Faults;
+use footprint::Footprint;
 use foreign::Signature;
 pub(crate) use glibc::locks;
 use rounding::Rounding;
@@ -42,8 +44,9 @@ const WALKERS: [&dyn Walker; 7] = [
     &musl::Musl,
     &glibc::Glibc,
 ];
-/// What the rest of a census takes for each chunk.
-const ANALYSIS_BYTES_PER_CHUNK: u64 = 64;
+/// The most that the rest of a census takes for each chunk, with any analysis of the graph. A heap
+/// with no types needs most, and `docs/memory.md` has the measurements.
+const ANALYSIS_BYTES_PER_CHUNK: u64 = 96;
 
 /// Reads the records of one allocator, and knows of no other.
 trait Walker: Sync {
@@ -66,6 +69,7 @@ struct Walked {
     chunks: Vec<Chunk>,
     /// The memory that it has from the system or from another allocator, and its own records.
     blocks: Vec<Range<u64>>,
+    footprint: Footprint,
     faults: Faults,
 }
 
@@ -88,6 +92,7 @@ pub(crate) struct Heap {
     pub(crate) allocators: Vec<HeapAllocator>,
     /// Why the list may be incomplete, the image's own reasons included.
     pub(crate) gaps: Vec<Gap>,
+    pub(crate) footprint: Footprint,
     own_memory: Vec<Range<u64>>,
 }
 

@@ -64,7 +64,7 @@ fn walk(image: &Image, module: &Module) -> Option<Walked> {
             malloc.faults.note("the list of records is broken", page);
             break;
         };
-        malloc.blocks.push(page..page + PAGE_SIZE);
+        malloc.footprint.records.push(page..page + PAGE_SIZE);
         let records = bytes[24..].chunks_exact(RECORD_SIZE as usize);
         for (record, bytes) in (page + 24..).step_by(RECORD_SIZE as usize).zip(records) {
             if word_in(bytes, 16) != Some(0) {
@@ -108,6 +108,7 @@ fn add_group(
         .then_some(())?;
     malloc.total_bytes += bytes;
     malloc.blocks.push(group..group + bytes);
+    malloc.footprint.units.push(group..group + bytes);
     for index in 0..count {
         let slot = group + UNIT + index * stride;
         if (masks | masks >> 32) >> index & 1 != 0 {

@@ -4,6 +4,8 @@
 //! pointer there is tried as a leaf: its entries must lead to records that start at the very pages
 //! that their indexes stand for. Such a page's address then says where the root begins.
 
+use std::ops::Range;
+
 use crate::memory::{Image, Module, words_in};
 
 const ADDRESS_BITS: u32 = 48;
@@ -49,6 +51,15 @@ impl PageMap {
             let entries = self.entries(image, leaf).into_iter().flatten();
             entries.map(move |(low, entry)| (address(low), entry))
         })
+    }
+
+    /// Where its root and its leaves are.
+    pub(super) fn memory(&self, image: &Image) -> Vec<Range<u64>> {
+        let (root_bits, leaf_bits) = self.bits();
+        let root = self.root..self.root + (8 << root_bits);
+        let leaves = image.words(&root).map(|(_, leaf)| leaf);
+        let leaves = leaves.filter(|&leaf| self.entries(image, leaf).is_some());
+        leaves.map(|leaf| leaf..leaf + (8 << leaf_bits)).chain([root.clone()]).collect()
     }
 
     /// The first leaf that is not in the image.

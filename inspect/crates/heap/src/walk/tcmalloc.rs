@@ -60,7 +60,8 @@ fn walk(image: &Image, module: &Module) -> Option<Walked> {
             }
         }
     }
-    let mut lists = in_transfer(image, module, classes.len() as u64)?;
+    malloc.footprint.records.extend(map.memory(image));
+    let mut lists = in_transfer(image, module, classes.len() as u64, &mut malloc)?;
     lists.extend(in_threads(image, module, &classes));
     let mut cached = Vec::new();
     for mut link in lists {
@@ -74,6 +75,16 @@ fn walk(image: &Image, module: &Module) -> Option<Walked> {
         }
     }
     malloc.remove_cached(cached);
+    // At its start it makes an object with nothing but this vtable, and then drops the pointer.
+    if let Some(vtable) = module.symbol("_ZTV15MallocExtension") {
+        let is_its_own = |it: &mut Chunk| {
+            it.capacity() == 8 && image.word(it.address()) == vtable.checked_add(16)
+        };
+        malloc
+            .footprint
+            .records
+            .extend(malloc.chunks.extract_if(.., is_its_own).map(|it| it.range()));
+    }
     let rounding = Rounding {
         classes: Classes::Listed(classes.into()),
         mapped_slack: (1 << shift) - 1,
@@ -111,11 +122,17 @@ fn add_span(
     }
     malloc.total_bytes += if place <= FREE { bytes } else { 0 };
     malloc.blocks.push(start..start + bytes);
+    malloc.footprint.records.push(span..span + record.len() as u64);
     Some(bytes)
 }
 
 /// The heads of the batches in the central lists: an array of records that hold their own indexes.
-fn in_transfer(image: &Image, module: &Module, class_count: u64) -> Option<Vec<u64>> {
+fn in_transfer(
+    image: &Image,
+    module: &Module,
+    class_count: u64,
+    malloc: &mut Malloc,
+) -> Option<Vec<u64>> {
     const RECORD_SIZE: u64 = 1216;
     const BATCHES: u64 = 128;
     const MAX_BATCHES: u64 = 64;
@@ -125,6 +142,7 @@ fn in_transfer(image: &Image, module: &Module, class_count: u64) -> Option<Vec<u
     };
     let ones = module.data().flat_map(|data| image.words(&data)).filter(|&(_, word)| word == 1);
     let first = ones.map(|(address, _)| address.saturating_sub(8)).find(is_first)?;
+    malloc.footprint.records.push(first..record(first, class_count + 1));
     let mut heads = Vec::new();
     for batches in (1..=class_count).map(|class| record(first, class) + BATCHES) {
         // Each is a head and a tail. The count of those in use follows them.

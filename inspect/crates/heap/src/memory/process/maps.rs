@@ -14,7 +14,7 @@ use std::path::Path;
 use procfs_core::process::{MMPermissions, MMapPath, MemoryMap, MemoryMaps};
 
 use super::table;
-use crate::memory::{FileMapping, PAGE_SIZE, is_anonymous_name};
+use crate::memory::{FileMapping, PAGE_SIZE, Residence, SharedMapping, is_anonymous_name};
 
 /// A larger mapping is a reservation, such as a sanitizer's shadow. Even its page table takes too
 /// long to read.
@@ -38,6 +38,8 @@ pub(super) struct Maps {
     pub(super) anonymous: Vec<Range<u64>>,
     /// The pages in use among the anonymous ones.
     pub(super) touched: Vec<Range<u64>>,
+    pub(super) residence: Residence,
+    pub(super) shared: Vec<SharedMapping>,
 }
 
 /// Adjacent mappings to copy.
@@ -51,6 +53,18 @@ struct Pages<'a> {
     directory: &'a Path,
     page_map: Option<File>,
     counted: OnceCell<Option<MemoryMaps>>,
+}
+
+/// The pages of a mapping that are the process's own.
+#[derive(Default)]
+struct Private {
+    /// In memory or in swap.
+    all: Runs,
+    /// Less those that others map too.
+    unshared: Runs,
+    /// The pages in memory, as [`Residence`] divides them.
+    exclusive: Runs,
+    inherited: Runs,
 }
 
 #[derive(Default)]
@@ -76,6 +90,14 @@ impl Maps {
 
     fn add(&mut self, mapping: MemoryMap, is_module: bool, pages: &Pages<'_>) {
         let (range, offset) = (mapping.address.0..mapping.address.1, mapping.offset);
+        if mapping.perms.contains(MMPermissions::SHARED | MMPermissions::WRITE) {
+            let path = match &mapping.pathname {
+                MMapPath::Path(path) => path.clone(),
+                MMapPath::Vsys(key) => format!("/SYSV{key:08x}").into(),
+                _ => "/dev/zero".into(),
+            };
+            self.shared.push(SharedMapping::new(&path, range.clone(), Default::default()));
+        }
         let is_file = match mapping.pathname {
             MMapPath::Path(path) if path.is_absolute() && !is_anonymous_name(&path) => {
                 self.files.push(FileMapping { range: range.clone(), offset, path });
@@ -89,7 +111,16 @@ impl Maps {
         if !is_wanted || range.end - range.start > MAX_MAPPING_SIZE {
             return;
         }
-        let in_use = match pages.private(&range) {
+        let private = pages.private(&range).map(|mut private| {
+            self.residence.exclusive.append(&mut private.exclusive.ranges);
+            self.residence.inherited.append(&mut private.inherited.ranges);
+            private.all.ranges
+        });
+        if private.is_none() {
+            // Without a page map, only a page's content shows that it was written.
+            self.residence.inherited.extend((!is_file).then(|| range.clone()));
+        }
+        let in_use = match private {
             // Unchanged, so the file has it. The first page says which build that file must be.
             Some(pages) if is_file && pages.is_empty() && offset == 0 => {
                 let first_page = range.start..range.start + PAGE_SIZE;
@@ -125,20 +156,22 @@ impl Region {
 }
 
 impl Pages<'_> {
-    /// The runs of pages that the process has of its own, in memory or in swap.
-    fn private(&self, range: &Range<u64>) -> Option<Vec<Range<u64>>> {
+    fn private(&self, range: &Range<u64>) -> Option<Private> {
         const PAGES_PER_READ: u64 = 1 << 14;
         // A page that is not exclusive is shared with a fork, or is the zero page and was only read.
-        let (mut all, mut exclusive) = (Runs::default(), Runs::default());
+        let mut found = Private::default();
         let (mut entries, mut zeros, mut address) = (Vec::new(), Vec::new(), range.start);
         loop {
             let is_worth_asking = range.end - range.start >= LARGE_MAPPING
-                || all.count - exclusive.count >= MANY_SHARED_PAGES;
-            if is_worth_asking && self.count(range).is_some_and(|held| exclusive.count >= held) {
-                return Some(exclusive.ranges);
+                || found.all.count - found.unshared.count >= MANY_SHARED_PAGES;
+            if is_worth_asking && self.count(range).is_some_and(|held| found.unshared.count >= held)
+            {
+                found.inherited = Runs::default();
+                std::mem::swap(&mut found.all, &mut found.unshared);
+                return Some(found);
             }
             if address >= range.end {
-                return Some(all.ranges);
+                return Some(found);
             }
             let count = ((range.end - address) / PAGE_SIZE).min(PAGES_PER_READ);
             entries.resize(count as usize * 8, 0);
@@ -148,9 +181,14 @@ impl Pages<'_> {
             for (page, entry) in (address..).step_by(PAGE_SIZE as usize).zip(set) {
                 let entry = u64::from_ne_bytes(*entry);
                 if entry & (PRESENT | SWAPPED) != 0 && entry & (FROM_FILE | GUARD) == 0 {
-                    all.push(page);
+                    found.all.push(page);
                     if entry & (EXCLUSIVE | SWAPPED) != 0 {
-                        exclusive.push(page);
+                        found.unshared.push(page);
+                    }
+                    match (entry & PRESENT != 0, entry & EXCLUSIVE != 0) {
+                        (true, true) => found.exclusive.push(page),
+                        (true, false) => found.inherited.push(page),
+                        (false, _) => {}
                     }
                 }
             }
@@ -167,6 +205,19 @@ impl Pages<'_> {
         let bytes = kinds.iter().map(|kind| all[index].extension.map.get(*kind));
         Some(bytes.sum::<Option<u64>>()? / PAGE_SIZE)
     }
+}
+
+/// The runs of pages in `range` that the process has mapped in. Reading any other would allocate it.
+pub(super) fn present(page_map: &File, range: &Range<u64>) -> io::Result<Vec<Range<u64>>> {
+    let mut entries = vec![0; ((range.end - range.start) / PAGE_SIZE * 8) as usize];
+    page_map.read_exact_at(&mut entries, range.start / PAGE_SIZE * 8)?;
+    let mut runs = Runs::default();
+    for (page, entry) in range.clone().step_by(PAGE_SIZE as usize).zip(entries.as_chunks().0) {
+        if u64::from_ne_bytes(*entry) & (PRESENT | SWAPPED) != 0 {
+            runs.push(page);
+        }
+    }
+    Ok(runs.ranges)
 }
 
 impl Runs {

@@ -7,8 +7,10 @@ mod maps;
 mod room;
 mod stop;
 
+use std::fs::File;
 use std::io::{self, IoSliceMut};
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -19,7 +21,9 @@ use procfs_core::FromRead;
 use procfs_core::process::Status;
 use rayon::prelude::*;
 
-use super::{AT_ENTRY, Capture, Machine, PAGE_SIZE, Segment, Segments, auxiliary};
+use super::{
+    AT_ENTRY, Capture, Extras, Machine, PAGE_SIZE, Residence, Segment, Segments, auxiliary, ranges,
+};
 use crate::{Error, ErrorKind, Gap};
 use maps::{Maps, Region};
 use slabfit_binary::object::Bytes;
@@ -48,6 +52,8 @@ pub(super) fn copy(pid: u32, locks: &[u64]) -> Result<Capture, Error> {
     let process = Process::find(pid)?;
     let auxiliary_vector = process.auxiliary_vector()?;
     let mut prepared = process.prepare_buffers()?;
+    // A server can have too many files to list in the pause, so they are listed on both sides of it.
+    let mut kernel_words = process.epoll_words();
 
     let (mut pause, mut stops) = (Duration::ZERO, 0);
     let (threads, copied) = loop {
@@ -55,7 +61,12 @@ pub(super) fn copy(pid: u32, locks: &[u64]) -> Result<Capture, Error> {
         let began = Instant::now();
         let (threads, copied) = stop::while_stopped(&process, || {
             let is_quiet = stops == MAX_STOPS || !locks.iter().any(|&lock| process.is_held(lock));
-            is_quiet.then(|| process.copy_regions(std::mem::take(&mut prepared)))
+            is_quiet.then(|| {
+                let (mut maps, segments, unread) =
+                    process.copy_regions(std::mem::take(&mut prepared))?;
+                process.add_totals(&mut maps.residence)?;
+                Ok((maps, segments, unread))
+            })
         })?;
         pause += began.elapsed();
         match copied {
@@ -65,7 +76,10 @@ pub(super) fn copy(pid: u32, locks: &[u64]) -> Result<Capture, Error> {
     };
 
     let (maps, segments, bytes) = copied.map_err(|error| process.failure(&error))?;
+    kernel_words.extend(process.epoll_words());
+    let (residence, shared) = (Some(maps.residence), maps.shared);
     Ok(Capture {
+        extras: Extras { pid: Some(pid), residence, shared, kernel_words },
         label: format!("process {pid}"),
         machine: Machine::X86_64,
         memory: Segments::new(segments),
@@ -79,6 +93,26 @@ pub(super) fn copy(pid: u32, locks: &[u64]) -> Result<Capture, Error> {
         pause: Some(pause),
         gaps: Vec::from_iter((bytes > 0).then_some(Gap::UnreadableMemory { bytes })),
     })
+}
+
+/// Hands over the pages in `range` that a running process has mapped in, without stopping it.
+pub(super) fn read_present(
+    pid: u32,
+    range: &Range<u64>,
+    mut visit: impl FnMut(u64, &[u8]),
+) -> io::Result<()> {
+    let process = Process::find(pid).map_err(io::Error::other)?;
+    let page_map = File::open(process.directory.join("pagemap"))?;
+    let mut buffer = Vec::new();
+    for start in range.clone().step_by(PIECE_SIZE) {
+        for run in maps::present(&page_map, &(start..range.end.min(start + PIECE_SIZE as u64)))? {
+            buffer.clear();
+            buffer.resize((run.end - run.start) as usize, 0);
+            process.read(run.start, &mut buffer)?;
+            visit(run.start, &buffer);
+        }
+    }
+    Ok(())
 }
 
 impl Process {
@@ -112,6 +146,31 @@ impl Process {
                 "is a kernel thread, a 32-bit program, or has ended; name a running 64-bit one",
             )),
         }
+    }
+
+    fn add_totals(&self, residence: &mut Residence) -> io::Result<()> {
+        let status = table::<Status>(self.directory.join("status"))?;
+        let bytes = |kibibytes: Option<u64>| kibibytes.unwrap_or(0) << 10;
+        (residence.anonymous_bytes, residence.shared_bytes) =
+            (bytes(status.rssanon), bytes(status.rssshmem));
+        (residence.file_bytes, residence.swapped_bytes) =
+            (bytes(status.rssfile), bytes(status.vmswap));
+        Ok(())
+    }
+
+    /// What it has registered with epoll. That is often the only pointer to a connection's state.
+    fn epoll_words(&self) -> Vec<u64> {
+        let mut words = Vec::new();
+        for file in self.directory.join("fd").read_dir().into_iter().flatten().flatten() {
+            if file.path().read_link().is_ok_and(|it| it == Path::new("anon_inode:[eventpoll]")) {
+                let path = self.directory.join("fdinfo").join(file.file_name());
+                let text = std::fs::read_to_string(path).unwrap_or_default();
+                let values =
+                    text.split("data:").skip(1).filter_map(|it| it.split_whitespace().next());
+                words.extend(values.filter_map(|value| u64::from_str_radix(value, 16).ok()));
+            }
+        }
+        words
     }
 
     fn is_held(&self, lock: u64) -> bool {
@@ -148,7 +207,17 @@ impl Process {
         }
         let pairs = buffers.iter_mut().zip(&maps.regions);
         let pieces: Vec<_> = pairs.flat_map(|(buffer, region)| buffer.pieces(region)).collect();
-        let unread = pieces.into_par_iter().map(|(address, piece)| self.read(address, piece));
+        // `process_vm_readv` pins each page, and the kernel then gives the process a copy of its own
+        // of any that it shares with a fork. Reading its `mem` file is slower, and leaves them shared.
+        let memory = File::open(self.directory.join("mem")).ok();
+        let unread = pieces.into_par_iter().map(|(address, piece)| {
+            let range = address..address + piece.len() as u64;
+            let is_inherited = ranges::within(&maps.residence.inherited, range).next().is_some();
+            match memory.as_ref().filter(|_| is_inherited) {
+                Some(memory) if memory.read_exact_at(piece, address).is_ok() => Ok(0),
+                _ => self.read(address, piece),
+            }
+        });
         let unread = unread.collect::<io::Result<Vec<u64>>>()?.iter().sum();
         let segment = |(buffer, region): (Buffer, &Region)| {
             let size = region.range.end - region.range.start;

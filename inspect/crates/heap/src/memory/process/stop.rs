@@ -82,7 +82,9 @@ fn await_stop(process: &Process, id: Pid, deadline: Instant) -> Result<Option<Th
                 it.rax, it.rcx, it.rdx, it.rsi, it.rdi, it.orig_rax, it.rip, it.cs, it.eflags,
                 it.rsp, it.ss, it.fs_base,
             ];
-            return Ok(Thread::new(Machine::X86_64, &words));
+            let mut thread = Thread::new(Machine::X86_64, &words);
+            thread.iter_mut().for_each(|thread| thread.vector_words = vector_words(id));
+            return Ok(thread);
         }
         if has_ended(process, id) {
             return Ok(None);
@@ -96,6 +98,21 @@ fn await_stop(process: &Process, id: Pid, deadline: Instant) -> Result<Option<Th
         }
         std::thread::sleep(POLL_INTERVAL);
     }
+}
+
+#[cfg(target_env = "gnu")]
+fn vector_words(id: Pid) -> Vec<u64> {
+    let Ok(registers) = ptrace::getregset::<ptrace::regset::NT_PRFPREG>(id) else {
+        return Vec::new();
+    };
+    let halves = registers.xmm_space.as_chunks().0.iter();
+    halves.map(|&[low, high]| u64::from(high) << 32 | u64::from(low)).collect()
+}
+
+/// nix reads them only with glibc.
+#[cfg(not(target_env = "gnu"))]
+fn vector_words(_: Pid) -> Vec<u64> {
+    Vec::new()
 }
 
 pub(super) fn has_ended(process: &Process, id: Pid) -> bool {

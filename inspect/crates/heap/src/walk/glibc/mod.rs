@@ -53,7 +53,7 @@ impl Walker for Glibc {
         malloc.sort();
         caches::add_tcaches(image, &mut malloc, &mut cached);
         malloc.remove_cached(cached);
-        malloc.blocks.push(main.address..main.address + main.size);
+        malloc.footprint.records.push(main.address..main.address + main.size);
 
         let rounding = Rounding {
             smallest: MIN_CHUNK_SIZE - HEADER_SIZE,

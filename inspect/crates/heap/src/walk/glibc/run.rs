@@ -44,19 +44,25 @@ pub(super) fn walk_arena(image: &Image, arena: &Arena) -> Malloc {
         // With the heap's header and the arena, which come before the first chunk.
         let start = if arena.is_main { heap.start } else { heap.start & !(PAGE_SIZE - 1) };
         malloc.total_bytes += heap.start - start + (stretch.range.end - heap.start);
-        malloc.blocks.push(start..heap.end);
+        let mut block_start = start;
         let mut next = Some(heap.start);
         while let Some(start) = next {
             next = match stretch.walk(start, &mut malloc) {
                 End::Last(_) => break,
-                // The program has moved the break itself.
-                End::Fenced(end) => stretch.find_run(end),
+                // The program has moved the break itself, and what it took is not malloc's.
+                End::Fenced(end) => {
+                    malloc.blocks.push(block_start..end);
+                    let next = stretch.find_run(end);
+                    block_start = next.unwrap_or(heap.end);
+                    next
+                }
                 End::Broken(address) => {
                     malloc.faults.note("a chunk's header is invalid", address);
                     stretch.find_run(address + ALIGNMENT)
                 }
             };
         }
+        malloc.blocks.push(block_start..heap.end);
     }
     malloc
 }

@@ -75,7 +75,8 @@ pub(super) fn remove(image: &Image, build: &Build, malloc: &mut Malloc) {
     for block in marked.iter().filter(|block| blocks.binary_search(&block.address()).is_err()) {
         malloc.faults.note("a thread's cache cannot be found", block.address());
     }
-    malloc.chunks.retain(|chunk| blocks.binary_search(&chunk.address()).is_err());
+    let own = malloc.chunks.extract_if(.., |chunk| blocks.binary_search(&chunk.address()).is_ok());
+    malloc.footprint.records.extend(own.map(|chunk| chunk.range()));
     malloc.remove_cached(objects);
 }
 

@@ -95,6 +95,7 @@ fn walk(image: &Image, module: &Module) -> Option<Walked> {
     }
     let is_paged = build.add_extents(image, &extents, &mut malloc);
     caches::remove(image, &build, &mut malloc);
+    malloc.footprint.records.extend(map.memory(image));
 
     let mut classes = build.classes;
     if is_paged {
@@ -189,7 +190,8 @@ impl Build {
             }
             malloc.total_bytes += extent.size;
         }
-        malloc.blocks.extend(metadata.into_iter().map(|start| start..start + METADATA_UNIT));
+        malloc.footprint.records.extend(metadata.iter().map(|&start| start..start + METADATA_UNIT));
+        malloc.blocks.extend_from_slice(&malloc.footprint.records);
         is_paged
     }
 }

@@ -89,6 +89,7 @@ impl Version {
         for segment in others.into_iter().filter(has_cookie) {
             malloc.faults.note("a segment's records are invalid", segment);
         }
+        malloc.footprint.records.extend(segments.iter().map(|it| it.start..it.start + SLICE_SIZE));
         malloc.blocks = segments;
 
         let heap_of = |&(record, _): &(u64, u64)| image.word(record + self.heap);

@@ -17,7 +17,7 @@ use slabfit_layout::Allocator;
 
 use super::faults::Faults;
 use super::rounding::Rounding;
-use super::{Chunk, HeapAllocator, Owner, Structs, Walked, Walker};
+use super::{Chunk, Footprint, HeapAllocator, Owner, Structs, Walked, Walker};
 use crate::Gap;
 use crate::memory::Image;
 use layouts::{Field, Layouts};
@@ -73,9 +73,11 @@ impl Walker for Postgres {
             if top != Some(0) {
                 faults.note("the top context cannot be read", variable);
             }
-            return Ok(Some(Walked { allocator, owners, chunks, blocks, faults }));
+            let footprint = Footprint::default();
+            return Ok(Some(Walked { allocator, owners, chunks, blocks, footprint, faults }));
         };
-        let layouts = match structs.size_of("MemoryContextData") {
+        // An extension's debug info has the public structs too, but only the server's has this one.
+        let layouts = match structs.size_of("AllocSetContext") {
             // Another version will do if its debug info shows the same structs.
             Some(_) => {
                 Layouts::read(structs).map_err(|name| format!("its debug info has no `{name}`"))
@@ -92,7 +94,11 @@ impl Walker for Postgres {
         let mut reader = Reader { image, version, layouts: &layouts, seen, chunks, blocks, faults };
         let owners = reader.walk_tree(top);
         let Reader { chunks, blocks, faults, .. } = reader;
-        Ok(Some(Walked { allocator, owners, chunks, blocks, faults }))
+        // A context's name, its ident and then its list of callbacks can each be a chunk.
+        let (first, end) = (layouts.context.name.offset, layouts.context.ident.offset + 16);
+        let roots = owners.iter().map(|it| it.address + first.min(end)..it.address + end).collect();
+        let footprint = Footprint { units: blocks.clone(), roots, ..Footprint::default() };
+        Ok(Some(Walked { allocator, owners, chunks, blocks, footprint, faults }))
     }
 }
 

@@ -85,6 +85,7 @@ fn add_block(block: Range<u64>, free_bytes: u64, owner: u32, walked: &mut Walked
     usage.blocks += 1;
     usage.total_bytes += block.end - block.start;
     usage.free_bytes += free_bytes;
+    walked.footprint.units.push(block.clone());
     walked.blocks.push(block);
 }
 

@@ -45,8 +45,8 @@ impl Walker for Slabfit {
             return Ok(None);
         }
         let allocator = HeapAllocator { name: "slabfit".to_owned(), has_contexts: true };
-        let (owners, chunks, blocks, faults) = Default::default();
-        let mut walked = Walked { allocator, owners, chunks, blocks, faults };
+        let (owners, chunks, blocks, footprint, faults) = Default::default();
+        let mut walked = Walked { allocator, owners, chunks, blocks, footprint, faults };
 
         let mut slabs = Vec::new();
         let mut pending = vec![(0, None)];

@@ -1,0 +1,122 @@
+//! The edges of the graph: every word that could keep a chunk alive.
+//!
+//! They are read from memory whenever they are needed, because a list of them would be larger than
+//! the list of chunks. No type is consulted, so a wrong type cannot hide a pointer.
+
+use super::roots::{self, RootKind};
+use super::{Chunks, untagged};
+use crate::memory::{Machine, pages, word_in, words_in};
+
+/// A pointer, by where it is and where it leads.
+#[derive(Clone, Copy)]
+pub(crate) struct Pointer {
+    pub(crate) at: u64,
+    pub(crate) chunk: u32,
+    /// How far into the chunk.
+    pub(crate) offset: u64,
+}
+
+/// Where a pointer from outside all chunks is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Area(RootKind),
+    Register,
+    /// The members of a context that the program fills in.
+    Context,
+    SharedMemory,
+    /// The kernel keeps it for the program, in an epoll instance.
+    Kernel,
+}
+
+/// The pointers from outside all chunks.
+pub(crate) struct Roots {
+    pub(crate) pointers: Vec<(Origin, Pointer)>,
+    /// False if shared memory could not be read.
+    pub(crate) is_whole: bool,
+}
+
+pub(crate) struct Scanner<'a> {
+    chunks: &'a Chunks<'a>,
+    /// All chunks lie within `span` bytes of `lowest`.
+    lowest: u64,
+    span: u64,
+    /// The bits that an address can have.
+    mask: u64,
+}
+
+impl<'a> Scanner<'a> {
+    pub(crate) fn new(chunks: &'a Chunks<'a>) -> Self {
+        let all = &chunks.heap.chunks;
+        let lowest = all.first().map_or(0, |first| first.address());
+        let highest = all.last().map_or(0, |last| last.address() + last.capacity());
+        // Where addresses have 47 bits, values that are boxed in a NaN use the 48th for their tag.
+        let has_spare_bit = chunks.image.machine() == Machine::X86_64;
+        let mask = untagged(u64::MAX) >> u32::from(has_spare_bit);
+        Self { chunks, lowest, span: highest - lowest, mask }
+    }
+
+    /// Visits the pointers in the bytes at `start`. An aligned word may have a tag and may lead
+    /// anywhere into a chunk. One of a packed struct must be a chunk's very address.
+    #[inline]
+    pub(crate) fn scan(&self, start: u64, bytes: &[u8], mut visit: impl FnMut(Pointer)) {
+        let skipped = (start.wrapping_neg() % 8) as usize;
+        let (start, bytes) = (start + skipped as u64, bytes.get(skipped..).unwrap_or_default());
+        for (index, word) in words_in(bytes).enumerate().filter(|&(_, word)| word != 0) {
+            let at = start + index as u64 * 8;
+            if let Some((chunk, offset)) = self.target(word) {
+                visit(Pointer { at, chunk, offset });
+            }
+            // A pointer that starts late in a word with only zeros is found from the next word.
+            let follows_zeros = index > 0 && word_in(bytes, index * 8 - 8) == Some(0);
+            let first = if follows_zeros { index * 8 - 3 } else { index * 8 + 1 };
+            for place in first..index * 8 + 8 {
+                if let Some(word) = word_in(bytes, place)
+                    && word.wrapping_sub(self.lowest) <= self.span
+                    && word % 8 == 0
+                    && place % 8 != 0
+                    && let Some(chunk) = self.chunks.starting_at(word)
+                {
+                    visit(Pointer { at: start + place as u64, chunk, offset: 0 });
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn target(&self, word: u64) -> Option<(u32, u64)> {
+        let address = word & self.mask;
+        if address.wrapping_sub(self.lowest) > self.span {
+            return None;
+        }
+        // Where a header follows each chunk, a pointer just past the end can mean nothing else.
+        let has_header =
+            |&(chunk, _): &(u32, u64)| self.chunks.get(chunk).bytes() > self.chunks.capacity(chunk);
+        let just_before = || self.chunks.around(address.checked_sub(1)?).filter(has_header);
+        self.chunks.around(address).or_else(just_before)
+    }
+
+    pub(crate) fn roots(&self) -> Roots {
+        let (image, mut pointers) = (self.chunks.image, Vec::new());
+        let mut scan = |origin: Origin, start: u64, bytes: &[u8]| {
+            self.scan(start, bytes, |pointer| pointers.push((origin, pointer)));
+        };
+        for area in roots::areas(self.chunks) {
+            scan(Origin::Area(area.kind), area.start, area.bytes);
+        }
+        for range in &self.chunks.heap.footprint.roots {
+            let bytes = image.bytes(range.start, range.end - range.start);
+            scan(Origin::Context, range.start, bytes.unwrap_or_default());
+        }
+        let is_whole =
+            pages::read_shared(image, |start, bytes| scan(Origin::SharedMemory, start, bytes));
+        let others = image
+            .threads()
+            .iter()
+            .flat_map(|thread| thread.vector_words.iter().copied().chain([thread.thread_pointer]));
+        for word in roots::registers(self.chunks).into_iter().chain(others) {
+            scan(Origin::Register, 0, &word.to_le_bytes());
+        }
+        image.kernel_words().iter().for_each(|word| scan(Origin::Kernel, 0, &word.to_le_bytes()));
+        Roots { pointers, is_whole }
+    }
+}
