@@ -90,7 +90,7 @@
     const own = sum(box.members, data.total);
     return (
       `${name}: ${digits(box.total)} bytes (${percent(box.total, subtreeTotal[0])} of all), ` +
-      `${digits(box.used)} used (${percent(box.used, box.total)})` +
+      `${digits(box.used)} ${figure.dataset.used} (${percent(box.used, box.total)})` +
       (own < box.total ? `; ${digits(own)} without children` : "") +
       (isSingle && data.ident[first] ? `\n${data.ident[first]}` : "")
     );
@@ -134,7 +134,7 @@
     button.setAttribute("aria-label", description(box));
     if (width * pixels > 6 * MIN_BOX_PIXELS) {
       add(button, "b", caption(box));
-      add(button, "span", `${rounded(box.total)}, ${percent(box.used, box.total)} used`);
+      add(button, "span", `${rounded(box.total)}, ${percent(box.used, box.total)} ${figure.dataset.used}`);
     }
     button.onmouseenter = button.onfocus = () => (details.textContent = description(box));
     button.onclick = () => zoom(level === 0 && path.length > 1 ? path.slice(0, -1) : path);

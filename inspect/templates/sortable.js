@@ -3,7 +3,7 @@
 (() => {
   "use strict";
 
-  /** @typedef {[tone: string, cells: string[]]} Row */
+  /** @typedef {[tone: string, cells: string[], short: Record<number, string>]} Row */
 
   const box = /** @type {HTMLElement} */ (document.currentScript?.parentElement);
   const part = (/** @type {string} */ selector) =>
@@ -57,12 +57,16 @@
 
   function showMore() {
     const shown = body.childElementCount;
-    for (const [tone, cells] of matches.slice(shown, shown + rowsAtOnce)) {
+    for (const [tone, cells, short] of matches.slice(shown, shown + rowsAtOnce)) {
       const row = body.appendChild(document.createElement("tr"));
       row.className = tone;
       cells.forEach((textContent, at) => {
         const { className } = headings[at];
-        row.append(Object.assign(document.createElement("td"), { className, textContent }));
+        const cell = row.appendChild(Object.assign(document.createElement("td"), { className }));
+        if (at in short) {
+          const summary = Object.assign(document.createElement("summary"), { textContent: short[at] });
+          cell.appendChild(document.createElement("details")).append(summary, textContent);
+        } else cell.textContent = textContent;
       });
     }
     showCounts();
@@ -74,8 +78,13 @@
     part("[role=status]").textContent = filter.value ? `${digits(matches.length)} of ${all}` : all;
   }
 
-  headings.forEach((heading, column) => (heading.onclick = () => sortBy(column)));
+  headings.forEach((heading, column) => {
+    heading.onclick = () => sortBy(column);
+    heading.title = "Sort by this column";
+  });
   filter.oninput = redraw;
+  // After Back, a browser can put the old text back in the box, with no event.
+  addEventListener("pageshow", () => setTimeout(() => filter.value && redraw()));
   more.onclick = showMore;
   new IntersectionObserver(([seen]) => seen.isIntersecting && showMore(), { rootMargin: "800px" }).observe(more);
   showCounts();

@@ -1,6 +1,8 @@
 //! Every command's HTML page, in a real browser.
 
 mod advice;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod census;
 mod chromium;
 mod reading;
 

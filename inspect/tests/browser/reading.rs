@@ -197,7 +197,7 @@ fn several_sizes_each_get_their_next_saving_and_no_labels_collide() {
 }
 
 /// Chromium's window cannot be as narrow as a phone, so a page goes in a frame that is.
-fn on_a_phone(page: &str) -> String {
+pub(crate) fn on_a_phone(page: &str) -> String {
     let page = page.replace('&', "&amp;").replace('"', "&quot;");
     format!("<iframe width=390 height=800 srcdoc=\"{page}\"></iframe>")
 }

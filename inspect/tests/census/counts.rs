@@ -153,6 +153,9 @@ fn untyped_memory_leads_the_report_under_the_member_that_holds_it() {
     let census = scratch.census(&["--pid", &target.pid]);
     assert!(number(&census, "typed_bytes") < 100);
     let text = scratch.layout(&["census", "--pid", &target.pid]).text();
-    assert_says(text.lines().nth(2).unwrap(), &["3.0 MiB", "untyped, under store -> Store.cache"]);
+    assert_says(
+        text.lines().find(|line| line.contains("%) is")).unwrap(),
+        &["3.0 MiB", "untyped, under store -> Store.cache"],
+    );
     assert_says(&text, &["swiss<long", "a container that is not known", "A hint on Store.cache"]);
 }

@@ -9,7 +9,12 @@ use crate::support::*;
 fn the_report_reads_well_and_shows_nothing_from_the_heap() {
     let scratch = Scratch::with_inventory();
     scratch.gcore(&scratch.start("exec ./inventory"), "core");
-    insta::assert_snapshot!(scratch.layout(&["census", "core", "--type", "struct item"]).text());
+    let text = scratch.layout(&["census", "core", "--type", "struct item"]).text();
+    // How many pages the stack and the libraries take differs from run to run.
+    let (resident, heap) =
+        text.split_at(text[..text.find(" of heap").unwrap()].rfind('\n').unwrap());
+    assert_says(resident, &["inventory: about", "Private memory: live chunks", "an estimate"]);
+    insta::assert_snapshot!(heap.trim_start());
     for format in ["table", "json", "markdown", "html"] {
         for command in ["census", "advise"] {
             let text =
@@ -22,7 +27,7 @@ fn the_report_reads_well_and_shows_nothing_from_the_heap() {
         }
     }
     let page = scratch.layout(&["census", "core", "--format", "html"]).text();
-    assert_says(&page, &["class=\"icicle\"", "item.rates: tax_table"]);
+    assert_says(&page, &["class=\"icicle\"", "\".rates: tax_table"]);
 }
 
 #[test]

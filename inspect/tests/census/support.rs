@@ -212,6 +212,11 @@ pub(crate) fn assert_reconciles(census: &Value) {
     assert_eq!(sum("holders", "chunk_bytes"), typed);
     assert_eq!(sum("untyped", "chunk_bytes"), untyped);
     assert_eq!(sum("holders", "untyped_bytes"), untyped);
+    let resident = &census["resident"];
+    let sum_in = |list| items(resident, list).iter().map(|it| number(it, "bytes")).sum::<u64>();
+    assert_eq!(sum_in("parts"), number(resident, "total_bytes"));
+    let free = find(items(resident, "parts"), "kind", "free").unwrap();
+    assert_eq!(sum_in("pinned") + number(resident, "returnable_bytes"), number(free, "bytes"));
     for row in items(census, "types") {
         let most = row["count_max"].as_u64().unwrap_or(u64::MAX);
         assert!((number(row, "count_min")..=most).contains(&number(row, "count")), "{row}");

@@ -51,6 +51,10 @@ enum Command {
     Contexts(commands::contexts::Args),
     /// Show what is on a process's heap, by type, from a core file or while it runs
     Census(commands::census::Args),
+    /// List what nothing points to on a process's heap
+    Leaks(commands::leaks::Args),
+    /// Show the paths from variables that keep an object, or a type's objects, alive
+    Why(commands::why::Args),
     /// Rank the changes to a program's types by what they would save on its heap
     Advise(commands::advise::Args),
     /// Take pahole's flags and print what pahole prints
@@ -75,6 +79,8 @@ impl Command {
             Self::Check(args) => commands::check::run(args),
             Self::Contexts(args) => commands::contexts::run(args),
             Self::Census(args) => commands::census::run(args),
+            Self::Leaks(args) => commands::leaks::run(args),
+            Self::Why(args) => commands::why::run(args),
             Self::Advise(args) => commands::advise::run(args),
             Self::Pahole(args) => commands::pahole::run(args),
             Self::Completions(args) => commands::completions::run(args),

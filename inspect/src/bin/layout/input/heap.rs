@@ -1,4 +1,4 @@
-//! From the arguments that `census` and `advise` share to a census.
+//! From the arguments that the commands on heaps share to a census.
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -12,8 +12,8 @@ use super::{InputArgs, once_slow, progress_bar};
 #[derive(clap::Args)]
 pub(crate) struct HeapArgs {
     /// Read this running process instead, which is paused while its memory is copied
-    #[arg(long, value_name = "PID", group = "source")]
-    pid: Option<u32>,
+    #[arg(long, value_name = "PID", group = "source", value_delimiter = ',')]
+    pid: Vec<u32>,
     /// The program's executable, if it is not where the process had it
     #[arg(long, value_name = "PATH", help_heading = "Input")]
     binary: Option<PathBuf>,
@@ -36,14 +36,21 @@ pub(crate) struct HeapArgs {
 
 impl HeapArgs {
     pub(crate) fn sources(&self, cores: &[PathBuf]) -> Vec<Source> {
-        cores.iter().cloned().map(Source::Core).chain(self.pid.map(Source::Process)).collect()
+        let processes = self.pid.iter().copied().map(Source::Process);
+        cores.iter().cloned().map(Source::Core).chain(processes).collect()
+    }
+
+    /// For a command that reads one heap.
+    pub(crate) fn only_source(&self, cores: &[PathBuf]) -> anyhow::Result<Source> {
+        let only = <[Source; 1]>::try_from(self.sources(cores)).ok();
+        only.map(|[source]| source).context("name one core or one --pid")
     }
 
     /// Runs `read` on the threads that were asked for, with a progress bar on a terminal.
     pub(crate) fn read<T: Send>(
         &self,
         detailed: &[String],
-        read: impl FnOnce(&CensusTaker) -> Result<T, Error> + Send,
+        read: impl FnOnce(CensusTaker) -> Result<T, Error> + Send,
     ) -> anyhow::Result<T> {
         let mut taker = self.debug_dir.iter().fold(CensusTaker::new(), CensusTaker::debug_dir);
         taker = detailed.iter().fold(taker, CensusTaker::detail);
@@ -64,7 +71,7 @@ impl HeapArgs {
             taker = taker.on_progress(once_slow(bar));
         }
         let threads = InputArgs { jobs: self.jobs, ..InputArgs::default() }.threads()?;
-        let result = threads.install(|| read(&taker));
+        let result = threads.install(|| read(taker));
         bar.iter().for_each(ProgressBar::finish_and_clear);
         result.map_err(|error| match error.kind() {
             ErrorKind::WrongBinary => anyhow::anyhow!("{error} with --binary"),

@@ -3,10 +3,13 @@
 //! Commands describe what to say and the renderers decide how, so every command has every format
 //! and text from users' files is escaped in one place per format. All strings here are plain text.
 
+use super::text::grouped;
+
 /// A whole report.
 pub(crate) struct Document {
     pub(super) title: String,
     pub(super) inputs: Vec<String>,
+    pub(super) banner: Option<Figure>,
     pub(super) blocks: Vec<Block>,
 }
 
@@ -48,7 +51,7 @@ pub(crate) struct Figure {
 impl Document {
     /// `title` names the page in a browser; the other formats do not show it.
     pub(crate) fn new(title: impl Into<String>) -> Self {
-        Self { title: title.into(), inputs: Vec::new(), blocks: Vec::new() }
+        Self { title: title.into(), inputs: Vec::new(), banner: None, blocks: Vec::new() }
     }
 
     /// Names what was read, for a page, which is opened far from the command that made it.
@@ -57,6 +60,11 @@ impl Document {
         if !self.inputs.contains(&name) {
             self.inputs.push(name);
         }
+    }
+
+    /// A picture of what the summary says, which a page has at its very top.
+    pub(crate) fn banner(&mut self, figure: Figure) {
+        self.banner = Some(figure);
     }
 
     pub(crate) fn title(&mut self, text: impl Into<String>) {
@@ -113,6 +121,7 @@ pub(crate) struct Table {
 pub(crate) struct Column {
     pub(super) heading: String,
     pub(super) kind: ColumnKind,
+    pub(super) is_shortened: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -125,17 +134,22 @@ pub(super) enum ColumnKind {
 impl Column {
     /// Words.
     pub(crate) fn text(heading: impl Into<String>) -> Self {
-        Self { heading: heading.into(), kind: ColumnKind::Text }
+        Self { heading: heading.into(), kind: ColumnKind::Text, is_shortened: false }
     }
 
     /// Names and types, in a fixed-width font. Leading spaces are kept, to show nesting.
     pub(crate) fn code(heading: impl Into<String>) -> Self {
-        Self { heading: heading.into(), kind: ColumnKind::Code }
+        Self { heading: heading.into(), kind: ColumnKind::Code, is_shortened: false }
+    }
+
+    /// As [`code`](Self::code). A page shortens long generic names, and opens them on a click.
+    pub(crate) fn name(heading: impl Into<String>) -> Self {
+        Self { is_shortened: true, ..Self::code(heading) }
     }
 
     /// Figures: aligned right, and never wrapped.
     pub(crate) fn number(heading: impl Into<String>) -> Self {
-        Self { heading: heading.into(), kind: ColumnKind::Number }
+        Self { heading: heading.into(), kind: ColumnKind::Number, is_shortened: false }
     }
 }
 
@@ -159,7 +173,7 @@ impl Table {
     /// A column of names, then columns of numbers, and perhaps one more.
     pub(crate) fn of_numbers(first: &str, numbers: &[&str], last: Option<Column>) -> Self {
         let numbers = numbers.iter().copied().map(Column::number);
-        Self::new(std::iter::once(Column::code(first)).chain(numbers).chain(last).collect())
+        Self::new(std::iter::once(Column::name(first)).chain(numbers).chain(last).collect())
     }
 
     pub(crate) fn new(columns: Vec<Column>) -> Self {
@@ -177,6 +191,16 @@ impl Table {
 
     pub(crate) fn row(&mut self, cells: Vec<String>) {
         self.toned_row(Tone::Plain, cells);
+    }
+
+    /// The row that keeps a shortened table's total whole. The sum of `bytes` goes in `column`.
+    pub(crate) fn add_remainder(&mut self, column: usize, bytes: impl Iterator<Item = u64>) {
+        let (count, bytes) = bytes.fold((0_u64, 0), |(count, sum), bytes| (count + 1, sum + bytes));
+        if count > 0 {
+            let mut cells = vec![String::new(); column + 1];
+            (cells[0], cells[column]) = (format!("({} more)", grouped(count)), grouped(bytes));
+            self.toned_row(Tone::Quiet, cells);
+        }
     }
 
     /// Cells left off the end are blank.

@@ -1,10 +1,12 @@
 //! One self-contained page, which needs no network.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use askama::Template;
 
 use super::document::{Block, Column, ColumnKind, Document, Row, Table, Tone};
+use super::names::short_steps;
 use super::text::printable;
 
 const SORTING_SCRIPT: &str = include_str!("../../../../templates/sortable.js");
@@ -12,6 +14,7 @@ const SORTING_SCRIPT: &str = include_str!("../../../../templates/sortable.js");
 const ROWS_AT_ONCE: usize = 1000;
 /// A table with more rows keeps its headings in view.
 const ROWS_ON_SCREEN: usize = 30;
+const BRANCH: &str = "-> ";
 /// A page with fewer headings, tables and pictures is seen at a glance.
 const LEAST_CONTENTS: usize = 4;
 
@@ -65,10 +68,18 @@ impl Table {
         &self.rows[..count.min(self.rows.len())]
     }
 
-    /// Each row as its class and its cells.
+    /// Whether its first column shows nesting.
+    fn is_tree(&self) -> bool {
+        self.rows.iter().any(|row| row.cells[0].starts_with(BRANCH))
+    }
+
+    /// Each row as its class and its cells, and then the short forms of those that have one.
     fn rows_as_json(&self) -> serde_json::Result<String> {
         let rows = self.rows.iter().map(|row| {
-            (row.tone.class(), row.cells.iter().map(|cell| printable(cell)).collect::<Vec<_>>())
+            let cells: Vec<_> = row.cells.iter().map(|cell| printable(cell)).collect();
+            let short = |(at, column): (usize, &Column)| Some((at, column.short_form(&cells[at])?));
+            let short: BTreeMap<_, _> = self.columns.iter().enumerate().filter_map(short).collect();
+            (row.tone.class(), cells, short)
         });
         embedded_json(&rows.collect::<Vec<_>>())
     }
@@ -82,6 +93,19 @@ impl Table {
             format!("--column-{}:{widest};", index + 1)
         };
         self.columns.iter().enumerate().map(width).collect()
+    }
+}
+
+impl Column {
+    fn short_form(&self, cell: &str) -> Option<String> {
+        self.is_shortened.then(|| short_steps(cell)).filter(|short| short != cell)
+    }
+
+    /// What shows a cell's place in a tree, and the rest. That then wraps beside the former.
+    fn nesting<'a>(&self, cell: &'a str) -> (&'a str, &'a str) {
+        let rest = cell.trim_start_matches(' ');
+        let rest = rest.strip_prefix(BRANCH).unwrap_or(rest);
+        cell.split_at(if self.is_shortened { cell.len() - rest.len() } else { 0 })
     }
 }
 

@@ -5,6 +5,7 @@ pub(crate) mod figures;
 mod grid;
 mod html;
 mod markdown;
+pub(crate) mod names;
 mod terminal;
 pub(crate) mod text;
 

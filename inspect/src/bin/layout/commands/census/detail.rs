@@ -1,11 +1,11 @@
 //! What `--type` adds: how each member is used, the copies, and the holders.
 
 use slabfit_heap::{Census, MemberCensus, TypeCensus, ValueCount};
+use slabfit_layout::Bits;
 
 use super::holders;
-use super::report::add_remainder;
 use super::summary::count_in_words;
-use crate::render::text::{counted, grouped, percent, rounded_bytes};
+use crate::render::text::{amount, counted, grouped, percent, rounded_bytes};
 use crate::render::{Column, Document, Table, Tone};
 
 const VALUES_SHOWN: usize = 4;
@@ -34,14 +34,26 @@ pub(super) fn write(document: &mut Document, census: &Census, row: &TypeCensus, 
             grouped(distinct)
         ),
     });
+    let never_set = detail.members.iter().filter(|member| member.nonzero == 0);
+    let (count, bits) =
+        never_set.fold((0, 0), |(count, bits), member| (count + 1, bits + member.bits));
+    let members = counted(detail.members.len() as u64, "member");
+    match count {
+        _ if detail.members.is_empty() || detail.observed == 0 => {}
+        0_u64 => lines.push(format!("Of its {members}, each is set in some object.")),
+        _ => lines.push(format!(
+            "Never set: {count} of its {members}, with {}.",
+            amount(Bits::new(bits))
+        )),
+    }
     document.lines(lines);
     if !detail.members.is_empty() {
-        document.table(member_table(&detail.members, detail.observed));
+        document.table(member_table(&detail.members, detail.observed).sortable());
     }
     let holders = holders::of_type(census, &row.name);
     if !holders.is_empty() {
         let columns =
-            vec![Column::code("Held by"), Column::number("Count"), Column::number("Bytes")];
+            vec![Column::name("Held by"), Column::number("Count"), Column::number("Bytes")];
         let mut table = Table::new(columns);
         for holder in holders.iter().take(top) {
             table.row(vec![
@@ -50,13 +62,13 @@ pub(super) fn write(document: &mut Document, census: &Census, row: &TypeCensus, 
                 grouped(holder.chunk_bytes),
             ]);
         }
-        add_remainder(&mut table, 2, holders.iter().skip(top).map(|holder| holder.chunk_bytes));
+        table.add_remainder(2, holders.iter().skip(top).map(|holder| holder.chunk_bytes));
         document.table(table);
     }
 }
 
 fn member_table(members: &[MemberCensus], observed: u64) -> Table {
-    let mut columns = vec![Column::code("Member"), Column::code("Type")];
+    let mut columns = vec![Column::name("Member"), Column::name("Type")];
     columns.extend(["Set in", "Share", "Bits", "Needed"].map(Column::number));
     columns.push(Column::text("Values"));
     let mut table = Table::new(columns);

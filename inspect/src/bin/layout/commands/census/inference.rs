@@ -12,10 +12,10 @@ pub(super) fn write(document: &mut Document, census: &Census, top: usize) {
     if !inferred.is_empty() {
         document.heading("Inferred from contents");
         let columns = [
-            Column::code("Type"),
+            Column::name("Type"),
             Column::number("Objects"),
             Column::number("Fit"),
-            Column::code("Runner-up"),
+            Column::name("Runner-up"),
             Column::number("Margin"),
         ];
         let mut table = Table::new(columns.into());
@@ -35,8 +35,8 @@ pub(super) fn write(document: &mut Document, census: &Census, top: usize) {
     if !census.hints.is_empty() {
         document.heading("Hints");
         let columns = [
-            Column::code("Hint"),
-            Column::code("On"),
+            Column::name("Hint"),
+            Column::name("On"),
             Column::number("Won"),
             Column::number("Displaced"),
         ];

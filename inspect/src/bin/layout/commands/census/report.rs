@@ -4,35 +4,42 @@ use std::path::Path;
 
 use slabfit_heap::{Census, Growth, Source, TypeCensus, UntypedChunks};
 
-use super::{detail, growth, holders, inference, summary};
-use crate::render::text::{grouped, percent, rounded_bytes};
+use super::{detail, duplicates, growth, holders, inference, processes, resident, summary};
+use crate::render::text::{grouped, percent};
 use crate::render::{Column, Document, Table, Tone};
 
 const TYPES_PER_CONTEXT: usize = 3;
 const CONTEXTS_WITH_TYPES: usize = 5;
 
 pub(super) fn document(
-    source: &Source,
+    sources: &[Source],
     baseline: Option<&Path>,
     census: &Census,
     growth: Option<&Growth>,
     top: usize,
 ) -> anyhow::Result<Document> {
     let mut document = Document::new(format!("The heap of {}", census.program));
-    document.input(source);
+    sources.iter().for_each(|source| document.input(source));
     if let Some(baseline) = baseline {
         document.input(baseline.display());
     }
-    let scope = census.context.as_ref().map_or("heap".to_owned(), |name| format!("in {name}"));
-    let (total, chunks) = (rounded_bytes(census.total_bytes), rounded_bytes(census.chunk_bytes));
-    document.title(format!("{}: {total} {scope}, {chunks} of it live", census.program));
+    let count =
+        if sources.len() > 1 { format!(" in {} processes", sources.len()) } else { String::new() };
+    document.title(format!("{}: {}{count}", census.program, resident::in_words(&census.resident)));
+    document.banner(resident::picture(&census.resident));
     document.summary(summary::lines(census));
+    holders::write_gatherings(&mut document, census);
+    if let Some(found) = &census.duplicates {
+        duplicates::write(&mut document, census, found, top);
+    }
     if let Some(growth) = growth {
         growth::write(&mut document, growth, top);
     }
     for row in &census.types {
         detail::write(&mut document, census, row, top);
     }
+    processes::write(&mut document, census, top);
+    resident::write_pins(&mut document, &census.resident, top);
     if !census.types.is_empty() {
         document.heading("By type");
         document.table(type_table(census, top));
@@ -79,16 +86,6 @@ fn waste_cells(rounding: u64, padding: Option<u64>, spare: u64, unmeasured: u64)
     [measured(rounding), padding.map_or("?".to_owned(), grouped), measured(spare)]
 }
 
-/// The row that keeps a shortened table's total whole. Its bytes go in `column`.
-pub(super) fn add_remainder(table: &mut Table, column: usize, bytes: impl Iterator<Item = u64>) {
-    let (count, bytes) = bytes.fold((0_u64, 0), |(count, sum), bytes| (count + 1, sum + bytes));
-    if count > 0 {
-        let mut cells = vec![String::new(); column + 1];
-        (cells[0], cells[column]) = (format!("({} more)", grouped(count)), grouped(bytes));
-        table.toned_row(Tone::Quiet, cells);
-    }
-}
-
 fn type_table(census: &Census, top: usize) -> Table {
     let mut numbers = vec!["Size", "Count", "Bytes", "Share", "Rounding", "Padding", "Spare"];
     let has_ranges = census.types.iter().take(top).any(|row| !row.count_exact);
@@ -116,11 +113,7 @@ fn type_table(census: &Census, top: usize) -> Table {
         cells.push(evidence.join(", ").replace('_', " "));
         table.row(cells);
     }
-    add_remainder(
-        &mut table,
-        bytes_column,
-        census.types.iter().skip(top).map(|row| row.chunk_bytes),
-    );
+    table.add_remainder(bytes_column, census.types.iter().skip(top).map(|row| row.chunk_bytes));
     let mut cells = vec![String::new(); bytes_column];
     cells[0] += "(untyped)";
     cells
@@ -156,12 +149,12 @@ fn context_table(census: &Census, top: usize) -> Table {
             table.toned_row(Tone::Quiet, cells);
         }
     }
-    add_remainder(&mut table, 2, census.contexts.iter().skip(top).map(|row| row.total_bytes));
+    table.add_remainder(2, census.contexts.iter().skip(top).map(|row| row.total_bytes));
     table
 }
 
 fn untyped_table(rows: &[UntypedChunks], top: usize) -> Table {
-    let pointers = Some(Column::code("Held by"));
+    let pointers = Some(Column::name("Held by"));
     let mut table = Table::of_numbers("Context", &["Chunk size", "Chunks", "Bytes"], pointers);
     for row in rows.iter().take(top) {
         let mut from = commonest_first(row.pointed_to_by.iter().map(|(it, &count)| (&**it, count)));
@@ -172,6 +165,6 @@ fn untyped_table(rows: &[UntypedChunks], top: usize) -> Table {
         let cells = std::iter::once(row.context.clone()).chain(figures).chain([from.join(", ")]);
         table.row(cells.collect());
     }
-    add_remainder(&mut table, 3, rows.iter().skip(top).map(|row| row.chunk_bytes));
+    table.add_remainder(3, rows.iter().skip(top).map(|row| row.chunk_bytes));
     table
 }

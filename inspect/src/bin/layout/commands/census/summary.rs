@@ -4,23 +4,26 @@ use std::cmp::Reverse;
 
 use slabfit_heap::{Census, HolderCensus, TypeCensus};
 
-use super::holders;
+use super::{holders, processes, resident};
+use crate::render::names::{short_name, short_path};
 use crate::render::text::{counted, decimal, grouped, percent, rounded_bytes};
 
 const LARGEST_THINGS: usize = 3;
-/// A longer name or path is shortened. The tables have them whole.
-const MAX_NAME_LENGTH: usize = 48;
-const MAX_PATH_LENGTH: usize = 72;
 
 pub(super) fn lines(census: &Census) -> Vec<String> {
     let mut lines: Vec<_> = census.gaps.iter().map(|gap| format!("Incomplete: {gap}")).collect();
+    lines.extend(resident::lines(census));
+    lines.extend(processes::lines(census));
+    let scope = census.context.as_ref().map_or("of heap".to_owned(), |name| format!("in {name}"));
     lines.push(format!(
-        "{}, {} typed. Besides them, {} free and {} of overhead.",
-        counted(census.chunk_count, "live chunk"),
-        percent(census.typed_bytes, census.chunk_bytes),
+        "{} {scope}, resident or not: {} live, {} free and {} of overhead.",
+        rounded_bytes(census.total_bytes),
+        rounded_bytes(census.chunk_bytes),
         rounded_bytes(census.free_bytes),
         rounded_bytes(census.overhead_bytes),
     ));
+    let typed_share = percent(census.typed_bytes, census.chunk_bytes);
+    lines.push(format!("{}, {typed_share} typed.", counted(census.chunk_count, "live chunk")));
     for heap in &census.heaps {
         if let Some(count) = heap.context_count {
             let (total, used) = (grouped(heap.total_bytes), grouped(heap.used_bytes));
@@ -39,7 +42,12 @@ pub(super) fn lines(census: &Census) -> Vec<String> {
         lines.push(format!("{} ({share}) is {what}.", rounded_bytes(bytes)));
     }
     if let Some(seconds) = census.pause_seconds {
-        lines.push(format!("The process was paused for {} ms.", decimal(seconds * 1000.0)));
+        let (who, how_long) =
+            if census.processes.is_empty() { ("The", "") } else { ("Each", "at most ") };
+        lines.push(format!(
+            "{who} process was paused for {how_long}{} ms.",
+            decimal(seconds * 1000.0)
+        ));
     }
     lines
 }
@@ -80,38 +88,4 @@ pub(super) fn count_in_words(found: u64, least: u64, most: Option<u64>) -> Strin
     } else {
         format!("about {} ({range})", grouped(found))
     }
-}
-
-/// Without its template arguments, if it is long.
-fn short_name(name: &str) -> String {
-    if name.len() <= MAX_NAME_LENGTH {
-        return name.to_owned();
-    }
-    let (mut short, mut depth, mut previous) = (String::new(), 0_usize, ' ');
-    for letter in name.chars() {
-        match letter {
-            '<' => {
-                short += if depth == 0 { "<...>" } else { "" };
-                depth += 1;
-            }
-            '>' if previous != '-' && depth > 0 => depth -= 1,
-            _ => short.extend((depth == 0).then_some(letter)),
-        }
-        previous = letter;
-    }
-    short
-}
-
-/// Its first step, and as many of its last as fit.
-pub(super) fn short_path(path: &str) -> String {
-    let mut steps: Vec<String> = path.split(" -> ").map(short_name).collect();
-    let mut has_gap = false;
-    while steps.len() > 2 && steps.join(" -> ").len() > MAX_PATH_LENGTH {
-        steps.remove(1);
-        has_gap = true;
-    }
-    if has_gap {
-        steps.insert(1, "...".to_owned());
-    }
-    steps.join(" -> ")
 }

@@ -27,7 +27,7 @@ pub(super) fn icicle(dump: &Dump) -> anyhow::Result<Option<Figure>> {
             }
         }
     }
-    icicle.figure().map(Some)
+    icicle.figure(["used", "unused"]).map(Some)
 }
 
 fn add_branch<'a>(icicle: &mut Icicle<'a>, branch: &Branch<'a>, parent: Option<usize>) {

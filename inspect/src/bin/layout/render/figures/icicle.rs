@@ -44,6 +44,7 @@ pub(crate) struct Icicle<'a> {
 #[template(path = "icicle.html")]
 struct Markup {
     data: String,
+    words: [&'static str; 2],
 }
 
 impl<'a> Icicle<'a> {
@@ -62,7 +63,8 @@ impl<'a> Icicle<'a> {
         self.name.len() - 1
     }
 
-    pub(crate) fn figure(&self) -> anyhow::Result<Figure> {
-        Ok(Figure { html: Markup { data: embedded_json(self)? }.render()?, text: None })
+    /// `words` say what the nodes' used bytes are, and what the rest is.
+    pub(crate) fn figure(&self, words: [&'static str; 2]) -> anyhow::Result<Figure> {
+        Ok(Figure { html: Markup { data: embedded_json(self)?, words }.render()?, text: None })
     }
 }

@@ -4,4 +4,5 @@
 pub(crate) mod bars;
 pub(crate) mod byte_map;
 pub(crate) mod icicle;
+pub(crate) mod shares;
 pub(crate) mod staircase;

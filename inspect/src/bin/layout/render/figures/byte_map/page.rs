@@ -11,6 +11,8 @@ use super::spans::{Change, Kind, MEMBER_LANES, Span};
 use crate::render::text::{amount, counted, grouped, printable};
 
 const MAX_ROWS: usize = 256;
+/// On a narrow screen each row of a map up to this long is turned, and takes about a screen.
+const MAX_ROWS_DOWN_THE_PAGE: usize = 10;
 const RULER_MARKS: u64 = 8;
 /// Bitfields are too narrow to name in a row, so their word is drawn again, at this many bytes.
 const MAGNIFIED_BYTES: u64 = 8;

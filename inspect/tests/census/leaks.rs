@@ -1,0 +1,159 @@
+//! `layout leaks`, against programs that know what they have lost, and against valgrind.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// What `hidden.c` loses: receipts, their notes, the nodes of rings, and an ended thread's buffers.
+const LOST: u64 = 3000 + 3000 + 50 + 7;
+
+fn with_hidden(compiler: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.build(&format!("{compiler} -O2 -g -pthread"), "graph/hidden.c", "hidden");
+    scratch
+}
+
+fn gate(scratch: &Scratch, source: &[&str]) -> (i32, Value) {
+    let run = scratch.layout(&[&["leaks", "--exit-code", "--format=json"], source].concat());
+    (run.code, serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("{}", run.stderr)))
+}
+
+#[track_caller]
+fn assert_finds_all(leaks: &Value) {
+    assert_eq!(leaks["unreachable_chunks"], LOST, "{leaks:#}");
+    let groups = items(leaks, "groups");
+    let with_count = |count: u64| groups.iter().filter(move |group| group["count"] == count);
+    let [receipts, notes] = with_count(3000).collect::<Vec<_>>()[..] else { panic!("{leaks:#}") };
+    assert_eq!(json!([receipts["type"], receipts["root_count"]]), json!(["receipt", 100]));
+    assert_eq!(json!([notes["root_count"], notes["held_by"]]), json!([0, 0]));
+    assert_eq!(
+        number(receipts, "held_bytes"),
+        2900 * number(receipts, "chunk_size") + number(notes, "chunk_bytes")
+    );
+    assert_eq!(with_count(50).next().unwrap()["root_count"], 10);
+}
+
+fn only_the_lost_are_listed(scratch: &Scratch, environment: &str) {
+    for (arguments, code) in [("clean", 0), ("clean nested", 0), ("", 1)] {
+        let target = scratch.start(&format!("{environment} exec ./hidden {arguments}"));
+        let (found, leaks) = gate(scratch, &["--pid", &target.pid]);
+        assert_eq!(found, code, "{environment} {arguments}: {leaks:#}");
+        if code == 1 {
+            assert_finds_all(&leaks);
+        }
+    }
+}
+
+#[test]
+fn nothing_reachable_is_listed_however_it_is_held() {
+    only_the_lost_are_listed(&with_hidden("cc"), "");
+}
+
+#[test]
+#[ignore = "needs jemalloc, mimalloc and tcmalloc"]
+fn no_allocators_own_records_hold_or_leak_anything() {
+    let scratch = with_hidden("cc");
+    scratch.build("cc -O2 -g -pthread", "mallocs.c", "mallocs");
+    let suites = [("bullseye", "libjemalloc.so.2"), ("trixie", "libmimalloc.so.3")];
+    let others =
+        suites.map(|(suite, name)| format!("{}/{name}", crate::allocators::libraries_of(suite)));
+    for library in ["libjemalloc.so.2", "libmimalloc.so.2", "libtcmalloc_minimal.so.4", &others[0]]
+    {
+        only_the_lost_are_listed(&scratch, &format!("LD_PRELOAD={library}"));
+        let target = scratch.start(&format!("LD_PRELOAD={library} exec ./mallocs"));
+        let (code, leaks) = gate(&scratch, &["--pid", &target.pid]);
+        assert_eq!(code, 0, "{library}: {leaks:#}");
+    }
+    let newer = with_hidden(&format!("cc {}", crate::allocators::linked_with("trixie")));
+    only_the_lost_are_listed(&newer, &format!("LD_PRELOAD={}", others[1]));
+}
+
+#[test]
+#[ignore = "needs musl, and libc6 of Debian's sid"]
+fn other_c_libraries() {
+    let newest = format!("cc {}", crate::allocators::linked_with("sid"));
+    for compiler in ["cc -static", &newest, "musl-gcc", "musl-gcc -static"] {
+        let scratch = with_hidden(compiler);
+        let clean = scratch.start("exec ./hidden clean");
+        let (code, leaks) = gate(&scratch, &["--pid", &clean.pid]);
+        assert_eq!(code, 0, "{compiler}: {leaks:#}");
+        let leaky = scratch.start("exec ./hidden");
+        let (_, leaks) = gate(&scratch, &["--pid", &leaky.pid]);
+        let found = number(&leaks, "unreachable_chunks");
+        assert!((LOST * 97 / 100..=LOST).contains(&found), "{compiler}: {leaks:#}");
+    }
+}
+
+#[test]
+#[ignore = "needs gdb"]
+fn a_core_gives_the_same_and_a_gate_never_passes_on_part_of_one() {
+    let scratch = with_hidden("cc");
+    scratch.gcore(&scratch.start("exec ./hidden core"), "core");
+    assert_finds_all(&gate(&scratch, &["core"]).1);
+    for format in ["table", "json", "markdown", "html"] {
+        let text = scratch.layout(&["leaks", "core", "--format", format]).text();
+        assert!(text.contains("receipt") && !text.contains("never be printed"));
+    }
+
+    scratch.gcore(&scratch.start("exec ./hidden core clean"), "clean");
+    assert_eq!(gate(&scratch, &["clean"]).0, 0);
+    // The last segment now lies past the end of the file, as if the core had been cut short.
+    let mut core = scratch.read("clean");
+    let (table, count) = (64, usize::from(u16::from_le_bytes([core[56], core[57]])));
+    let (last, end) = (table + (count - 1) * 56, core.len() as u64);
+    core[last + 8..last + 16].copy_from_slice(&end.to_le_bytes());
+    scratch.write("cut", core);
+    let (code, leaks) = gate(&scratch, &["cut"]);
+    assert_eq!(
+        json!([code, leaks["incomplete"], leaks["unreachable_chunks"], leaks["groups"]]),
+        json!([2, true, null, []])
+    );
+    assert_eq!(scratch.layout(&["leaks", "cut"]).code, 0);
+}
+
+#[test]
+fn a_stripped_program_loses_only_the_names() {
+    let scratch = with_hidden("cc -s");
+    let target = scratch.start("exec ./hidden");
+    let (code, leaks) = gate(&scratch, &["--pid", &target.pid]);
+    assert_eq!(
+        json!([code, leaks["unreachable_chunks"], leaks["groups"][0]["type"]]),
+        json!([1, LOST, null])
+    );
+    scratch.layout(&["leaks", "--pid", &target.pid, "--pid", "1"]).fails_with("name one");
+}
+
+#[test]
+#[ignore = "needs valgrind"]
+fn random_programs_against_valgrind() {
+    let scratch = Scratch::new();
+    scratch.build("cc -O1 -g -pthread", "graph/tangle.c", "tangle");
+    let seeds = std::env::var("SLABFIT_SEEDS").map_or(6, |count| count.parse().unwrap());
+    let (mut ours, mut valgrinds) = (0, 0);
+    for seed in 1..=seeds {
+        let target = scratch.start(&format!("exec ./tangle {seed}"));
+        let leaks = scratch.json(&["leaks", "--pid", &target.pid]);
+        let lost = target.truth.as_array().unwrap();
+        for group in items(&leaks, "groups") {
+            let size = &group["chunk_size"];
+            let alike = items(&leaks, "groups").iter().filter(|it| it["chunk_size"] == *size);
+            let listed: u64 = alike.map(|it| number(it, "count")).sum();
+            let truth = lost.iter().filter(|it| *it == size).count() as u64;
+            assert!(listed <= truth, "seed {seed}: {listed} of {size} bytes, and {truth} are lost");
+        }
+        ours += number(&leaks, "unreachable_chunks");
+        let counted = scratch.sh(&format!("valgrind -q --log-file=/dev/null ./tangle {seed}"));
+        valgrinds += counted.trim().parse::<u64>().unwrap();
+    }
+    println!("{ours} of valgrind's {valgrinds}");
+    assert!(valgrinds > 1000 && ours * 100 >= valgrinds * 97, "{ours} of {valgrinds}");
+}
+
+#[test]
+#[ignore = "needs benches/make-real-cores"]
+fn real_programs_that_keep_track_of_everything() {
+    for name in ["abseil", "lua", "memcached", "sqlite"] {
+        let core = corpus().join(format!("real/{name}/core"));
+        assert_eq!(gate(&Scratch::new(), &[core.to_str().unwrap()]).0, 0, "{name}");
+    }
+}
