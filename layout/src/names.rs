@@ -34,6 +34,12 @@ pub fn scalar_identity(name: &str) -> Cow<'_, str> {
     if name == "_Bool" { "bool".into() } else { canonical_name(name) }
 }
 
+/// Whether a C++ class is in `std`, or in a namespace that is reserved for the compiler's libraries.
+pub fn is_standard_class(name: &str) -> bool {
+    let namespace = name.split_once("::").map_or("", |(first, _)| first);
+    namespace == "std" || (namespace.starts_with("__") && !namespace.contains('<'))
+}
+
 /// `struct page` as `page`.
 pub fn without_keyword(name: &str) -> &str {
     let (name, keywords) = (name.trim(), ["struct ", "union ", "class ", "enum "]);

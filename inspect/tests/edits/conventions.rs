@@ -31,12 +31,43 @@ fn assert_cases(compiler: &str, cases: &[Case]) {
 const ARRAY: &str = "struct s { struct { int x, y; } p[2]; };";
 const POINTER: &str = "struct s { struct { int x, y; } *p; struct { long z; } *q; };";
 const HANDLE: &str = "typedef struct { int x, y; } *H;";
+const GLOBAL: &str = "extern struct { int x, y; } table[]; __typeof__(table[0]) table[2]; \
+                      struct { long z; } one; static struct { int a, b; } own[2]; struct s { int a; };";
+const TYPEDEFS: &str = "typedef struct { long a, b; } Q/**/; struct t { long a, b; }; typedef struct t T/**/; \
+                        typedef long Wide __attribute__((aligned(16))); typedef long Plain;";
+const UNION_TAIL: &str = "struct s { int n; union { char d[1]; int w[1]; } u; };";
+const PASSED: &str = "typedef struct { long a, b; } made; made make(void) { made it = {0}; return it; } \
+    struct inner { float f; double d; }; struct taken { struct inner in[1]; }; void take(const struct taken it) {} \
+    struct pointed { int p; }; void point(struct pointed *it) {} \
+    struct local { int l; }; __attribute__((used)) static void keep(struct local it) {} \
+    struct hidden { int h; }; __attribute__((visibility(\"hidden\"))) void hide(struct hidden it) {}";
 const C: &[Case] = &[
     (ARRAY, "x, y", "y, x", &["s moved x", "s moved y"]),
     (ARRAY, "x, y", "x; float y", &["s retyped y"]),
     (POINTER, "x, y", "y, x", &["s moved x", "s moved y"]),
     (POINTER, "long", "double", &["s retyped z"]),
-    (POINTER, "x, y", "x, y, more", &[]),
+    (POINTER, "x, y", "x, y, more", &["s resized p"]),
+    (HANDLE, "x, y", "x, y, more", &[]),
+    ("typedef struct { int x; } S, *P; struct s { P p; S *q; };", "x;", "x, y;", &[]),
+    ("typedef struct { int x; } T[2];", "x;", "x, y;", &["T resized"]),
+    (GLOBAL, "x, y", "y, x", &["typeof(table) moved x", "typeof(table) moved y"]),
+    (GLOBAL, "x, y", "x, y, more", &["typeof(table) resized"]),
+    (GLOBAL, "long z", "double z", &["typeof(one) retyped z"]),
+    (GLOBAL, "a, b", "b, a", &[]),
+    (TYPEDEFS, "Q/**/", "Q __attribute__((aligned(16)))", &["Q realigned"]),
+    (TYPEDEFS, "T/**/", "T __attribute__((aligned(16)))", &["T realigned"]),
+    (TYPEDEFS, "T/**/", "T __attribute__((aligned(__alignof__(long))))", &[]),
+    (TYPEDEFS, "aligned(16)", "aligned(32)", &["Wide realigned"]),
+    (TYPEDEFS, "long Plain", "Wide Plain", &["Plain realigned"]),
+    (UNION_TAIL, "u;", "u; int x;", &["s tail x"]),
+    (UNION_TAIL, "u;", "u; union { int x; };", &["s tail x"]),
+    (UNION_TAIL, "int w[1];", "int w[1], whole;", &[]),
+    (PASSED, "a, b;", "a, b, c;", &["made passing c"]),
+    (PASSED, "float f;", "float f; int in_hole;", &["inner passing in_hole", "taken passing"]),
+    (PASSED, "int p;", "int p, more;", &[]),
+    (PASSED, "int l;", "int l, more;", &[]),
+    (PASSED, "int h;", "int h, more;", &[]),
+    (PASSED, "int p; };", "int p, more; }; void fresh(struct pointed it) {}", &[]),
     (HANDLE, "x, y", "x; float y", &["H retyped y"]),
     ("struct s { int n; char d[1]; };", "[1];", "[1]; char flag;", &["s tail flag"]),
     ("struct s { int n; char d[0]; };", "[0];", "[0]; int more;", &["s tail more"]),
@@ -63,7 +94,21 @@ const POINT: &str = "struct s { double x; /**/ }; struct o { s in[2]; };";
 const SHAPE: &str = "struct b { virtual void f(int) {} virtual void f(long) {} virtual int g() const { return 0; } long id; }; \
                      struct s : b { /**/ virtual void h() {} } it;";
 const WIDGET: &str = "struct s { s() {} char c; long a; int id; } it;";
+const METHOD: &str =
+    "namespace n { struct s { long a; }; struct o { s get(); }; s o::get() { return {}; } }";
 const CPP: &[Case] = &[
+    (METHOD, "long a", "long a, b", &["n::s passing b"]),
+    (POINT, "/**/", "s(const s &, int = 0) {}", &["o passing", "s passing"]),
+    (POINT, "/**/", "s(const s &, int) {} s(const s &) = default;", &[]),
+    (
+        "struct s { virtual void f() & {} virtual void f() && {} } it;",
+        "& {} virtual void f() &&",
+        "&& {} virtual void f() &",
+        &["s vtable f &", "s vtable f &&"],
+    ),
+    ("struct s { virtual ~s() {} long id; } it;", "id;", "id, shown;", &["s tail shown"]),
+    ("struct s { void f(); } it;", "f();", "f(); char shown;", &["s tail shown"]),
+    ("struct s { void f(); } it;", "f();", "f(), g(); static int count;", &[]),
     (POINT, "/**/", "~s() {}", &["o passing", "s passing"]),
     (POINT, "/**/", "s(const s &) {}", &["o passing", "s passing"]),
     (POINT, "/**/", "s(const s &) = delete;", &["o passing", "s passing"]),
@@ -116,6 +161,7 @@ fn breaks_that_one_compiler_records() {
             (calls, "(*hook", "(__attribute__((ms_abi)) *hook", &["hook convention"]),
         ],
     );
+    assert_cases("clang-19", C);
     assert_cases("clang++-19 -xc++ -fstandalone-debug", CPP);
 }
 
@@ -182,6 +228,49 @@ fn what_cannot_be_compared_does_not_pass() {
     folder.run("check old.h --baseline opaque.h --abi").fails_with("s could not be compared");
     folder.write("layout.toml", "[types.s]\nabi_exempt = 'f'");
     assert!(breaks(&folder, "old.h --baseline opaque.h --abi").is_empty());
+}
+
+/// No unit has the virtual table of `Held`, so compilers only declare it.
+#[test]
+fn a_class_that_is_only_declared_does_not_pass() {
+    let folder = Folder::new();
+    let build = |name: &str, source: &str| {
+        folder.write("source.cpp", source);
+        folder.tool("c++", &["-g", "-c", "source.cpp", "-o", name]);
+    };
+    for user in ["struct K { Held held[2]; };", "struct K : Held { ~K(); }; K::~K() {}"] {
+        let old = format!(
+            "struct Held {{ virtual ~Held(); int x, y; }}; {user} K *k; int size = sizeof *k;"
+        );
+        build("old.o", &old);
+        build("copy.o", &old);
+        build("new.o", &format!("{} int more;", old.replace("x, y", "y, x")));
+        folder.run("snapshot old.o -o old.snapshot").text();
+        folder.run("snapshot new.o -o new.snapshot").text();
+        for inputs in ["new.o --baseline old.o", "new.snapshot --baseline old.snapshot"] {
+            folder.run(&format!("check {inputs} --abi")).fails_with("Held could not be compared");
+        }
+        assert!(breaks(&folder, "copy.o --baseline old.o --abi").is_empty());
+        folder.write("lift.toml", "[types.'*']\nabi_exempt = 'Held'");
+        assert!(breaks(&folder, "new.o --baseline old.o --budget lift.toml").is_empty());
+    }
+
+    let standard = "#include <fstream>\n#include <stdexcept>\n\
+                    struct K : std::runtime_error { std::string text; std::ofstream out; ~K(); }; K::~K() {}";
+    build("old.o", standard);
+    build("new.o", &format!("{standard} int more;"));
+    assert_eq!(
+        folder.json("check new.o --baseline old.o --abi")["warnings"],
+        serde_json::json!([])
+    );
+
+    build(
+        "old.o",
+        "struct V { virtual int f() = 0; }; struct K { V *v; }; int call(K &k) { return k.v->f(); }",
+    );
+    folder.run("snapshot old.o -o base").text();
+    let warnings = folder.json("check old.o --baseline base --abi")["warnings"].to_string();
+    assert!(warnings.contains("only declares V,"), "{warnings}");
 }
 
 #[test]

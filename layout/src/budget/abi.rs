@@ -9,12 +9,12 @@ use super::verdict::{Breach, Caveat, Verdict, Violation};
 use crate::diff::conventions::{self, Unspelled};
 use crate::diff::declaration::{Mentions, address};
 use crate::diff::enums::pair_enums;
-use crate::diff::equivalence::{Equivalence, element, tag};
+use crate::diff::equivalence::{Equivalence, element, tag, undescribed};
 use crate::diff::leaves::leaves;
 use crate::diff::spelling::is_spelled_alike;
 use crate::diff::{ConventionChange, Declaration, Leaf, NamedRecord, TypeChange, TypeSet, pairing};
 use crate::model::{Form, Origin, Role, Type};
-use crate::names::last_segment;
+use crate::names::{is_standard_class, last_segment};
 
 /// Holds the types of a baseline to their ABI. Additions pass if they move nothing.
 ///
@@ -50,6 +50,8 @@ pub struct AbiGate<'a> {
     equivalence: Equivalence<'a>,
     /// The types that lead to a record which could not be compared.
     unseen: Vec<&'a str>,
+    /// The classes that are held by value and only declared.
+    undescribed: Vec<&'a str>,
     exempt: HashSet<&'a str>,
     /// By the name of their type.
     exempt_parts: HashMap<&'a str, HashSet<String>>,
@@ -95,6 +97,7 @@ impl<'a> AbiGate<'a> {
             mentions: declarations.map(|(old, _)| Mentions::new(old)),
             equivalence,
             unseen: Vec::new(),
+            undescribed: Vec::new(),
             exempt: HashSet::default(),
             exempt_parts: HashMap::default(),
             pending: Vec::new(),
@@ -111,10 +114,14 @@ impl<'a> AbiGate<'a> {
 
     /// Lets the members, virtual methods and enumerators of `types` change whose names match, with
     /// `*` and `?` as wildcards. Says whether there are any. What they move is still a breach.
+    /// The name of a class that they hold or inherit, and that is only declared, matches too.
     pub fn exempt_parts(&mut self, types: &TypeSet<'a>, pattern: &str) -> bool {
         let mut parts: Vec<(&str, String)> = Vec::new();
         for each in types.records() {
-            let members = leaves(each.record()).into_iter().map(|leaf| leaf.path().to_owned());
+            let members = leaves(each.record()).into_iter().flat_map(|leaf| {
+                let class = undescribed(leaf.member().ty()).map(str::to_owned);
+                [leaf.path().to_owned()].into_iter().chain(class)
+            });
             let methods = each.record().virtual_methods().iter().map(|it| it.name().to_owned());
             let variants = variants(each.record()).into_iter().map(|(name, _)| name);
             parts.extend(members.chain(methods).chain(variants).map(|part| (each.name(), part)));
@@ -125,7 +132,9 @@ impl<'a> AbiGate<'a> {
         }
         let pattern = WildMatch::new(pattern);
         parts.retain(|(_, part)| {
-            pattern.matches(part) || pattern.matches(last_segment(part).trim_end_matches(" const"))
+            let unqualified =
+                [" &&", " &", " const"].into_iter().fold(last_segment(part), str::trim_end_matches);
+            pattern.matches(part) || pattern.matches(unqualified)
         });
         let is_found = !parts.is_empty();
         for (name, part) in parts {
@@ -160,11 +169,11 @@ impl<'a> AbiGate<'a> {
                 self.compare_pending();
             }
         }
-        let mut type_names = std::mem::take(&mut self.unseen);
-        if !type_names.is_empty() {
-            type_names.sort_unstable();
-            type_names.dedup();
+        if let Some(type_names) = take_sorted(&mut self.unseen) {
             self.verdict.caveats.push(Caveat::UnseenRecords { type_names });
+        }
+        if let Some(class_names) = take_sorted(&mut self.undescribed) {
+            self.verdict.caveats.push(Caveat::UndescribedClasses { class_names });
         }
         std::mem::take(&mut self.verdict)
     }
@@ -206,7 +215,15 @@ impl<'a> AbiGate<'a> {
             self.report(new.name(), new.origin(), AbiBreak::Redefined { old_type, new_type });
         }
         if let Some((new, found)) = self.equivalence.unspelled(old) {
+            for &(old_size, new_size) in &found.strides {
+                self.report(new.name(), new.origin(), AbiBreak::Resized { old_size, new_size });
+            }
             self.follow(found, new.name(), new.origin());
+        }
+        if self.compares_conventions
+            && let Some((new, from, to)) = self.equivalence.realignment(old)
+        {
+            self.report(new.name(), new.origin(), AbiBreak::Realigned { from, to });
         }
         let Some(successors) = self.enums.get(&address(old)).cloned() else { return };
         if successors.is_empty() {
@@ -271,6 +288,7 @@ impl<'a> AbiGate<'a> {
         if breaks.iter().all(|it| it.part().is_some_and(|part| self.is_exempt(new.name(), part))) {
             breaks.extend(breaks::realignment(&change));
             breaks.extend(breaks::tail_takers(&change));
+            breaks.extend(self.passing_breaks(&change));
         }
         breaks.into_iter().for_each(|found| self.report(new.name(), new.record().origin(), found));
         if self.compares_conventions {
@@ -278,6 +296,21 @@ impl<'a> AbiGate<'a> {
             let changes = conventions::of_class(old.record(), new.record(), is_alike);
             self.report_conventions(changes, new.name(), new.record().origin());
         }
+    }
+
+    fn passing_breaks(&mut self, change: &TypeChange<'a>) -> Vec<AbiBreak> {
+        let (old, new) = (change.before().record(), change.after());
+        let Some(function) = old.passed_by() else { return Vec::new() };
+        let mut breaks = breaks::passed_additions(change, function);
+        // Any other difference is in a record inside, unless it is one that the budget allows.
+        if breaks.is_empty()
+            && !self.exempt_parts.contains_key(new.name())
+            && change.members().iter().all(|member| member.before().is_some())
+            && !self.equivalence.has_same_members(old, new.record())
+        {
+            breaks.push(AbiBreak::PassedByValue { function: function.to_owned(), member: None });
+        }
+        breaks
     }
 
     fn compare_member(
@@ -303,17 +336,29 @@ impl<'a> AbiGate<'a> {
         }
 
         let found = Unspelled::of(Some(new.path()), old_type, new_type);
+        let stride = found.strides.first().copied();
         self.follow(found, owner.name(), owner.record().origin());
+        self.note_undescribed([old_type, new_type], owner.name());
         let ((old_element, is_array), (new_element, _)) = (element(old_type), element(new_type));
         self.compare_inside(old_element, new_element, owner);
-        if is_array {
-            let (old_size, new_size) = differing(old_element.size(), new_element.size())?;
+        if is_array || stride.is_some() {
+            let (old_size, new_size) =
+                stride.or(differing(old_element.size(), new_element.size()))?;
             return Some(AbiBreak::ElementsResized { member: member(), old_size, new_size });
         }
         // A record may grow at its end. If that pushes anything along, that is a break of its own.
         let sizes = differing(old.member().size(), new.member().size());
         let (from, to) = sizes.filter(|_| old_type.record().is_none())?;
         Some(AbiBreak::MemberResized { member: member(), from, to })
+    }
+
+    fn note_undescribed(&mut self, types: [&'a Type; 2], owner: &str) {
+        for class in types.into_iter().filter_map(undescribed) {
+            let is_exempt = self.exempt.contains(owner)
+                || self.exempt.contains(class)
+                || self.is_exempt(owner, class);
+            self.undescribed.extend((!is_exempt && !is_standard_class(class)).then_some(class));
+        }
     }
 
     fn compare_inside(&mut self, old: &'a Type, new: &'a Type, owner: NamedRecord<'a>) {
@@ -333,6 +378,13 @@ impl<'a> AbiGate<'a> {
             _ => {}
         }
     }
+}
+
+/// Each name once, or `None` if there is none.
+fn take_sorted<'a>(names: &mut Vec<&'a str>) -> Option<Vec<&'a str>> {
+    names.sort_unstable();
+    names.dedup();
+    Some(std::mem::take(names)).filter(|names| !names.is_empty())
 }
 
 fn differing<T: PartialEq>(old: Option<T>, new: Option<T>) -> Option<(T, T)> {

@@ -1,11 +1,11 @@
 //! The ways in which an ABI breaks, and the rules that need only two versions of one type.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::bits::{BitRange, Bits};
 use crate::diff::enums::enumerator_changes;
 use crate::diff::leaves::leaves;
-use crate::diff::{ConventionChange, EnumeratorChange, Leaf, MemberChange, TypeChange};
+use crate::diff::{ConventionChange, EnumeratorChange, Leaf, MemberChange, TypeChange, address};
 use crate::model::{Form, Member, Record, RecordKind, Role};
 
 /// How a type breaks an ABI.
@@ -15,7 +15,8 @@ use crate::model::{Form, Member, Record, RecordKind, Role};
 pub enum AbiBreak {
     /// The new build does not have it.
     Gone,
-    /// An enum has another size, or a record is smaller although nothing in it changed.
+    /// An enum has another size, or the elements of a typedef's or a variable's array have, or a
+    /// record is smaller although nothing in it changed.
     #[non_exhaustive]
     Resized { old_size: u64, new_size: u64 },
     /// A typedef stands for another type. The two are equal, and name a record, if it is a callback
@@ -37,7 +38,7 @@ pub enum AbiBreak {
     /// A `member` that is no record takes another number of bits.
     #[non_exhaustive]
     MemberResized { member: String, from: Bits, to: Bits },
-    /// The elements of the array `member` have another size, so all but the first have moved.
+    /// The elements that `member` holds or points to have another size, so all but the first have moved.
     #[non_exhaustive]
     ElementsResized { member: String, old_size: u64, new_size: u64 },
     /// It has lost an `enumerator`, or a variant.
@@ -46,13 +47,17 @@ pub enum AbiBreak {
     /// An `enumerator` has another value. Its `followers` are the next, which changed as much.
     #[non_exhaustive]
     Renumbered { enumerator: String, from: i128, to: i128, followers: Vec<String> },
-    /// A record needs another alignment.
+    /// A record or a typedef needs another alignment.
     #[non_exhaustive]
     Realigned { from: u64, to: u64 },
     /// A `member` lies where old code keeps data of its own: after the trailing `array` or, without
-    /// one, in the tail padding that a derived class uses.
+    /// one, where a derived class has its members.
     #[non_exhaustive]
     TailTaken { member: String, array: Option<String> },
+    /// An exported `function` takes or returns it by value, and it has a new `member`, or a record
+    /// inside it has changed.
+    #[non_exhaustive]
+    PassedByValue { function: String, member: Option<String> },
     /// It is passed, called or read in another way.
     Convention(ConventionChange),
 }
@@ -73,6 +78,7 @@ impl AbiBreak {
             Self::EnumeratorRemoved { enumerator } | Self::Renumbered { enumerator, .. } => {
                 Some(enumerator)
             }
+            Self::PassedByValue { member, .. } => member.as_deref(),
             Self::Convention(change) => change.member(),
         }
     }
@@ -90,27 +96,32 @@ pub(super) fn realignment(change: &TypeChange) -> Option<AbiBreak> {
 /// The members that are new in, or have grown into, what old code takes for its own room.
 pub(super) fn tail_takers(change: &TypeChange) -> Vec<AbiBreak> {
     let old = change.before().record();
-    let array = trailing_array(old);
-    let data_end = Bits::from_bytes(old.data_end().bytes_rounded_up());
-    let room = match &array {
-        Some((_, end)) => BitRange::new(*end, Bits::new(u64::MAX)),
-        // What follows the members of a class with a virtual base is that base.
-        None if old.is_never_plain && !old.has_virtual_base && old.kind() != RecordKind::Union => {
-            BitRange::new(data_end, Bits::from_bytes(old.size()) - data_end)
-        }
+    // A member of unknown size still reaches past its own offset.
+    let last_offset = old.members().iter().filter_map(Member::offset).max().unwrap_or_default();
+    let data_end = Bits::from_bytes(old.data_end().max(last_offset).bytes_rounded_up());
+    // A derived class starts right after the data of these, in their tail padding or beyond it.
+    let (array, start) = match trailing_array(old) {
+        Some((path, end)) => (Some(path), end),
+        None if old.kind() == RecordKind::Union => return Vec::new(),
+        None if old.is_hollow => (None, Bits::ZERO),
+        None if old.is_never_plain => (None, data_end),
         None => return Vec::new(),
     };
-    let array = array.map(|(path, _)| path);
+    let room = BitRange::new(start, Bits::new(u64::MAX));
     let takes = |member: &MemberChange| {
-        // What only moved is reported as that, and the arms of a union are meant to share bytes.
-        let is_larger =
-            member.own_growth_bits() > 0 && member.shift_bits().is_none_or(|by| by == 0);
-        let is_the_tail = array.is_some() && member.before().is_some();
-        let range = member.after().and_then(Leaf::range);
-        let is_new_arm = member.before().is_none() && member.latest().is_in_overlay();
-        (is_larger || (is_new_arm && array.is_none()))
-            && !is_the_tail
-            && range.is_some_and(|it| it.overlaps(room))
+        let Some(new) = member.after() else { return false };
+        let is_in_room = new.range().is_some_and(|it| it.overlaps(room));
+        let is_after_all = new.offset() >= Some(start.max(data_end));
+        match member.before() {
+            // What only moved is reported as that, and the array itself may grow.
+            Some(old) => {
+                let is_larger = old.range().is_some() && member.own_growth_bits() > 0;
+                is_in_room && is_larger && old.offset() == new.offset() && array.is_none()
+            }
+            None if new.range().is_none() => is_after_all,
+            // Another arm beside the array is meant to share its bytes.
+            None => is_in_room && (array.is_none() || !new.is_in_overlay() || is_after_all),
+        }
     };
     let takers = change.members().into_iter().filter(takes);
     takers
@@ -121,19 +132,40 @@ pub(super) fn tail_takers(change: &TypeChange) -> Vec<AbiBreak> {
         .collect()
 }
 
-/// The path and the end of an array of at most one element that ends a struct, and so may run on.
+/// The path and the end of an array of at most one element that ends a struct, or any arm of a
+/// union that does, and so may run on.
 fn trailing_array(record: &Record) -> Option<(String, Bits)> {
     let is_open = record.language().has_c_declarations() && !record.kind().is_overlay();
-    let mut last = record.located_members().next_back().filter(|_| is_open)?;
-    while let Some(inner) = last.member().ty().record().filter(|inner| !inner.kind().is_overlay()) {
-        let next = last.children().nth(inner.members().len().checked_sub(1)?)?;
-        last = next;
+    let mut pending = Vec::from_iter(record.located_members().next_back().filter(|_| is_open));
+    // Unions can nest exponentially.
+    let mut seen = HashSet::default();
+    while let Some(last) = pending.pop() {
+        match last.member().ty().underlying().form() {
+            Form::Array { count: None | Some(..=1), .. } => {
+                return Some((last.path().to_owned(), last.range()?.end()));
+            }
+            Form::Record(inner) if seen.insert(address(&**inner)) => {
+                let endings = if inner.kind().is_overlay() { usize::MAX } else { 1 };
+                pending.extend(last.children().rev().take(endings));
+            }
+            _ => {}
+        }
     }
-    let is_short = matches!(
-        last.member().ty().underlying().form(),
-        Form::Array { count: None | Some(..=1), .. }
-    );
-    is_short.then_some((last.path().to_owned(), last.range()?.end()))
+    None
+}
+
+/// The members of a record decide which registers it is passed in, and how much room its caller
+/// sets aside, so even one in a hole is a break.
+pub(super) fn passed_additions(change: &TypeChange, function: &str) -> Vec<AbiBreak> {
+    let added = change.members().into_iter().filter(|member| member.before().is_none());
+    // An empty base takes no room.
+    let added = added.filter(|member| member.latest().member().size() != Some(Bits::ZERO));
+    added
+        .map(|it| AbiBreak::PassedByValue {
+            function: function.to_owned(),
+            member: Some(it.latest().path().to_owned()),
+        })
+        .collect()
 }
 
 /// The debug info gives a virtual base no offset. They follow the other members in their order, so

@@ -110,4 +110,8 @@ pub enum Caveat<'a> {
     /// one with neither a name nor members. They may have changed unseen, so the rule has not held.
     #[non_exhaustive]
     UnseenRecords { type_names: Vec<&'a str> },
+    /// These classes are held by value or inherited, and a build only declares them, so the rule
+    /// has not held. The standard library's are left out, since it keeps their ABI itself.
+    #[non_exhaustive]
+    UndescribedClasses { class_names: Vec<&'a str> },
 }

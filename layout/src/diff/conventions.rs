@@ -16,6 +16,11 @@ pub enum ConventionChange {
     /// A class has come to be passed by reference, or has ceased to be.
     #[non_exhaustive]
     Passing { is_by_reference: bool },
+    /// A class may be passed in another way: in one build [that is in doubt](Record::is_passing_in_doubt).
+    PassingInDoubt,
+    /// A typedef has another alignment.
+    #[non_exhaustive]
+    Alignment { from: u64, to: u64 },
     /// A virtual `method` went `from` one slot `to` another, or is new or gone. If the slots are
     /// equal, it has another signature.
     #[non_exhaustive]
@@ -35,7 +40,10 @@ impl ConventionChange {
         match self {
             Self::Slot { method, .. } => Some(method),
             Self::Type { member, .. } => member.as_deref(),
-            Self::Passing { .. } | Self::Destructor { .. } => None,
+            Self::Passing { .. }
+            | Self::PassingInDoubt
+            | Self::Alignment { .. }
+            | Self::Destructor { .. } => None,
         }
     }
 }
@@ -46,6 +54,8 @@ pub(crate) struct Unspelled<'a> {
     pub(crate) changes: Vec<ConventionChange>,
     /// The records that no name leads to, such as that in `struct { int x; } *p`, old and new.
     pub(crate) unnamed: Vec<(&'a Record, &'a Record)>,
+    /// The old and new sizes of those that are elements of an array, or may be, and have changed.
+    pub(crate) strides: Vec<(u64, u64)>,
     /// By address, because types share their parts.
     seen: HashSet<(usize, usize)>,
 }
@@ -53,13 +63,16 @@ pub(crate) struct Unspelled<'a> {
 impl<'a> Unspelled<'a> {
     pub(crate) fn of(member: Option<&str>, old: &'a Type, new: &'a Type) -> Self {
         let mut found = Self::default();
-        found.add(member, old, new);
+        found.add(member, old, new, member.is_some());
         found.changes.dedup();
         found
     }
 
-    fn add(&mut self, member: Option<&str>, old: &'a Type, new: &'a Type) {
+    /// Behind a typedef, a pointer is a handle, and its record may grow as a named one may. Any
+    /// other pointer to an unnamed record `may_index` an array of them.
+    fn add(&mut self, member: Option<&str>, old: &'a Type, new: &'a Type, may_index: bool) {
         let is_unnamed = old.inline_record().is_some();
+        let may_index = may_index && !matches!(old.unqualified().form(), Form::Typedef { .. });
         let (old, new) = (old.underlying(), new.underlying());
         if old.convention() != new.convention() {
             let [member, from, to] =
@@ -68,15 +81,22 @@ impl<'a> Unspelled<'a> {
         }
         match (old.form(), new.form()) {
             (Form::Record(old), Form::Record(new)) if is_unnamed => self.unnamed.push((old, new)),
-            (Form::Pointer { to: old, .. }, Form::Pointer { to: new, .. })
-            | (Form::Array { of: old, .. }, Form::Array { of: new, .. }) => {
-                self.add(member, old, new);
+            (Form::Pointer { to: a, .. }, Form::Pointer { to: b, .. })
+            | (Form::Array { of: a, .. }, Form::Array { of: b, .. }) => {
+                let is_indexed = may_index || matches!(old.form(), Form::Array { .. });
+                let records = a.inline_record().zip(b.record()).filter(|_| is_indexed);
+                let sizes = records.map(|(old, new)| (old.size(), new.size()));
+                self.strides.extend(sizes.filter(|(old, new)| old != new));
+                self.add(member, a, b, may_index);
             }
             (
                 Form::Function { returns: a, parameters: olds, .. },
                 Form::Function { returns: b, parameters: news, .. },
             ) if self.seen.insert((address(old.form()), address(new.form()))) => {
-                olds.iter().zip(news).chain([(a, b)]).for_each(|(a, b)| self.add(member, a, b));
+                olds.iter()
+                    .zip(news)
+                    .chain([(a, b)])
+                    .for_each(|(a, b)| self.add(member, a, b, may_index));
             }
             _ => {}
         }
@@ -90,7 +110,9 @@ pub(crate) fn of_class<'a>(
     mut is_alike: impl FnMut(&'a Type, &'a Type) -> bool,
 ) -> Vec<ConventionChange> {
     let mut changes = Vec::new();
-    if old.is_passed_by_reference() != new.is_passed_by_reference() {
+    if old.is_passing_in_doubt() != new.is_passing_in_doubt() {
+        changes.push(ConventionChange::PassingInDoubt);
+    } else if old.is_passed_by_reference() != new.is_passed_by_reference() {
         changes.push(ConventionChange::Passing { is_by_reference: new.is_passed_by_reference() });
     }
     // What a class only inherits is reported for its base.

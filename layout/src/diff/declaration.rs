@@ -17,7 +17,16 @@ pub struct Declaration {
 #[derive(Clone, Debug)]
 enum Meaning {
     Enum { size: Option<u64>, enumerators: Vec<(String, i128)>, is_anonymous: bool },
-    Typedef(Type),
+    Typedef { of: Type, alignment: Option<TypedefAlignment>, is_variable: bool },
+}
+
+/// The alignment that a typedef asks for, where that is not the one that its type has anyway.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TypedefAlignment {
+    /// That of the typedef.
+    pub own: u64,
+    /// That of the type which it stands for.
+    pub natural: u64,
 }
 
 impl Declaration {
@@ -35,7 +44,36 @@ impl Declaration {
 
     /// Another `name` for a type.
     pub fn typedef(name: impl Into<String>, of: Type) -> Self {
-        Self { name: name.into(), origin: None, meaning: Meaning::Typedef(of) }
+        let meaning = Meaning::Typedef { of, alignment: None, is_variable: false };
+        Self { name: name.into(), origin: None, meaning }
+    }
+
+    /// The type of a global variable, which is all that leads to an unnamed record in it. It counts
+    /// as a typedef, so its `name` should be one that no type has, such as `typeof(table)`.
+    pub fn variable(name: impl Into<String>, of: Type) -> Self {
+        let meaning = Meaning::Typedef { of, alignment: None, is_variable: true };
+        Self { name: name.into(), origin: None, meaning }
+    }
+
+    /// Sets the alignment of a typedef.
+    pub fn with_alignment(mut self, stated: Option<TypedefAlignment>) -> Self {
+        if let Meaning::Typedef { alignment, .. } = &mut self.meaning {
+            *alignment = stated.filter(|it| it.own != it.natural);
+        }
+        self
+    }
+
+    /// The alignment of a typedef that has one of its own.
+    pub fn alignment(&self) -> Option<TypedefAlignment> {
+        match self.meaning {
+            Meaning::Enum { .. } => None,
+            Meaning::Typedef { alignment, .. } => alignment,
+        }
+    }
+
+    /// Whether it is the type of a [variable](Self::variable).
+    pub fn is_variable(&self) -> bool {
+        matches!(self.meaning, Meaning::Typedef { is_variable: true, .. })
     }
 
     /// Sets where it is declared.
@@ -63,7 +101,7 @@ impl Declaration {
     pub fn size(&self) -> Option<u64> {
         match self.meaning {
             Meaning::Enum { size, .. } => size,
-            Meaning::Typedef(_) => None,
+            Meaning::Typedef { .. } => None,
         }
     }
 
@@ -71,7 +109,7 @@ impl Declaration {
     pub fn enumerators(&self) -> Option<&[(String, i128)]> {
         match &self.meaning {
             Meaning::Enum { enumerators, .. } => Some(enumerators),
-            Meaning::Typedef(_) => None,
+            Meaning::Typedef { .. } => None,
         }
     }
 
@@ -79,7 +117,7 @@ impl Declaration {
     pub fn aliased(&self) -> Option<&Type> {
         match &self.meaning {
             Meaning::Enum { .. } => None,
-            Meaning::Typedef(of) => Some(of),
+            Meaning::Typedef { of, .. } => Some(of),
         }
     }
 }
@@ -111,6 +149,20 @@ impl<'a> Glossary<'a> {
     pub(crate) fn typedefs(&self, name: &str) -> impl Iterator<Item = (&'a Declaration, &'a Type)> {
         let named = self.by_name.get(name).into_iter().flatten();
         named.filter_map(|&each| Some((each, each.aliased()?)))
+    }
+
+    /// The alignment that a typedef asks for, or else the first that it stands for.
+    pub(crate) fn alignment(&self, mut typedef: &'a Declaration) -> Option<TypedefAlignment> {
+        // Typedefs from a file can form a cycle.
+        const MAX_STEPS: usize = 64;
+        for _ in 0..MAX_STEPS {
+            if typedef.alignment().is_some() {
+                break;
+            }
+            let Form::Named(name) = typedef.aliased()?.unqualified().form() else { break };
+            typedef = self.typedefs(name).next()?.0;
+        }
+        typedef.alignment()
     }
 }
 

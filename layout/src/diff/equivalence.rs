@@ -6,12 +6,12 @@
 use foldhash::{HashMap, HashSet};
 
 use super::conventions::Unspelled;
-use super::declaration::{Declaration, Glossary, address};
+use super::declaration::{Declaration, Glossary, TypedefAlignment, address};
 use super::leaves::leaves;
 use super::spelling::{is_spelled_alike, stable_name};
 use super::type_set::{NamedRecord, TypeSet};
 use crate::model::{Form, Qualifier, Record, Role, Type};
-use crate::names::scalar_identity;
+use crate::names::{is_standard_class, scalar_identity};
 
 /// Typedefs from a file can form any chain. One that is longer than this counts as a difference.
 const MAX_DEPTH: usize = 1024;
@@ -116,11 +116,28 @@ impl<'a> Equivalence<'a> {
         old: &'a Declaration,
     ) -> Option<(&'a Declaration, Unspelled<'a>)> {
         // A record that the typedef names is compared under that name.
-        let meaning = old.aliased().filter(|ty| ty.record().is_none())?;
+        let meaning = old.aliased().filter(|ty| ty.record().is_none() || old.is_variable())?;
         let namesakes = self.new.glossary.typedefs(old.name());
         let alike = namesakes.filter(|(_, ty)| is_spelled_alike(meaning, ty));
         let found = alike.map(|(new, ty)| (new, Unspelled::of(None, meaning, ty)));
         found.min_by_key(|(_, found)| found.changes.len())
+    }
+
+    /// The new version of a typedef that has another alignment, with the old one and the new.
+    pub(crate) fn realignment(&self, old: &'a Declaration) -> Option<(&'a Declaration, u64, u64)> {
+        old.aliased()?;
+        let [olds, news] = [&self.old, &self.new].map(|Build { glossary, .. }| {
+            let namesakes = glossary.typedefs(old.name());
+            namesakes.map(|(each, _)| (each, glossary.alignment(each))).collect::<Vec<_>>()
+        });
+        let own = |alignment: Option<TypedefAlignment>| alignment.map(|it| it.own);
+        let has = |side: &[(_, _)], wanted| side.iter().any(|(_, it)| own(*it) == own(wanted));
+        let was = self.old.glossary.alignment(old);
+        // Units may differ, so an alignment that has come counts as much as one that has gone.
+        let &(new, is) = news.iter().find(|(_, is)| !has(&news, was) || !has(&olds, *is))?;
+        let natural = was.or(is)?.natural;
+        let [from, to] = [was, is].map(|it| own(it).unwrap_or(natural));
+        (from != to).then_some((new, from, to))
     }
 
     /// `None` if they are the same type.
@@ -242,13 +259,15 @@ impl<'a> Equivalence<'a> {
             return true;
         };
         if olds.is_empty() || news.is_empty() {
-            self.note_unseen([olds.is_empty(), news.is_empty()]);
+            if !self.old.resolved(Bare::new(old, None)).tag().is_some_and(is_standard_class) {
+                self.note_unseen([olds.is_empty(), news.is_empty()]);
+            }
             return true;
         }
         olds.iter().all(|old| news.iter().any(|new| self.has_same_members(old, new)))
     }
 
-    fn has_same_members(&mut self, old: &'a Record, new: &'a Record) -> bool {
+    pub(crate) fn has_same_members(&mut self, old: &'a Record, new: &'a Record) -> bool {
         let key = (address(old), address(new));
         if let Some(&known) = self.passed_alike.get(&key) {
             return known;
@@ -342,6 +361,12 @@ impl<'a> Bare<'a> {
 /// The name that a record or an enum has, or is given by a typedef.
 pub(crate) fn tag(ty: &Type) -> Option<&str> {
     Bare::new(ty, None).tag()
+}
+
+/// The name of a record that the type holds by value, and that its build only declares.
+pub(crate) fn undescribed(ty: &Type) -> Option<&str> {
+    let (held, _) = element(ty);
+    tag(held).filter(|_| matches!(held.underlying().form(), Form::Declared { .. }))
 }
 
 /// The type under every array dimension, and whether there was one.

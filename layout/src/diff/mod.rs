@@ -46,7 +46,7 @@ use spelling::is_spelled_alike;
 
 pub use change::TypeChange;
 pub use conventions::ConventionChange;
-pub use declaration::{Declaration, address};
+pub use declaration::{Declaration, TypedefAlignment, address};
 pub use enums::{DeclarationChange, EnumeratorChange};
 pub use leaves::Leaf;
 pub use member::{Cause, ChangeKind, MemberChange};
@@ -153,12 +153,20 @@ impl<'a> Diff<'a> {
         for old in olds {
             if let Some(new) = equivalence.redefinition(old) {
                 self.changed_typedefs.push(DeclarationChange { old, new, conventions: Vec::new() });
-            } else if let Some((new, found)) = equivalence.unspelled(old) {
+                continue;
+            }
+            let (mut changed, mut conventions) = (None, Vec::new());
+            if let Some((new, found)) = equivalence.unspelled(old) {
                 self.compare_unnamed(&found.unnamed, || new.name().to_owned(), seen);
-                if self.has_compared_conventions && !found.changes.is_empty() {
-                    let conventions = found.changes;
-                    self.changed_typedefs.push(DeclarationChange { old, new, conventions });
-                }
+                (changed, conventions) = (Some(new), found.changes);
+            }
+            if let Some((new, from, to)) = equivalence.realignment(old) {
+                changed = Some(new);
+                conventions.push(ConventionChange::Alignment { from, to });
+            }
+            conventions.retain(|_| self.has_compared_conventions);
+            if let Some(new) = changed.filter(|_| !conventions.is_empty()) {
+                self.changed_typedefs.push(DeclarationChange { old, new, conventions });
             }
         }
         Some(())

@@ -64,6 +64,8 @@ impl RecordBuilder {
             has_guessed_microsoft_bitfields: false,
             has_reusable_tail: false,
             is_passed_by_reference: false,
+            is_passing_in_doubt: false,
+            passed_by: None,
             virtual_methods: Vec::new(),
             own_align: 1,
             first_free: Bits::ZERO,
@@ -86,6 +88,7 @@ impl RecordBuilder {
         let record = Record {
             name: original.name.clone(),
             origin: original.origin.clone(),
+            passed_by: original.passed_by.clone(),
             virtual_methods: original.virtual_methods.clone(),
             members,
             ..*original
@@ -142,6 +145,18 @@ impl RecordBuilder {
     /// Sets whether a C++ class [is passed by reference](Record::is_passed_by_reference).
     pub fn passed_by_reference(mut self, is_so: bool) -> Self {
         self.record.is_passed_by_reference = is_so;
+        self
+    }
+
+    /// Sets whether [that is in doubt](Record::is_passing_in_doubt).
+    pub fn passing_in_doubt(mut self, is_so: bool) -> Self {
+        self.record.is_passing_in_doubt = is_so;
+        self
+    }
+
+    /// Sets an exported function that [passes it by value](Record::passed_by).
+    pub fn passed_by(mut self, function: Option<&str>) -> Self {
+        self.record.passed_by = function.map(Box::from);
         self
     }
 

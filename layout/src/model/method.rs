@@ -11,7 +11,7 @@ pub struct VirtualMethod {
 }
 
 impl VirtualMethod {
-    /// A method of the function type `ty`. The name of one that is `const` ends in that word.
+    /// A method of the function type `ty`. Its name ends in any `const`, `&` or `&&`.
     pub fn new(name: impl Into<String>, ty: Type, slot: Option<u64>) -> Self {
         Self { name: name.into(), ty, slot }
     }

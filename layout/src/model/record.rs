@@ -116,6 +116,8 @@ pub struct Record {
     pub(super) has_guessed_microsoft_bitfields: bool,
     pub(super) has_reusable_tail: bool,
     pub(super) is_passed_by_reference: bool,
+    pub(super) is_passing_in_doubt: bool,
+    pub(super) passed_by: Option<Box<str>>,
     pub(super) virtual_methods: Vec<VirtualMethod>,
     /// An alignment that the record asks for itself, beyond what its members need.
     pub(crate) own_align: u64,
@@ -220,6 +222,18 @@ impl Record {
     /// destructor, a copy constructor or a virtual table.
     pub fn is_passed_by_reference(&self) -> bool {
         self.is_passed_by_reference
+    }
+
+    /// Whether it may be passed by reference although nothing shows so: a constructor, here or in a
+    /// member, is a copy constructor if its further parameters have defaults, which are not recorded.
+    pub fn is_passing_in_doubt(&self) -> bool {
+        self.is_passing_in_doubt
+    }
+
+    /// An exported function that takes or returns it by value, alone or inside another record.
+    /// Readers look for one only when they read enums and typedefs too.
+    pub fn passed_by(&self) -> Option<&str> {
+        self.passed_by.as_deref()
     }
 
     /// The virtual methods that it declares itself, in that order.

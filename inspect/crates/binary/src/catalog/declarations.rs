@@ -13,7 +13,14 @@ pub(crate) fn merged(mut declarations: Vec<Declaration>) -> Vec<Declaration> {
         let is_named_elsewhere = each.is_anonymous()
             && unscoped_enumerators(each).is_some_and(|values| named.contains(&values));
         let aliased = each.aliased().map(ToString::to_string);
-        !is_named_elsewhere && seen.insert((each.name(), each.size(), each.enumerators(), aliased))
+        !is_named_elsewhere
+            && seen.insert((
+                each.name(),
+                each.size(),
+                each.enumerators(),
+                aliased,
+                each.alignment(),
+            ))
     });
     let mut is_kept = is_kept.collect::<Vec<bool>>().into_iter();
     declarations.retain(|_| is_kept.next() == Some(true));

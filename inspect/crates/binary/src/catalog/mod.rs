@@ -65,6 +65,7 @@ impl Definition {
 pub struct Catalog {
     pub(crate) definitions: Vec<Definition>,
     pub(crate) declarations: Option<Vec<Declaration>>,
+    pub(crate) declared_classes: Vec<String>,
     /// The records that were asked for by their offsets.
     pub(crate) located: Vec<(usize, Arc<Record>)>,
     /// That of the snapshot which it was read from.
@@ -125,6 +126,17 @@ impl Catalog {
     /// [asked for](crate::Reader::with_declarations) or come from a snapshot that has them.
     pub fn declarations(&self) -> Option<&[Declaration]> {
         self.declarations.as_deref()
+    }
+
+    /// The C++ classes that exported functions reach and that the input only declares, sorted, less
+    /// the standard library's. Known after a read of all types with their declarations.
+    pub fn declared_classes(&self) -> &[String] {
+        &self.declared_classes
+    }
+
+    /// Whether it was read from a snapshot.
+    pub fn is_snapshot(&self) -> bool {
+        self.snapshot_format.is_some()
     }
 
     /// Every definition of the type with this tag or typedef name.

@@ -62,6 +62,11 @@ impl Field {
     pub(super) const CALLING_CONVENTION: Self = Self::Encoding;
     pub(super) const BYTE_ORDER: Self = Self::LowerBound;
     pub(super) const VTABLE_SLOT: Self = Self::Location;
+    pub(super) const EXTERNAL: Self = Self::Discriminant;
+    pub(super) const LINKAGE_NAME: Self = Self::Count;
+    /// These mark a method as `&` or `&&`.
+    pub(super) const FOR_LVALUES: Self = Self::BitSize;
+    pub(super) const FOR_RVALUES: Self = Self::BitOffset;
 
     pub(super) const COUNT: usize = Self::Ignored as usize + 1;
 
@@ -115,6 +120,10 @@ impl Field {
             gimli::DW_AT_calling_convention => Self::CALLING_CONVENTION,
             gimli::DW_AT_endianity => Self::BYTE_ORDER,
             gimli::DW_AT_vtable_elem_location => Self::VTABLE_SLOT,
+            gimli::DW_AT_external => Self::EXTERNAL,
+            gimli::DW_AT_linkage_name | gimli::DW_AT_MIPS_linkage_name => Self::LINKAGE_NAME,
+            gimli::DW_AT_reference => Self::FOR_LVALUES,
+            gimli::DW_AT_rvalue_reference => Self::FOR_RVALUES,
             gimli::DW_AT_containing_type => Self::Class,
             gimli::DW_AT_specification | gimli::DW_AT_abstract_origin => Self::Counterpart,
             gimli::DW_AT_signature => Self::Signature,

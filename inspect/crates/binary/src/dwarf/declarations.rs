@@ -40,7 +40,7 @@ pub(super) fn build(units: &Units<'_>, found: &mut Sightings) -> Vec<Declaration
     let mut ids: Vec<EntryId> = found.declarations.values().copied().collect();
     ids.sort_unstable();
     let mut declarations = Vec::new();
-    for (id, lowered) in ids.iter().zip(lower::declarations(units, &ids)) {
+    for (id, lowered) in ids.iter().zip(lower::declarations(units, found, &ids)) {
         match lowered {
             Ok(declared) => declarations.extend(declared),
             Err(fault) => {
@@ -67,7 +67,9 @@ fn enum_key(navigator: &mut Navigator<'_>, id: EntryId) -> Result<u64, Fault> {
 
 fn typedef_key(navigator: &mut Navigator<'_>, id: EntryId) -> Result<u64, Fault> {
     let mut hash = Hash(navigator.fingerprint(id, Use::ByName)?);
-    if let Some(aliased) = navigator.node(id)?.reference(Field::Type)? {
+    let typedef = navigator.node(id)?;
+    hash.add_fields(&typedef.unit, &typedef.entry, &[Field::Alignment]);
+    if let Some(aliased) = typedef.reference(Field::Type)? {
         hash.add(navigator.fingerprint(aliased, Use::ByName)?);
         let aliased = navigator.node(aliased)?;
         // The typedef is the name of such an enum, and so stands for its values too.

@@ -159,7 +159,7 @@ impl<'a> Entries<'a> {
 
     /// Where the list of children that starts here ends.
     #[inline]
-    fn after_children(&self, mut at: usize) -> Result<usize, Fault> {
+    pub(super) fn after_children(&self, mut at: usize) -> Result<usize, Fault> {
         let mut depth = 1_usize;
         while depth > 0 {
             let (shape, end) = self.skip(at)?;

@@ -11,6 +11,7 @@ mod attributes;
 mod declarations;
 mod directory;
 mod entry;
+mod exports;
 mod files;
 mod fingerprint;
 mod futures;
@@ -101,6 +102,7 @@ pub(crate) fn read(
     }
     let split_objects;
     let mut units = Units::default();
+    units.reads_variables = request.wants_declarations;
     objects.iter().for_each(|object| units.add(object));
     let skeletons = links::skeletons(&units);
     let missing;
@@ -128,6 +130,12 @@ pub(crate) fn read(
     missing.into_iter().for_each(|error| catalog.report_failure(error));
     catalog.warnings.extend(left_out_warning(&found.left_out_by_clang));
     catalog.definitions = distinct::merged(found.definitions);
+    let is_undefined =
+        |name: &String| catalog.definitions.binary_search_by(|each| each.name.cmp(name)).is_err();
+    if request.queries.is_none() {
+        catalog.declared_classes =
+            found.declared_classes.into_iter().filter(is_undefined).collect();
+    }
 
     let is_unknown =
         |query: &Query| catalog.lookup(&query.text).is_ok_and(|found| found.is_empty());
@@ -169,6 +177,7 @@ struct Found {
     faults: BTreeMap<u32, Fault>,
     has_types: bool,
     left_out_by_clang: BTreeSet<String>,
+    declared_classes: BTreeSet<String>,
 }
 
 fn left_out_warning(classes: &BTreeSet<String>) -> Option<String> {
@@ -224,6 +233,7 @@ fn find(units: &Units<'_>, request: &Request<'_>) -> Found {
         faults: sightings.faults,
         has_types: sightings.has_types,
         left_out_by_clang: lowered.left_out_by_clang,
+        declared_classes: sightings.exports.declared_classes,
     }
 }
 

@@ -121,8 +121,8 @@ impl Table {
         for index in 0..self.types.len() {
             let TypeSlot { offset, tag, inner, name, .. } = self.types[index];
             let mut hash = Hash(name);
+            hash.add(self.types[index].content.0);
             if tag == gimli::DW_TAG_enumeration_type {
-                hash.add(self.types[index].content.0);
                 hash.add(enumerators(unit, offset)?);
             } else if tag == gimli::DW_TAG_typedef {
                 // The typedef is the name of an enum that has none, and so stands for its values.

@@ -13,6 +13,7 @@ use super::Fault;
 use super::attributes::Field;
 use super::declarations;
 use super::entry::is_record;
+use super::exports::{self, Exports};
 use super::fingerprint::Use;
 use super::futures;
 use super::navigator::{Navigator, Node, Resolved};
@@ -46,6 +47,8 @@ pub(super) struct Sightings {
     pub(super) aliases: HashMap<u64, Alias>,
     /// Each distinct enum and typedef, if they are wanted.
     pub(super) declarations: HashMap<u64, EntryId>,
+    /// Empty unless those are wanted.
+    pub(super) exports: Exports,
     /// Every C++ class by the fingerprint of its name, for units that only declare it.
     pub(super) classes: HashMap<u64, EntryId>,
     /// The Rust types that a fat pointer refers to, which therefore have an unsized tail.
@@ -67,6 +70,7 @@ impl Sightings {
         keep_earliest(&mut self.aliases, other.aliases);
         keep_earliest(&mut self.declarations, other.declarations);
         keep_earliest(&mut self.classes, other.classes);
+        self.exports.merge(other.exports);
         self.unsized_types.extend(other.unsized_types);
         self.faults.extend(other.faults);
         self.has_types |= other.has_types;
@@ -149,9 +153,17 @@ impl<'a> Scanner<'a> {
                 return;
             }
         };
-        if self.queries.is_none() && quick::suits(&unit) && self.scan_quickly(&unit).is_some() {
-            return;
+        if self.queries.is_some() || !quick::suits(&unit) || self.scan_quickly(&unit).is_none() {
+            self.scan_outline(&unit);
         }
+        if self.wants_declarations
+            && let Err(fault) = exports::scan_unit(&mut self.navigator, &unit, &mut self.found)
+        {
+            self.found.faults.entry(index).or_insert(fault);
+        }
+    }
+
+    fn scan_outline(&mut self, unit: &std::rc::Rc<Unit<'a>>) {
         let outline = unit.outline();
         let mut first_fault = outline.fault.clone();
         for item in &outline.items {
@@ -160,14 +172,14 @@ impl<'a> Scanner<'a> {
             let may_name_a_future =
                 item.tag == gimli::DW_TAG_subprogram && unit.language == Language::Rust;
             if (is_record(item.tag) || item.tag == gimli::DW_TAG_typedef || may_name_a_future)
-                && let Err(fault) = self.visit(&unit, item)
+                && let Err(fault) = self.visit(unit, item)
             {
                 first_fault.get_or_insert(fault);
             }
         }
-        self.found.faults.extend(first_fault.map(|fault| (index, fault)));
+        self.found.faults.extend(first_fault.map(|fault| (unit.index, fault)));
         if self.wants_declarations {
-            declarations::scan_unit(&mut self.navigator, &unit, &mut self.found);
+            declarations::scan_unit(&mut self.navigator, unit, &mut self.found);
         }
     }
 

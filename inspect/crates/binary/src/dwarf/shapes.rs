@@ -177,6 +177,7 @@ pub(super) struct Shapes {
     in_order: Vec<Shape>,
     out_of_order: foldhash::HashMap<u64, Shape>,
     steps: Vec<Step>,
+    reads_variables: bool,
 }
 
 /// The bytes of an abbreviation table, and the meaning of the common forms under one encoding.
@@ -213,10 +214,14 @@ impl Input<'_> {
 }
 
 impl Shapes {
-    pub(super) fn compile(table: &[u8], encoding: Encoding) -> Result<Self, Fault> {
+    pub(super) fn compile(
+        table: &[u8],
+        encoding: Encoding,
+        reads_variables: bool,
+    ) -> Result<Self, Fault> {
         let forms = std::array::from_fn(|form| storage(DwForm(form as u16), encoding));
         let mut input = Input { bytes: EndianSlice::new(table, LittleEndian), encoding, forms };
-        let mut shapes = Self::default();
+        let mut shapes = Self { reads_variables, ..Self::default() };
         let likely_size = table.len().min(1 << 13);
         shapes.steps.reserve(likely_size / 2);
         shapes.in_order.reserve(likely_size / 12);
@@ -259,7 +264,7 @@ impl Shapes {
             defines_record: false,
             direct: None,
         };
-        if describes_code(tag) {
+        if describes_code(tag) && !(self.reads_variables && tag == gimli::DW_TAG_variable) {
             return self.compile_for_skipping(input, shape);
         }
         let mut direct = Direct::new();

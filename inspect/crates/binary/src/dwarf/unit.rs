@@ -49,7 +49,7 @@ impl<'a> Unit<'a> {
         let info = &units.list[index as usize];
         let entries = Entries {
             data: info.data,
-            shapes: info.shapes()?,
+            shapes: info.shapes(units.reads_variables)?,
             encoding: info.encoding,
             is_big_endian: info.object.abi.endian == gimli::RunTimeEndian::Big,
         };

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use gimli::{Encoding, EndianSlice, IndexSectionId, RunTimeEndian, UnitHeader, UnitType};
 use slabfit_layout::Language;
 
@@ -51,11 +51,13 @@ pub(super) struct FileFacts {
     /// For type units and partial units, which do not name their compiler.
     pub(super) build: OnceLock<Build>,
     pub(super) mangling: OnceLock<Option<Mangling>>,
+    pub(super) exported_symbols: OnceLock<Option<HashSet<Vec<u8>>>>,
 }
 
 impl UnitInfo<'_> {
-    pub(super) fn shapes(&self) -> Result<Arc<Shapes>, Fault> {
-        let compile = || Shapes::compile(self.abbreviations, self.encoding).map(Arc::new);
+    pub(super) fn shapes(&self, reads_variables: bool) -> Result<Arc<Shapes>, Fault> {
+        let compile =
+            || Shapes::compile(self.abbreviations, self.encoding, reads_variables).map(Arc::new);
         self.shared_shapes
             .as_ref()
             .map_or_else(compile, |shared| shared.get_or_init(compile).clone())
@@ -79,6 +81,8 @@ pub(super) struct Units<'a> {
     current_file: Arc<FileFacts>,
     /// List no more units than this.
     pub(super) limit: Option<usize>,
+    /// Whether the attributes of variables are decoded, which only exports need.
+    pub(super) reads_variables: bool,
     /// Why parts of the input could not be listed.
     pub(super) losses: Vec<String>,
 }

@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use gimli::{EndianSlice, Reader as _, RunTimeEndian};
 use goblin::container::Ctx;
 use goblin::elf::compression_header::{CompressionHeader, ELFCOMPRESS_ZLIB};
 use goblin::elf::note::{NT_GNU_BUILD_ID, Note, NoteDataIterator};
 use goblin::elf::program_header::PT_NOTE;
 use goblin::elf::section_header::{
-    SHF_COMPRESSED, SHN_XINDEX, SHT_NOBITS, SHT_NOTE, SHT_REL, SHT_RELA,
+    SHF_COMPRESSED, SHN_XINDEX, SHT_NOBITS, SHT_NOTE, SHT_REL, SHT_RELA, SHT_SYMTAB,
 };
+use goblin::elf::sym::{STB_LOCAL, STV_DEFAULT, STV_PROTECTED};
 use goblin::elf::{Elf, Header, ProgramHeader, RelocSection, SectionHeader, Sym, Symtab, header};
 use rayon::prelude::*;
 
@@ -39,6 +40,31 @@ pub(super) fn parse(label: &str, bytes: &Bytes) -> Result<Binary, Error> {
 /// A section of a linked file, decompressed.
 pub(super) fn section(bytes: &Bytes, name: &str) -> Option<Bytes> {
     File::parse(bytes).ok()?.named(name).ok()?
+}
+
+/// The names of all that other modules can link to, with any local names of the same things.
+/// `None` without a full symbol table, or for an object that holds no code yet.
+pub(super) fn exported_symbols(bytes: &Bytes) -> Option<HashSet<Vec<u8>>> {
+    let file = File::parse(bytes).ok()?;
+    let index = file.sections.iter().position(|section| section.sh_type == SHT_SYMTAB)?;
+    let names = file.stored(file.sections[index].sh_link as usize).ok()?;
+    let table = file.stored(index).ok()?;
+    let count = table.len() / Sym::size(file.ctx.container);
+    let symbols = Symtab::parse(&table, 0, count, file.ctx).ok()?;
+    let place = |symbol: &Sym| (symbol.st_shndx, symbol.st_value);
+    let visible = symbols.iter().filter(|symbol| {
+        let is_visible = matches!(symbol.st_visibility(), STV_DEFAULT | STV_PROTECTED);
+        symbol.st_shndx != 0 && symbol.st_bind() != STB_LOCAL && is_visible
+    });
+    let places: HashSet<_> = visible.map(|symbol| place(&symbol)).collect();
+    let exported = symbols.iter().filter(|symbol| places.contains(&place(symbol)));
+    let exported: HashSet<Vec<u8>> = exported
+        .filter_map(|symbol| {
+            let versioned = until_nul(names.get(symbol.st_name..)?);
+            Some(versioned.split(|&byte| byte == b'@').next()?.to_vec())
+        })
+        .collect();
+    (!exported.contains(&b"__gnu_lto_slim"[..])).then_some(exported)
 }
 
 /// The notes in one section or segment, as far as they are sound.

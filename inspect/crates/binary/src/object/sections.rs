@@ -65,6 +65,11 @@ pub(crate) enum Purpose {
 }
 
 impl Object {
+    /// The names of the functions and variables that other modules can link to, if that is known.
+    pub(crate) fn exported_symbols(&self) -> Option<foldhash::HashSet<Vec<u8>>> {
+        super::elf::exported_symbols(&self.file).filter(|_| self.purpose == Purpose::Main)
+    }
+
     pub(super) fn new(label: &str, abi: Abi) -> Self {
         Self {
             label: label.to_owned(),

@@ -34,6 +34,11 @@ pub(super) struct DeclarationEntry {
     pub(super) r#type: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) size: Option<u64>,
+    /// That of a typedef which has its own, and then that of its type.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) align: Option<(u64, u64)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) variable: bool,
     // The writer gives these lines of their own.
     #[serde(default, skip_serializing)]
     pub(super) source: Source,
@@ -58,6 +63,8 @@ pub(super) struct Input {
     pub(super) incomplete: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) declared_classes: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -107,6 +114,10 @@ pub(super) struct RecordEntry {
     pub(super) reusable_tail: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) passed_by_reference: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) passing_in_doubt: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) passed_by: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) target: Option<TargetEntry>,
     // The writer gives these lines of their own.

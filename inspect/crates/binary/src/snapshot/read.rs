@@ -5,7 +5,7 @@ use std::path::Path;
 
 use foldhash::HashMap;
 use serde::Deserialize;
-use slabfit_layout::diff::Declaration;
+use slabfit_layout::diff::{Declaration, TypedefAlignment};
 use slabfit_layout::{Bits, Form, Language, Member, Record, Type, VirtualMethod, names};
 
 use super::format::{
@@ -122,6 +122,7 @@ fn catalog(file: &File, queries: Option<&[Query]>) -> Result<Catalog, Fault> {
     let mut builder = Builder::new(file)?;
     let mut catalog = Catalog {
         warnings: file.input.warnings.clone(),
+        declared_classes: file.input.declared_classes.clone(),
         is_incomplete: file.input.incomplete,
         postgres_version: file.input.postgres_version,
         has_assertions: file.input.postgres_assertions,
@@ -212,7 +213,13 @@ impl<'a> Builder<'a> {
 
     fn declaration(&mut self, entry: &'a DeclarationEntry) -> Result<Declaration, Fault> {
         let declaration = match (&entry.name, &entry.r#type, &entry.enumerators) {
-            (Some(name), Some(id), None) => Declaration::typedef(name, self.ty(id, 0)?),
+            (Some(name), Some(id), None) if entry.variable => {
+                Declaration::variable(name, self.ty(id, 0)?)
+            }
+            (Some(name), Some(id), None) => Declaration::typedef(name, self.ty(id, 0)?)
+                .with_alignment(
+                    entry.align.map(|(own, natural)| TypedefAlignment { own, natural }),
+                ),
             (name, None, Some(values)) => {
                 Declaration::enumeration(name.clone(), entry.size, values.clone())
             }
@@ -246,6 +253,8 @@ impl<'a> Builder<'a> {
         });
         record
             .passed_by_reference(entry.passed_by_reference)
+            .passing_in_doubt(entry.passing_in_doubt)
+            .passed_by(entry.passed_by.as_deref())
             .virtual_methods(methods.collect::<Result<_, _>>()?)
             .build(entry.size)
             .map_err(|error| fault(id, format!("`{id}` is impossible: {error}")))

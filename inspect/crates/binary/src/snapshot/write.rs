@@ -53,6 +53,12 @@ impl Selection<'_> {
                 .then(|| catalog.platform.word().to_owned()),
             incomplete: catalog.is_incomplete,
             warnings: catalog.warnings.clone(),
+            // They say nothing about a few picked types.
+            declared_classes: if kept.len() == catalog.definitions.len() {
+                catalog.declared_classes.clone()
+            } else {
+                Vec::new()
+            },
         });
         let declarations = whole.types().covered_declarations().map(|covered| {
             let entries = covered.into_iter().map(|each| writer.declaration_lines(each));
@@ -136,6 +142,8 @@ impl Writer<'_> {
             name: (!declaration.is_anonymous()).then(|| declaration.name().to_owned()),
             r#type: declaration.aliased().map(|ty| self.ty(ty, shortened(declaration.name()))),
             size: declaration.size(),
+            align: declaration.alignment().map(|it| (it.own, it.natural)),
+            variable: declaration.is_variable(),
             source: self.source(declaration.origin()),
             enumerators: None,
         };
@@ -172,6 +180,8 @@ impl Writer<'_> {
             align: record.stated_align(),
             reusable_tail: record.has_reusable_tail(),
             passed_by_reference: record.is_passed_by_reference(),
+            passing_in_doubt: record.is_passing_in_doubt(),
+            passed_by: record.passed_by().map(str::to_owned),
             guess_alignment: has_guessed_alignment(record),
             target: (record.target() != self.target).then(|| record.target().into()),
             source: Source { member_lines, ..self.source(record.origin()) },

@@ -3,8 +3,9 @@
 use slabfit_layout::diff::ConventionChange;
 
 pub(crate) const NOT_RECORDED: &str = "a snapshot in format 1 or 2 is compared as far as it records. It does \
-    not record virtual methods, whether a class is trivial to pass, byte orders, calling conventions \
-    or an unnamed struct behind a pointer, and may lack a struct that a callback passes by value. Take it again to include them";
+    not record virtual methods, whether a class is trivial to pass, byte orders, calling conventions, \
+    a typedef's alignment, what exported functions pass by value or an unnamed struct behind a pointer \
+    or in a variable, and may lack a struct that a callback passes by value. Take it again to include them";
 
 /// Goes after the name of the type.
 pub(crate) fn described(change: &ConventionChange) -> String {
@@ -16,6 +17,10 @@ pub(crate) fn described(change: &ConventionChange) -> String {
             "has become trivial to pass, so calls no longer pass it through a hidden pointer"
                 .to_owned()
         }
+        ConventionChange::PassingInDoubt => "may be passed in another way: in one build, it or a member has a \
+            constructor that is a copy constructor if its further parameters have defaults, which gcc does not record"
+            .to_owned(),
+        ConventionChange::Alignment { from, to, .. } => format!("went from an alignment of {from} to {to}"),
         ConventionChange::Slot { method, from, to, .. } => match (from, to) {
             (Some(from), Some(to)) if from == to => {
                 format!("changed the signature of its virtual method {method}")
@@ -43,7 +48,8 @@ pub(crate) fn described(change: &ConventionChange) -> String {
 /// The name in JSON.
 pub(crate) fn kind(change: &ConventionChange) -> &'static str {
     match change {
-        ConventionChange::Passing { .. } => "passing",
+        ConventionChange::Passing { .. } | ConventionChange::PassingInDoubt => "passing",
+        ConventionChange::Alignment { .. } => "realigned",
         ConventionChange::Slot { .. } | ConventionChange::Destructor { .. } => "vtable",
         _ => "convention",
     }

@@ -20,7 +20,23 @@ enum Parameters {
     None,
     Copied,
     Moved,
+    /// A reference to its own class and then more, which may have defaults.
+    CopiedWithMore,
     Other,
+}
+
+impl Parameters {
+    fn are_ordinary(self) -> bool {
+        matches!(self, Self::CopiedWithMore | Self::Other)
+    }
+}
+
+/// How calls pass a class.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Passing {
+    ByValue,
+    InDoubt,
+    ByReference,
 }
 
 /// Under MSVC this decides how many offsets a pointer to a member needs.
@@ -80,44 +96,36 @@ impl<'a> Lowerer<'a> {
             return Ok(is_constructor && parameters == Parameters::None && counts);
         }
         Ok(match build.compiler {
-            _ if is_cpp11 && parameters == Parameters::Other => false,
+            _ if is_cpp11 && parameters.are_ordinary() => false,
             _ if method.flag(Field::Defaulted) || method.flag(Field::DELETED) => {
                 is_constructor && build.is_cpp20
             }
             Compiler::Gcc(7..) => true,
             // Others do not mark `= default`, but have no code for a method that does nothing.
             _ => {
-                (is_constructor && parameters == Parameters::Other)
+                (is_constructor && parameters.are_ordinary())
                     || unit.defines_method(unit.id(method))
             }
         })
     }
 
-    /// Whether the class is not trivial for the purpose of calls. Only clang says so outright.
-    pub(super) fn is_passed_by_reference(
+    /// Only clang says outright whether a class is trivial for the purpose of calls.
+    pub(super) fn passing(
         &mut self,
         class: &Node<'a>,
         members: &[Member],
-    ) -> Result<bool, Fault> {
+    ) -> Result<Passing, Fault> {
         if let Some(convention) = class.entry.number(Field::CALLING_CONVENTION) {
-            return Ok(convention == u64::from(gimli::DW_CC_pass_by_reference.0));
+            let is_by_reference = convention == u64::from(gimli::DW_CC_pass_by_reference.0);
+            return Ok(if is_by_reference { Passing::ByReference } else { Passing::ByValue });
         }
-        let passes_it_on = |member: &Member| {
-            let mut ty = member.ty().underlying();
-            while let Form::Array { of, .. } = ty.form() {
-                ty = of.underlying();
-            }
-            // gcc leaves out only the classes that have a virtual table.
-            matches!(member.role(), Role::Vtable | Role::VirtualBase)
-                || matches!(ty.form(), Form::Declared { .. })
-                || ty.record().is_some_and(|inner| inner.is_passed_by_reference())
-        };
-        if members.iter().any(passes_it_on) {
-            return Ok(true);
+        let inherited = members.iter().map(passing_of_member).max().unwrap_or(Passing::ByValue);
+        if inherited == Passing::ByReference {
+            return Ok(inherited);
         }
         let unit = &class.unit;
         let class_name = stem(unit.bytes(&class.entry, Field::Name)?);
-        let (mut has_deleted_copy, mut has_copy) = (false, false);
+        let (mut has_deleted_copy, mut has_copy, mut may_copy) = (false, false, false);
         let mut children = Children::of(&class.entry);
         while let Some(method) = children.next(&unit.entries)? {
             if method.tag != gimli::DW_TAG_subprogram || method.flag(Field::Artificial) {
@@ -125,21 +133,25 @@ impl<'a> Lowerer<'a> {
             }
             // A template's instance has its arguments in its name, and is no copy constructor.
             let name = unit.bytes(method, Field::Name)?.unwrap_or_default();
-            let copies = Some(name) == class_name
-                && matches!(
-                    self.parameters(class, method)?,
-                    Parameters::Copied | Parameters::Moved
-                );
+            let is_constructor = Some(name) == class_name;
+            let parameters = is_constructor.then(|| self.parameters(class, method)).transpose()?;
+            let copies = matches!(parameters, Some(Parameters::Copied | Parameters::Moved));
             let is_deleted = method.flag(Field::DELETED);
             let is_defaulted =
                 method.number(Field::Defaulted) == Some(gimli::DW_DEFAULTED_in_class.0.into());
             if (copies || name.starts_with(b"~")) && !is_deleted && !is_defaulted {
-                return Ok(true);
+                return Ok(Passing::ByReference);
             }
             has_deleted_copy |= copies && is_deleted;
             has_copy |= copies && !is_deleted;
+            may_copy |= parameters == Some(Parameters::CopiedWithMore);
         }
-        Ok(has_deleted_copy && !has_copy)
+        // Beside a true copy constructor, defaults would make every copy ambiguous.
+        Ok(match has_copy {
+            false if has_deleted_copy => Passing::ByReference,
+            false if may_copy => Passing::InDoubt,
+            _ => inherited,
+        })
     }
 
     /// `None` unless the program declares the method, and it is virtual.
@@ -164,6 +176,9 @@ impl<'a> Lowerer<'a> {
                 name = format!("{name} {}", qualifier.keyword());
             }
         }
+        for (field, sigil) in [(Field::FOR_LVALUES, " &"), (Field::FOR_RVALUES, " &&")] {
+            name.extend(method.flag(field).then_some(sigil));
+        }
         let node = Node { unit: unit.clone(), entry: method.clone() };
         let ty = Type::new(self.function(&node)?, None, None);
         Ok(Some(VirtualMethod::new(name, ty.with_convention(convention(&node).as_deref()), slot)))
@@ -176,8 +191,10 @@ impl<'a> Lowerer<'a> {
             if child.tag != gimli::DW_TAG_formal_parameter || child.flag(Field::Artificial) {
                 continue;
             }
-            let ty = self.resolved(class.unit.reference(child, Field::Type)?)?;
-            let Some(ty) = ty.filter(|_| found == Parameters::None) else {
+            if found != Parameters::None {
+                return Ok(Parameters::CopiedWithMore);
+            }
+            let Some(ty) = self.resolved(class.unit.reference(child, Field::Type)?)? else {
                 return Ok(Parameters::Other);
             };
             let referred = self.resolved(ty.reference(Field::Type)?)?;
@@ -256,6 +273,22 @@ impl<'a> Lowerer<'a> {
             }
         }
         Ok(Some(if part_count > 1 { found.max(Inheritance::Multiple) } else { found }))
+    }
+}
+
+/// What a member makes of the class that holds it.
+fn passing_of_member(member: &Member) -> Passing {
+    let mut ty = member.ty().underlying();
+    while let Form::Array { of, .. } = ty.form() {
+        ty = of.underlying();
+    }
+    match ty.form() {
+        _ if matches!(member.role(), Role::Vtable | Role::VirtualBase) => Passing::ByReference,
+        // gcc leaves out only the classes that have a virtual table.
+        Form::Declared { .. } => Passing::ByReference,
+        Form::Record(inner) if inner.is_passed_by_reference() => Passing::ByReference,
+        Form::Record(inner) if inner.is_passing_in_doubt() => Passing::InDoubt,
+        _ => Passing::ByValue,
     }
 }
 

@@ -1,7 +1,7 @@
 //! Enums with their enumerators, and typedefs with what they stand for.
 
 use rayon::prelude::*;
-use slabfit_layout::diff::Declaration;
+use slabfit_layout::diff::{Declaration, TypedefAlignment};
 
 use super::types::enumerators;
 use super::{BATCHES, Lowerer, MIN_BATCH_SIZE};
@@ -15,13 +15,12 @@ use crate::dwarf::units::{EntryId, Units};
 /// What each of the entries declares. A typedef that names an enum without a tag declares both.
 pub(in crate::dwarf) fn declarations(
     units: &Units<'_>,
+    sightings: &Sightings,
     ids: &[EntryId],
 ) -> Vec<Result<Vec<Declaration>, Fault>> {
-    // Records are only named here, so no definition is looked for.
-    let sightings = Sightings::default();
     let batches = ids.par_chunks(ids.len().div_ceil(BATCHES).max(MIN_BATCH_SIZE));
     let lowered = batches.flat_map_iter(|ids| {
-        let mut lowerer = Lowerer::new(units, &sightings);
+        let mut lowerer = Lowerer::new(units, sightings);
         ids.iter().map(|&id| lowerer.declare(id)).collect::<Vec<_>>()
     });
     lowered.collect()
@@ -36,7 +35,11 @@ impl<'a> Lowerer<'a> {
             return Ok(Vec::from_iter(self.declare_enum(&node, name)?));
         }
         let Some(name) = name else { return Ok(Vec::new()) };
-        let typedef = Declaration::typedef(&name, self.inner(&node, Use::ByName)?);
+        if node.entry.tag == gimli::DW_TAG_variable {
+            return Ok(vec![self.declare_variable(&node, &name)?]);
+        }
+        let typedef = Declaration::typedef(&name, self.inner(&node, Use::ByName)?)
+            .with_alignment(self.own_alignment(&node)?);
         let mut found = vec![typedef.with_origin(node.unit.origin(&node.entry))];
         if let Some(aliased) = node.reference(Field::Type)? {
             let aliased = self.navigator.node(aliased)?;
@@ -46,6 +49,22 @@ impl<'a> Lowerer<'a> {
             }
         }
         Ok(found)
+    }
+
+    fn own_alignment(&mut self, typedef: &Node<'a>) -> Result<Option<TypedefAlignment>, Fault> {
+        let Some(own) = typedef.entry.number(Field::Alignment) else { return Ok(None) };
+        let natural = self.inner(typedef, Use::ByValue)?.align();
+        Ok(natural.map(|natural| TypedefAlignment { own, natural }))
+    }
+
+    /// The definition repeats only what differs from the declaration.
+    fn declare_variable(&mut self, node: &Node<'a>, name: &str) -> Result<Declaration, Fault> {
+        let declaration = self.navigator.declaration(node)?;
+        let declared = declaration.as_ref().unwrap_or(node);
+        let ty =
+            self.inner(if node.entry.has(Field::Type) { node } else { declared }, Use::ByName)?;
+        let variable = Declaration::variable(format!("typeof({name})"), ty);
+        Ok(variable.with_origin(declared.unit.origin(&declared.entry)))
     }
 
     /// `None` for a mere mention of an enum.

@@ -3,6 +3,7 @@
 use gimli::{EndianSlice, LittleEndian, Reader as _};
 use slabfit_layout::{Bits, Form, Language, Member, Record, RecordKind, Role, Type};
 
+use super::classes::Passing;
 use super::{Lowerer, states};
 use crate::dwarf::Fault;
 use crate::dwarf::attributes::Field;
@@ -100,14 +101,18 @@ impl<'a> Lowerer<'a> {
         if self.is_assumed {
             target = target.with_unknown_rules();
         }
-        let is_by_reference =
-            unit.language == Language::Cpp && self.is_passed_by_reference(node, &members)?;
+        let passing = match unit.language {
+            Language::Cpp => self.passing(node, &members)?,
+            _ => Passing::ByValue,
+        };
         let is_align64 =
             unit.language == Language::Go && name.as_deref().is_some_and(is_go_align64);
         let mut builder = Record::builder(kind, target)
             .language(unit.language)
             .members(members)
-            .passed_by_reference(is_by_reference)
+            .passed_by_reference(passing == Passing::ByReference)
+            .passing_in_doubt(passing == Passing::InDoubt)
+            .passed_by(self.sightings.exports.passer(node, name.as_deref())?)
             .virtual_methods(methods)
             .reusable_tail(unit.language == Language::Cpp && self.is_never_plain(node)?)
             .origin(unit.origin(entry))

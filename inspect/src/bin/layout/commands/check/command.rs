@@ -1,10 +1,12 @@
 //! `layout check`: fails when a type is over its budget.
 
+use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context as _, bail, ensure};
+use slabfit_binary::object::Bytes;
 use slabfit_binary::{Catalog, Reader};
 
 use super::budget::{Budget, BudgetFile};
@@ -95,11 +97,23 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let baseline = args.baseline.as_ref().or(file.baseline.as_ref());
     let (old, new) = (baseline.map(load).transpose()?, load(&args.input)?);
-    let outcome = judge(new, old, &file, &args.paths)?;
+    // Two snapshots can be equal although their builds differ in what neither describes.
+    let is_baseline_itself =
+        has_abi && !new.is_snapshot() && baseline.is_some_and(|it| is_same_binary(it, &args.input));
+    let outcome = judge(new, old, is_baseline_itself, &file, &args.paths)?;
     let builds = [&args.input].into_iter().chain(baseline).map(|path| path.display().to_string());
     let inputs: Vec<String> = builds.chain([file.place.to_string()]).collect();
     crate::unless_closed_pipe(print(&outcome, &inputs, args.format))?;
     Ok(if outcome.findings.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Equal sources do not count, since they may include different headers.
+fn is_same_binary(old: &Path, new: &Path) -> bool {
+    let [old_size, new_size] =
+        [old, new].map(|path| Some(fs::metadata(path).ok().filter(fs::Metadata::is_file)?.len()));
+    old_size.is_some()
+        && old_size == new_size
+        && matches!([old, new].map(|path| Bytes::open(path)), [Ok(old), Ok(new)] if old.contains(&0) && *old == *new)
 }
 
 fn budget_file(args: &Args) -> anyhow::Result<BudgetFile> {

@@ -33,9 +33,11 @@ pub(super) struct Finding<'a> {
     pub(super) place: Place,
 }
 
+/// If the input `is_baseline_itself`, even what cannot be compared is as it was.
 pub(super) fn judge<'a>(
     catalog: &'a Catalog,
     baseline: Option<&'a Catalog>,
+    is_baseline_itself: bool,
     file: &BudgetFile,
     paths: &PathArgs,
 ) -> anyhow::Result<Outcome<'a>> {
@@ -70,15 +72,21 @@ pub(super) fn judge<'a>(
             outcome.add(&verdict, "abi", place);
             for caveat in verdict.caveats() {
                 match caveat {
-                    Caveat::UnseenRecords { .. } => uncompared.push(wording::caveat(caveat)),
+                    Caveat::UnseenRecords { .. } | Caveat::UndescribedClasses { .. } => {
+                        uncompared.push(wording::caveat(caveat));
+                    }
                     _ => outcome.warn(wording::caveat(caveat)),
                 }
             }
         }
     }
     // A breach is a verdict whatever else is unknown, but a pass is none.
-    ensure!(uncompared.is_empty() || !outcome.findings.is_empty(), uncompared.join("\n"));
+    let has_verdict = uncompared.is_empty() || is_baseline_itself || !outcome.findings.is_empty();
+    ensure!(has_verdict, uncompared.join("\n"));
     uncompared.into_iter().for_each(|warning| outcome.warn(warning));
+    if let (Some(_), Some(names @ [_, ..])) = (gate, baseline.map(Catalog::declared_classes)) {
+        outcome.warn(wording::declared_classes(names));
+    }
     outcome.warn_of_vanished();
     let rules = file.budgets.iter().flat_map(|budget| &budget.rules);
     let priced = rules.filter_map(|rule| match rule.limit {

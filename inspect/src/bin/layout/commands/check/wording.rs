@@ -10,6 +10,8 @@ use crate::report::conventions;
 
 /// A longer list ends in a count of the rest.
 const MAX_NAMED: usize = 5;
+const DESCRIBE_ALL: &str =
+    "Build both with -fstandalone-debug (clang) or -femit-class-debug-always (gcc)";
 
 pub(super) fn breach(breach: &Breach) -> String {
     format!("{} {}", breach.type_name(), violation(breach.violation()))
@@ -91,6 +93,14 @@ pub(super) fn vanished(types: &[NamedRecord]) -> String {
     )
 }
 
+pub(super) fn declared_classes(names: &[String]) -> String {
+    format!(
+        "the baseline only declares {}, which exported functions reach, so no change to members or \
+         virtual methods there is seen. {DESCRIBE_ALL}, or check the headers",
+        few(names.to_vec())
+    )
+}
+
 fn abi_break(found: &AbiBreak) -> String {
     let pushing = |followers: &[String]| match followers {
         [] => String::new(),
@@ -145,7 +155,12 @@ fn abi_break(found: &AbiBreak) -> String {
             format!("put {member} after {array}, an array that may run on past its length")
         }
         AbiBreak::TailTaken { member, .. } => {
-            format!("put {member} in its tail padding, where a derived class has members")
+            format!("put {member} at its end, where a derived class has members")
+        }
+        AbiBreak::PassedByValue { function, member, .. } => {
+            let change =
+                member.as_ref().map_or("changed inside".to_owned(), |it| format!("gained {it}"));
+            format!("{change}, and {function} passes it by value")
         }
         AbiBreak::Convention(change) => conventions::described(change),
         other => format!("{other:?}"),
@@ -166,6 +181,7 @@ pub(super) fn abi_change_and_member(violation: &Violation) -> (Option<&'static s
         AbiBreak::Renumbered { .. } => "renumbered",
         AbiBreak::Realigned { .. } => "realigned",
         AbiBreak::TailTaken { .. } => "tail",
+        AbiBreak::PassedByValue { .. } => "passing",
         AbiBreak::Convention(change) => conventions::kind(change),
         _ => return (None, None),
     };
@@ -189,6 +205,11 @@ pub(super) fn caveat(caveat: &Caveat) -> String {
             "{} could not be compared: a callback or a method there passes a struct by value that \
              one input does not define. Have that struct in both, or exempt the member with `abi_exempt`",
             few(type_names.iter().map(|&name| name.to_owned()).collect())
+        ),
+        Caveat::UndescribedClasses { class_names, .. } => format!(
+            "{} could not be compared: a class there is held by value or inherited, and an input only \
+             declares it. {DESCRIBE_ALL}, or name a class of another library in `abi_exempt`",
+            few(class_names.iter().map(|&name| name.to_owned()).collect())
         ),
         Caveat::NoConventions => conventions::NOT_RECORDED.to_owned(),
         Caveat::NoDeclarations => "a snapshot in format 1 has no enums or typedefs, so the check cannot \
