@@ -107,6 +107,7 @@ fn every_form_of_initialiser_is_rewritten_or_refused() {
 #[ignore = "needs clang"]
 fn clang_gives_the_same() {
     every_form_is_rewritten_by("clang-19", "clang++-19 -std=c++20 -Werror=reorder-init-list");
+    lost_values_are_refused_by("clang-19");
 }
 
 #[test]
@@ -138,9 +139,36 @@ fn a_last_array_stays_last_if_it_runs_on() {
         let main = format!("{source}int main(void) {{ struct s *p = malloc({size}); free(p); }}\n");
         Program::new(C, &[("s.c", &main)])
     };
-    with("sizeof *p").patch("s");
-    assert!(with("sizeof *p + 40").patch("s").contains("   char name[2];\n };"));
+    for size in ["sizeof *p + 40", "100"] {
+        assert!(with(size).patch("s").contains("   char name[2];\n };"));
+    }
+    with("100").ask("s --pin a").fails_with("s.c:5: this short last array may run on");
+    with("sizeof *p").patch("s --ignore-intent");
     with("sizeof *p + 40").ask("s --pin a").fails_with("s.c:7: this makes room for the last array");
+}
+
+#[test]
+fn members_that_another_struct_starts_with_stay_if_the_two_are_mixed() {
+    let with = |first: &str, body: &str| {
+        let source = format!(
+            "#include <stdio.h>
+struct head {{ char {first}; long id; char mark; }};
+struct s {{ char {first}; long id; char mark; long more; char last; }} it = {{1, 2, 3, 4, 5}};
+void show(void *any) {{ struct head *head = any; printf(\"%d\\n\", head->mark); }}
+int main(void) {{ {body} }}\n"
+        );
+        Program::new(C, &[("s.c", &source)])
+    };
+    for (first, body) in [
+        ("kind", "show(&it);"),
+        ("a", "printf(\"%d\", ((struct head *) &it)->mark);"),
+        ("a", "union { struct head head; struct s s; } u; u.s = it; show(&u.head);"),
+    ] {
+        with(first, body).ask("s").fails_with("s.c:2: this struct starts with the same members");
+    }
+    with("a", "").patch("s");
+    with("kind", "struct root { char kind; };").patch("s");
+    with("kind", "").patch("s --ignore-intent");
 }
 
 #[test]
@@ -181,6 +209,26 @@ fn an_edit_that_would_change_a_value_is_refused() {
     program.ask("T --union x=a --union y=c").fails_with("m.c:2: this sets both `a` and `c`");
     program.ask("T --retype b=int").fails_with("m.c:3: this takes the address of `b`");
     program.patch("U --retype b=int --union x=a --union y=c");
+}
+
+fn lost_values_are_refused_by(c: &str) {
+    let old = "\nchar cut = 1000; printf(\"%d\", cut);\n";
+    for body in ["struct T t = {.b = 5000000000};", "struct T t = {.b = -5}; printf(\"%ld\", t.b);"]
+    {
+        let program = with_main(c, &format!("{old}{body}"));
+        program.ask("T --retype b=int").fails_with("m.c:4: this would give another value");
+    }
+    with_main(c, &format!("{old}struct T t = {{.b = -5}}; printf(\"%ld\", (long) t.b);"))
+        .patch("T --retype b=int");
+    let source = "enum e { A, B = 9 };\nstruct s { enum e e; char c; } s; void set(enum e e) { s.e = e; }\nint main(void) {}\n";
+    let program = Program::new(c, &[("s.c", source)]);
+    program.ask("s --bitfields e:3").fails_with("s.c:2: this would give another value");
+    program.patch("s --bitfields e:4");
+}
+
+#[test]
+fn a_value_that_would_be_cut_off_or_misprinted_is_refused() {
+    lost_values_are_refused_by(C);
 }
 
 #[test]

@@ -117,7 +117,7 @@ fn corpus_structs_get_a_patch_of_the_promised_size_or_a_refusal() {
     }
     let patched = pending.len();
     println!("{patched} of {total} structs get a patch");
-    assert!(patched * 10 >= total * 9);
+    assert!(patched * 10 >= total * 9 && (step > 1 || patched >= 350));
 
     // Patches are tried together, unless one changes the other's size or context.
     let mut failures = Vec::new();

@@ -8,7 +8,7 @@ use slabfit_layout::edit::{Outcome, Touched};
 use super::arrange::{Braces, Entry};
 use super::suspects;
 use crate::declaration::{Declaration, Refusal, SourceError};
-use crate::tree::Tree;
+use crate::tree::{Tree, Unit};
 use crate::uses::{Use, UseKind, UseSearch};
 
 fn all_entries<'b, 'a>(braces: &'b Braces<'a>) -> Vec<&'b Entry<'a>> {
@@ -73,6 +73,17 @@ impl Changed {
         !self.gone.is_empty()
     }
 
+    /// The units that may use a member whose size changes.
+    pub(super) fn units_of_resized<'t>(
+        &self,
+        tree: &'t Tree<'_>,
+    ) -> Result<Vec<Unit<'t>>, SourceError> {
+        if self.resized.is_empty() {
+            return Ok(Vec::new());
+        }
+        units_using(tree, &Vec::from_iter(self.resized.iter().map(String::as_str)))
+    }
+
     /// Refuses to resize a member that code points to, and says how much is left to do by hand.
     pub(super) fn hand_work(
         &self,
@@ -85,14 +96,12 @@ impl Changed {
         if paths.is_empty() {
             return Ok(Vec::new());
         }
-        let names: Vec<&str> = paths.iter().filter_map(|path| path.rsplit('.').next()).collect();
-        let files = if tree.is_small() { Vec::new() } else { suspects::of_members(tree, &names) };
-        let units = tree.units(&files, |_| ())?;
-        let commands: Vec<_> = units.iter().map(|(unit, ())| &unit.command).collect();
+        let units = units_using(tree, &paths)?;
+        let commands: Vec<_> = units.iter().map(|unit| &unit.command).collect();
         let unproved = |cause: String| SourceError::new(Refusal::Unproved, cause);
         let uses = UseSearch::new(name, original).find_in(&paths, &commands, "the build");
         let uses = uses.map_err(|error| unproved(error.to_string()))?;
-        for (unit, ()) in &units {
+        for unit in &units {
             let prefix = format!("{}: ", unit.command.file.display());
             let failure = uses.failures().iter().find(|failure| failure.starts_with(&prefix));
             if let Some(failure) = failure.filter(|_| unit.is_required) {
@@ -138,4 +147,10 @@ impl Changed {
             count(&is_risky, "Check by hand the tests and writes of members that now share bytes");
         Ok(gone.into_iter().chain(shared).collect())
     }
+}
+
+fn units_using<'t>(tree: &'t Tree<'_>, paths: &[&str]) -> Result<Vec<Unit<'t>>, SourceError> {
+    let names: Vec<&str> = paths.iter().filter_map(|path| path.rsplit('.').next()).collect();
+    let files = if tree.is_small() { Vec::new() } else { suspects::of_members(tree, &names) };
+    Ok(tree.units(&files, |_| ())?.into_iter().map(|(unit, ())| unit).collect())
 }

@@ -71,18 +71,20 @@ impl<'a> Job<'a> {
         let (type_names, members) =
             (type_names(name, original), declared(&declaration.body, original));
         let constructors = constructors::find(declaration, name, tree);
-        let heeds_storage = self.outcome.asked_order() != Order::Best;
+        let heeds_intent = self.outcome.asked_order() != Order::Best;
         let pointers = &suspects::pointers(tree, &type_names);
         let finder = Finder {
             declaration,
             members: &members,
             type_names: &type_names,
             pointers,
-            heeds_storage,
+            heeds_intent,
         };
         let (units, order_needs) = order::survey(&finder, tree, &constructors)?;
         let mut needs = dependencies::find(declaration, &constructors);
         needs.extend(order_needs);
+        // A hold can be met in only one way, which may meet the others too.
+        needs.sort_by_key(|need| need.fences[0] != need.fences[1]);
 
         // What an initialiser needs may lead to another order, which changes other braces.
         let mut found: BTreeMap<usize, Vec<Initialiser>> = BTreeMap::new();
@@ -134,6 +136,7 @@ impl<'a> Job<'a> {
             has_hand_work,
         };
         proof.run(&units)?;
+        proof.check_values(&changed.units_of_resized(tree)?)?;
         Ok(Proved { written, texts, cautions })
     }
 

@@ -17,6 +17,7 @@ mod order;
 mod paragraphs;
 mod proof;
 mod ranges;
+mod siblings;
 mod spell;
 mod suspects;
 mod write;

@@ -73,7 +73,7 @@ pub(super) fn survey<'t>(
     };
     let surveyed = tree.units(&files, |unit| {
         let tokens = unit.own_tokens();
-        let holds = finder.holds(&tokens).into_iter().map(|hold| {
+        let holds = finder.holds(&tokens).into_iter().chain(finder.headers(&tokens)).map(|hold| {
             let (file, line) = unit.place(tokens[hold.token].start);
             (hold, tree.origin(file, Some(line)))
         });
@@ -101,6 +101,7 @@ pub(super) fn survey<'t>(
     holds.retain(|(hold, _)| seen.insert((hold.members.start, hold.members.end)));
     let mut needs: Vec<Need> =
         holds.iter().flat_map(|(hold, place)| hold.needs(members, place)).collect();
+    needs.extend(finder.tail_needs());
     if is_cpp {
         let has_code =
             |it: &&Declared<'_>| runs_code(it.member.ty(), &|name| classes.contains(name));

@@ -40,7 +40,8 @@ impl Proof<'_> {
         for (unit, (is_right, faults)) in units.iter().zip(results) {
             let Some(faults) = unit.new_among(faults)? else { continue };
             agrees |= is_right;
-            first_error = first_error.or(faults.first().map(|fault| self.refusal(unit, fault)));
+            first_error = first_error
+                .or(faults.first().map(|fault| self.refusal(unit, fault, "would not compile")));
         }
         match first_error {
             Some(error) => Err(error),
@@ -58,6 +59,15 @@ impl Proof<'_> {
                 ))
             }
         }
+    }
+
+    /// Refuses a constant that no longer fits its member, and a format for the member's old size.
+    pub(super) fn check_values(&self, units: &[Unit<'_>]) -> Result<(), SourceError> {
+        let check = |unit: &Unit<'_>| match unit.new_loss(self.texts)? {
+            Some(loss) => Err(self.refusal(unit, &loss, "would give another value")),
+            None => Ok(()),
+        };
+        units.par_iter().with_max_len(1).map(check).collect::<Vec<_>>().into_iter().collect()
     }
 
     /// Whether the size is right in this unit, and its errors.
@@ -90,7 +100,7 @@ impl Proof<'_> {
         Ok((is_right, faults))
     }
 
-    fn refusal(&self, unit: &Unit<'_>, fault: &Fault) -> SourceError {
+    fn refusal(&self, unit: &Unit<'_>, fault: &Fault, harm: &str) -> SourceError {
         let (file, mut fault) = (&self.declaration.file, fault.clone());
         // The refusal names a line of the file as it is.
         if let Some((_, line)) = fault.place.as_mut().filter(|(path, _)| *path == file.path) {
@@ -99,7 +109,7 @@ impl Proof<'_> {
                 (file.line(self.declaration.head.start), file.line(self.declaration.end));
             *line = if *line > new_end { *line - new_end + end } else { start.min(*line) };
         }
-        let message = format!("this would not compile once patched: {}", fault.message);
+        let message = format!("this {harm} once patched: {}", fault.message);
         SourceError::new(Refusal::Order, message).at(unit.origin(&fault))
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use slabfit_layout::{Form, Language, Member, Origin, Record};
 
 use super::dependencies::Need;
+use super::siblings;
 use crate::declaration::lists::comma_separated;
 use crate::declaration::tokens::{Token, skip, text_at};
 use crate::declaration::{Body, Declaration};
@@ -84,8 +85,8 @@ pub(super) struct Finder<'f> {
     pub(super) type_names: &'f [&'f str],
     /// The typedefs of pointers to the type.
     pub(super) pointers: &'f [String],
-    /// Whether bytes that are read from or written to a file hold the order.
-    pub(super) heeds_storage: bool,
+    /// Whether mere signs hold the order too, such as bytes that are written to a file.
+    pub(super) heeds_intent: bool,
 }
 
 impl Finder<'_> {
@@ -109,7 +110,7 @@ impl Finder<'_> {
                 if matches!(call, Some((MemoryCall::Compare, open)) if !is_only_tested(tokens, open))
                 {
                     hold(all.clone(), "this sorts by the bytes as they are laid out");
-                } else if matches!(call, Some((MemoryCall::Transfer, _))) && self.heeds_storage {
+                } else if matches!(call, Some((MemoryCall::Transfer, _))) && self.heeds_intent {
                     hold(
                         all.clone(),
                         "this stores or sends the bytes as they are laid out (--ignore-intent allows the change)",
@@ -124,6 +125,35 @@ impl Finder<'_> {
             }
         }
         holds
+    }
+
+    /// Only a whole unit shows these, as they need the other types.
+    pub(super) fn headers(&self, unit: &[Token<'_>]) -> Vec<Hold> {
+        if !self.heeds_intent {
+            return Vec::new();
+        }
+        let why = "this struct starts with the same members, so one may be read as the other \
+                   (--ignore-intent allows the change)";
+        let found = siblings::find(&Typed::new(unit, self.type_names, self.pointers), self.members);
+        found.into_iter().map(|(token, count)| Hold { members: 0..count, token, why }).collect()
+    }
+
+    /// A short last array is the old way to declare a tail, and no allocation need show that.
+    pub(super) fn tail_needs(&self) -> Vec<Need> {
+        const MAX_ELEMENTS: u64 = 4;
+        const MAX_BYTES: u64 = 8;
+        let is_short = |last: &&Declared<'_>| match last.member.ty().underlying().form() {
+            Form::Array { count: Some(count), .. } => {
+                *count <= MAX_ELEMENTS || last.member.ty().size().is_some_and(|it| it <= MAX_BYTES)
+            }
+            _ => false,
+        };
+        let Some(last) = self.members.last().filter(is_short).filter(|_| self.heeds_intent) else {
+            return Vec::new();
+        };
+        let why = "this short last array may run on (--ignore-intent allows the change)";
+        let hold = Hold { members: self.members.len() - 1..self.members.len(), token: 0, why };
+        hold.needs(self.members, &self.declaration.file.place(last.position))
     }
 
     fn index_of(&self, name: &str) -> Option<usize> {

@@ -16,6 +16,19 @@ use crate::unit::{Preprocessed, compiler, opened_path};
 
 const SEARCH_FLAGS: [&str; 4] = ["-I", "-iquote", "-isystem", "-idirafter"];
 const FILE_FLAGS: [&str; 2] = ["-include", "-imacros"];
+/// What gcc and clang say when a value is cut off, or printed as one of another size.
+const LOSS_WARNINGS: [&str; 7] = [
+    "[-Woverflow]",
+    "constant-conversion]",
+    "[-Wformat]",
+    "[-Wformat=]",
+    "narrower than values of its type",
+    "too small to hold all values",
+    "[-Wbitfield-enum-conversion]",
+];
+/// gcc would refuse this as a flag.
+const LOSS_PRELUDE: &str =
+    "#ifdef __clang__\n#pragma clang diagnostic warning \"-Wbitfield-enum-conversion\"\n#endif\n";
 
 /// The new text of some of the tree's files.
 pub(crate) type Texts = BTreeMap<PathBuf, String>;
@@ -32,7 +45,7 @@ pub(crate) struct Unit<'t> {
     own_faults: OnceLock<Vec<Fault>>,
 }
 
-/// An error, or a value too many in an initialiser, which C only warns of.
+/// An error, or a warning that was looked for.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Fault {
     /// The line of the project that caused it, if the compiler names one.
@@ -123,7 +136,33 @@ impl<'t> Unit<'t> {
     }
 
     /// The faults of the unit with `texts` in place of its files, and with `prelude` before it.
+    /// A value too many in an initialiser is among them, though C only warns of it.
     pub(crate) fn compile(&self, texts: &Texts, prelude: &str) -> Result<Vec<Fault>, SourceError> {
+        self.diagnose(texts, prelude, |warning| warning.starts_with("excess elem"))
+    }
+
+    /// The first warning of a lost value that `texts` cause.
+    pub(crate) fn new_loss(&self, texts: &Texts) -> Result<Option<Fault>, SourceError> {
+        let is_loss = |warning: &str| LOSS_WARNINGS.iter().any(|part| warning.contains(part));
+        let mut losses = self.diagnose(texts, LOSS_PRELUDE, is_loss)?;
+        losses.retain(|fault| !fault.is_error);
+        if !losses.is_empty() {
+            // Lines have moved, so the old ones are known by their words.
+            for old in self.diagnose(&Texts::new(), LOSS_PRELUDE, is_loss)? {
+                if let Some(at) = losses.iter().position(|new| new.message == old.message) {
+                    losses.remove(at);
+                }
+            }
+        }
+        Ok(losses.into_iter().next())
+    }
+
+    fn diagnose(
+        &self,
+        texts: &Texts,
+        prelude: &str,
+        is_wanted: fn(&str) -> bool,
+    ) -> Result<Vec<Fault>, SourceError> {
         let failure = |cause: String| SourceError::new(Refusal::Unproved, cause);
         let folder = hooks::temporary_folder().map_err(|error| failure(error.to_string()))?;
         let (top, prelude_path) = (folder.path().join("tree"), folder.path().join("prelude.h"));
@@ -132,7 +171,7 @@ impl<'t> Unit<'t> {
         let mut command = self.moved_to(&top);
         command.words.splice(1..1, ["-include".to_owned(), prelude_path.display().to_string()]);
         let (compiles, diagnostics) = compiler::check_source(&command).map_err(failure)?;
-        let mut faults = self.faults(&top, &diagnostics);
+        let mut faults = self.faults(&top, &diagnostics, is_wanted);
         if !compiles && !faults.iter().any(|fault| fault.is_error) {
             let message = compiler::first_error(&diagnostics).to_owned();
             faults.push(Fault { place: None, message, is_error: true });
@@ -191,7 +230,7 @@ impl<'t> Unit<'t> {
         CompileCommand { directory: original.directory.clone(), file, words }
     }
 
-    fn faults(&self, top: &Path, diagnostics: &str) -> Vec<Fault> {
+    fn faults(&self, top: &Path, diagnostics: &str, is_wanted: fn(&str) -> bool) -> Vec<Fault> {
         let in_tree = |copy: &str| {
             let copy = normalised(Path::new(copy));
             let is_it =
@@ -203,8 +242,8 @@ impl<'t> Unit<'t> {
         let mut faults = Vec::new();
         for (index, line @ &(_, _, said)) in lines.iter().enumerate() {
             let error = said.strip_prefix("error: ").or(said.strip_prefix("fatal error: "));
-            let excess = said.strip_prefix("warning: ").filter(|it| it.starts_with("excess elem"));
-            let Some(message) = error.or(excess) else { continue };
+            let warning = said.strip_prefix("warning: ").filter(|it| is_wanted(it));
+            let Some(message) = error.or(warning) else { continue };
             // gcc says what asked for a template before the error, and clang after it.
             let notes = lines[index + 1..].iter().take_while(|(_, _, it)| it.starts_with("note: "));
             let askers =

@@ -96,7 +96,8 @@ pub(crate) fn check(command: &CompileCommand, text: &str) -> Result<(bool, Strin
 /// Whether the command's own source compiles, and the diagnostics.
 pub(crate) fn check_source(command: &CompileCommand) -> Result<(bool, String), String> {
     let mut compiler = compiler(command, false);
-    let output = compiler.arg("-fsyntax-only").arg(&command.file).stdin(Stdio::null()).output();
+    compiler.args(["-fsyntax-only", "-Wformat"]).arg(&command.file);
+    let output = compiler.stdin(Stdio::null()).output();
     let output = output.map_err(|error| cannot_run(command, &error))?;
     Ok((output.status.success(), String::from_utf8_lossy(&output.stderr).into_owned()))
 }

@@ -33,7 +33,7 @@ impl<'t, 'a> Typed<'t, 'a> {
         let (mut members, mut meanings) = (HashMap::default(), HashMap::default());
         // For each open bracket: whether a record's, and the levels of the type being declared.
         let mut open: Vec<(bool, Option<usize>)> = vec![(false, None)];
-        let (mut record_brace, mut is_typedef) = (None, false);
+        let (mut record_brace, mut own_end, mut is_typedef) = (None, None, false);
         for (index, token) in tokens.iter().enumerate() {
             let innermost = open.len() - 1;
             match token.text {
@@ -42,11 +42,20 @@ impl<'t, 'a> Typed<'t, 'a> {
                 ";" => (open[innermost].1, is_typedef) = (None, false),
                 "typedef" => is_typedef = true,
                 "struct" | "union" | "class" => {
-                    record_brace = Head::at(tokens, index).map(|head| head.brace).or(record_brace);
+                    if let Some(head) = Head::at(tokens, index) {
+                        record_brace = Some(head.brace);
+                        if head.name.is_some_and(|at| names.contains(&tokens[at].text)) {
+                            own_end = Some(skip(tokens, head.brace) - 1);
+                        }
+                    }
                 }
                 name if token.is_word() => {
                     let is_member = open[innermost].0;
-                    let base = match declarator(tokens, index) {
+                    let base = match declarator(tokens, index, own_end) {
+                        Some((at, added)) if Some(at) == own_end && !names.contains(&name) => {
+                            open[innermost].1 = Some(0);
+                            Some((Some(0), added))
+                        }
                         Some((at, added)) if tokens[at].text == "," => {
                             open[innermost].1.map(|levels| (Some(levels), added))
                         }
@@ -137,14 +146,19 @@ pub(crate) fn operand_end(tokens: &[Token<'_>], mut at: usize) -> usize {
 }
 
 /// If the word at `index` may be one that is declared: the index of its type's last word or of the
-/// comma before it, and the pointers and arrays that it adds.
-fn declarator(tokens: &[Token<'_>], index: usize) -> Option<(usize, usize)> {
+/// comma before it, and the pointers and arrays that it adds. The brace at `own_end` counts as a type.
+fn declarator(
+    tokens: &[Token<'_>],
+    index: usize,
+    own_end: Option<usize>,
+) -> Option<(usize, usize)> {
     matches!(text_at(tokens, index + 1), "," | ";" | "=" | ")" | "[" | ":" | "{").then_some(())?;
     let is_decoration = |text: &str| matches!(text, "*" | "&" | "&&") || QUALIFIERS.contains(&text);
     let base = (0..index).rfind(|&at| !is_decoration(tokens[at].text))?;
     let is_tag = matches!(tokens[base].text, "struct" | "union" | "class" | "enum");
     let is_product = matches!(before(tokens, base), "=" | "." | "->" | "+" | "-" | "return");
-    (tokens[base].text == "," || (is_name(tokens, base) && !is_tag && !is_product)).then_some(())?;
+    let is_type = Some(base) == own_end || (is_name(tokens, base) && !is_tag && !is_product);
+    (tokens[base].text == "," || is_type).then_some(())?;
     let mut added = tokens[base..index].iter().filter(|token| token.text == "*").count();
     let mut after = index + 1;
     while text_at(tokens, after) == "[" {
