@@ -118,7 +118,7 @@ fn advice_respects_what_members_and_types_are_for() {
     );
     let advise = ["advise", "--pid", &target.pid, "--hints", "hints.toml", "--min-saving", "0"];
     let advice = scratch.json(&advise);
-    for name in ["guarded", "lined", "reply", "constant", "twin", "fresh"] {
+    for name in ["guarded", "lined", "reply", "constant", "twin", "fresh", "call"] {
         assert!(
             kinds(&advice, name).iter().all(|kind| kind == "slab"),
             "{name}: {:?}",
@@ -320,4 +320,14 @@ fn a_large_array_takes_little_more_memory_than_its_census() {
     };
     let (census, advise) = (peak("census"), peak("advise"));
     assert!(advise * 2 <= census * 3, "{advise} KiB against {census}");
+}
+
+/// Most of Redis's objects have their string in the same chunk, which a slab has no room for.
+#[test]
+#[ignore = "needs benches/make-real-cores"]
+fn objects_with_undeclared_tails_get_no_slab_and_binary_buffers_are_no_strings() {
+    let core = corpus().join("real/redis-libc/core");
+    let advice = Scratch::new().json(&["advise", core.to_str().unwrap()]);
+    assert_eq!([kinds(&advice, "redisObject"), kinds(&advice, "unsigned char")], [[""; 0]; 2]);
+    assert_eq!(kinds(&advice, "char"), ["share"]);
 }

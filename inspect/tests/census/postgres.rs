@@ -159,6 +159,13 @@ fn a_warm_backend() {
         &step("RelationData", "union").to_string(),
         &["rd_indam", "rd_indexlist", "relkind"],
     );
+    assert!(!step("RelationData", "union").to_string().contains("rd_amcache"));
+    assert_ne!(step("RelationData", "slab")["saved_bytes"], 0);
+    assert!(!advice.to_string().contains("\"FormData_"));
+    for key in ["count", "count_min", "count_max"] {
+        let advised = find(items(&advice, "advice"), "type", "catctup").unwrap();
+        assert_eq!(advised[key], named(&census, "types", "catctup")[key]);
+    }
     step("IndexAmRoutine", "share");
     step("catctup", "slab");
     step("index info", "context");

@@ -38,6 +38,8 @@ struct page { int64_t key, a, b, c; } TABLE(page);
 /* Pointers to these two are cast to each other, so only what follows `serial` may change. */
 struct circle { char shape; int64_t x; char shade; int64_t serial, a, b, c; } TABLE(circle);
 struct square { char shape; int64_t x; char shade; int64_t serial; double side; } square;
+/* Its one argument is in slot 0. */
+struct call { int64_t key, other; int nargs, slots[100]; } TABLE(call);
 struct idle { int64_t a, b, c, d, e; } TABLE(idle);
 struct point { double x, y; };
 struct path { struct point *points; size_t length, capacity; } path;
@@ -57,6 +59,7 @@ int main(void) {
     EACH(request) *it = (struct request){WIDE(i), 1 + i % 2, 1 + i % 3, 1 + i % 4};
     EACH(page) *it = (struct page){WIDE(i), 1 + i % 2, 1 + i % 3, 1 + i % 4};
     EACH(circle) *it = (struct circle){1, 1 + i % 2, 1, WIDE(i), 1 + i % 2, 1 + i % 3, 1 + i % 4};
+    EACH(call) *it = (struct call){WIDE(i), WIDE(i), 1};
     EACH(idle) if (i % 10 == 0) *it = (struct idle){WIDE(i), 1, 2, 3, 4};
     EACH(pair) {
         it->key = WIDE(i), it->kind = i < 2;

@@ -9,13 +9,15 @@ use super::purpose::Purpose;
 use super::{Change, MIN_SAMPLE, Step};
 
 const MIN_SPARE_SHARE: f64 = 0.2;
+/// A hash table that has just doubled is over half empty, and has to be.
+const MIN_SPARE_SHARE_OF_TABLES: f64 = 0.75;
 const MIN_REPEATED_OBJECTS: f64 = 0.5;
 const MIN_REPEATED_TEXTS: f64 = 0.25;
 
 /// Room in arrays and containers that holds no object, in every snapshot.
 pub(super) fn spare(all: &[&Population], largest: &Population) -> Option<Step> {
-    let is_roomy =
-        |it: &&Population| it.totals.spare_bytes as f64 > it.totals.bytes as f64 * MIN_SPARE_SHARE;
+    let share = if largest.is_in_tables { MIN_SPARE_SHARE_OF_TABLES } else { MIN_SPARE_SHARE };
+    let is_roomy = |it: &&Population| it.totals.spare_bytes as f64 > it.totals.bytes as f64 * share;
     let (bytes, holder) = (largest.totals.spare_bytes, largest.totals.spare_holder.clone());
     all.iter().all(is_roomy).then(|| Step::without_edits(Change::Spare { bytes, holder }, bytes))
 }

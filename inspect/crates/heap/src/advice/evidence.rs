@@ -5,6 +5,7 @@ use std::sync::Arc;
 use slabfit_layout::{Form, Member, Record, RecordKind, Role, Type};
 
 use super::observed::{MAX_MEMBERS, MAX_TAG_VALUES, MemberSet, Pattern, Population, Tag};
+use super::outline::MAX_FRACTION;
 use super::purpose::{self, Purpose};
 
 pub(super) struct Evidence<'a> {
@@ -72,7 +73,23 @@ impl<'a> Evidence<'a> {
                 evidence.candidates.push(Candidate { index, name, ty, bytes, set, purpose });
             }
         }
+        let counted = evidence.counted_arrays();
+        evidence.candidates.retain(|candidate| counted & candidate.bit() == 0);
         evidence
+    }
+
+    /// The arrays beside a count that is commonly set. They are in use even where they hold zeros.
+    fn counted_arrays(&self) -> MemberSet {
+        let is_counted = |array: &&Candidate| {
+            matches!(array.ty.underlying().form(), Form::Array { .. })
+                && array.set == 0
+                && self.candidates.iter().any(|count| {
+                    count.index.abs_diff(array.index) == 1
+                        && count.purpose == Purpose::Extent
+                        && self.highest_fraction(count.bit()) > MAX_FRACTION
+                })
+        };
+        self.candidates.iter().filter(is_counted).map(Candidate::bit).sum()
     }
 
     pub(super) fn has(&self, purpose: Purpose) -> bool {

@@ -54,7 +54,8 @@ fn narrowing(evidence: &Evidence, candidate: &Candidate) -> Option<Narrowing> {
                 && used.declared.is_some()
                 && candidate.purpose == Purpose::Plain =>
         {
-            bitfield(bits_for(least, most, is_signed).next_power_of_two().max(8))
+            // A scoped enum is signed, and under some compilers every enum is.
+            bitfield(bits_for(least, most, true).next_power_of_two().max(8))
         }
         // A member that has only one value says nothing about how large it gets.
         ValueKind::Signed | ValueKind::Unsigned

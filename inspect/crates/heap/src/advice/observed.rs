@@ -27,6 +27,8 @@ pub(crate) struct Population {
     pub(crate) allocations: Vec<Allocation>,
     /// Whether objects have data of their own after the struct, so that their sizes vary.
     pub(crate) has_tail: bool,
+    /// Whether any are in the slots of a hash table.
+    pub(crate) is_in_tables: bool,
     /// The first members, which other types have too, so that pointers are cast between them.
     pub(crate) header: Vec<String>,
     pub(crate) members: Vec<MemberUse>,

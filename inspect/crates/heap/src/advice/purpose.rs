@@ -67,7 +67,7 @@ pub(super) fn of(member: &Member) -> Purpose {
         return Purpose::Synchronising;
     }
     // As in `nargs`.
-    let is_counter = words.first().is_some_and(|word| word.starts_with('n') && word.ends_with('s'));
+    let is_counter = words.iter().any(|word| word.starts_with('n') && word.ends_with('s'));
     let is_scalar = matches!(ty.underlying().form(), Form::Named(_) | Form::Enum { .. });
     match named_by(&words) {
         Some(Purpose::Padding) => Purpose::Padding,
@@ -150,7 +150,7 @@ mod tests {
             (Synchronising, "lock spinlock m_rwLock io_mutex tdrefcount refs"),
             (Padding, "pad _pad2 cacheline_gap __reserved"),
             (Discriminator, "kind nodeType relkind"),
-            (Extent, "size typlen nargs n_items lineno byteOffset"),
+            (Extent, "size typlen fn_nargs n_items lineno byteOffset"),
             (Code, "flags t_infomask dno user_id"),
             (Plain, "quantity block clock nice weight_g"),
         ] {

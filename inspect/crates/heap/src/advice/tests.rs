@@ -54,6 +54,7 @@ fn population(allocator: &str, names: &[&str], rows: &[Vec<i128>]) -> Population
             values: tag.into_values().collect(),
         }],
         has_tail: false,
+        is_in_tables: false,
         header: Vec::new(),
         copies: Copies::default(),
         blanks: Blanks::default(),
@@ -208,4 +209,16 @@ fn a_count_that_is_a_range_is_priced_as_one() {
     let advice = &advise(&[Snapshot { populations: vec![population], owners: vec![] }])[0];
     let saved = (advice.saved_min(), advice.saved_bytes(), advice.saved_max());
     assert_eq!(saved, (25 * 240, 100 * 240, Some(150 * 240)));
+}
+
+#[test]
+fn a_hash_table_may_be_half_empty() {
+    let mut population = population("glibc", &["kind"], &vec![vec![BIG]; 100]);
+    population.layout = Layout::Foreign;
+    for (is_in_tables, spare_bytes, is_advised) in
+        [(false, 60_000, true), (true, 60_000, false), (true, 90_000, true)]
+    {
+        (population.is_in_tables, population.totals.spare_bytes) = (is_in_tables, spare_bytes);
+        assert_eq!(!steps(&[&population]).is_empty(), is_advised);
+    }
 }

@@ -6,11 +6,14 @@
 use super::evidence::{Candidate, Evidence};
 use super::observed::{MemberSet, Pattern, Tag, TagValue};
 use slabfit_layout::edit::Edit;
+use slabfit_layout::{Form, Type};
 
 /// A member joins an arm only if chance would have put all its objects there less often than this.
 const MAX_CHANCE: f64 = 0.01;
 /// Nor with fewer different objects than this, which one unusual kind could account for.
 const MIN_MEMBER_SAMPLES: u64 = 10;
+/// An untyped pointer must be one part in this many of its arm.
+const MIN_OPAQUE_PART: u64 = 4;
 const MAX_TELLERS: usize = 4;
 
 /// A bit for each of a tag's values.
@@ -77,6 +80,15 @@ pub(super) fn find(evidence: &Evidence) -> Vec<Union> {
 }
 
 fn union_of(evidence: &Evidence, tags: &[Tag], tag: &Tag, mut groups: Vec<Group>) -> Union {
+    // An untyped pointer is there for any user, of which a snapshot shows only some. So it joins
+    // only an arm that it is much of.
+    for opaque in evidence.candidates.iter().filter(|it| is_opaque(it.ty)) {
+        let large = groups.iter_mut().filter(|group| group.bytes > opaque.bytes * MIN_OPAQUE_PART);
+        for group in large.filter(|group| group.members & opaque.bit() != 0) {
+            (group.members, group.bytes) =
+                (group.members & !opaque.bit(), group.bytes - opaque.bytes);
+        }
+    }
     groups.sort_by_key(|group| group.members.trailing_zeros());
     // A flag is among the tags twice: by its value, and by whether it is set.
     let mut paths = foldhash::HashSet::from_iter([&tag.path]);
@@ -95,6 +107,11 @@ fn union_of(evidence: &Evidence, tags: &[Tag], tag: &Tag, mut groups: Vec<Group>
     }
     let (tellers, members): (Vec<_>, Vec<usize>) = tellers.take(MAX_TELLERS).unzip();
     Union { arms, tellers, tag_members: members.iter().fold(0, |all, member| all | 1 << member) }
+}
+
+fn is_opaque(ty: &Type) -> bool {
+    let Form::Pointer { to, .. } = ty.underlying().form() else { return false };
+    matches!(to.unqualified().form(), Form::Named(name) if name == "void")
 }
 
 /// Whether a member is set, as a tag with two values.

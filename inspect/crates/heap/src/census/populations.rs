@@ -84,7 +84,14 @@ pub(super) fn of(
         let observed = is_looked_into(&layout).then(|| all.next()).flatten().unwrap_or_default();
         let is_editable = matches!(layout, Layout::Editable(_));
         let header = if is_editable { shared_header(&mut typing.types, *id) } else { Vec::new() };
-        Population { header, ..population(&observed, row, totals(row, census), layout) }
+        let mut in_tables =
+            typing.views.iter().filter(|it| it.kind.is_sparse).flat_map(|it| &it.counted);
+        let is_in_tables = in_tables.any(|part| typing.types[part.ty].identity == *id);
+        Population {
+            is_in_tables,
+            header,
+            ..population(&observed, row, totals(row, census), layout)
+        }
     });
     populations.collect()
 }
@@ -164,6 +171,7 @@ fn population(observed: &Observed, row: &TypeCensus, totals: Totals, layout: Lay
         layout,
         totals,
         allocations,
+        is_in_tables: false,
         header: Vec::new(),
         has_tail: observed.with_tails * STRAY_TAILS > observed.count
             || observed.with_room * STRAY_ROOM > observed.count,

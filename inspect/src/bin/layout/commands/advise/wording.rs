@@ -14,7 +14,9 @@ pub(super) fn action(change: &Change) -> String {
         }
         Change::Intern(_) => "Keep one copy of each string".to_owned(),
         Change::Share(_) => "Share identical objects".to_owned(),
-        Change::Slab { to, sizes_vary: true, .. } => format!("Allocate exact sizes ({to})"),
+        Change::Slab { to, sizes_vary: true, .. } => {
+            format!("Allocate exact sizes (priced as {to})")
+        }
         Change::Slab { to, .. } => format!("Allocate from a slab ({to})"),
         Change::Lazy { .. } => "Allocate each when it is first needed".to_owned(),
         Change::Spare { .. } => "Trim the spare capacity".to_owned(),
@@ -145,7 +147,7 @@ pub(super) fn risk(change: &Change) -> &'static str {
             "Equal now is not constant: nothing may write to, or free, the shared one."
         }
         Change::Slab { sizes_vary: true, .. } => {
-            "A block is reused only once all its chunks are free, so churn can cost more."
+            "Such a context reuses a block only once all its chunks are free. If these are freed in no order, use a slab for each size."
         }
         Change::Slab { .. } => "A slab's free room serves no other type.",
         Change::Lazy { .. } => {
