@@ -8,12 +8,15 @@ use std::borrow::Cow;
 use std::io;
 
 use comfy_table::{CellAlignment, ColumnConstraint, LineStyle, TableStyle, Width};
+use rayon::prelude::*;
 use unicode_width::UnicodeWidthStr;
 
 use super::document::{ColumnKind, Table, Tone};
 use super::text::{printable, wrapped};
 
 const GAP: usize = 2;
+/// The widths are settled first, so a long table can be drawn in batches, on every thread.
+const BATCH_ROWS: usize = 256;
 /// A longer name, such as a template's, does not widen its column, where it would pad every row.
 const WIDEST_COLUMN: usize = 80;
 /// Words need about this much to be read.
@@ -23,7 +26,7 @@ const CRAMPED_BELOW: usize = 24;
 const LIFTED_INDENT: &str = "  ";
 
 // No cell has these characters, because `printable` spells them out.
-/// Fills the line that follows each row, which tells whose the lines above it are.
+/// Where rows may wrap, it fills the line that follows each, which tells whose the lines above it are.
 const ROW_END: char = '\x1e';
 /// Keeps the place of a cell that is too long for its column, where each row must be one line.
 const PLACEHOLDER: &str = "\x1a";
@@ -107,7 +110,13 @@ pub(super) fn draw(
         let rows = (0..=table.rows.len()).filter(|&row| number == 0 || row == 0 || says_more(row));
         let rows: Vec<usize> = rows.collect();
         let columns: Vec<&Extent> = columns.iter().map(|&at| &extents[at]).collect();
-        for (row, lines) in rows.iter().zip(part_lines(&columns, &rows, limit)) {
+        let widths = widths(&columns, limit);
+        let lines_of = |rows: &[usize]| part_lines(&columns, &widths, rows, limit);
+        let drawn = match rows.len() {
+            ..=BATCH_ROWS => lines_of(&rows),
+            _ => rows.par_chunks(BATCH_ROWS).flat_map_iter(lines_of).collect(),
+        };
+        for (row, lines) in rows.iter().zip(drawn) {
             let tone = row.checked_sub(1).map_or(Tone::Plain, |row| table.rows[row].tone);
             lines.iter().try_for_each(|line| emit(line, tone))?;
         }
@@ -151,15 +160,19 @@ fn widths(columns: &[&Extent], limit: Option<usize>) -> Vec<usize> {
 }
 
 /// The lines of each of `rows`. Those of the headings end with the rule.
-fn part_lines(columns: &[&Extent], rows: &[usize], limit: Option<usize>) -> Vec<Vec<String>> {
-    let widths = widths(columns, limit);
+fn part_lines(
+    columns: &[&Extent],
+    widths: &[usize],
+    rows: &[usize],
+    limit: Option<usize>,
+) -> Vec<Vec<String>> {
     let is_lifted = |row: usize, at: usize| {
         let (cell, width) = (&columns[at].cells[row], widths[at]);
         let is_cramped = row > 0 && width < CRAMPED_BELOW && cell.width > 2 * width;
         if limit.is_some() { cell.unbroken > width || is_cramped } else { cell.width > width }
     };
     let mut grid = comfy_table::Table::new();
-    grid.load_style(STYLE);
+    grid.load_style(if limit.is_some() { STYLE } else { TableStyle::new() });
     for &row in rows {
         let cells = (0..columns.len()).map(|at| match (is_lifted(row, at), limit) {
             (false, _) => columns[at].cells[row].text.clone(),
@@ -203,7 +216,14 @@ fn part_lines(columns: &[&Extent], rows: &[usize], limit: Option<usize>) -> Vec<
         }
         lines
     };
-    rows.iter().zip(drawn.split(|line| line.starts_with(ROW_END))).map(with_lifted_cells).collect()
+    match limit {
+        Some(_) => rows
+            .iter()
+            .zip(drawn.split(|it| it.starts_with(ROW_END)))
+            .map(with_lifted_cells)
+            .collect(),
+        None => rows.iter().zip(drawn.chunks(1)).map(with_lifted_cells).collect(),
+    }
 }
 
 /// A lifted cell, which keeps as much of its nesting as its longest word leaves room for.

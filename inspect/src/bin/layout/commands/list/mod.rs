@@ -187,7 +187,7 @@ fn print_types(
 
     let document = || {
         let mut document = args.document("Types", catalog, &mismatches);
-        threads.install(|| report::write(args, &types, &allocators, &mut document));
+        report::write(args, &types, &allocators, &mut document);
         document.lines(Vec::from_iter(go_caveat.clone()));
         Ok(document)
     };
@@ -195,5 +195,5 @@ fn print_types(
         let entries = args.shown(&types).iter().map(|each| json::Entry::new(each, &allocators));
         Ok(Types::new(catalog, &warnings, entries.collect()))
     };
-    args.output.format.print(document, json)
+    threads.install(|| args.output.format.print(document, json))
 }
