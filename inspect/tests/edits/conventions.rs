@@ -161,8 +161,27 @@ fn breaks_that_one_compiler_records() {
             (calls, "(*hook", "(__attribute__((ms_abi)) *hook", &["hook convention"]),
         ],
     );
-    assert_cases("clang-19", C);
     assert_cases("clang++-19 -xc++ -fstandalone-debug", CPP);
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn breaks_in_c_with_clang() {
+    assert_cases("clang-19", C);
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn a_standard_class_may_be_described_in_one_build_only() {
+    let folder = Folder::new();
+    folder.write(
+        "k.cpp",
+        "#include <string>\nstruct K { std::string text; }; long f(K k) { return sizeof k; }",
+    );
+    folder.tool("clang++-19", &["-g", "-c", "k.cpp", "-o", "old.o"]);
+    folder.tool("clang++-19", &["-g", "-c", "k.cpp", "-o", "new.o", "-fstandalone-debug"]);
+    assert!(!folder.run("snapshot old.o K -o -").stdout.contains("_M_string_length"));
+    assert_eq!(breaks(&folder, "new.o --baseline old.o --abi"), [""; 0]);
 }
 
 /// The client is the oracle: it prints something else with the new library, or crashes.

@@ -283,7 +283,10 @@ impl<'a> Equivalence<'a> {
                 let Some(b) = news.iter().find(|b| b.path() == a.path()) else { return false };
                 let (from, to) = (a.member().ty(), b.member().ty());
                 let inner = element(from).0.record().zip(element(to).0.record());
-                (a.offset(), a.member().size()) == (b.offset(), b.member().size())
+                // A class that one build only declares has no size there.
+                let sizes = a.member().size().zip(b.member().size());
+                a.offset() == b.offset()
+                    && sizes.is_none_or(|(old, new)| old == new)
                     && (a.member().role() == Role::Vtable || self.mismatch(from, to).is_none())
                     && inner.is_none_or(|(old, new)| self.has_same_members(old, new))
             });

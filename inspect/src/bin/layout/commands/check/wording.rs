@@ -207,8 +207,8 @@ pub(super) fn caveat(caveat: &Caveat) -> String {
             few(type_names.iter().map(|&name| name.to_owned()).collect())
         ),
         Caveat::UndescribedClasses { class_names, .. } => format!(
-            "{} could not be compared: a class there is held by value or inherited, and an input only \
-             declares it. {DESCRIBE_ALL}, or name a class of another library in `abi_exempt`",
+            "{} could not be compared: held by value or inherited, but only declared in an \
+             input. {DESCRIBE_ALL}, or name a class of another library in `abi_exempt`",
             few(class_names.iter().map(|&name| name.to_owned()).collect())
         ),
         Caveat::NoConventions => conventions::NOT_RECORDED.to_owned(),
