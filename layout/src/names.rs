@@ -40,6 +40,11 @@ pub fn is_standard_class(name: &str) -> bool {
     namespace == "std" || (namespace.starts_with("__") && !namespace.contains('<'))
 }
 
+/// Whether a class or a function is an instance of one of the standard library's templates.
+pub fn is_standard_template(name: &str) -> bool {
+    is_standard_class(name) && name.contains('<')
+}
+
 /// `struct page` as `page`.
 pub fn without_keyword(name: &str) -> &str {
     let (name, keywords) = (name.trim(), ["struct ", "union ", "class ", "enum "]);

@@ -293,6 +293,16 @@ fn a_class_that_is_only_declared_does_not_pass() {
 }
 
 #[test]
+fn the_templates_that_a_library_uses_do_not_forbid_growth() {
+    let folder = Folder::new();
+    let old = "#include <algorithm>\nstruct s { long a; }; std::pair<long, s> pair; \
+               bool operator<(const s &, const s &); void order(s *all) { std::sort(all, all + 9); }";
+    folder.compile("old.o", old, &["-xc++"]);
+    folder.compile("new.o", &old.replace("long a;", "long a, b;"), &["-xc++"]);
+    assert_eq!(breaks(&folder, "new.o --baseline old.o --abi"), [""; 0]);
+}
+
+#[test]
 fn a_budget_can_exempt_one_member_or_enumerator() {
     let folder = Folder::new();
     let old = "enum kind { A, B, KIND_COUNT }; struct s { int a, reserved, z; };";

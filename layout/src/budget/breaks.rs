@@ -7,6 +7,7 @@ use crate::diff::enums::enumerator_changes;
 use crate::diff::leaves::leaves;
 use crate::diff::{ConventionChange, EnumeratorChange, Leaf, MemberChange, TypeChange, address};
 use crate::model::{Form, Member, Record, RecordKind, Role};
+use crate::names::is_standard_template;
 
 /// How a type breaks an ABI.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -108,6 +109,8 @@ pub(super) fn tail_takers(change: &TypeChange) -> Vec<AbiBreak> {
         None => return Vec::new(),
     };
     let room = BitRange::new(start, Bits::new(u64::MAX));
+    // A container's nodes grow with what they hold, and no client derives from them.
+    let may_grow = array.is_some() || old.name().is_some_and(is_standard_template);
     let takes = |member: &MemberChange| {
         let Some(new) = member.after() else { return false };
         let is_in_room = new.range().is_some_and(|it| it.overlaps(room));
@@ -116,7 +119,7 @@ pub(super) fn tail_takers(change: &TypeChange) -> Vec<AbiBreak> {
             // What only moved is reported as that, and the array itself may grow.
             Some(old) => {
                 let is_larger = old.range().is_some() && member.own_growth_bits() > 0;
-                is_in_room && is_larger && old.offset() == new.offset() && array.is_none()
+                is_in_room && is_larger && old.offset() == new.offset() && !may_grow
             }
             None if new.range().is_none() => is_after_all,
             // Another arm beside the array is meant to share its bytes.

@@ -9,7 +9,7 @@ use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashSet};
 use slabfit_layout::Language;
-use slabfit_layout::names::is_standard_class;
+use slabfit_layout::names::{is_standard_class, is_standard_template};
 
 use super::attributes::Field;
 use super::entry::{Children, is_record};
@@ -162,6 +162,11 @@ impl<'a> Scanner<'_, 'a> {
 
     /// Goes through all that the function passes by value, and in C++ through pointers too.
     fn follow(&mut self, function: &Node<'a>, types: Vec<EntryId>) -> Result<(), Fault> {
+        // A library exports the instances that it uses, but they are no part of its interface.
+        let name = self.navigator.qualified_name(function)?.unwrap_or_default();
+        if is_standard_template(&name) {
+            return Ok(());
+        }
         let mut pending: Vec<_> = types.into_iter().map(|id| (id, Use::ByValue)).collect();
         while let Some((id, usage)) = pending.pop() {
             if !self.seen.insert((id, usage)) {
@@ -170,7 +175,7 @@ impl<'a> Scanner<'_, 'a> {
             let node = self.navigator.node(id)?;
             match node.entry.tag {
                 tag if is_record(tag) => {
-                    self.note_record(function, &node, usage)?;
+                    self.note_record((function.id(), &name), &node, usage)?;
                     let mut children = Children::of(&node.entry);
                     while let Some(child) = children.next_of_layout(&node.unit.entries)? {
                         let is_part =
@@ -199,7 +204,7 @@ impl<'a> Scanner<'_, 'a> {
 
     fn note_record(
         &mut self,
-        function: &Node<'a>,
+        (function, function_name): (EntryId, &str),
         record: &Node<'a>,
         usage: Use,
     ) -> Result<(), Fault> {
@@ -212,10 +217,7 @@ impl<'a> Scanner<'_, 'a> {
         if usage == Use::ByValue
             && let Entry::Vacant(slot) = exports.passers.entry(record_key(record, name.as_deref())?)
         {
-            slot.insert((
-                function.id(),
-                self.navigator.qualified_name(function)?.unwrap_or_default(),
-            ));
+            slot.insert((function, function_name.to_owned()));
         }
         // The C library's opaque structs have reserved names.
         let is_own = |name: &String| !name.starts_with('_') && !is_standard_class(name);
