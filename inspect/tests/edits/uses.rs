@@ -167,6 +167,16 @@ void f(handle a, table *b, struct holder *h, struct row *r, table all[4]) {
     memset(r, 0, sizeof *r), memset(all, 0, sizeof a);
     table fresh = { .flags = 1 }, *pointer = a;
 }
+typedef struct { struct holder all[2]; } shelf;
+struct linked { table *link; };
+void g(struct holder *h, shelf *s, struct linked *l, int count) {
+    memset(h, 0, sizeof *h); // clear
+    s[0] = s[1]; // copy
+    l[0] = l[1];
+    size_t size = count * sizeof(table);
+    memset(h, 0, size); // clear
+    memset((char *) l + size, 0, 1);
+}
 ";
     let report = project("cc", &[("a.c", source)]).json("uses built.o table index");
     let lines = |key: &str| -> Vec<String> {
@@ -185,6 +195,7 @@ fn every_use_is_found_and_no_namesake() {
 #[ignore = "needs clang"]
 fn clang_finds_the_same() {
     every_use_is_found_by("clang-19");
+    hidden_uses_are_found_by("clang-19");
 }
 
 #[test]
@@ -232,4 +243,55 @@ fn corpus_has_the_three_tests_of_rd_index_in_predicate_c() {
     });
     let compiled: Vec<&Value> = tests.map(|each| &each["compiled"]).collect();
     assert_eq!(compiled, [true, true, false]);
+}
+
+fn hidden_uses_are_found_by(compiler: &str) {
+    let source = "#include \"table.h\"
+#include <system.h>
+#define FLAGS flags
+template <class T, row *T::*M = &T::index> int pick(T &, int) { return 1; } // index address
+template <class T> int pick(T &, long) { return 2; }
+template <row *unrelated::*M = &unrelated::index> int namesake();
+int f(table &t) {
+    row *const &bound = t.index; // index address
+#if 0
+    t.FLAGS = 1; // flags write ?
+#endif
+    return pick(t, 0);
+}
+";
+    let system = "static table made = { .index = 0 };
+static inline size_t offset(void) { return offsetof(table, index); }
+__attribute__((deprecated)) static inline int old(table *t) { return t->flags; }
+static struct unrelated other = { .index = 0 };
+";
+    let in_c = "#include \"table.h\"\n#include <system.h>\ntable t;\n";
+    for (name, text) in [("a.c", in_c), ("a.cpp", source)] {
+        let folder = project(compiler, &[("first.c", "#include \"table.h\"\ntable t;")]);
+        std::fs::create_dir(folder.path("system")).unwrap();
+        folder.write("system/system.h", system);
+        folder.write(name, text);
+        let command = format!("{compiler} -isystem system -c {name}");
+        let commands = json!([{"directory": ".", "file": name, "command": command}]);
+        folder.write("compile_commands.json", commands.to_string());
+        let in_system = ["1: index write", "2: index address", "3: flags read"].map(String::from);
+        let report = folder.json("uses built.o table index flags");
+        assert_eq!(found(&report), [expected(text), in_system.to_vec()].concat());
+    }
+}
+
+#[test]
+fn system_headers_default_arguments_and_other_spellings_hide_no_use() {
+    hidden_uses_are_found_by("cc");
+}
+
+#[test]
+fn a_member_that_is_cleared_is_written() {
+    let source = "#include <string.h>\n#include \"table.h\"
+void f(table *t, char *to) {
+    memset(&t->index, 0, 8);
+    memcpy(to, &t->index, 8);
+}";
+    let report = project("cc", &[("a.c", source)]).json("uses built.o table index");
+    assert_eq!(found(&report), ["4: index write", "4: index address", "5: index address"]);
 }

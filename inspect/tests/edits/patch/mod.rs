@@ -2,6 +2,7 @@
 
 mod c;
 mod cpp;
+mod indirect;
 mod meaning;
 mod postgres;
 mod program;

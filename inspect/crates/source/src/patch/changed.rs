@@ -2,14 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use slabfit_layout::Record;
 use slabfit_layout::edit::{Outcome, Touched};
+use slabfit_layout::{Bits, Record};
 
 use super::arrange::{Braces, Entry};
 use super::suspects;
+use crate::declaration::tokens::{lex, text_at};
 use crate::declaration::{Declaration, Refusal, SourceError};
 use crate::tree::{Tree, Unit};
+use crate::unit::syntax::{before, chain_start, is_unary};
 use crate::uses::{Use, UseKind, UseSearch};
+
+const INT: Option<Bits> = Some(Bits::new(32));
 
 fn all_entries<'b, 'a>(braces: &'b Braces<'a>) -> Vec<&'b Entry<'a>> {
     let with_inner = |entry: &'b Entry<'a>| entry.inner.iter().flat_map(all_entries).chain([entry]);
@@ -37,6 +41,8 @@ pub(super) struct Changed {
     /// Removed, or moved to a side struct.
     gone: Vec<String>,
     resized: Vec<String>,
+    /// Those of them that were wider than an `int`, and are not now.
+    demoted: Vec<String>,
     shared: Vec<String>,
 }
 
@@ -56,15 +62,16 @@ impl Changed {
                 .map(|each| each.path().to_owned())
                 .collect()
         };
-        let is_resized = |each: &Touched| {
+        let is_changed = |each: &Touched, differs: fn(Option<Bits>, Option<Bits>) -> bool| {
             let mut found = arranged.iter().filter_map(|braces| entry_of(braces, each));
             found.any(|(old, new)| {
-                new.planned.is_changed() && old.size() != new.planned.member().size()
+                new.planned.is_changed() && differs(old.size(), new.planned.member().size())
             })
         };
         Self {
             gone: paths(&|each| entry_of(&arranged[0], each).is_none()),
-            resized: paths(&is_resized),
+            resized: paths(&|each| is_changed(each, |old, new| old != new)),
+            demoted: paths(&|each| is_changed(each, |old, new| old > INT && new <= INT)),
             shared: paths(&Touched::shares_bytes),
         }
     }
@@ -124,6 +131,14 @@ impl Changed {
             let place = tree.origin(each.file(), Some(each.line()));
             return Err(SourceError::new(Refusal::Unsupported, message).at(place));
         }
+        if let Some(each) = uses.clone().find(|it| is_among(&self.demoted, it) && is_scaled(it)) {
+            let message = format!(
+                "this multiplies or shifts `{}`, which could then overflow. Cast it to its old type",
+                each.member()
+            );
+            let place = tree.origin(each.file(), Some(each.line()));
+            return Err(SourceError::new(Refusal::Unsupported, message).at(place));
+        }
         let count = |is_wanted: &dyn Fn(&Use) -> bool, what: &str| {
             let lines =
                 uses.clone().filter(|each| is_wanted(each)).map(|it| (it.file(), it.line()));
@@ -147,6 +162,23 @@ impl Changed {
             count(&is_risky, "Check by hand the tests and writes of members that now share bytes");
         Ok(gone.into_iter().chain(shared).collect())
     }
+}
+
+/// Whether the line has the member as the first factor of a product, or shifts it left, with no
+/// cast or `sizeof` to make the result wide.
+fn is_scaled(each: &Use) -> bool {
+    let (tokens, name) = (&lex(each.text()).tokens[..], each.member().rsplit('.').next());
+    (0..tokens.len()).filter(|&at| Some(tokens[at].text) == name).any(|at| {
+        let (start, after) = (chain_start(tokens, at), [1, 2].map(|it| text_at(tokens, at + it)));
+        match before(tokens, start) {
+            ")" => false,
+            // A number is an `int`, but any other first factor may be wide.
+            "*" if !is_unary(tokens, start - 1) => before(tokens, start - 1).parse::<u32>().is_ok(),
+            left => {
+                (after[0] == "*" && after[1] != "sizeof") || (after == ["<", "<"] && left != "<")
+            }
+        }
+    })
 }
 
 fn units_using<'t>(tree: &'t Tree<'_>, paths: &[&str]) -> Result<Vec<Unit<'t>>, SourceError> {

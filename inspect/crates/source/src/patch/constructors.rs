@@ -8,8 +8,9 @@ use slabfit_layout::Language;
 use slabfit_layout::names::stem;
 
 use super::edits::{FileEdits, Item, relisted};
-use super::effects::Effects;
+use super::effects::{Effects, Parameter};
 use super::ranges::Declared;
+use crate::declaration::lists::comma_separated;
 use crate::declaration::tokens::{Token, TokenKind, lex, skip, skip_with_angles, text_at};
 use crate::declaration::{Declaration, SourceFile};
 use crate::tree::Tree;
@@ -49,7 +50,7 @@ pub(super) fn find(declaration: &Declaration, name: &str, tree: &Tree<'_>) -> Ve
                 && text_at(&tokens, index + 1) == "("
                 && (is_qualified || is_in_class)
             {
-                let initializers = initializers(&tokens[index + 1..]);
+                let initializers = initializers(&tokens[index + 1..], class);
                 found.push(Constructor { file: file.clone(), position: token.start, initializers });
             }
         }
@@ -59,9 +60,11 @@ pub(super) fn find(declaration: &Declaration, name: &str, tree: &Tree<'_>) -> Ve
 }
 
 /// `tokens` start with the parameters.
-fn initializers(tokens: &[Token<'_>]) -> Vec<Initializer> {
+fn initializers(tokens: &[Token<'_>], class: &str) -> Vec<Initializer> {
     let mut at = skip(tokens, 0);
-    let parameters: Vec<&str> = tokens[..at].iter().map(|token| token.text).collect();
+    let parameters = comma_separated(tokens.get(1..at - 1).unwrap_or_default());
+    let parameters: Vec<_> = parameters.into_iter().filter_map(Parameter::new).collect();
+    let parameter = |name: &str| parameters.iter().find(|each| each.name == name);
     while !matches!(text_at(tokens, at), "" | ":" | ";" | "{" | "=" | ")" | ",") {
         at = skip(tokens, at);
     }
@@ -78,9 +81,11 @@ fn initializers(tokens: &[Token<'_>]) -> Vec<Initializer> {
             let is_selected = matches!(tokens[index - 1].text, "." | "->");
             word.is_word()
                 && if is_selected {
-                    tokens[index - 2].text == "this"
+                    // A parameter may lead to the very object that is being made.
+                    let object = tokens[index - 2].text;
+                    object == "this" || parameter(object).is_some_and(|it| it.ty.contains(&class))
                 } else {
-                    !parameters.contains(&word.text)
+                    parameter(word.text).is_none()
                 }
         };
         found.push(Initializer {

@@ -1,6 +1,6 @@
 //! Whether computing one member's value, or ending its life, could be noticed by another's.
 
-use slabfit_layout::names::stem;
+use slabfit_layout::names::{ARITHMETIC_WORDS, stem};
 use slabfit_layout::{Form, Origin, Type};
 
 use super::dependencies::Need;
@@ -20,14 +20,45 @@ pub(super) struct Effects {
     reads: bool,
     /// The parameters that it mentions, which only a call that is given them can change.
     parameters: Vec<String>,
+    /// Those of them that it gives to an operator or a conversion, which may be a class's own.
+    operands: Vec<String>,
+}
+
+/// A constructor's parameter.
+pub(super) struct Parameter<'a> {
+    pub(super) name: &'a str,
+    pub(super) ty: Vec<&'a str>,
+}
+
+impl<'a> Parameter<'a> {
+    pub(super) fn new(tokens: &[Token<'a>]) -> Option<Self> {
+        // The name of a pointer to a function ends the first parentheses.
+        let declared = tokens.split(|token| matches!(token.text, "=" | "[" | ")")).next()?;
+        let (name, ty) = declared.split_last()?;
+        Some(Self { name: name.text, ty: ty.iter().map(|token| token.text).collect() })
+    }
+
+    fn has(&self, words: &[&str]) -> bool {
+        self.ty.iter().any(|word| words.contains(word))
+    }
+
+    /// Its spelling cannot tell a class from a typedef, unless that is one of the standard kind.
+    fn may_be_class(&self) -> bool {
+        let is_plain = |word: &&str| {
+            ARITHMETIC_WORDS.contains(word)
+                || word.ends_with("_t")
+                || matches!(*word, "const" | "volatile" | "void" | "std" | "::" | "*" | "&" | "&&")
+        };
+        !self.ty.iter().all(is_plain)
+    }
 }
 
 impl Effects {
-    pub(super) fn of(tokens: &[Token<'_>], parameters: &[&str]) -> Self {
+    pub(super) fn of(tokens: &[Token<'_>], parameters: &[Parameter<'_>]) -> Self {
         let mut effects = Self::default();
         for (index, token) in tokens.iter().enumerate() {
             let (previous, next) = (before(tokens, index), text_at(tokens, index + 1));
-            let is_conversion = slabfit_layout::names::ARITHMETIC_WORDS.contains(&token.text);
+            let is_conversion = ARITHMETIC_WORDS.contains(&token.text);
             let is_called = is_name(tokens, index) && !is_conversion && !PURE.contains(&token.text);
             let is_cast = tokens[..index].iter().any(|word| word.text.ends_with("_cast"));
             let is_designator = before(tokens, index.wrapping_sub(1)) == "."
@@ -38,8 +69,17 @@ impl Effects {
             if !token.is_word() || matches!(previous, "." | "->") || is_conversion {
                 continue;
             }
-            if parameters.contains(&token.text) {
+            if let Some(parameter) = parameters.iter().find(|each| each.name == token.text) {
                 effects.parameters.push(token.text.to_owned());
+                let is_followed = previous == "*" || matches!(next, "->" | "[");
+                let is_shared = parameter.has(&["&", "&&"]) || is_followed;
+                // What a reference or a pointer leads to may have other names.
+                effects.reads |= is_shared;
+                let is_object = is_followed || !parameter.has(&["*"]);
+                if parameter.may_be_class() && is_object && !matches!(next, "." | "->") {
+                    effects.operands.push(token.text.to_owned());
+                    effects.changes |= is_shared && !parameter.has(&["const"]);
+                }
             } else if !token.is_capitals() && !CONSTANTS.contains(&token.text) {
                 effects.reads |= !matches!(next, "(" | "::" | "<");
             }
@@ -54,7 +94,8 @@ impl Effects {
 
     fn is_noticed_by(&self, other: &Self) -> bool {
         let shares = self.parameters.iter().any(|each| other.parameters.contains(each));
-        self.changes && (other.changes || other.reads || shares)
+        (self.changes && (other.changes || other.reads || shares))
+            || self.operands.iter().any(|each| other.parameters.contains(each))
     }
 
     /// Keeps the order of those `members`, each a position, that could notice one another.

@@ -17,6 +17,7 @@ mod order;
 mod paragraphs;
 mod proof;
 mod ranges;
+mod rust;
 mod siblings;
 mod spell;
 mod suspects;
@@ -133,7 +134,8 @@ impl<'a> Patcher<'a> {
         let is_rust = declaration.language == Language::Rust;
         let mut needs = dependencies::find(&declaration, &[]);
         if is_rust {
-            needs.extend(order::rust_needs(&declaration, self.original));
+            let heeds_intent = outcome.asked_order() != Order::Best;
+            needs.extend(rust::needs(&declaration, name, self.original, heeds_intent));
         }
         let (arranged, mut written) = job.arrange(&needs)?;
         let file = &declaration.file;

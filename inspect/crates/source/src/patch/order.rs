@@ -4,47 +4,19 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use slabfit_layout::{Language, Record};
+use slabfit_layout::Language;
 
 use super::constructors::Constructor;
 use super::dependencies::Need;
 use super::effects::{Effects, runs_code};
-use super::ranges::{Declared, Finder, Hold, declared};
+use super::ranges::{Declared, Finder, Hold};
 use super::suspects;
 use crate::declaration::tokens::{Token, lex, text_at};
-use crate::declaration::{Declaration, SourceError, SourceFile, has_word};
+use crate::declaration::{Declaration, SourceError, SourceFile};
 use crate::tree::{Tree, Unit};
 use crate::unit::syntax::before;
 
-/// Derived traits whose results or stored forms follow the order of the fields.
-const ORDERED_DERIVES: [&str; 8] =
-    ["PartialOrd", "Ord", "Serialize", "Deserialize", "Encode", "Decode", "Pod", "FromBytes"];
-
-pub(super) fn rust_needs(declaration: &Declaration, record: &Record) -> Vec<Need> {
-    let (members, head) =
-        (declared(&declaration.body, record), declaration.text(&declaration.head));
-    let attributes = head.rsplit_once("struct ").map_or(head, |(attributes, _)| attributes);
-    let derived = ORDERED_DERIVES.into_iter().find(|name| has_word(attributes, name));
-    if let Some(name) = derived {
-        let at = declaration.head.start + attributes.find(name).unwrap_or(0);
-        let (place, why) = (
-            declaration.file.place(at),
-            format!("the derived {name} takes the fields in their order"),
-        );
-        let need =
-            |it: &[Declared<'_>]| Need::of_order(it[0].position, it[1].position, &place, &why);
-        return members.windows(2).map(need).collect();
-    }
-    let is_dropped =
-        |it: &&Declared<'_>| !has_word(attributes, "Copy") && runs_code(it.member.ty(), &|_| true);
-    in_sequence(
-        declaration,
-        members.iter().filter(is_dropped),
-        "this field is dropped after an earlier one",
-    )
-}
-
-fn in_sequence<'a>(
+pub(super) fn in_sequence<'a>(
     declaration: &Declaration,
     members: impl Iterator<Item = &'a Declared<'a>>,
     why: &str,

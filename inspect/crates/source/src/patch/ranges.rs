@@ -2,15 +2,16 @@
 
 use std::ops::Range;
 
-use slabfit_layout::{Form, Language, Member, Origin, Record};
+use slabfit_layout::{Form, Language, Member, Origin, Record, Type};
 
 use super::dependencies::Need;
 use super::siblings;
-use crate::declaration::lists::comma_separated;
-use crate::declaration::tokens::{Token, skip, text_at};
+use crate::declaration::tokens::{Head, Token, skip, text_at};
 use crate::declaration::{Body, Declaration};
+use crate::unit::flow;
 use crate::unit::syntax::{
-    MemoryCall, before, chain_start, enclosing, is_cast, is_name, is_unary, memory_call,
+    MemoryCall, before, chain_start, constant, enclosing, is_name, is_unary, length_of,
+    measured_call, memory_call, widened,
 };
 use crate::unit::typed::{Typed, operand_end};
 
@@ -51,8 +52,14 @@ pub(super) struct Hold {
 }
 
 const AS_RANGE: &str = "this treats several members as one range of bytes";
+pub(super) const AS_BOUND: &str = "this offset marks where a range of members starts or ends";
 
 impl Hold {
+    /// For a need that no token of C or C++ causes.
+    pub(super) fn of(members: Range<usize>, why: &'static str) -> Self {
+        Self { members, token: 0, why }
+    }
+
     pub(super) fn is_by_name(&self) -> bool {
         self.why == AS_RANGE
     }
@@ -98,30 +105,36 @@ impl Finder<'_> {
             let mut hold = |members, why| holds.push(Hold { members, token, why });
             if word.text.contains("offsetof") && text_at(tokens, token + 1) == "(" {
                 for member in self.bounds(&typed, token) {
-                    hold(
-                        member..member + 1,
-                        "this offset marks where a range of members starts or ends",
-                    );
+                    hold(member..member + 1, AS_BOUND);
                 }
             } else if is_defaulted_ordering(&typed, token) {
                 hold(all.clone(), "this comparison takes the members in their order");
             } else if typed.is_size(token) {
-                let call = memory_call(tokens, token);
-                if matches!(call, Some((MemoryCall::Compare, open)) if !is_only_tested(tokens, open))
-                {
+                let calls = |enters_calls| {
+                    let carried = flow::reached(tokens, token, enters_calls).into_iter().skip(1);
+                    let calls = carried.filter_map(|at| measured_call(tokens, at));
+                    calls.chain(memory_call(tokens, token))
+                };
+                let sorts =
+                    |(call, open)| call == MemoryCall::Compare && !is_only_tested(tokens, open);
+                if calls(true).any(sorts) {
                     hold(all.clone(), "this sorts by the bytes as they are laid out");
-                } else if matches!(call, Some((MemoryCall::Transfer, _))) && self.heeds_intent {
+                } else if self.heeds_intent && calls(false).any(|it| it.0 == MemoryCall::Transfer) {
                     hold(
                         all.clone(),
                         "this stores or sends the bytes as they are laid out (--ignore-intent allows the change)",
                     );
-                } else if self.ends_in_array() && is_added_to(tokens, token) {
-                    hold(all.end - 1..all.end, "this makes room for the last array to run on");
+                } else if is_added_to(tokens, token)
+                    && let Some(last) = self.tail(&|_| true)
+                {
+                    hold(last..last + 1, "this makes room for the last array to run on");
                 }
             } else if let Some(member) = self.index_of(word.text)
                 && let Some(members) = self.spanned(&typed, token, member)
             {
                 hold(members, AS_RANGE);
+            } else if let Some(members) = self.counted(&typed, token) {
+                hold(members, "this finds members by counting bytes from the object's start");
             }
         }
         holds
@@ -142,26 +155,92 @@ impl Finder<'_> {
     pub(super) fn tail_needs(&self) -> Vec<Need> {
         const MAX_ELEMENTS: u64 = 4;
         const MAX_BYTES: u64 = 8;
-        let is_short = |last: &&Declared<'_>| match last.member.ty().underlying().form() {
-            Form::Array { count: Some(count), .. } => {
-                *count <= MAX_ELEMENTS || last.member.ty().size().is_some_and(|it| it <= MAX_BYTES)
-            }
-            _ => false,
+        let is_short = |array: &Type| {
+            matches!(array.form(), Form::Array { count: None | Some(..=MAX_ELEMENTS), .. })
+                || array.size().is_some_and(|size| size <= MAX_BYTES)
         };
-        let Some(last) = self.members.last().filter(is_short).filter(|_| self.heeds_intent) else {
+        let Some(last) = self.tail(&is_short).filter(|_| self.heeds_intent) else {
             return Vec::new();
         };
         let why = "this short last array may run on (--ignore-intent allows the change)";
-        let hold = Hold { members: self.members.len() - 1..self.members.len(), token: 0, why };
-        hold.needs(self.members, &self.declaration.file.place(last.position))
+        let place = self.declaration.file.place(self.members[last].position);
+        Hold::of(last..last + 1, why).needs(self.members, &place)
     }
 
     fn index_of(&self, name: &str) -> Option<usize> {
         self.members.iter().position(|each| each.member.name() == Some(name))
     }
 
-    fn ends_in_array(&self) -> bool {
-        self.members.last().is_some_and(|last| is_array(last.member))
+    /// The innermost member that ends the type, if that ends in an array that `counts`.
+    fn tail(&self, counts: &dyn Fn(&Type) -> bool) -> Option<usize> {
+        let ends = |&index: &usize| ends_in_array(self.members[index].member.ty(), counts);
+        let inwards = |&outer: &usize| {
+            let inside = &self.members[outer].inside;
+            (0..outer).rfind(|at| inside.contains(&self.members[*at].position) && ends(at))
+        };
+        std::iter::successors(self.members.len().checked_sub(1).filter(ends), inwards).last()
+    }
+
+    /// The members that have to stay for the first `bytes` to hold the same.
+    fn covering(&self, bytes: u64) -> Range<usize> {
+        let reaches = |each: &Declared<'_>| {
+            let place = each.member.offset().zip(each.member.size());
+            !self.members.iter().any(|outer| outer.inside.contains(&each.position))
+                && place.is_some_and(|(offset, size)| offset.bytes() + size.bytes() >= bytes)
+        };
+        0..self.members.iter().position(reaches).map_or(self.members.len(), |last| last + 1)
+    }
+
+    /// The members to hold, if the word at `index` gives an object's address, and a part of the
+    /// object is then chosen by a number or by the sizes of members.
+    fn counted(&self, typed: &Typed<'_, '_>, index: usize) -> Option<Range<usize>> {
+        let tokens = typed.tokens;
+        if !typed.is_related(index) || typed.is_type(index) || typed.is_declarator(index) {
+            return None;
+        }
+        let mut end = index + 1;
+        while text_at(tokens, end) == "[" {
+            end = skip(tokens, end);
+        }
+        let (mut start, is_object) = (chain_start(tokens, index), typed.is_whole(end));
+        let is_selected_from = matches!(text_at(tokens, end), "." | "->");
+        if is_selected_from || is_object != (before(tokens, start) == "&") {
+            return None;
+        }
+        start -= usize::from(is_object);
+        let (start, end) = widened(tokens, start, end);
+        let of_place = |(start, end): (usize, usize)| {
+            let is_byte = |word: &str| matches!(word, "char" | "uint8_t" | "uint8" | "u8" | "byte");
+            let is_bytes =
+                tokens[start..end].windows(2).any(|it| is_byte(it[0].text) && it[1].text == "*");
+            if is_bytes && matches!(text_at(tokens, end), "+" | "[") {
+                return Some(
+                    self.covering(constant(tokens.get(end + 1..end + 2)?)?.saturating_add(1)),
+                );
+            }
+            let length = flow::value(tokens, length_for(tokens, start, end)?);
+            if let Some(bytes) = constant(length) {
+                return (bytes > 0).then(|| self.covering(bytes));
+            }
+            let first =
+                tokens.partition_point(|it| Some(it.start) < length.first().map(|it| it.start));
+            let sizes = (first..first + length.len()).filter(|&at| tokens[at].text == "sizeof");
+            let measured = sizes.clone().filter_map(|at| {
+                let operand = at..operand_end(tokens, at + 1);
+                let name = operand.rev().find(|&at| matches!(before(tokens, at), "." | "->"))?;
+                self.index_of(tokens[name].text).filter(|_| typed.is_related(name - 2))
+            });
+            if !sizes.clone().any(|at| typed.is_size(at)) {
+                return measured.max().map(|last| 0..last + 1);
+            }
+            // What is taken off the whole may be padding, unless an offset or a tail says how much.
+            let is_part = length.iter().any(|token| token.text == "-")
+                && !length.iter().any(|token| token.text.contains("offsetof"))
+                && sizes.clone().next() == Some(first)
+                && self.tail(&|_| true).is_none();
+            is_part.then_some(0..self.members.len())
+        };
+        flow::copies(tokens, start, end).into_iter().filter_map(of_place).max_by_key(Range::len)
     }
 
     /// The members that the `offsetof` at `index` names, unless it only serves to find one of them:
@@ -171,9 +250,11 @@ impl Finder<'_> {
         let close = skip(tokens, index + 1);
         let (start, end) = widened(tokens, index, close);
         let open = enclosing(tokens, start);
-        let is_field = open.is_some_and(|open| tokens[open].text == "{")
+        let is_measure = |at: usize| measured_call(tokens, at).is_some();
+        let is_field = open.is_some_and(|open| tokens[open].text == "{" && !is_enum(tokens, open))
             && matches!(before(tokens, start), "{" | "," | "=")
-            && matches!(text_at(tokens, end), "," | "}");
+            && matches!(text_at(tokens, end), "," | "}")
+            && !flow::reached(tokens, start, true).into_iter().any(is_measure);
         let left = &tokens[open.map_or(start, |open| open + 1)..start];
         let left =
             left.rsplit(|token| matches!(token.text, "," | ";" | "=")).next().unwrap_or_default();
@@ -201,7 +282,8 @@ impl Finder<'_> {
             || (is_selected
                 && (!is_name(tokens, index.wrapping_sub(2))
                     || typed.is_related(index - 2)
-                    || self.index_of(tokens[index - 2].text).is_some()));
+                    || (before(tokens, index) == "."
+                        && self.index_of(tokens[index - 2].text).is_some())));
         if !is_ours || matches!(text_at(tokens, index + 1), "." | "->" | "[" | "(") {
             return None;
         }
@@ -213,64 +295,87 @@ impl Finder<'_> {
             return None;
         }
         let (own, onwards) = (member..member + 1, member..self.members.len());
-        let (left, right) = (before(tokens, start), text_at(tokens, end));
-        let is_bytes =
-            tokens[start..end].windows(2).any(|it| it[0].text == "*" && it[1].text == ")");
         let is_scalar = !is_array(declared) && declared.ty().record().is_none();
-        let is_null_based = is_selected && text_at(tokens, index.wrapping_sub(3)) == "0";
-        if is_address && (is_null_based || (is_bytes && (left == "-" || right == "-"))) {
+        let is_null_based =
+            [3, 2].map(|back| text_at(tokens, index.wrapping_sub(back))) == ["0", ")"];
+        if is_address && is_selected && is_null_based {
             return Some(own);
         }
-        if is_address
-            && is_scalar
-            && (matches!(right, "+" | "[" | "<" | "<=") || matches!(left, "<" | "<="))
-        {
-            return Some(onwards);
-        }
-        let (_, open) =
-            memory_call(tokens, start).filter(|_| matches!(left, "(" | ",") && right == ",")?;
-        let arguments = comma_separated(&tokens[open + 1..skip(tokens, open) - 1]);
-        let is_buffered = tokens[open - 1].text.starts_with('f');
-        let length =
-            arguments.iter().take(3).next_back().filter(|_| !is_buffered).or(arguments.get(1))?;
-        let count =
-            |is_wanted: fn(&str) -> bool| length.iter().filter(|it| is_wanted(it.text)).count();
-        let literal = match length {
-            [only] => only.text.parse::<u64>().ok(),
-            _ => None,
+        let of_place = |(start, end): (usize, usize)| {
+            let (left, right) = (before(tokens, start), text_at(tokens, end));
+            let is_bytes =
+                tokens[start..end].windows(2).any(|it| it[0].text == "*" && it[1].text == ")");
+            let is_followed = left == "*" || right == "->";
+            let is_compared = [left, right].iter().any(|it| matches!(*it, "<" | "<=" | ">" | ">="))
+                && !is_shifted(tokens, start, end);
+            let moves = matches!(right, "++" | "--")
+                || (right == "[" && text_at(tokens, end + 1) != "0")
+                || (!is_followed && (is_compared || matches!(right, "+" | "+=") || left == "++"));
+            if is_address && is_scalar && moves {
+                return Some(onwards.clone());
+            } else if is_address && is_bytes && !is_followed && (left == "-" || right == "-") {
+                return Some(own.clone());
+            }
+            let length = flow::value(tokens, length_for(tokens, start, end)?);
+            let count =
+                |is_wanted: fn(&str) -> bool| length.iter().filter(|it| is_wanted(it.text)).count();
+            let first =
+                tokens.partition_point(|it| Some(it.start) < length.first().map(|it| it.start));
+            // `fread` takes a count after the size.
+            let is_lone_size = text_at(length, 0) == "sizeof"
+                && matches!(text_at(length, operand_end(length, 1)), "" | ",");
+            if count(|text| text.contains("offsetof") || text == "&") > 0 || typed.is_size(first) {
+                Some(own.clone())
+            } else if let Some(bytes) = constant(length) {
+                let size = declared.size()?.bytes();
+                (bytes > size && size > 0).then(|| onwards.clone())
+            } else {
+                let is_one = text_at(length, 0) == "1" && text_at(length, 2) == "sizeof";
+                (!is_lone_size && !is_one && (is_scalar || count(|text| text == "sizeof") > 1))
+                    .then(|| onwards.clone())
+            }
         };
-        let first =
-            tokens.partition_point(|token| Some(token.start) < length.first().map(|it| it.start));
-        let is_lone_size = text_at(length, 0) == "sizeof" && operand_end(length, 1) == length.len();
-        if count(|text| text.contains("offsetof") || text == "&") > 0 || typed.is_size(first) {
-            Some(own)
-        } else if let Some(bytes) = literal {
-            declared.size().filter(|size| bytes > size.bytes() && size.bytes() > 0).map(|_| onwards)
-        } else {
-            (!is_lone_size && (is_scalar || count(|text| text == "sizeof") > 1)).then_some(onwards)
+        flow::copies(tokens, start, end).into_iter().filter_map(of_place).max_by_key(Range::len)
+    }
+}
+
+/// Whether an operand is beside `<<` or `>>`, each of which is two tokens.
+fn is_shifted(tokens: &[Token<'_>], start: usize, end: usize) -> bool {
+    let is_shift = |at: usize| {
+        matches!(text_at(tokens, at), "<" | ">") && text_at(tokens, at) == text_at(tokens, at + 1)
+    };
+    is_shift(end) || (start > 1 && is_shift(start - 2))
+}
+
+/// The length that goes with an operand, if that is an address which a memory call is given.
+fn length_for(tokens: &[Token<'_>], start: usize, end: usize) -> Option<Range<usize>> {
+    let is_argument = matches!(before(tokens, start), "(" | ",") && text_at(tokens, end) == ",";
+    let (_, open) = is_argument.then(|| memory_call(tokens, start))??;
+    let length = length_of(tokens, open);
+    (enclosing(tokens, start) == Some(open) && start < length.start).then_some(length)
+}
+
+fn is_enum(tokens: &[Token<'_>], brace: usize) -> bool {
+    let mut head = (0..brace).rev().take_while(|&at| !matches!(tokens[at].text, ";" | "{" | "}"));
+    head.any(|at| {
+        tokens[at].text == "enum" && Head::at(tokens, at).is_some_and(|it| it.brace == brace)
+    })
+}
+
+/// A standard container keeps within its own arrays.
+fn ends_in_array(ty: &Type, counts: &dyn Fn(&Type) -> bool) -> bool {
+    match ty.underlying().form() {
+        Form::Array { .. } => counts(ty.underlying()),
+        Form::Record(record) if !record.name().is_some_and(|name| name.starts_with("std::")) => {
+            let last = if record.kind().is_overlay() { usize::MAX } else { 1 };
+            record.members().iter().rev().take(last).any(|it| ends_in_array(it.ty(), counts))
         }
+        _ => false,
     }
 }
 
 fn is_array(member: &Member) -> bool {
     matches!(member.ty().underlying().form(), Form::Array { .. })
-}
-
-/// An operand with the parentheses and casts around it.
-fn widened(tokens: &[Token<'_>], mut start: usize, mut end: usize) -> (usize, usize) {
-    loop {
-        let is_call = is_name(tokens, start.wrapping_sub(2));
-        match (before(tokens, start), text_at(tokens, end)) {
-            ("(", ")") if !is_call => {
-                start = crate::unit::syntax::named_cast(tokens, start - 1).unwrap_or(start - 1);
-                end += 1;
-            }
-            (")", _) if is_cast(tokens, start - 1) => {
-                start = enclosing(tokens, start - 1).unwrap_or(0)
-            }
-            _ => return (start, end),
-        }
-    }
 }
 
 /// Whether the `sizeof` at `index` is a term of a sum.

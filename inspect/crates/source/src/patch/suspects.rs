@@ -14,7 +14,7 @@ use crate::declaration::tokens::{Head, Token, lex, skip, text_at};
 use crate::tree::Tree;
 use crate::unit::syntax::before;
 
-type Words = BTreeSet<String>;
+pub(super) type Words = BTreeSet<String>;
 
 /// The files that mention one of `words`, or a word that `derived` finds to stand for one. Where a
 /// mention must be `by_value`, one that a `*` follows does not count.
@@ -51,10 +51,16 @@ pub(super) fn of_members(tree: &Tree<'_>, members: &[&str]) -> Vec<Arc<SourceFil
     )
 }
 
+/// The words for the type and for all that holds it by value, and the files that have one.
+pub(super) fn holding(tree: &Tree<'_>, names: &[&str]) -> (Words, Vec<Arc<SourceFile>>) {
+    let mut words: Words = names.iter().map(|&name| name.to_owned()).collect();
+    let files = closure(tree, &mut words, true, holders);
+    (words, files)
+}
+
 /// The files that must be compiled, to see what they do with the type of these names and members.
 pub(super) fn of_layout(tree: &Tree<'_>, names: &[&str], members: &[&str]) -> Vec<Arc<SourceFile>> {
-    let mut words: Words = names.iter().map(|&name| name.to_owned()).collect();
-    let mut files = closure(tree, &mut words, true, holders);
+    let (words, mut files) = holding(tree, names);
     let has_typeof = |file: &Arc<SourceFile>| file.text.contains("typeof");
     files.extend(tree.mentioning(names).into_iter().filter(has_typeof));
     let is_suspect = |file: &Arc<SourceFile>| {
@@ -81,7 +87,7 @@ pub(super) fn pointers(tree: &Tree<'_>, names: &[&str]) -> Vec<String> {
     found
 }
 
-fn is_by_value(tokens: &[Token<'_>], index: usize, words: &Words) -> bool {
+pub(super) fn is_by_value(tokens: &[Token<'_>], index: usize, words: &Words) -> bool {
     words.contains(tokens[index].text) && text_at(tokens, index + 1) != "*"
 }
 
@@ -96,6 +102,9 @@ fn holders(file: &SourceFile, words: &Words) -> Vec<String> {
         let is_declaration = tokens.get(first + 1).is_some_and(Token::is_word);
         if is_declaration || statement.has(|word| word == "{") || first + 1 == tokens.len() {
             found.extend(statement.defines);
+        }
+        if first > 2 && tokens[0].text == "using" && tokens[2].text == "=" {
+            found.push(tokens[1].text);
         }
         if tokens[0].text == "typedef" && !statement.has(|it| matches!(it, "{" | "(" | "*")) {
             found

@@ -16,8 +16,11 @@ use crate::unit::{Preprocessed, compiler, opened_path};
 
 const SEARCH_FLAGS: [&str; 4] = ["-I", "-iquote", "-isystem", "-idirafter"];
 const FILE_FLAGS: [&str; 2] = ["-include", "-imacros"];
-/// What gcc and clang say when a value is cut off, or printed as one of another size.
-const LOSS_WARNINGS: [&str; 7] = [
+/// What gcc and clang say when a value is cut off, printed as one of another size, or copied for a
+/// reference that outlives the copy.
+const LOSS_WARNINGS: [&str; 9] = [
+    "changes value from",
+    "returning reference to",
     "[-Woverflow]",
     "constant-conversion]",
     "[-Wformat]",
@@ -26,9 +29,14 @@ const LOSS_WARNINGS: [&str; 7] = [
     "too small to hold all values",
     "[-Wbitfield-enum-conversion]",
 ];
-/// gcc would refuse this as a flag.
-const LOSS_PRELUDE: &str =
-    "#ifdef __clang__\n#pragma clang diagnostic warning \"-Wbitfield-enum-conversion\"\n#endif\n";
+/// gcc would refuse the first as a flag, and needs the others for a constant that changes its sign.
+const LOSS_PRELUDE: &str = r#"#ifdef __clang__
+#pragma clang diagnostic warning "-Wbitfield-enum-conversion"
+#else
+#pragma GCC diagnostic warning "-Wconversion"
+#pragma GCC diagnostic warning "-Wsign-conversion"
+#endif
+"#;
 
 /// The new text of some of the tree's files.
 pub(crate) type Texts = BTreeMap<PathBuf, String>;

@@ -1,6 +1,7 @@
 //! One C or C++ unit after preprocessing, and what can be told of code from its tokens.
 
 pub(crate) mod compiler;
+pub(crate) mod flow;
 pub(crate) mod syntax;
 pub(crate) mod typed;
 
@@ -88,6 +89,16 @@ impl<'a> Preprocessed<'a> {
             tokens.extend(code.map(|token| Token { start: token.start + start, ..token }));
         }
         tokens
+    }
+
+    /// Whether anything is left of a line, in a file that `is_file` accepts.
+    pub(crate) fn has_line(&self, line: u32, is_file: impl Fn(&Path) -> bool) -> bool {
+        let ends = self.stretches.iter().skip(1).map(|next| next.marker.start);
+        self.stretches.iter().zip(ends.chain([self.text.len()])).any(|(stretch, end)| {
+            let mut lines = self.text[stretch.marker.start..end].lines().skip(1);
+            let text = line.checked_sub(stretch.line).and_then(|nth| lines.nth(nth as usize));
+            text.is_some_and(|text| !text.trim().is_empty()) && is_file(&stretch.file)
+        })
     }
 
     pub(crate) fn stretch_at(&self, position: usize) -> &Stretch<'a> {

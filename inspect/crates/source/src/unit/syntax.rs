@@ -1,5 +1,7 @@
 //! The shapes of C and C++ expressions, told from their tokens.
 
+use std::ops::Range;
+
 use crate::declaration::tokens::{Token, skip, text_at};
 
 pub(crate) const ASSIGNMENTS: [&str; 11] =
@@ -84,6 +86,23 @@ pub(crate) fn is_cast(tokens: &[Token<'_>], close: usize) -> bool {
     is_type && !inside.is_empty() && !is_name(tokens, open.wrapping_sub(1))
 }
 
+/// An operand with the parentheses and casts around it.
+pub(crate) fn widened(tokens: &[Token<'_>], mut start: usize, mut end: usize) -> (usize, usize) {
+    loop {
+        let is_call = is_name(tokens, start.wrapping_sub(2));
+        match (before(tokens, start), text_at(tokens, end)) {
+            ("(", ")") if !is_call => {
+                start = named_cast(tokens, start - 1).unwrap_or(start - 1);
+                end += 1;
+            }
+            (")", _) if is_cast(tokens, start - 1) => {
+                start = enclosing(tokens, start - 1).unwrap_or(0)
+            }
+            _ => return (start, end),
+        }
+    }
+}
+
 pub(crate) fn is_unary(tokens: &[Token<'_>], operator: usize) -> bool {
     let Some(previous) = operator.checked_sub(1) else { return true };
     match tokens[previous].text {
@@ -135,6 +154,38 @@ impl MemoryCall {
             _ => return None,
         })
     }
+}
+
+/// The arguments that give the length of the call with this parenthesis. `fread` has two.
+pub(crate) fn length_of(tokens: &[Token<'_>], open: usize) -> Range<usize> {
+    let close = skip(tokens, open) - 1;
+    let next = |&at: &usize| Some(skip(tokens, at));
+    let outermost = std::iter::successors(Some(open + 1), next).take_while(|&at| at < close);
+    let commas: Vec<usize> = outermost.filter(|&at| tokens[at].text == ",").collect();
+    let is_buffered = before(tokens, open).starts_with('f');
+    let comma = commas.get(usize::from(!is_buffered)).or(commas.first());
+    comma.map_or(0..0, |comma| comma + 1..commas.get(2).map_or(close, |&end| end))
+}
+
+/// The call whose length the token at `index` is part of, and its parenthesis.
+pub(crate) fn measured_call(tokens: &[Token<'_>], index: usize) -> Option<(MemoryCall, usize)> {
+    memory_call(tokens, index).filter(|&(_, open)| length_of(tokens, open).contains(&index))
+}
+
+/// The value of a sum of products of integers. A comma multiplies, as in `fread`'s length.
+pub(crate) fn constant(mut tokens: &[Token<'_>]) -> Option<u64> {
+    while text_at(tokens, 0) == "(" && tokens.len() > 2 && skip(tokens, 0) == tokens.len() {
+        tokens = &tokens[1..tokens.len() - 1];
+    }
+    let integer = |factor: &[Token<'_>]| {
+        let [only] = factor else { return None };
+        let digits = only.text.trim_end_matches(['u', 'U', 'l', 'L']);
+        digits.strip_prefix("0x").map_or(digits.parse(), |hex| u64::from_str_radix(hex, 16)).ok()
+    };
+    tokens.split(|token| token.text == "+").try_fold(0_u64, |sum, term| {
+        let mut factors = term.split(|token| matches!(token.text, "*" | ","));
+        sum.checked_add(factors.try_fold(1_u64, |all, it| all.checked_mul(integer(it)?))?)
+    })
 }
 
 /// The innermost such call with the token at `index` in its arguments, and its parenthesis.

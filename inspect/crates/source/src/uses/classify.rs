@@ -4,10 +4,11 @@
 //! build leaves out is not, and there the usual names of macros have to do.
 
 use super::UseKind;
-use crate::declaration::tokens::{Token, skip, text_at};
+use crate::declaration::lists::comma_separated;
+use crate::declaration::tokens::{Token, skip, skip_with_angles, text_at};
 use crate::unit::syntax::{
-    ASSIGNMENTS, before, chain_start, enclosing, is_cast, is_name, is_unary, is_zero, named_cast,
-    opening,
+    ASSIGNMENTS, MemoryCall, before, chain_start, enclosing, is_cast, is_name, is_unary, is_zero,
+    memory_call, named_cast, opening, widened,
 };
 
 const COMPARISONS: [&str; 6] = ["==", "!=", "<", ">", "<=", ">="];
@@ -61,12 +62,13 @@ pub(super) fn kind(tokens: &[Token<'_>], index: usize, mut dimensions: usize) ->
             ("*", _) if dimensions > 0 && is_unary(tokens, start - 1) => {
                 (start, dimensions) = (start - 1, dimensions - 1)
             }
-            ("&", _) if is_unary(tokens, start - 1) => return UseKind::Address,
+            ("&", _) if is_unary(tokens, start - 1) => return of_address(tokens, start - 1, end),
             _ if ASSIGNMENTS.contains(&right) => {
                 return if left == "*" { UseKind::Read } else { UseKind::Write };
             }
             ("sizeof", _) => return UseKind::Read,
-            _ if dimensions > 0 => return UseKind::Address,
+            _ if dimensions > 0 => return of_address(tokens, start, end),
+            _ if is_bound(tokens, start, end) => return UseKind::Address,
             (")", _) if matches!(before(tokens, start - 1), "bool" | "_Bool") => {
                 return UseKind::Test;
             }
@@ -80,6 +82,38 @@ pub(super) fn kind(tokens: &[Token<'_>], index: usize, mut dimensions: usize) ->
             _ => return UseKind::Read,
         }
     }
+}
+
+/// An address that a call such as `memset` writes through is a `Clear` or a `Copy`.
+fn of_address(tokens: &[Token<'_>], start: usize, end: usize) -> UseKind {
+    let (start, _) = widened(tokens, start, end);
+    let Some((call, open)) = memory_call(tokens, start) else { return UseKind::Address };
+    let (name, is_first) = (before(tokens, open), start == open + 1);
+    let is_second = || comma_separated(&tokens[open + 1..start]).len() == 2;
+    match call {
+        MemoryCall::Clear if is_first => UseKind::Clear,
+        MemoryCall::Copy if is_first != (name == "bcopy") => UseKind::Copy,
+        MemoryCall::Transfer if name.contains("re") && (is_first || is_second()) => UseKind::Copy,
+        _ => UseKind::Address,
+    }
+}
+
+/// Whether the operand is all the value of a reference whose type is written out. `auto` follows
+/// the member's type, but another would bind a copy once the two differ.
+fn is_bound(tokens: &[Token<'_>], start: usize, end: usize) -> bool {
+    let back = |count: usize| text_at(tokens, start.wrapping_sub(count));
+    let is_all =
+        matches!((back(1), text_at(tokens, end)), ("=", ";" | ",") | ("{", "}") | ("(", ")"));
+    let is_type = tokens.get(start.wrapping_sub(4)).is_some_and(Token::is_word) || back(4) == ">";
+    // With a parenthesis, `flags & mask(p->member)` looks the same.
+    let is_declared = back(1) != "(" || back(4) == "const" || back(5) == "const";
+    is_all
+        && matches!(back(3), "&" | "&&")
+        && is_name(tokens, start - 2)
+        && is_type
+        && is_declared
+        && back(4) != "auto"
+        && back(5) != "auto"
 }
 
 /// Whether this is a constraint such as `"=r"` or `"+m"`.
@@ -152,7 +186,8 @@ pub(super) fn is_initialised(tokens: &[Token<'_>], index: usize) -> bool {
 }
 
 /// Whether the member at `index` is only asked about: in a requires-expression, or in a template's
-/// `decltype`. Without it these compile all the same and mean something else, so no compiler tells.
+/// `decltype` or default argument. Without it these compile all the same and mean something else, so
+/// no compiler tells.
 pub(super) fn is_detected(tokens: &[Token<'_>], index: usize) -> bool {
     let outwards = |&open: &usize| enclosing(tokens, open);
     let is_asked = |open: usize| match (before(tokens, open), tokens[open].text) {
@@ -164,5 +199,17 @@ pub(super) fn is_detected(tokens: &[Token<'_>], index: usize) -> bool {
         (word, _) => word == "requires",
     };
     matches!(before(tokens, index), "." | "->" | "::")
-        && std::iter::successors(outwards(&index), outwards).take(4).any(is_asked)
+        && (std::iter::successors(outwards(&index), outwards).take(4).any(is_asked)
+            || is_of_parameter(tokens, index))
+}
+
+/// Whether it is in a template's list of parameters, and selected from one of those.
+fn is_of_parameter(tokens: &[Token<'_>], index: usize) -> bool {
+    let start = chain_start(tokens, index);
+    let statement = (0..start).rev().take_while(|&at| tokens[at].text != ";");
+    statement.filter(|&at| before(tokens, at) == "template").any(|open| {
+        skip_with_angles(tokens, open) > index
+            && (open..start)
+                .any(|at| tokens[at].text == tokens[start].text && text_at(tokens, at + 1) != "::")
+    })
 }

@@ -72,6 +72,14 @@ pub struct Use {
 }
 
 impl Use {
+    /// To clear a member or copy over it is to take its address and to write it.
+    fn by_kind(self) -> Vec<Self> {
+        if self.member.is_empty() || !matches!(self.kind, UseKind::Clear | UseKind::Copy) {
+            return vec![self];
+        }
+        vec![Self { kind: UseKind::Write, ..self.clone() }, Self { kind: UseKind::Address, ..self }]
+    }
+
     /// The member, as it was asked for. Empty for a use of the whole object.
     pub fn member(&self) -> &str {
         &self.member
@@ -223,6 +231,7 @@ impl<'a> UseSearch<'a> {
         }
         let mut uses = pool.install(|| source::uses(&targets, &findings, units));
         for list in [&mut uses.uses, &mut uses.whole, &mut uses.macros] {
+            *list = list.drain(..).flat_map(Use::by_kind).collect();
             list.sort();
             list.dedup();
         }

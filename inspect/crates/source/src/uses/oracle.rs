@@ -85,7 +85,7 @@ impl Oracle<'_> {
                 _ => error.to_owned(),
             }));
         }
-        for mention in mentions.iter_mut().filter(|mention| self.is_open(mention)) {
+        for mention in mentions.iter_mut().filter(|it| self.is_open(it) && self.is_own(it)) {
             mention.is_use = classify::is_detected(tokens, mention.token);
         }
         // A compiler may stop after some errors, so this goes on while it finds more.
@@ -95,21 +95,24 @@ impl Oracle<'_> {
         Ok(None)
     }
 
+    fn is_own(&self, mention: &Mention) -> bool {
+        let source = &self.unit.source;
+        let file = &source.stretch_at(self.unit.tokens[mention.token].start).file;
+        source.stretches.iter().any(|stretch| !stretch.is_system && stretch.file == *file)
+    }
+
     /// Whether it may be a use that has not been found.
     fn is_open(&self, mention: &Mention) -> bool {
-        let (tokens, source) = (&self.unit.tokens, &self.unit.source);
-        let is_own = || {
-            let file = &source.stretch_at(tokens[mention.token].start).file;
-            source.stretches.iter().any(|stretch| !stretch.is_system && stretch.file == *file)
-        };
+        let tokens = &self.unit.tokens;
         let may_be_member = matches!(before(tokens, mention.token), "." | "->")
             || self.is_placed_loosely(mention)
             || compiler::is_cpp(self.command);
+        let declaration = self.marks[mention.target].declarators.first();
         !mention.is_use
             && !mention.is_declaration
-            && !self.marks[mention.target].declarators.is_empty()
             && may_be_member
-            && is_own()
+            // A system header can name the type only after its declaration.
+            && declaration.is_some_and(|&(name, _)| name < mention.token || self.is_own(mention))
     }
 
     /// Whether gcc may report an error in it at some other place in its statement.

@@ -18,6 +18,8 @@ use crate::declaration::{SourceFile, files_under, has_word, is_c_or_cpp_source};
 
 /// For each macro that leads to a target, that target's index and what the macro does with it.
 type Macros = HashMap<String, BTreeSet<(usize, UseKind)>>;
+/// For each target, its name and the macros that stand for that name.
+type Spellings<'a> = Vec<BTreeSet<&'a str>>;
 /// The readings of each line of one file, by target and line.
 type Lines<'a> = BTreeMap<(usize, u32), &'a [Vec<Option<UseKind>>]>;
 
@@ -46,14 +48,15 @@ pub(super) fn uses(targets: &[Target<'_>], findings: &Findings, units: &[&Compil
             || findings.files.get(file.path.as_path()) == Some(&true)
             || has_word(&file.text, targets[target].owner_name)
     };
-    let macros = macros(files.iter().filter_map(|(_, file)| file.as_ref()), targets, is_related);
+    let (macros, spellings) =
+        macros(files.iter().filter_map(|(_, file)| file.as_ref()), targets, is_related);
 
     let none = Lines::new();
     let in_file = |(path, file): &(&PathBuf, Option<SourceFile>)| {
         let lines = lines.get(path.as_path()).unwrap_or(&none);
         let is_named = |file: &&SourceFile| {
             let names =
-                targets.iter().map(|target| target.name).chain(macros.keys().map(String::as_str));
+                spellings.iter().flatten().copied().chain(macros.keys().map(String::as_str));
             names
                 .into_iter()
                 .any(|name| memchr::memmem::find(file.text.as_bytes(), name.as_bytes()).is_some())
@@ -67,7 +70,7 @@ pub(super) fn uses(targets: &[Target<'_>], findings: &Findings, units: &[&Compil
                 .map(|(&(_, line), &readings)| (line, readings));
             let mut matches = file
                 .iter()
-                .flat_map(|file| matches(file, &tokens, index, target, &macros))
+                .flat_map(|file| matches(file, &tokens, index, target, &spellings[index], &macros))
                 .collect();
             let compiled = place(file.as_ref(), &tokens, &own.collect(), &mut matches);
             matches.retain(|_| file.as_ref().is_some_and(|file| is_related(file, index)));
@@ -143,9 +146,9 @@ fn is_selected(tokens: &[Token<'_>], index: usize) -> bool {
 
 fn macros<'a>(
     files: impl Iterator<Item = &'a SourceFile>,
-    targets: &[Target<'_>],
+    targets: &[Target<'a>],
     is_related: impl Fn(&SourceFile, usize) -> bool + Sync,
-) -> Macros {
+) -> (Macros, Spellings<'a>) {
     let files: Vec<&SourceFile> = files.collect();
     let definitions = |file: &&'a SourceFile| -> Vec<(&'a SourceFile, Vec<Token<'a>>)> {
         let words = lex(&file.text)
@@ -159,13 +162,28 @@ fn macros<'a>(
             .collect()
     };
     let definitions: Vec<_> = files.par_iter().flat_map(definitions).collect();
+    let spell = |target: &Target<'a>| {
+        let (mut names, mut known) = (BTreeSet::from([target.name]), 0);
+        while known < names.len() {
+            known = names.len();
+            for (_, words) in &definitions {
+                if names.contains(words[2].text) && matches!(text_at(words, 3), "" | "." | "[") {
+                    names.insert(words[1].text);
+                }
+            }
+        }
+        names
+    };
+    let spellings: Spellings<'a> = targets.iter().map(spell).collect();
     let mut callers: HashMap<&str, Vec<&str>> = HashMap::default();
     let mut pending = Vec::new();
     for (file, words) in &definitions {
         for (index, word) in words.iter().enumerate().skip(2).filter(|(_, word)| word.is_word()) {
             callers.entry(word.text).or_default().push(words[1].text);
-            for (number, target) in
-                targets.iter().enumerate().filter(|(_, target)| target.name == word.text)
+            for (number, target) in targets
+                .iter()
+                .enumerate()
+                .filter(|(number, _)| spellings[*number].contains(word.text))
             {
                 if is_selected(words, index) && is_related(file, number) {
                     pending.push((
@@ -185,7 +203,7 @@ fn macros<'a>(
             );
         }
     }
-    macros
+    (macros, spellings)
 }
 
 /// Those outside directives, in order.
@@ -194,6 +212,7 @@ fn matches(
     tokens: &[Token<'_>],
     number: usize,
     target: &Target<'_>,
+    spellings: &BTreeSet<&str>,
     macros: &Macros,
 ) -> Vec<Match> {
     let mut found = Vec::new();
@@ -203,10 +222,11 @@ fn matches(
         let through_macro =
             macros.get(token.text).into_iter().flatten().filter(|(each, _)| *each == number);
         let mut kinds: Vec<UseKind> = through_macro.map(|&(_, kind)| kind).collect();
-        if token.text == target.name && is_selected(tokens, index) {
+        let is_name = spellings.contains(token.text);
+        if is_name && is_selected(tokens, index) {
             kinds = vec![classify::kind(tokens, index, target.dimensions)];
         }
-        if token.text == target.name || !kinds.is_empty() {
+        if is_name || !kinds.is_empty() {
             found.push(Match { line: file.line(token.start), kinds });
         }
     }

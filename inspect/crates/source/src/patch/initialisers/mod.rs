@@ -143,7 +143,11 @@ impl<'s, 'a> Shape<'s, 'a> {
         let code = lex(declaration.text(&self.body.inside)).tokens;
         let is_constructor =
             |pair: &[Token<'_>]| type_names.contains(&pair[0].text) && pair[1].text == "(";
-        if std::ptr::eq(self.body, &declaration.body) && !code.windows(2).any(is_constructor) {
+        let is_outermost = std::ptr::eq(self.body, &declaration.body);
+        if is_outermost && code.windows(2).any(is_constructor) {
+            return Ok(found.into_values().collect());
+        }
+        if is_outermost {
             for file in tree.mentioning(type_names) {
                 let is_compiled = compiled.contains(&&*file.path);
                 if !is_compiled && tree.has_nearer_namesake(&file.path) {
@@ -154,7 +158,10 @@ impl<'s, 'a> Shape<'s, 'a> {
                 }
             }
         }
-        Ok(found.into_values().collect())
+        let found: Vec<_> = found.into_values().collect();
+        let rewritten = if is_outermost { type_names } else { &[] };
+        left_out::check_holders(tree, units, type_names, rewritten, &found)?;
+        Ok(found)
     }
 }
 
