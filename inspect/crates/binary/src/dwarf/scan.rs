@@ -231,7 +231,8 @@ impl<'a> Scanner<'a> {
         }
         match unit.language {
             Language::Cpp => {
-                if self.seen_classes.insert(self.navigator.fingerprint(node.id(), Use::ByName)?) {
+                let key = self.navigator.fingerprint(node.id(), Use::ByName)?;
+                if self.seen_classes.insert(key) {
                     let name = self.navigator.fingerprint(node.id(), Use::ByText)?;
                     self.found.classes.entry(name).or_insert(node.id());
                 }

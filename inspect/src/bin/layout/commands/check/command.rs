@@ -111,9 +111,11 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn is_same_binary(old: &Path, new: &Path) -> bool {
     let [old_size, new_size] =
         [old, new].map(|path| Some(fs::metadata(path).ok().filter(fs::Metadata::is_file)?.len()));
-    old_size.is_some()
-        && old_size == new_size
-        && matches!([old, new].map(|path| Bytes::open(path)), [Ok(old), Ok(new)] if old.contains(&0) && *old == *new)
+    if old_size.is_none() || old_size != new_size {
+        return false;
+    }
+    let [Ok(old), Ok(new)] = [old, new].map(Bytes::open) else { return false };
+    old.contains(&0) && *old == *new
 }
 
 fn budget_file(args: &Args) -> anyhow::Result<BudgetFile> {
