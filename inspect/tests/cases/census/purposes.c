@@ -16,12 +16,12 @@ enum colour { RED, GREEN, BLUE };
 
 /* Plain integers whose names say that today's values are no guide. */
 struct guarded { int64_t key, lock, refcount, flags, size, lineno, offset, count; char pad[64]; int64_t last; } TABLE(guarded);
-struct lined { int64_t key, small, smaller; char padding[40]; } TABLE(lined);
+struct lined { int64_t key, small, smaller; char gap[40]; } TABLE(lined);
 struct reply { int64_t key; enum status now, before, first, last; int64_t body; } TABLE(reply);
 struct painted { int64_t key; enum colour a, b, c, d, e, f; } TABLE(painted);
 struct fresh { int64_t key, mtime, error_count, flags, size, other, more, most, body, rest; } TABLE(fresh);
 struct tiny { int64_t key, a, b, c; } TABLE(tiny);
-struct constant { int64_t key, a, b, c; } TABLE(constant);
+struct constant { int64_t key, a, b, c, what; union { int64_t whole; double real; } as; } TABLE(constant);
 /* Identical but for their links, so they are one sample. */
 struct twin { struct twin *next; int64_t a, b, c, rest[8]; } *twins;
 /* Two objects set the second group. */
@@ -52,7 +52,7 @@ int main(void) {
     EACH(painted) *it = (struct painted){WIDE(i), i % 100 == 0};
     EACH(fresh) it->key = it->other = it->more = it->most = it->body = it->rest = WIDE(i);
     EACH(tiny) *it = (struct tiny){WIDE(i), 1 + i % 2, 1 + i % 3, 1 + i % 4};
-    EACH(constant) *it = (struct constant){WIDE(i), 7, 7, 7};
+    EACH(constant) *it = (struct constant){WIDE(i), 7, 7, 7, 1 + i % 2, {WIDE(i)}};
     EACH(wire) *it = (struct wire){1, WIDE(i), i % 2, i % 3, i % 4, 0};
     EACH(stored) *it = (struct stored){WIDE(i), 1 + i % 2, 1 + i % 3, 1 + i % 4};
     EACH(part) *it = (struct part){WIDE(i), 1 + i % 2, 1 + i % 3, 1 + i % 4};

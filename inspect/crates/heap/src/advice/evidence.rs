@@ -6,7 +6,7 @@ use slabfit_layout::{Form, Member, Record, RecordKind, Role, Type};
 
 use super::observed::{MAX_MEMBERS, MAX_TAG_VALUES, MemberSet, Pattern, Population, Tag};
 use super::outline::MAX_FRACTION;
-use super::purpose::{self, Purpose};
+use super::purpose::{self, CACHE_LINE, Purpose};
 
 pub(super) struct Evidence<'a> {
     pub(super) all: &'a [&'a Population],
@@ -58,9 +58,13 @@ impl<'a> Evidence<'a> {
                 continue;
             };
             let (member, purpose) = (&record.members()[at], evidence.purposes[at]);
-            // Whatever it is called, an enum beside a union most likely says which arm is live.
-            let selects_arm =
-                has_union && matches!(member.ty().underlying().form(), Form::Enum { .. });
+            // Whatever it is called, an enum beside a union most likely says which arm is live, and so
+            // does the integer just before one.
+            let selects_arm = match member.ty().underlying().form() {
+                Form::Enum { .. } => has_union,
+                Form::Named(_) => record.members().get(at + 1).is_some_and(is_union),
+                _ => false,
+            };
             if let Some(bytes @ 1..) = member.ty().size()
                 && member.role() == Role::Data
                 && !record.kind().is_overlay()
@@ -106,7 +110,6 @@ impl<'a> Evidence<'a> {
 
     /// Whether padding rounds it up to whole cache lines, so that its size is the point.
     pub(super) fn is_sized_on_purpose(&self) -> bool {
-        const CACHE_LINE: u64 = 64;
         let is_padded = self.purposes.last() == Some(&Purpose::Padding);
         is_padded && self.record.size().is_multiple_of(CACHE_LINE)
     }

@@ -21,11 +21,12 @@ pub(super) enum Purpose {
     Plain,
 }
 
+pub(super) const CACHE_LINE: u64 = 64;
 /// For each purpose, the whole words that show it and the endings that do, as in `typlen`.
 const WORDS: [(Purpose, &str, &str); 5] = [
     (
         Purpose::Synchronising,
-        "lck mtx mu sem sema cond cv once busy ref refs rc waiters guard",
+        "lck mtx mu sem sema cond cv once busy ref refs rc waiter guard held reader writer",
         "lock locks locked mutex latch futex spin semaphore condvar atomic refcount refcnt refct",
     ),
     (Purpose::Padding, "filler reserved unused spacer align cacheline", "pad padding"),
@@ -36,13 +37,13 @@ const WORDS: [(Purpose, &str, &str); 5] = [
     ),
     (
         Purpose::Extent,
-        "n nr nb sz cap off ofs loc col row end start begin max min limit total used width height depth",
-        "size len length bytes capacity alloc allocated count counter cnt num number offset pos position \
+        "n nr nb nitem nelem nentry nmemb cap off ofs loc col row end start begin max min limit total used width height depth",
+        "size sz len length bytes capacity alloc allocated count counter cnt num number offset pos position \
          location line lineno column",
     ),
     (
         Purpose::Code,
-        "at fd ts key seq gen mode opts",
+        "at fd ts key seq gen mode opts perm feature attr",
         "flag flags mask bits options id no idx index hash time stamp version",
     ),
 ];
@@ -65,6 +66,8 @@ pub(super) fn of(member: &Member) -> Purpose {
     let (ty, words) = (member.ty(), words(member.name().unwrap_or_default()));
     if synchronises(ty, 0) {
         return Purpose::Synchronising;
+    } else if fills_cache_line(member) {
+        return Purpose::Padding;
     }
     // As in `nargs`.
     let is_counter = words.iter().any(|word| word.starts_with('n') && word.ends_with('s'));
@@ -79,13 +82,25 @@ pub(super) fn of(member: &Member) -> Purpose {
     }
 }
 
+/// Whether it is bytes that make the rest of a cache line, whatever they are called.
+fn fills_cache_line(member: &Member) -> bool {
+    let is_bytes =
+        matches!(member.ty().underlying().form(), Form::Array { of, .. } if of.size() == Some(1));
+    let bytes = member.range().map(|range| (range.start().bytes(), range.end().bytes()));
+    is_bytes
+        && bytes.is_some_and(|(start, end)| {
+            end % CACHE_LINE == 0 && start % CACHE_LINE != 0 && end - start < 2 * CACHE_LINE
+        })
+}
+
 pub(crate) fn names_a_kind(name: &str) -> bool {
     named_by(&words(name)) == Some(Purpose::Discriminator)
 }
 
 fn named_by(words: &[String]) -> Option<Purpose> {
     let shows = |whole: &str, endings: &str| {
-        words.iter().any(|word| {
+        let singulars = words.iter().filter_map(|word| word.strip_suffix('s'));
+        words.iter().map(String::as_str).chain(singulars).any(|word| {
             whole.split(' ').any(|it| it == word) || endings.split(' ').any(|it| ends_in(word, it))
         })
     };
@@ -147,11 +162,11 @@ mod tests {
     #[test]
     fn a_name_shows_what_a_plain_integer_is_for() {
         for (purpose, names) in [
-            (Synchronising, "lock spinlock m_rwLock io_mutex tdrefcount refs"),
+            (Synchronising, "lock spinlock m_rwLock io_mutex tdrefcount refs readers"),
             (Padding, "pad _pad2 cacheline_gap __reserved"),
             (Discriminator, "kind nodeType relkind"),
-            (Extent, "size typlen fn_nargs n_items lineno byteOffset"),
-            (Code, "flags t_infomask dno user_id"),
+            (Extent, "size typlen fn_nargs n_items lineno byteOffset columns filesz nelem"),
+            (Code, "flags t_infomask dno user_id perms"),
             (Plain, "quantity block clock nice weight_g"),
         ] {
             for name in names.split(' ') {
