@@ -18,11 +18,17 @@ const MIN_POINTER_ARRAY: u64 = 256;
 /// A larger chunk that only starts with text may hold anything after it.
 const MAX_TEXT_BUFFER: u64 = 4096 + 16;
 
+/// An address can read as six letters and a NUL.
+fn text_unless_address(tracer: &Tracer<'_>, object: Object<'_>) -> Option<u64> {
+    text_length(object.bytes)
+        .filter(|&length| length > 6 || !tracer.chunks.is_address(object.word(0)))
+}
+
 /// The length of the text that a lead points to, if that is all there is after a short header.
 fn text_at(tracer: &Tracer<'_>, lead: &Lead) -> Option<u64> {
     let (chunks, content) = (tracer.chunks, tracer.chunks.content(lead.chunk));
-    let length =
-        (lead.offset <= MAX_HEADER / 2).then(|| text_length(content.from(lead.offset).bytes))??;
+    let length = (lead.offset <= MAX_HEADER / 2)
+        .then(|| text_unless_address(tracer, content.from(lead.offset)))??;
     let end = lead.offset + length + 1;
 
     // A string that has grown may have as much room again.
@@ -89,7 +95,7 @@ pub(super) fn explain(tracer: &mut Tracer<'_>, lead: &Lead) {
         return;
     }
     let size = tracer.size_of(ty);
-    let text = text_length(content.from(size).bytes)
+    let text = text_unless_address(tracer, content.from(size))
         .filter(|&it| it >= 2 && tracer.chunks.nearly_fills(lead.chunk, size + it + 1));
     if has_own_data(content, size) || text.is_some() {
         let requested =
