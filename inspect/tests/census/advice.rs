@@ -146,7 +146,10 @@ fn advice_respects_what_members_and_types_are_for() {
     assert_eq!(kinds(&advice, "idle"), ["lazy"]);
     assert_eq!(step(&advice, "idle", "lazy").unwrap()["saved_bytes"], 2700 * 48);
     assert_eq!(step(&advice, "point", "spare").unwrap()["saved_bytes"], 7000 * 16);
-    assert_eq!(step(&advice, "char", "share").unwrap()["distinct"], 2);
+    let strings = step(&advice, "char", "share").unwrap();
+    assert_eq!((&strings["distinct"], &strings["holder"]), (&json!(2), &json!("names")));
+    let duplicates = scratch.census(&["--pid", &target.pid, "--duplicates"]);
+    assert_eq!(strings["saved_bytes"], duplicates["duplicates"]["string_bytes"]);
 
     for (hints, complaint) in [
         (
@@ -193,7 +196,7 @@ fn free_memory_is_advised_on() {
            #include <unistd.h>
            void *all[9000];
            int main(void) {
-               for (int i = 0; i < 9000; i++) all[i] = malloc(2000);
+               for (int i = 0; i < 9000; i++) all[i] = __builtin_memset(malloc(2000), 1, 2000);
                for (int i = 0; i < 9000; i++) if (i % 10 != 9) free(all[i]), all[i] = 0;
                return write(1, "{}\n", 3) + read(0, all, 1);
            }"#,
@@ -202,7 +205,10 @@ fn free_memory_is_advised_on() {
     let target = scratch.start("exec ./sparse");
     let (advice, census) =
         (scratch.json(&["advise", "--pid", &target.pid]), scratch.census(&["--pid", &target.pid]));
-    assert_eq!(step(&advice, "malloc", "free").unwrap()["saved_bytes"], census["free_bytes"]);
+    let free = step(&advice, "malloc", "free").unwrap();
+    let freed = 8100 * 2016;
+    assert!(number(free, "saved_bytes").abs_diff(freed) < freed / 50, "{free}");
+    assert!(number(free, "saved_bytes") <= number(&census, "free_bytes"));
     assert_eq!(advice["unjudged_bytes"], census["untyped_bytes"]);
 }
 

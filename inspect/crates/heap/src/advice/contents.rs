@@ -55,7 +55,7 @@ pub(super) fn shared_objects(evidence: &Evidence) -> Option<Step> {
 
 pub(super) fn shared_texts(all: &[&Population], largest: &Population) -> Option<Step> {
     let step = shared(all, largest, MIN_REPEATED_TEXTS, |it| it.lasting_bytes)?;
-    Some(Step { change: Change::Intern(largest.copies), ..step })
+    Some(Step { change: Change::Intern(largest.copies, largest.copied_under.clone()), ..step })
 }
 
 /// Priced at the lowest share of copies that any snapshot has.

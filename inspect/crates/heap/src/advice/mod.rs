@@ -94,8 +94,8 @@ pub enum Change {
         observed: u64,
     },
     Share(Copies),
-    /// The same for strings.
-    Intern(Copies),
+    /// The same for strings, with the path that leads to most of the copies.
+    Intern(Copies, Option<String>),
     /// `wasted_bytes` go to rounding and headers now. If sizes vary, `to` allocates them exactly.
     Slab {
         to: Allocator,
@@ -135,7 +135,7 @@ impl Advice {
 
     fn scaled(&self, step: &Step, count: u64) -> u64 {
         // These were measured in whole chunks, however many elements those hold.
-        if matches!(step.change, Change::Intern(_) | Change::Spare { .. }) {
+        if matches!(step.change, Change::Intern(..) | Change::Spare { .. }) {
             return step.saved_bytes;
         }
         let scaled =
@@ -175,7 +175,7 @@ impl Change {
             Self::Union { .. } => "union",
             Self::Narrow(_) => "narrow",
             Self::Outline { .. } => "outline",
-            Self::Share(_) | Self::Intern(_) => "share",
+            Self::Share(_) | Self::Intern(..) => "share",
             Self::Slab { .. } => "slab",
             Self::Lazy { .. } => "lazy",
             Self::Spare { .. } => "spare",

@@ -35,6 +35,8 @@ pub(crate) struct Population {
     pub(crate) patterns: Vec<Pattern>,
     pub(crate) tags: Vec<Tag>,
     pub(crate) copies: Copies,
+    /// The path that leads to most of the repeated strings.
+    pub(crate) copied_under: Option<String>,
     pub(crate) blanks: Blanks,
 }
 
@@ -156,6 +158,12 @@ pub struct OwnerGroup {
     pub chunk_bytes: u64,
     /// Of the first block of each, all together.
     pub first_block_bytes: u64,
+    /// The free memory that is resident. This and the next two are of the whole process.
+    pub resident_free_bytes: u64,
+    /// The part of it in whole pages that could go back now.
+    pub returnable_bytes: u64,
+    /// The type whose chunks keep most of the rest from going back.
+    pub pinned_by: Option<String>,
 }
 
 impl Population {

@@ -21,7 +21,8 @@ fn for_name(groups: &[&OwnerGroup]) -> Option<Advice> {
     let are_many = largest.count >= MIN_CONTEXTS && largest.is_context;
     let unused = |group: &OwnerGroup| match are_many {
         true => group.total_bytes.saturating_sub(group.chunk_bytes),
-        false => group.free_bytes,
+        // What was never touched, or has gone back already, costs nothing.
+        false => group.free_bytes.min(group.resident_free_bytes),
     };
     let min_share = if largest.is_context { MIN_CONTEXT_SHARE } else { MIN_MALLOC_SHARE };
     let is_wasteful =

@@ -57,6 +57,7 @@ fn population(allocator: &str, names: &[&str], rows: &[Vec<i128>]) -> Population
         is_in_tables: false,
         header: Vec::new(),
         copies: Copies::default(),
+        copied_under: None,
         blanks: Blanks::default(),
     }
 }
@@ -188,6 +189,7 @@ fn contexts_must_be_wasteful_in_every_snapshot() {
             total_bytes: 204_800,
             chunk_bytes,
             first_block_bytes: 102_400,
+            ..OwnerGroup::default()
         }],
     };
     assert_eq!(advise(&[snapshot(100_000)])[0].saved_bytes(), 104_800);

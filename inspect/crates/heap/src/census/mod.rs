@@ -196,17 +196,23 @@ impl CensusTaker {
 
     /// Also observes the types that were asked for in detail, or else the largest, for advice.
     pub fn observe(&self, source: &Source) -> Result<(Census, Snapshot), Error> {
-        self.with_census(source, |typing, owners, Rows { census, ids, mut detailed }| {
-            let mut snapshot = Snapshot::default();
-            if self.detailed.is_empty() {
-                snapshot.owners = populations::owner_groups(typing.heap, owners);
-                detailed.extend(0..ids.len().min(populations::MAX_TYPES));
-            }
-            let rows: Vec<_> = detailed.iter().map(|&row| (&census.types[row], ids[row])).collect();
-            let restraints = Restraints::new(&mut typing.types, &self.hints)?;
-            snapshot.populations = populations::of(typing, owners, &census, &rows, &restraints);
-            Ok((census, snapshot))
-        })?
+        self.with_census(
+            source,
+            |typing, owners, Rows { census, ids, mut detailed, holder_rows }| {
+                let mut snapshot = Snapshot::default();
+                if self.detailed.is_empty() {
+                    snapshot.owners =
+                        populations::owner_groups(typing.heap, owners, &census.resident);
+                    detailed.extend(0..ids.len().min(populations::MAX_TYPES));
+                }
+                let rows: Vec<_> =
+                    detailed.iter().map(|&row| (&census.types[row], ids[row])).collect();
+                let restraints = Restraints::new(&mut typing.types, &self.hints)?;
+                snapshot.populations =
+                    populations::of(typing, owners, &census, &holder_rows, &rows, &restraints);
+                Ok((census, snapshot))
+            },
+        )?
     }
 
     /// Measures how often inference would accept a wrong type in this heap.
@@ -247,7 +253,7 @@ impl CensusTaker {
             census.duplicates = self.wants_duplicates.then(|| {
                 duplicates::find(&Objects::new(typing), owners, &census.holders, &holder_rows)
             });
-            Ok(then(typing, owners, Rows { census, ids, detailed }))
+            Ok(then(typing, owners, Rows { census, ids, detailed, holder_rows }))
         })
     }
 
@@ -269,6 +275,8 @@ struct Rows {
     census: Census,
     ids: Vec<TypeId>,
     detailed: Vec<usize>,
+    /// The row of each of typing's holders.
+    holder_rows: Vec<Option<usize>>,
 }
 
 impl Rows {

@@ -8,10 +8,11 @@ use std::ops::Range;
 use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
-use slabfit_binary::object::until_nul;
 use slabfit_binary::program::{Shape, TypeId};
 
+use super::duplicates::{self, Content};
 use super::members::{self, Member};
+use super::objects::Objects;
 use super::result::{CopyCount, MemberCensus, TypeDetail, ValueCount};
 use super::selection::Owners;
 use crate::advice::bits_for;
@@ -47,6 +48,8 @@ pub(super) struct Observed {
     /// Those in a larger chunk than they need, which is chance or else data that was not seen.
     pub(super) with_room: u64,
     pub(super) copies: Copies,
+    /// The bytes of repeated strings, by typing's holder.
+    pub(super) copied_under: HashMap<u32, u64>,
     pub(super) blanks: Blanks,
     /// The members that count as set even when they are zero.
     always_set: MemberSet,
@@ -90,7 +93,7 @@ pub(super) fn all(
     aim: Aim<'_>,
 ) -> Vec<Observed> {
     let mut all: Vec<_> = wanted.iter().map(|&id| Observed::new(typing, id)).collect();
-    let typing = &*typing;
+    let (typing, objects) = (&*typing, Objects::new(typing));
     // Most types lie in a small part of the heap, and need no pass over the rest.
     let mut spans = vec![0..0; typing.views.len()];
     for (index, claim) in typing.claims.iter().enumerate() {
@@ -99,7 +102,7 @@ pub(super) fn all(
         }
     }
     all.par_iter_mut().zip(wanted).for_each(|(observed, &id)| {
-        observed.visit_chunks(id, typing, owners, &spans, aim);
+        observed.visit_chunks(id, &objects, owners, &spans, aim);
         (observed.samples, observed.contents) = Default::default();
     });
     all
@@ -141,11 +144,12 @@ impl Observed {
     fn visit_chunks(
         &mut self,
         id: TypeId,
-        typing: &Typing<'_>,
+        objects: &Objects<'_, '_>,
         owners: &Owners<'_>,
         spans: &[Range<usize>],
         aim: Aim<'_>,
     ) {
+        let typing = objects.typing;
         let (types, image) = (&typing.types, typing.image);
         let size = types[id].size;
         let is_flexible = members::ends_in_flexible_array(types, id);
@@ -172,10 +176,13 @@ impl Observed {
             let requested = Some(u64::from(claim.requested)).filter(|&bytes| bytes > 0);
             let is_lasting = matches!(aim, Aim::Advice { is_lasting } if is_lasting[owner]);
             if matches!(aim, Aim::Advice { .. }) && !types[id].is_record() {
-                if let Some(text) =
-                    text_in(typing, index, requested.filter(|_| view.kind.count == Count::Exact))
+                if let Some(Content::Text(text)) =
+                    duplicates::content(objects, owners, index as u32)
                 {
+                    let before = self.copies.lasting_bytes;
                     self.compare(text, chunk.bytes(), is_lasting);
+                    *self.copied_under.entry(claim.holder).or_default() +=
+                        self.copies.lasting_bytes - before;
                 }
                 continue;
             }
@@ -333,19 +340,6 @@ impl Observed {
         let Copies { compared, distinct, .. } = self.copies;
         TypeDetail { observed: self.count, members, copies: CopyCount { compared, distinct } }
     }
-}
-
-/// The string that a chunk holds. A buffer that is blank, binary, large or mostly unused holds none.
-fn text_in<'a>(typing: &Typing<'a>, index: usize, length: Option<u64>) -> Option<&'a [u8]> {
-    let chunk = &typing.heap.chunks[index];
-    let room =
-        Some(length.unwrap_or(chunk.capacity())).filter(|&room| room <= LARGE_CHUNK_BYTES)?;
-    let bytes = typing.image.bytes(chunk.address(), room)?;
-    // What follows the end of a C string is left over from the chunk's last use.
-    let text = if length.is_some() { bytes } else { until_nul(bytes) };
-    let fills_it = length.is_some() || text.len() as u64 + 1 >= typing.heap.least_request(chunk);
-    let is_text = until_nul(text).len() >= text.len().saturating_sub(1).max(1);
-    (fills_it && is_text).then_some(text)
 }
 
 impl TagTally {

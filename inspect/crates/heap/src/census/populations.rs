@@ -10,6 +10,7 @@ use slabfit_layout::{Allocator, Record};
 
 use super::headers::shared_header;
 use super::observe::{self, Aim, MemberTally, Observed, TagTally};
+use super::resident::{Resident, ResidentKind};
 use super::result::{Census, TypeCensus};
 use super::selection::Owners;
 use crate::advice::observed::{
@@ -28,7 +29,11 @@ const STRAY_TAILS: u64 = 100;
 /// A malloc hands out a larger chunk than was needed to fewer objects than one in this many.
 const STRAY_ROOM: u64 = 4;
 
-pub(super) fn owner_groups(heap: &Heap, owners: &Owners<'_>) -> Vec<OwnerGroup> {
+pub(super) fn owner_groups(
+    heap: &Heap,
+    owners: &Owners<'_>,
+    resident: &Resident,
+) -> Vec<OwnerGroup> {
     let groups = owners.groups.iter().map(|group| OwnerGroup {
         name: group[0].name.clone(),
         is_context: heap.allocators[group[0].allocator].has_contexts,
@@ -37,6 +42,9 @@ pub(super) fn owner_groups(heap: &Heap, owners: &Owners<'_>) -> Vec<OwnerGroup> 
         free_bytes: group.iter().map(|owner| owner.usage.free_bytes).sum(),
         chunk_bytes: group.iter().map(|owner| owner.usage.chunk_bytes).sum(),
         first_block_bytes: group.iter().map(|owner| owner.first_block_bytes).sum(),
+        resident_free_bytes: resident.bytes_of(ResidentKind::Free),
+        returnable_bytes: resident.returnable_bytes,
+        pinned_by: resident.pinned.first().map(|it| it.type_name.clone()),
     });
     groups.collect()
 }
@@ -46,6 +54,7 @@ pub(super) fn of(
     typing: &mut Typing<'_>,
     owners: &Owners<'_>,
     census: &Census,
+    holder_rows: &[Option<usize>],
     rows: &[(&TypeCensus, TypeId)],
     restraints: &Restraints,
 ) -> Vec<Population> {
@@ -87,9 +96,14 @@ pub(super) fn of(
         let mut in_tables =
             typing.views.iter().filter(|it| it.kind.is_sparse).flat_map(|it| &it.counted);
         let is_in_tables = in_tables.any(|part| typing.types[part.ty].identity == *id);
+        let most_copied =
+            observed.copied_under.iter().max_by_key(|&(holder, bytes)| (bytes, holder));
+        let holder = most_copied.and_then(|(&holder, _)| holder_rows[holder as usize]);
+        let copied_under = holder.map(|row| census.holders[row].path.clone());
         Population {
             is_in_tables,
             header,
+            copied_under,
             ..population(&observed, row, totals(row, census), layout)
         }
     });
@@ -179,6 +193,7 @@ fn population(observed: &Observed, row: &TypeCensus, totals: Totals, layout: Lay
         patterns,
         tags: tags.into_iter().map(|tag| named_tag(observed, tag)).collect(),
         copies: observed.copies,
+        copied_under: None,
         blanks: observed.blanks,
     }
 }

@@ -88,8 +88,11 @@ fn step_entry(step: &Step) -> StepEntry<'_> {
             json!({ "bits": Value::from_iter(all.iter().map(|it| (it.member.clone(), it.to_bits))) })
         }
         Change::Outline { set, observed, .. } => json!({ "set": set, "observed": observed }),
-        Change::Share(copies) | Change::Intern(copies) => {
+        Change::Share(copies) => {
             json!({ "compared": copies.compared, "distinct": copies.distinct })
+        }
+        Change::Intern(copies, holder) => {
+            json!({ "compared": copies.compared, "distinct": copies.distinct, "holder": holder })
         }
         Change::Slab { to, .. } => json!({ "allocator": to.to_string() }),
         Change::Lazy { blank, observed } => json!({ "blank": blank, "observed": observed }),

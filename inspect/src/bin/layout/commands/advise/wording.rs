@@ -1,6 +1,6 @@
 //! Each step in words: what to do, what was seen, and what could go wrong.
 
-use slabfit_heap::advice::{Arm, Change, Narrowing, Teller};
+use slabfit_heap::advice::{Arm, Change, Copies, Narrowing, OwnerGroup, Teller};
 
 use crate::render::text::{counted, grouped, listed, rounded_bytes};
 
@@ -12,7 +12,7 @@ pub(super) fn action(change: &Change) -> String {
         Change::Outline { members, .. } => {
             format!("Move {} to a side struct", few(members.iter().map(String::as_str)))
         }
-        Change::Intern(_) => "Keep one copy of each string".to_owned(),
+        Change::Intern(..) => "Keep one copy of each string".to_owned(),
         Change::Share(_) => "Share identical objects".to_owned(),
         Change::Slab { to, sizes_vary: true, .. } => {
             format!("Allocate exact sizes (priced as {to})")
@@ -32,7 +32,7 @@ pub(super) fn gist(change: &Change) -> &'static str {
         Change::Union { .. } => "overlaying members in a union",
         Change::Narrow(_) => "narrowing members",
         Change::Outline { .. } => "moving members to a side struct",
-        Change::Intern(_) => "sharing identical strings",
+        Change::Intern(..) => "sharing identical strings",
         Change::Share(_) => "sharing identical objects",
         Change::Slab { sizes_vary: true, .. } => "allocating exact sizes",
         Change::Slab { .. } => "allocating from a slab",
@@ -66,10 +66,10 @@ pub(super) fn evidence(change: &Change) -> Vec<String> {
             let observed = grouped(*observed);
             groups.map(|(set, it)| format!("Set in {set} of {observed}: {}.", listed(it))).collect()
         }
-        Change::Share(copies) | Change::Intern(copies) => {
-            let noun = if matches!(change, Change::Share(_)) { "object" } else { "string" };
-            let distinct = counted(copies.distinct, "distinct value");
-            vec![format!("{} hold only {distinct}.", counted(copies.compared, noun))]
+        Change::Share(copies) => vec![repeats(copies, "object")],
+        Change::Intern(copies, holder) => {
+            let place = holder.iter().map(|path| format!("The most copies are under {path}."));
+            std::iter::once(repeats(copies, "string")).chain(place).collect()
         }
         Change::Slab { wasted_bytes, .. } => {
             vec![format!("Rounding and headers take {}.", rounded_bytes(*wasted_bytes))]
@@ -85,18 +85,7 @@ pub(super) fn evidence(change: &Change) -> Vec<String> {
                 rounded_bytes(*bytes)
             )]
         }
-        Change::Free(group) => {
-            let [free, total] = [group.free_bytes, group.total_bytes].map(rounded_bytes);
-            let remedy = match group.is_context {
-                true => {
-                    "A smaller maximum block size, or a reset after its peak, would return some."
-                }
-                false => {
-                    "Trimming the heap after its peak, or keeping long-lived objects apart, would return some."
-                }
-            };
-            vec![format!("{free} of its {total} is free."), remedy.to_owned()]
-        }
+        Change::Free(group) => free_evidence(group),
         Change::Context(group) => {
             let [total, live] = [group.total_bytes, group.chunk_bytes].map(rounded_bytes);
             let [each, first] = [group.chunk_bytes, group.first_block_bytes]
@@ -110,6 +99,29 @@ pub(super) fn evidence(change: &Change) -> Vec<String> {
             ]
         }
     }
+}
+
+fn repeats(copies: &Copies, noun: &str) -> String {
+    let distinct = counted(copies.distinct, "distinct value");
+    format!("{} hold only {distinct}.", counted(copies.compared, noun))
+}
+
+fn free_evidence(group: &OwnerGroup) -> Vec<String> {
+    let [free, total, returnable] =
+        [group.free_bytes, group.total_bytes, group.returnable_bytes].map(rounded_bytes);
+    let mut sentences = vec![format!("{free} of its {total} is free.")];
+    if group.is_context {
+        sentences.push(
+            "A smaller maximum block size, or a reset after its peak, would return some."
+                .to_owned(),
+        );
+        return sentences;
+    }
+    sentences.push(format!("In the whole process, trimming could return up to {returnable} now."));
+    sentences.extend(group.pinned_by.iter().map(|name| {
+        format!("The rest is pinned, most of all by {name}, and needs those moved or kept apart.")
+    }));
+    sentences
 }
 
 fn union_evidence(arms: &[Arm], tellers: &[Teller], observed: u64) -> Vec<String> {
@@ -143,7 +155,7 @@ pub(super) fn risk(change: &Change) -> &'static str {
         Change::Outline { .. } => {
             "Every use needs a test or an allocation, and more objects may set them at other times."
         }
-        Change::Share(_) | Change::Intern(_) => {
+        Change::Share(_) | Change::Intern(..) => {
             "Equal now is not constant: nothing may write to, or free, the shared one."
         }
         Change::Slab { sizes_vary: true, .. } => {
@@ -157,7 +169,7 @@ pub(super) fn risk(change: &Change) -> &'static str {
             "The saving is an upper bound: a hash table needs some room, and an array that grows again is copied."
         }
         Change::Free(_) => {
-            "The saving is an upper bound: only whole pages go back, and some may not be resident now."
+            "The saving is an upper bound: only whole pages go back, and a heap that grows again takes them anew."
         }
         Change::Context(_) => {
             "The saving is an upper bound, and what shares a context must be freed piece by piece."
