@@ -49,6 +49,28 @@ fn nothing_reachable_is_listed_however_it_is_held() {
     only_the_lost_are_listed(&with_hidden("cc"), "");
 }
 
+/// Whether the program with few chunks has no leak, and then just its large one.
+fn assert_few_are_judged(environment: &str) {
+    let scratch = Scratch::new();
+    scratch.build("cc -O0 -g -fno-builtin", "graph/few.c", "few");
+    for (argument, lost) in [("", 0), ("lose", 1)] {
+        let target = scratch.start(&format!("{environment} exec ./few {argument}"));
+        let (code, leaks) = gate(&scratch, &["--pid", &target.pid]);
+        assert_eq!(json!([code, leaks["unreachable_chunks"]]), json!([lost, lost]), "{leaks:#}");
+    }
+}
+
+#[test]
+fn a_mapped_chunk_can_leak_and_read_only_shared_memory_can_hold() {
+    assert_few_are_judged("");
+}
+
+#[test]
+#[ignore = "needs mimalloc"]
+fn full_pages_alone_tell_mimallocs_version() {
+    assert_few_are_judged("LD_PRELOAD=libmimalloc.so.2");
+}
+
 #[test]
 #[ignore = "needs jemalloc, mimalloc and tcmalloc"]
 fn no_allocators_own_records_hold_or_leak_anything() {

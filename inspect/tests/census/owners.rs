@@ -39,6 +39,15 @@ fn a_holder_retains_only_what_nothing_else_leads_to() {
 }
 
 #[test]
+fn the_head_of_a_queue_retains_it_although_it_has_a_tail() {
+    let scratch = Scratch::new();
+    scratch.build("cc -O0 -g -fno-builtin", "graph/few.c", "few");
+    let target = scratch.start("exec ./few");
+    let census = scratch.census(&["--pid", &target.pid, "--retained"]);
+    assert_eq!(holder(&census, "jobs.tqh_first")["retained_bytes"], 128 * 48);
+}
+
+#[test]
 fn duplicates_are_counted_and_never_shown() {
     let (scratch, target) = with_owners("-O2");
     let found = &scratch.census(&["--pid", &target.pid, "--duplicates"])["duplicates"];

@@ -75,7 +75,12 @@ pub(super) fn add(
         let node = objects.target(anchor.pointer);
         if level_of(anchor.rank) <= levels[node as usize] {
             let is_its_step = |step: &str| match anchor.rank {
-                Rank::Variable | Rank::Local => is_on_the_way(labels.text(anchor.label), step),
+                Rank::Variable | Rank::Local => {
+                    let label = labels.text(anchor.label);
+                    // The head and the tail of a queue hold it together, and no row stands for both.
+                    is_on_the_way(label, step)
+                        || path_of(node).len() == 2 && are_siblings(label, step)
+                }
                 Rank::Unnamed | Rank::Incidental => step.starts_with('('),
             };
             dominators.limit(node, 1 | steps.entered(path_of(node), 1, is_its_step));
@@ -201,6 +206,11 @@ fn is_on_the_way(one: &str, other: &str) -> bool {
         long.strip_prefix(short).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     };
     leads_to(one, other) || leads_to(other, one)
+}
+
+fn are_siblings(one: &str, other: &str) -> bool {
+    let parent = |label| str::rsplit_once(label, '.').map(|(parent, _)| parent);
+    parent(one).is_some() && parent(one) == parent(other)
 }
 
 /// False only if the two labels name different members of one type.

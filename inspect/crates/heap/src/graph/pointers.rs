@@ -88,9 +88,12 @@ impl<'a> Scanner<'a> {
         if address.wrapping_sub(self.lowest) > self.span {
             return None;
         }
-        // Where a header follows each chunk, a pointer just past the end can mean nothing else.
-        let has_header =
-            |&(chunk, _): &(u32, u64)| self.chunks.get(chunk).bytes() > self.chunks.capacity(chunk);
+        // Where a header follows each chunk, a pointer just past the end can mean nothing else. After a
+        // chunk with a mapping of its own comes another mapping.
+        let has_header = |&(chunk, _): &(u32, u64)| {
+            let chunk = self.chunks.get(chunk);
+            chunk.bytes() > chunk.capacity() && !chunk.is_mapped()
+        };
         let just_before = || self.chunks.around(address.checked_sub(1)?).filter(has_header);
         self.chunks.around(address).or_else(just_before)
     }

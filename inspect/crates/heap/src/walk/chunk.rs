@@ -75,7 +75,7 @@ impl Chunk {
     }
 
     #[inline]
-    pub(super) fn is_mapped(&self) -> bool {
+    pub(crate) fn is_mapped(&self) -> bool {
         self.address_and_header & IS_MAPPED != 0
     }
 

@@ -90,7 +90,10 @@ impl Maps {
 
     fn add(&mut self, mapping: MemoryMap, is_module: bool, pages: &Pages<'_>) {
         let (range, offset) = (mapping.address.0..mapping.address.1, mapping.offset);
-        if mapping.perms.contains(MMPermissions::SHARED | MMPermissions::WRITE) {
+        // Memory that is of no file may have been written before it was made read-only.
+        let is_of_file = matches!(&mapping.pathname, MMapPath::Path(it) if !it.starts_with("/dev/zero (deleted)"));
+        let needed = if is_of_file { MMPermissions::WRITE } else { MMPermissions::READ };
+        if mapping.perms.contains(MMPermissions::SHARED | needed) {
             let path = match &mapping.pathname {
                 MMapPath::Path(path) => path.clone(),
                 MMapPath::Vsys(key) => format!("/SYSV{key:08x}").into(),

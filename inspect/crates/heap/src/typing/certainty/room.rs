@@ -183,7 +183,7 @@ impl Profile {
         }
         let is_blank = first == Classes::default();
         let fits_next = |at: Classes| {
-            self.size % 8 != 0
+            !self.size.is_multiple_of(8)
                 || self.size > TYPE_WORDS * 4
                 || at.after(self.size / 8) == Classes::default()
                 || self.allows(at.after(self.size / 8))

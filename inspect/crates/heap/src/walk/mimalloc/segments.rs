@@ -57,13 +57,14 @@ const VERSIONS: [Version; 3] = [
 ];
 
 pub(super) fn walk(image: &Image) -> Option<Malloc> {
-    // Layouts that are much alike can both pass, but only the right one has no faults.
+    // Layouts that are much alike can both pass. The right one has no faults, and its slots fill their pages.
     let walks = VERSIONS.iter().filter_map(|version| version.walk(image));
-    walks.min_by_key(|malloc| malloc.faults.count())
+    walks.min_by_key(|(malloc, misfits)| (malloc.faults.count(), *misfits)).map(|it| it.0)
 }
 
 impl Version {
-    fn walk(&self, image: &Image) -> Option<Malloc> {
+    /// With the number of pages whose slots do not [fill](Self::fills_page) them.
+    fn walk(&self, image: &Image) -> Option<(Malloc, usize)> {
         let (mut pages, mut segments, mut others) = (Vec::new(), Vec::new(), Vec::new());
         for segment in image.aligned(SEGMENT_SIZE) {
             // The members before the records vary, and two of their counts can pass for a table.
@@ -107,7 +108,17 @@ impl Version {
             }
         }
         malloc.remove_cached(delayed);
-        Some(malloc)
+        Some((
+            malloc,
+            pages.iter().filter(|&&page| self.fills_page(image, page) == Some(false)).count(),
+        ))
+    }
+
+    /// Whether a page of small slots has room for just as many as its record says.
+    fn fills_page(&self, image: &Image, (record, start): (u64, u64)) -> Option<bool> {
+        let size = self.page.slot_size(image, record).filter(|size| (1..=1024).contains(size))?;
+        let reserved = image.unsigned(record + self.page.capacity + 2, 2)?;
+        Some(reserved == (SLICE_SIZE - start % SLICE_SIZE) / size)
     }
 
     /// The pages in use and the segment's end, if records at `table` cover the segment.
