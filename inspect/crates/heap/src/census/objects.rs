@@ -157,6 +157,9 @@ impl<'t, 'a> Objects<'t, 'a> {
             return visit(None, part.chunk);
         }
         let (start, bytes) = (self.address(node), self.typing.chunks.touched(node));
+        if self.words(node).len() == bytes.len() && !self.is_pool(node) {
+            return;
+        }
         // An unaligned pointer can start in the last word that has been read.
         let skipped = self.words(node).len().saturating_sub(8) & !7;
         self.scanner.scan(start + skipped as u64, &bytes[skipped..], |pointer| {
@@ -165,7 +168,7 @@ impl<'t, 'a> Objects<'t, 'a> {
                 visit(Some(pointer.at), self.target(pointer));
             }
         });
-        if !self.typing.parts.is_empty() {
+        if self.is_pool(node) {
             self.parts_of(node).for_each(|part| visit(None, part));
         }
     }

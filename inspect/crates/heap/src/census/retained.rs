@@ -107,11 +107,12 @@ pub(super) fn add(
     }
 
     let mut sums: HashMap<(u32, Depths), u64> = HashMap::default();
-    for node in nodes {
-        if owners.group_of[typing.chunks.get(objects.chunk(node)).owner() as usize].is_some() {
-            *sums.entry((objects.claim(node).holder, dominators.of(node))).or_default() +=
-                objects.bytes(node);
-        }
+    let counts = |node: &u32| {
+        owners.group_of[typing.chunks.get(objects.chunk(*node)).owner() as usize].is_some()
+    };
+    for node in nodes.filter(counts).filter(|&node| dominators.of(node) > 1) {
+        let key = (objects.claim(node).holder, dominators.of(node));
+        *sums.entry(key).or_default() += objects.bytes(node);
     }
     rows.iter_mut().for_each(|row| row.retained_bytes = Some(0));
     for ((mut holder, depths), bytes) in sums {
@@ -182,7 +183,9 @@ fn levels(objects: &Objects<'_, '_>, anchors: &[Anchor]) -> (Vec<u8>, Search) {
             search.reach(objects.target(anchor.pointer), None);
         }
         if level == ONLY_BY_STALE_WORDS && first < objects.count() {
-            search.rewind();
+            for source in (0..objects.count() as u32).filter(|&it| levels[it as usize] < level) {
+                objects.other_links(source, |_, node| _ = search.reach(node, Some(source)));
+            }
         }
         while let Some(source) = search.pop() {
             let mut reach = |node| _ = search.reach(node, Some(source));

@@ -125,14 +125,18 @@ pub(super) fn of_types(typing: &mut Typing<'_>, owners: &Owners<'_>, wanted: &[T
         objects.claim(*node).view().is_some_and(|view| is_wanted[view])
             && owners.group_of[typing.chunks.get(objects.chunk(*node)).owner() as usize].is_some()
     };
-    let subjects = || (0..objects.count() as u32).filter(is_subject);
+    // A part with no bytes is only a guess, and no pointer leads to it.
+    let subjects =
+        || (0..objects.count() as u32).filter(is_subject).filter(|&it| objects.bytes(it) > 0);
     let mut paths = Paths::new(&objects, labels, None);
     paths.follow(&anchors, |paths| subjects().all(|node| paths.search.has_reached(node)));
 
     let mut why = blank(typing);
     why.types = wanted.iter().map(|&ty| types[ty].name.clone()).collect();
     let mut rows = HashMap::default();
-    for &node in paths.search.order().iter().filter(|node| is_subject(node)) {
+    for &node in
+        paths.search.order().iter().filter(|&node| is_subject(node) && objects.bytes(*node) > 0)
+    {
         let (label, shape) = paths.arrivals[node as usize];
         let row = *rows.entry(shape).or_insert_with(|| {
             why.paths.push(paths.path_to(Link { source: paths.search.parent(node), label, node }));

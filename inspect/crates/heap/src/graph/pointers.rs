@@ -5,7 +5,7 @@
 
 use super::roots::{self, RootKind};
 use super::{Chunks, untagged};
-use crate::memory::{Machine, pages, word_in, words_in};
+use crate::memory::{Machine, pages};
 
 /// A pointer, by where it is and where it leads.
 #[derive(Clone, Copy)]
@@ -61,22 +61,26 @@ impl<'a> Scanner<'a> {
     pub(crate) fn scan(&self, start: u64, bytes: &[u8], mut visit: impl FnMut(Pointer)) {
         let skipped = (start.wrapping_neg() % 8) as usize;
         let (start, bytes) = (start + skipped as u64, bytes.get(skipped..).unwrap_or_default());
-        for (index, word) in words_in(bytes).enumerate().filter(|&(_, word)| word != 0) {
-            let at = start + index as u64 * 8;
+        let (words, rest) = bytes.as_chunks();
+        let last = rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        for (index, word) in words.iter().enumerate() {
+            let (word, at) = (u64::from_le_bytes(*word), start + index as u64 * 8);
             if let Some((chunk, offset)) = self.target(word) {
                 visit(Pointer { at, chunk, offset });
+                // So long an address is no chance reading of another's first bytes.
+                if (1 << 40..1 << 48).contains(&word) {
+                    continue;
+                }
             }
-            // A pointer that starts late in a word with only zeros is found from the next word.
-            let follows_zeros = index > 0 && word_in(bytes, index * 8 - 8) == Some(0);
-            let first = if follows_zeros { index * 8 - 3 } else { index * 8 + 1 };
-            for place in first..index * 8 + 8 {
-                if let Some(word) = word_in(bytes, place)
-                    && word.wrapping_sub(self.lowest) <= self.span
-                    && word % 8 == 0
-                    && place % 8 != 0
-                    && let Some(chunk) = self.chunks.starting_at(word)
+            let next = words.get(index + 1).map_or(last, |next| u64::from_le_bytes(*next));
+            let (mut pair, mut at) = (u128::from(next) << 64 | u128::from(word), at);
+            while pair >> 8 >= u128::from(self.lowest.max(1)) && at % 8 < 7 {
+                (pair, at) = (pair >> 8, at + 1);
+                if (pair as u64).wrapping_sub(self.lowest) <= self.span
+                    && pair % 8 == 0
+                    && let Some(chunk) = self.chunks.starting_at(pair as u64)
                 {
-                    visit(Pointer { at: start + place as u64, chunk, offset: 0 });
+                    visit(Pointer { at, chunk, offset: 0 });
                 }
             }
         }
