@@ -173,7 +173,14 @@ impl Table {
     /// A column of names, then columns of numbers, and perhaps one more.
     pub(crate) fn of_numbers(first: &str, numbers: &[&str], last: Option<Column>) -> Self {
         let numbers = numbers.iter().copied().map(Column::number);
-        Self::new(std::iter::once(Column::name(first)).chain(numbers).chain(last).collect())
+        Self::new(std::iter::once(Column::code(first)).chain(numbers).chain(last).collect())
+    }
+
+    /// As [`of_numbers`](Self::of_numbers), where the names are those of types.
+    pub(crate) fn of_types(first: &str, numbers: &[&str], last: Option<Column>) -> Self {
+        let mut table = Self::of_numbers(first, numbers, last);
+        table.columns[0] = Column::name(first);
+        table
     }
 
     pub(crate) fn new(columns: Vec<Column>) -> Self {

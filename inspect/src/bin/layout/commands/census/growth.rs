@@ -24,7 +24,7 @@ pub(super) fn write(document: &mut Document, growth: &Growth, top: usize) {
     }
 
     let (rows, rest) = greatest(&growth.types, top, |row| row.chunk_bytes);
-    let mut table = Table::of_numbers(
+    let mut table = Table::of_types(
         "Type",
         &["Bytes", "Objects", "Objects now"],
         Some(Column::name("Mostly under")),

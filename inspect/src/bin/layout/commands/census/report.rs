@@ -93,7 +93,7 @@ fn type_table(census: &Census, top: usize) -> Table {
         numbers.splice(1..2, ["Found", "Count"]);
     }
     let bytes_column = 3 + usize::from(has_ranges);
-    let mut table = Table::of_numbers("Type", &numbers, Some(Column::text("Evidence")));
+    let mut table = Table::of_types("Type", &numbers, Some(Column::text("Evidence")));
     for row in census.types.iter().take(top) {
         let mut cells = vec![row.name.clone(), grouped(row.size)];
         cells.extend(has_ranges.then(|| grouped(row.count)));
@@ -130,7 +130,7 @@ fn commonest_first<'a>(counts: impl Iterator<Item = (&'a str, u64)>) -> Vec<&'a 
 
 fn context_table(census: &Census, top: usize) -> Table {
     let numbers = ["Count", "Total", "Live", "Rounding", "Padding", "Spare"];
-    let mut table = Table::of_numbers("Context, and its largest types", &numbers, None);
+    let mut table = Table::of_types("Context, and its largest types", &numbers, None);
     for (rank, context) in census.contexts.iter().take(top).enumerate() {
         let figures = [context.context_count, context.total_bytes, context.chunk_bytes];
         table.row(std::iter::once(context.name.clone()).chain(figures.map(grouped)).collect());
