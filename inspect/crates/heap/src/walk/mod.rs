@@ -46,7 +46,7 @@ const WALKERS: [&dyn Walker; 7] = [
 ];
 /// The most that the rest of a census takes for each chunk, with any analysis of the graph. A heap
 /// with no types needs most, and `docs/memory.md` has the measurements.
-const ANALYSIS_BYTES_PER_CHUNK: u64 = 96;
+const ANALYSIS_BYTES_PER_CHUNK: u64 = 104;
 
 /// Reads the records of one allocator, and knows of no other.
 trait Walker: Sync {
