@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::{MetadataExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
@@ -19,9 +19,13 @@ fn with_debug_info(version: u32) -> PathBuf {
     programs.unwrap_or_else(|_| panic!("run benches/make-postgres {version}"))
 }
 
-/// Loads `contexts.c` into a server of one process, which then holds a context of every kind.
-fn with_server(programs: &Path, check: impl FnOnce(&Value, &Value, &str)) {
-    let scratch = Scratch::new();
+/// Builds an extension as `module.so`, makes a cluster, and returns the command for a server of one process.
+pub(crate) fn single_server(
+    scratch: &Scratch,
+    programs: &Path,
+    compiler: &str,
+    source: &str,
+) -> Command {
     let is_root = scratch.path("").metadata().unwrap().uid() == 0;
     let program = |name: &str| {
         let mut command = scratch.command(programs.join(name).to_str().unwrap());
@@ -31,16 +35,23 @@ fn with_server(programs: &Path, check: impl FnOnce(&Value, &Value, &str)) {
         command
     };
     let headers = Run::of(program("pg_config").arg("--includedir-server")).text();
-    scratch.build(&format!("cc -shared -fPIC -I{}", headers.trim()), "contexts.c", "contexts.so");
+    scratch.build(&format!("{compiler} -shared -fPIC -I{}", headers.trim()), source, "module.so");
     if is_root {
         chown(scratch.path(""), Some(NOBODY), Some(NOBODY)).unwrap();
     }
     Run::of(program("initdb").args("-D data -A trust --no-locale --no-sync".split(' '))).text();
 
     let mut server = program("postgres");
-    server.args("--single -D data postgres".split(' ')).stdin(Stdio::piped());
+    server.args("--single -D data -c jit=off postgres".split(' ')).stdin(Stdio::piped());
+    server
+}
+
+/// Loads `contexts.c` into a server of one process, which then holds a context of every kind.
+fn with_server(programs: &Path, check: impl FnOnce(&Value, &Value, &str)) {
+    let scratch = Scratch::new();
+    let mut server = single_server(&scratch, programs, "cc", "contexts.c");
     let mut child = server.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-    let module = scratch.path("contexts.so");
+    let module = scratch.path("module.so");
     writeln!(child.stdin.as_mut().unwrap(), "load '{}'", module.display()).unwrap();
     let mut log = BufReader::new(child.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
     let grand_total = log.find(|line| line.starts_with("Grand total")).unwrap();

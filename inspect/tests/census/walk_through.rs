@@ -1,44 +1,20 @@
 //! The first case of `docs/too-big.md`: an extension that leaks in a PostgreSQL backend.
 
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::fs::{MetadataExt, chown};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Stdio;
 
 use serde_json::json;
 
+use crate::postgres::single_server;
 use crate::support::*;
-
-/// The server refuses to run as root.
-const NOBODY: u32 = 65534;
 
 /// The server is one process, which has called the extension's function 100,000 times.
 fn with_leaking_server(programs: &Path, check: impl FnOnce(&Scratch, &str)) {
     let scratch = Scratch::new();
-    let is_root = scratch.path("").metadata().unwrap().uid() == 0;
-    let program = |name: &str| {
-        let mut command = scratch.command(programs.join(name).to_str().unwrap());
-        if is_root {
-            command.uid(NOBODY).gid(NOBODY);
-        }
-        command
-    };
-    let headers = Run::of(program("pg_config").arg("--includedir-server")).text();
-    scratch.build(
-        &format!("cc -O2 -g -shared -fPIC -I{}", headers.trim()),
-        "graph/audit.c",
-        "audit.so",
-    );
-    if is_root {
-        chown(scratch.path(""), Some(NOBODY), Some(NOBODY)).unwrap();
-    }
-    Run::of(program("initdb").args("-D data -A trust --no-locale --no-sync".split(' '))).text();
-
-    let mut server = program("postgres");
-    server.args("--single -D data -c jit=off postgres".split(' ')).stdin(Stdio::piped());
+    let mut server = single_server(&scratch, programs, "cc -O2 -g", "graph/audit.c");
     let mut child = server.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    let module = scratch.path("audit.so");
+    let module = scratch.path("module.so");
     let script = format!(
         "create function audit(int) returns void as '{}' language c\n\
          select count(audit(g)) from generate_series(1, 100000) g\nselect 'done'\n",
