@@ -51,8 +51,17 @@ fn without_the_true_type_few_populations_accept_a_look_alike() {
         |(name, _)| CensusTaker::new().look_alikes(&Source::Core(core_of(name).into())).unwrap();
     let trials: Vec<_> = PROGRAMS.into_iter().flat_map(trials_in).collect();
     let fooled: Vec<_> = trials.iter().filter(|trial| trial.look_alike.is_some()).collect();
-    let right = trials.iter().filter(|trial| trial.found.as_ref() == Some(&trial.name)).count();
-    assert!(right * 4 > trials.len(), "only {right} of {} are found", trials.len());
+    // A search that accepted nothing would pass too. A few objects are meant to be too few for it.
+    let large: Vec<_> = trials.iter().filter(|trial| trial.objects >= 32).collect();
+    let right = large.iter().filter(|trial| trial.found.as_ref() == Some(&trial.name)).count();
+    println!(
+        "{} of {} are fooled, and {right} of {} large ones are found",
+        fooled.len(),
+        trials.len(),
+        large.len()
+    );
+    println!("{} large ones are fooled", large.iter().filter(|it| it.look_alike.is_some()).count());
+    assert!(right * 2 > large.len());
     assert!(fooled.len() * 10 < trials.len(), "of {}: {fooled:#?}", trials.len());
 }
 

@@ -3,6 +3,7 @@
 use slabfit_binary::program::{Shape, TypeId, Types};
 
 use super::containers::shared;
+use super::populations::candidates::has_trailer;
 use super::populations::search::MAX_HEADER;
 use super::populations::{self, Lead, fallback};
 use super::vtables::{self, Outcome};
@@ -249,7 +250,10 @@ pub(super) fn one_object(
         (None, Evidence::Pointer) if descriptor.tail.is_none() => Evidence::LargerChunk,
         _ => evidence,
     };
-    let requested = length.map_or(0, |length| offset + length);
+    // What follows it is not rounding if the object points there.
+    let is_whole =
+        |&length: &u64| length != descriptor.size || is_usual() || !has_trailer(object(), length);
+    let requested = length.filter(is_whole).map_or(0, |length| offset + length);
     Proposal::new(tracer.packed(descriptor.ty, offset), evidence, 1, requested)
         .with_spare(spare)
         .hinted(hint)

@@ -27,8 +27,6 @@ const RIVALS: usize = 2;
 const FINALISTS: usize = 12;
 /// What it costs a type if its chunk is larger than the allocator would usually have given it.
 const ROOMINESS: f32 = -2.0;
-/// What it costs if a flexible array shows no sign of filling the rest of the chunk.
-const UNEXPLAINED: f32 = -3.0;
 /// What it costs if the pointer must carry a tag to lead to it.
 const UNALIGNED: f32 = -1.5;
 
@@ -386,6 +384,6 @@ fn judge_tail(
         verdict += if is_idle { Verdict::default() } else { first };
     }
     verdict.points = if is_any_buffer { verdict.points.min(0.0) } else { verdict.points };
-    verdict += Verdict::worth(if verdict.points <= 0.0 && !has_size { UNEXPLAINED } else { 0.0 });
+    verdict += if verdict.points <= 0.0 && !has_size { MISFIT } else { Verdict::default() };
     verdict
 }
