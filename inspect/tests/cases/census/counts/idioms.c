@@ -156,12 +156,12 @@ static void spare_objects(void) {
     SAY("\"request\":250");
 }
 
-struct leaf { char *key; long value; } *last_leaf;
+struct leaf { char *key; double weight; } *last_leaf;
 struct branch { struct branch *children[4]; } *trie;
 static struct branch *grow(int depth) {
     static long count;
     if (!depth) {
-        last_leaf = NEW(struct leaf), last_leaf->key = text(count), last_leaf->value = count++;
+        last_leaf = NEW(struct leaf), last_leaf->key = text(count), last_leaf->weight = ++count;
         return (void *)((uintptr_t)last_leaf | 1);
     }
     struct branch *it = NEW(struct branch);
