@@ -20,6 +20,8 @@ const CHUNK_ALIGN: usize = 16;
 const FIRST_BLOCK: usize = 8 << 10;
 const MAX_BLOCK: usize = 8 << 20;
 const BLOCK_HEADER: usize = size_of::<BlockLink>();
+/// Uncounted room before a lone chunk. valgrind confuses an object with a block at the same address.
+const LEAD: usize = if cfg!(feature = "poison") { CHUNK_ALIGN } else { 0 };
 
 #[repr(C)]
 pub(super) struct Chunks {
@@ -198,7 +200,7 @@ impl Chunks {
                 // SAFETY: the layout is not empty, and the old memory is a block of its own that
                 // has all of the new size.
                 let chunk = unsafe {
-                    let chunk = NonNull::new(alloc::alloc(layout))?;
+                    let chunk = NonNull::new(alloc::alloc(with_lead(layout)))?.add(LEAD);
                     chunk.copy_from_nonoverlapping(memory, new.size());
                     alloc::dealloc(memory.as_ptr(), old);
                     chunk
@@ -349,8 +351,9 @@ impl Chunks {
         }
         for (chunk, layout) in lone_chunks {
             poison::allow_write(chunk, layout.size());
-            // SAFETY: the chunk is counted as `obtain` would have, and is not live or on a list.
-            unsafe { self.release(chunk, layout) };
+            // SAFETY: the chunk was allocated after its lead, and is not live or on a list.
+            unsafe { alloc::dealloc(chunk.sub(LEAD).as_ptr(), with_lead(layout)) };
+            self.note_released(layout.size());
         }
         true
     }
@@ -370,10 +373,18 @@ impl Chunks {
     unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
         // SAFETY: the caller's promise.
         unsafe { alloc::dealloc(block.as_ptr(), layout) };
-        self.gauges.blocks.sub(1);
-        self.gauges.total_bytes.sub(layout.size());
-        self.context.refund(layout.size());
+        self.note_released(layout.size());
     }
+
+    fn note_released(&self, bytes: usize) {
+        self.gauges.blocks.sub(1);
+        self.gauges.total_bytes.sub(bytes);
+        self.context.refund(bytes);
+    }
+}
+
+fn with_lead(chunk: Layout) -> Layout {
+    block_layout(LEAD + chunk.size())
 }
 
 fn block_layout(bytes: usize) -> Layout {
