@@ -318,8 +318,18 @@ impl Children {
         &mut self,
         entries: &Entries<'_>,
     ) -> Result<Option<&Entry>, Fault> {
+        self.next_with_methods(entries, |_| false)
+    }
+
+    /// As [`next_of_layout`](Self::next_of_layout), but stops at the methods of some shapes too.
+    #[inline]
+    pub(super) fn next_with_methods(
+        &mut self,
+        entries: &Entries<'_>,
+        is_wanted: impl Fn(&Shape) -> bool,
+    ) -> Result<Option<&Entry>, Fault> {
         while let Some((Some(shape), at)) = self.next.and_then(|it| entries.shape_at(it))
-            && (shape.tag == gimli::DW_TAG_subprogram
+            && (shape.tag == gimli::DW_TAG_subprogram && !is_wanted(shape)
                 || is_type(shape.tag)
                 || is_template_parameter(shape.tag))
         {

@@ -119,7 +119,7 @@ impl<'a> Scanner<'_, 'a> {
         }
         let declaration = self.navigator.declaration(&definition)?;
         // Either of the two may have any attribute.
-        let entries: Vec<&Node> = [&definition].into_iter().chain(&declaration).collect();
+        let entries: Vec<&Node> = [&definition].into_iter().chain(declaration.as_deref()).collect();
         if !is_exported(&entries)? {
             return Ok(());
         }

@@ -155,7 +155,8 @@ impl<'a> Navigator<'a> {
     }
 
     fn compute(&mut self, id: EntryId, usage: Use, depth: usize) -> Result<Hash, Fault> {
-        let node = self.node(id)?;
+        let mut node = Node::blank(self.unit(id.unit)?);
+        self.read_into(id, &mut node)?;
         let (unit, entry) = (&*node.unit, &node.entry);
         // A class may be declared as a struct.
         let tag = if entry.tag == gimli::DW_TAG_class_type {
@@ -230,7 +231,7 @@ impl<'a> Navigator<'a> {
             return hash.add_name(&node.unit, &node.entry);
         }
         let declaration = self.declaration(node)?;
-        let declared = declaration.as_ref().unwrap_or(node);
+        let declared = declaration.as_deref().unwrap_or(node);
         let named = if node.entry.has(Field::Name) { node } else { declared };
         match self.name_with_arguments(named, node)? {
             Some(name) => hash.add(Hash::of_text(name.as_bytes())),

@@ -22,7 +22,12 @@ pub(super) struct Node<'a> {
     pub(super) entry: Entry,
 }
 
-impl Node<'_> {
+impl<'a> Node<'a> {
+    #[inline(always)]
+    pub(super) fn blank(unit: Rc<Unit<'a>>) -> Self {
+        Self { unit, entry: Entry::BLANK }
+    }
+
     pub(super) fn id(&self) -> EntryId {
         self.unit.id(&self.entry)
     }
@@ -99,19 +104,35 @@ impl<'a> Navigator<'a> {
     }
 
     /// The entry or, if it only stands in for one in a type unit, that one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn node(&mut self, id: EntryId) -> Result<Node<'a>, Fault> {
-        let mut node = Node { unit: self.unit(id.unit)?, entry: Entry::BLANK };
+        let mut node = Node::blank(self.unit(id.unit)?);
+        self.read_into(id, &mut node)?;
+        Ok(node)
+    }
+
+    /// As [`node`](Self::node), in a place that the caller has. Moving an entry takes as long as decoding it.
+    #[inline]
+    pub(super) fn read_into(&mut self, id: EntryId, node: &mut Node<'a>) -> Result<(), Fault> {
+        if node.unit.index != id.unit {
+            node.unit = self.unit(id.unit)?;
+        }
         node.unit.entries.read_into(id.offset as usize, &mut node.entry)?;
         if let Some(real) = node.reference(Field::Signature)? {
             node.unit = self.unit(real.unit)?;
             node.unit.entries.read_into(real.offset as usize, &mut node.entry)?;
         }
-        Ok(node)
+        Ok(())
     }
 
     /// The declaration that a definition completes, which has its name and its true scope.
-    pub(super) fn declaration(&mut self, node: &Node<'a>) -> Result<Option<Node<'a>>, Fault> {
+    #[inline(always)]
+    pub(super) fn declaration(&mut self, node: &Node<'a>) -> Result<Option<Box<Node<'a>>>, Fault> {
+        if node.entry.has(Field::Counterpart) { self.counterpart(node) } else { Ok(None) }
+    }
+
+    /// It is boxed so that the many entries with none do not pay for moving one.
+    fn counterpart(&mut self, node: &Node<'a>) -> Result<Option<Box<Node<'a>>>, Fault> {
         // An inlined function leads to its abstract instance, and that to its declaration.
         const MAX_HOPS: usize = 4;
         let mut found: Option<Node<'a>> = None;
@@ -122,7 +143,7 @@ impl<'a> Navigator<'a> {
             let unit = self.unit(id.unit)?;
             found = Some(Node { entry: unit.entries.read(id.offset as usize)?, unit });
         }
-        Ok(found)
+        Ok(found.map(Box::new))
     }
 
     pub(super) fn has_name(&mut self, node: &Node<'a>) -> Result<bool, Fault> {
@@ -133,9 +154,11 @@ impl<'a> Navigator<'a> {
     /// `None` for an entry with no name of its own.
     pub(super) fn qualified_name(&mut self, node: &Node<'a>) -> Result<Option<String>, Fault> {
         let (Some(name), mut scope) = self.name_and_scope(node)? else { return Ok(None) };
-        let (mut length, mut segments) = (name.len(), vec![name]);
+        let (mut length, mut segments) = (name.len(), Vec::with_capacity(8));
+        segments.push(name);
+        let mut outer = Node::blank(Rc::clone(&node.unit));
         while let Some(id) = scope {
-            let outer = self.node(id)?;
+            self.read_into(id, &mut outer)?;
             let outer_name;
             (outer_name, scope) = self.name_and_scope(&outer)?;
             let unnamed =
@@ -158,7 +181,7 @@ impl<'a> Navigator<'a> {
         node: &Node<'a>,
     ) -> Result<(Option<Cow<'a, str>>, Option<EntryId>), Fault> {
         let declaration = self.declaration(node)?;
-        let declared = declaration.as_ref().unwrap_or(node);
+        let declared = declaration.as_deref().unwrap_or(node);
         let named = if node.entry.has(Field::Name) { node } else { declared };
         let name = match self.name_with_arguments(named, node)? {
             Some(name) => Some(name.to_string().into()),
@@ -170,8 +193,9 @@ impl<'a> Navigator<'a> {
     /// `None` if it leads to `void`.
     pub(super) fn resolve(&mut self, mut id: EntryId) -> Result<Option<Resolved<'a>>, Fault> {
         let mut last_typedef = None;
+        let mut target = Node::blank(self.unit(id.unit)?);
         for _ in 0..MAX_DEPTH {
-            let target = self.node(id)?;
+            self.read_into(id, &mut target)?;
             match target.entry.tag {
                 gimli::DW_TAG_typedef => last_typedef = Some(id),
                 gimli::DW_TAG_const_type | gimli::DW_TAG_volatile_type => {}

@@ -6,18 +6,26 @@ use slabfit_layout::Language;
 use super::entry::{Entries, Entry, is_record};
 use super::{Fault, MAX_DEPTH};
 
+const NO_SCOPE: u32 = u32::MAX;
+/// So many bytes of a unit have only a few items, which are searched in turn.
+const STRETCH: usize = 256;
+
 /// A record, enum or typedef, or in a language with scopes a namespace or function.
 #[derive(Clone, Copy)]
 pub(super) struct Item {
     pub(super) offset: u32,
     pub(super) tag: DwTag,
-    /// An index into the items.
-    scope: Option<u32>,
+    /// False for a record that has no size, and so is only declared.
+    pub(super) may_be_complete: bool,
+    /// An index into the items, or [`NO_SCOPE`].
+    scope: u32,
 }
 
 pub(super) struct Outline {
     /// In the order of their offsets.
     pub(super) items: Vec<Item>,
+    /// For each stretch of the unit, how many items come before it.
+    counts_before: Vec<u32>,
     /// Why the walk stopped early.
     pub(super) fault: Option<Fault>,
 }
@@ -28,15 +36,20 @@ impl Outline {
         let walk = if language.has_scopes() { walk_scoped } else { walk_flat };
         let fault =
             if root.has_children { walk(entries, root.end, &mut items).err() } else { None };
-        Self { items, fault }
+        let mut counts_before = Vec::with_capacity(entries.data.len() / STRETCH + 1);
+        for (index, item) in (0..).zip(&items) {
+            counts_before.resize(item.offset as usize / STRETCH + 1, index);
+        }
+        Self { items, counts_before, fault }
     }
 
     pub(super) fn scope(&self, item: &Item) -> Option<&Item> {
-        self.items.get(item.scope? as usize)
+        self.items.get(item.scope as usize)
     }
 
     pub(super) fn item_at(&self, offset: u32) -> Option<&Item> {
-        self.items.get(self.items.binary_search_by_key(&offset, |item| item.offset).ok()?)
+        let rest = &self.items[*self.counts_before.get(offset as usize / STRETCH)? as usize..];
+        rest.iter().find(|item| item.offset >= offset).filter(|item| item.offset == offset)
     }
 }
 
@@ -71,7 +84,12 @@ fn walk_flat(entries: &Entries<'_>, mut at: usize, items: &mut Vec<Item>) -> Res
             continue;
         };
         if (shape.has_name && is_type(shape.tag)) || shape.tag == gimli::DW_TAG_enumeration_type {
-            items.push(Item { offset, tag: shape.tag, scope: None });
+            items.push(Item {
+                offset,
+                tag: shape.tag,
+                may_be_complete: shape.has_size,
+                scope: NO_SCOPE,
+            });
         }
         if shape.has_children {
             match entries.stated_sibling(shape, end) {
@@ -84,7 +102,7 @@ fn walk_flat(entries: &Entries<'_>, mut at: usize, items: &mut Vec<Item>) -> Res
 }
 
 fn walk_scoped(entries: &Entries<'_>, mut at: usize, items: &mut Vec<Item>) -> Result<(), Fault> {
-    let mut scopes: Vec<Option<u32>> = vec![None];
+    let mut scopes: Vec<u32> = vec![NO_SCOPE];
     while at < entries.data.len()
         && let Some(&scope) = scopes.last()
     {
@@ -104,10 +122,10 @@ fn walk_scoped(entries: &Entries<'_>, mut at: usize, items: &mut Vec<Item>) -> R
             if scopes.len() > MAX_DEPTH {
                 return Err(Fault::too_deep());
             }
-            scopes.push(if is_item { Some(items.len() as u32) } else { scope });
+            scopes.push(if is_item { items.len() as u32 } else { scope });
         }
         if is_item {
-            items.push(Item { offset, tag: shape.tag, scope });
+            items.push(Item { offset, tag: shape.tag, may_be_complete: shape.has_size, scope });
         }
     }
     check_end(entries, at, scopes.len())

@@ -154,7 +154,11 @@ impl<'a> Scanner<'a> {
             }
         };
         if self.queries.is_some() || !quick::suits(&unit) || self.scan_quickly(&unit).is_none() {
+            let known = self.found.definitions.len();
             self.scan_outline(&unit);
+            if self.found.definitions.len() > known {
+                unit.keep_outline();
+            }
         }
         if self.wants_declarations
             && let Err(fault) = exports::scan_unit(&mut self.navigator, &unit, &mut self.found)
@@ -165,14 +169,14 @@ impl<'a> Scanner<'a> {
 
     fn scan_outline(&mut self, unit: &std::rc::Rc<Unit<'a>>) {
         let outline = unit.outline();
-        let mut first_fault = outline.fault.clone();
+        let (mut first_fault, mut node) = (outline.fault.clone(), Node::blank(unit.clone()));
         for item in &outline.items {
             self.found.has_types |=
                 !matches!(item.tag, gimli::DW_TAG_subprogram | gimli::DW_TAG_namespace);
             let may_name_a_future =
                 item.tag == gimli::DW_TAG_subprogram && unit.language == Language::Rust;
             if (is_record(item.tag) || item.tag == gimli::DW_TAG_typedef || may_name_a_future)
-                && let Err(fault) = self.visit(unit, item)
+                && let Err(fault) = self.visit(item, &mut node)
             {
                 first_fault.get_or_insert(fault);
             }
@@ -213,20 +217,25 @@ impl<'a> Scanner<'a> {
         Some(())
     }
 
-    fn visit(&mut self, unit: &std::rc::Rc<Unit<'a>>, item: &Item) -> Result<(), Fault> {
-        let node = Node { unit: unit.clone(), entry: unit.entries.read(item.offset as usize)? };
+    /// `node` has the item's unit, and room for its entry.
+    fn visit(&mut self, item: &Item, node: &mut Node<'a>) -> Result<(), Fault> {
+        if is_record(item.tag) && !item.may_be_complete {
+            return Ok(());
+        }
+        node.unit.entries.read_into(item.offset as usize, &mut node.entry)?;
+        let (node, unit) = (&*node, &node.unit);
         let is_in_record = unit.outline().scope(item).is_some_and(|scope| is_record(scope.tag));
         if item.tag == gimli::DW_TAG_subprogram {
-            return self.visit_function(&node);
+            return self.visit_function(node);
         }
         if item.tag == gimli::DW_TAG_typedef {
-            return if self.is_wanted(&node)? {
-                self.visit_typedef(&node, is_in_record)
+            return if self.is_wanted(node)? {
+                self.visit_typedef(node, is_in_record)
             } else {
                 Ok(())
             };
         }
-        if !node.entry.defines_record() || !self.navigator.has_name(&node)? {
+        if !node.entry.defines_record() || !self.navigator.has_name(node)? {
             return Ok(());
         }
         match unit.language {
@@ -238,11 +247,11 @@ impl<'a> Scanner<'a> {
                 }
             }
             // A record within a record is a variant, which is shown as part of its enum.
-            Language::Rust if is_in_record || self.note_rust_machinery(&node)? => return Ok(()),
+            Language::Rust if is_in_record || self.note_rust_machinery(node)? => return Ok(()),
             _ => {}
         }
-        if self.is_wanted(&node)? {
-            self.define(node.id(), &node)?;
+        if self.is_wanted(node)? {
+            self.define(node.id(), node)?;
         }
         Ok(())
     }
@@ -263,6 +272,16 @@ impl<'a> Scanner<'a> {
 
     fn visit_typedef(&mut self, typedef: &Node<'a>, is_in_record: bool) -> Result<(), Fault> {
         let Some(aliased) = typedef.reference(Field::Type)? else { return Ok(()) };
+        // Templates have countless member typedefs, such as `value_type`, that nobody asks for. Only
+        // one that gives a record its name counts, and the shape of what it refers to rules out most.
+        if is_in_record
+            && aliased.unit == typedef.unit.index
+            && let Some((Some(shape), _)) = typedef.unit.entries.shape_at(aliased.offset as usize)
+            && (shape.has_name
+                || matches!(shape.tag, gimli::DW_TAG_pointer_type | gimli::DW_TAG_reference_type))
+        {
+            return Ok(());
+        }
         let Some(Resolved { target, last_typedef }) = self.navigator.resolve(aliased)? else {
             return Ok(());
         };
@@ -271,7 +290,6 @@ impl<'a> Scanner<'a> {
         }
         let is_named = self.navigator.has_name(&target)?;
         let definition = if is_named { target.id() } else { last_typedef.unwrap_or(typedef.id()) };
-        // Templates have countless member typedefs, such as `value_type`, that nobody asks for.
         if is_in_record && definition != typedef.id() {
             return Ok(());
         }

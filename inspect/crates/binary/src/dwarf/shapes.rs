@@ -43,6 +43,9 @@ pub(super) struct Shape {
     pub(super) tag: DwTag,
     pub(super) has_children: bool,
     pub(super) has_name: bool,
+    pub(super) has_size: bool,
+    /// Whether it says how a method or a base is virtual.
+    pub(super) has_virtuality: bool,
     /// Whether the attributes end with a four-byte reference to the next sibling, as gcc's do.
     pub(super) ends_with_sibling: bool,
     pub(super) to_read: Plan,
@@ -257,6 +260,8 @@ impl Shapes {
             part: Part::of(tag),
             has_children: input.bytes.read_u8()? != 0,
             has_name: false,
+            has_size: false,
+            has_virtuality: false,
             ends_with_sibling: false,
             to_read: Plan { start: self.steps.len() as u32, ..Plan::default() },
             to_skip: Plan::default(),
@@ -277,7 +282,8 @@ impl Shapes {
                 shape.to_skip.start = u32::try_from(self.steps.len()).map_err(|_| too_many())?;
                 self.steps.append(skip_steps);
                 let has = |field: Field| fields & 1 << field as u8 != 0;
-                shape.has_name = has(Field::Name);
+                (shape.has_name, shape.has_virtuality) = (has(Field::Name), has(Field::Virtuality));
+                shape.has_size = has(Field::ByteSize);
                 shape.defines_record =
                     is_record(tag) && has(Field::ByteSize) && !has(Field::Declaration);
                 let mut seed = Hash(u64::from(tag.0) << 48);

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use foldhash::HashSet;
 use foldhash::quality::FixedState;
@@ -37,7 +38,7 @@ pub(super) struct Unit<'a> {
     pub(super) language: Language,
     strings: &'a [u8],
     string_base: u64,
-    outline: OnceCell<Outline>,
+    outline: OnceCell<Arc<Outline>>,
     build: OnceCell<Build>,
     dialect: OnceCell<Option<u64>>,
     defined_methods: OnceCell<HashSet<EntryId>>,
@@ -81,7 +82,15 @@ impl<'a> Unit<'a> {
     }
 
     pub(super) fn outline(&self) -> &Outline {
-        self.outline.get_or_init(|| Outline::walk(&self.entries, &self.root, self.language))
+        let walk = || Arc::new(Outline::walk(&self.entries, &self.root, self.language));
+        self.outline.get_or_init(|| self.info.outline.get().map_or_else(walk, Arc::clone))
+    }
+
+    /// Saves the outline for whoever opens the unit next. Only scopes make them need it.
+    pub(super) fn keep_outline(&self) {
+        if let Some(outline) = self.outline.get().filter(|_| self.language.has_scopes()) {
+            self.info.outline.get_or_init(|| Arc::clone(outline));
+        }
     }
 
     #[inline]

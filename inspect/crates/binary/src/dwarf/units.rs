@@ -7,6 +7,7 @@ use gimli::{Encoding, EndianSlice, IndexSectionId, RunTimeEndian, UnitHeader, Un
 use slabfit_layout::Language;
 
 use super::Fault;
+use super::outline::Outline;
 use super::shapes::Shapes;
 use super::unit::Mangling;
 use crate::object::abi::Build;
@@ -37,6 +38,8 @@ pub(super) struct UnitInfo<'a> {
     abbreviations: &'a [u8],
     /// Set where several units use one table, so that it is compiled once.
     shared_shapes: Option<Arc<LazyShapes>>,
+    /// Kept by the scan where lowering will need it again.
+    pub(super) outline: OnceLock<Arc<Outline>>,
     pub(super) string_offsets: &'a [u8],
     pub(super) line_tables: &'a [u8],
     /// A partial unit has no language but that of the units that import it.
@@ -164,6 +167,7 @@ impl<'a> Units<'a> {
                     .get(header.debug_abbrev_offset().0..)
                     .unwrap_or_default(),
                 shared_shapes: None,
+                outline: OnceLock::new(),
                 string_offsets,
                 line_tables,
                 inherited_language: None,

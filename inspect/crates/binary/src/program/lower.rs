@@ -374,6 +374,7 @@ impl<'a> Types<'a> {
 impl std::ops::Index<TypeId> for Types<'_> {
     type Output = Type;
 
+    #[inline]
     fn index(&self, id: TypeId) -> &Type {
         &self.all[id.0 as usize]
     }

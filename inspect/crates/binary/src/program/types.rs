@@ -8,6 +8,7 @@ pub struct TypeId(pub(super) u32);
 
 impl TypeId {
     /// Small and dense, for tables by type.
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -109,10 +110,12 @@ pub fn unsigned_in(bytes: &[u8], offset: u64, size: u64) -> Option<u64> {
 }
 
 impl Type {
+    #[inline]
     pub fn is_record(&self) -> bool {
         matches!(self.shape, Shape::Struct | Shape::Union | Shape::Variants(_))
     }
 
+    #[inline]
     pub fn is_pointer(&self) -> bool {
         matches!(self.shape, Shape::Pointer { .. })
     }

@@ -25,7 +25,7 @@ pub(super) fn census(
     typing: &Typing<'_>,
     owners: &Owners<'_>,
 ) -> (Census, Vec<TypeId>, Vec<Option<usize>>) {
-    let tally = tally::count(typing, owners);
+    let (tally, resident) = rayon::join(|| tally::count(typing, owners), || resident::of(typing));
     let (mut by_type, mut by_context) = (BTreeMap::new(), BTreeMap::new());
     let mut evidence: BTreeMap<TypeId, BTreeMap<_, u64>> = BTreeMap::new();
     let mut add = |group: u32, view: &View, sums: Sums| {
@@ -98,7 +98,7 @@ pub(super) fn census(
         holders,
         untyped: untyped(typing, owners, &tally),
         hints: typing.hints.clone(),
-        resident: resident::of(typing),
+        resident,
         ..Census::default()
     };
     (census, ids, holder_rows)

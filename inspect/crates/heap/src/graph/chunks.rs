@@ -1,16 +1,39 @@
 //! The live chunks with their contents, by number and by address.
 
+use std::ops::Range;
+
 use super::Object;
 use super::map::{ChunkMap, Target};
 use super::stacks::{self, Stack};
 use crate::memory::{Image, words_in};
 use crate::walk::{Chunk, Heap};
 
+/// Addresses that differ only in so many low bits are near each other.
+const NEAR_BITS: u32 = 40;
+
 pub(crate) struct Chunks<'a> {
     pub(crate) image: &'a Image,
     pub(crate) heap: &'a Heap,
     pub(crate) stacks: Vec<Stack>,
     map: ChunkMap<'a>,
+    /// Most reads are of this stretch, and so skip the image's searches.
+    largest: (u64, &'a [u8]),
+    /// No address lies outside this, as most numbers do.
+    extent: Range<u64>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Requests {
+    least: u64,
+    most: u64,
+    address: u64,
+}
+
+impl Requests {
+    #[inline(always)]
+    pub(crate) fn contains(self, size: u64) -> bool {
+        size <= self.most && size + aligned_slack(size | self.address) >= self.least
+    }
 }
 
 impl<'a> Chunks<'a> {
@@ -18,15 +41,19 @@ impl<'a> Chunks<'a> {
         let mut libraries: Vec<u64> =
             image.modules().iter().map(|module| module.range.start).collect();
         libraries.sort_unstable();
+        let Range { start, end } = image.extent();
+        let start = if start >> NEAR_BITS == 0 { start } else { start >> NEAR_BITS << NEAR_BITS };
         Self {
             image,
             heap,
             stacks: stacks::all(image),
             map: ChunkMap::new(&heap.chunks, &libraries),
+            largest: image.largest_stretch(),
+            extent: start..end | ((1 << NEAR_BITS) - 1),
         }
     }
 
-    pub(crate) fn numbers(&self) -> std::ops::Range<u32> {
+    pub(crate) fn numbers(&self) -> Range<u32> {
         0..self.heap.chunks.len() as u32
     }
 
@@ -49,7 +76,11 @@ impl<'a> Chunks<'a> {
     #[inline]
     pub(crate) fn content(&self, chunk: u32) -> Object<'a> {
         let chunk = self.get(chunk);
-        let bytes = self.image.bytes(chunk.address(), chunk.capacity()).unwrap_or_default();
+        let bytes =
+            self.in_largest(chunk.address()).and_then(|it| it.get(..chunk.capacity() as usize));
+        let bytes = bytes
+            .or_else(|| self.image.bytes(chunk.address(), chunk.capacity()))
+            .unwrap_or_default();
         Object { bytes, address: Some(chunk.address()) }
     }
 
@@ -70,7 +101,14 @@ impl<'a> Chunks<'a> {
     /// What lies at any address, as far as memory goes on.
     #[inline]
     pub(crate) fn object_at(&self, address: u64) -> Object<'a> {
-        Object { bytes: self.image.bytes_from(address).unwrap_or_default(), address: Some(address) }
+        let bytes = self.in_largest(address).or_else(|| self.image.bytes_from(address));
+        Object { bytes: bytes.unwrap_or_default(), address: Some(address) }
+    }
+
+    #[inline]
+    fn in_largest(&self, address: u64) -> Option<&'a [u8]> {
+        let (start, bytes) = self.largest;
+        bytes.get(address.wrapping_sub(start) as usize..).filter(|rest| !rest.is_empty())
     }
 
     #[inline]
@@ -132,9 +170,18 @@ impl<'a> Chunks<'a> {
     /// Whether a request for this many bytes could have been answered with this chunk.
     #[inline]
     pub(crate) fn fills(&self, chunk: u32, size: u64) -> bool {
+        size <= self.capacity(chunk) && self.requests(chunk).contains(size)
+    }
+
+    /// The requests that could have been answered with this chunk.
+    #[inline(always)]
+    pub(crate) fn requests(&self, chunk: u32) -> Requests {
         let chunk = self.get(chunk);
-        size <= chunk.capacity()
-            && size + aligned_slack(size | chunk.address()) >= self.heap.least_request(chunk)
+        Requests {
+            least: self.heap.least_request(chunk),
+            most: chunk.capacity(),
+            address: chunk.address(),
+        }
     }
 
     /// Whether such a request would usually get a smaller chunk.
@@ -168,12 +215,12 @@ impl<'a> Chunks<'a> {
 
     /// Shared memory is not in the image, but lies near the libraries.
     pub(crate) fn may_be_address(&self, address: u64) -> bool {
-        const NEAR_BITS: u32 = 40;
         let is_near =
             |start: u64| start >> NEAR_BITS == address >> NEAR_BITS && start >> NEAR_BITS > 0;
         address == u64::MAX
-            || self.image.bytes(address, 1).is_some()
-            || self.image.modules().iter().any(|module| is_near(module.range.start))
+            || self.extent.contains(&address)
+                && (self.image.bytes(address, 1).is_some()
+                    || self.image.modules().iter().any(|module| is_near(module.range.start)))
     }
 }
 

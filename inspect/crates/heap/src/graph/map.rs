@@ -1,5 +1,7 @@
 //! Finds the chunk at an address in constant time, which every pointer on the heap needs.
 
+use std::ops::Range;
+
 use crate::walk::Chunk;
 
 const GRANULE_BITS: u32 = 9;
@@ -22,13 +24,25 @@ pub(crate) enum Target {
 struct Span {
     start: u64,
     end: u64,
-    /// For each granule, the first chunk that ends after the granule's start.
-    first_chunks: Vec<u32>,
+    granules: Vec<Granule>,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+struct Granule {
+    /// The first chunk that ends after the granule's start.
+    first_chunk: u32,
+    /// A bit for each word with a chunk's last byte in it. Counting them spares a search.
+    ends: u64,
 }
 
 pub(super) struct ChunkMap<'a> {
     chunks: &'a [Chunk],
     spans: Vec<Span>,
+    /// From the first span's start to the last one's end. Most words that are no pointers lie outside.
+    extent: Range<u64>,
+    /// Most pointers lead into the span with the most granules, so it is tried before any search.
+    largest: usize,
 }
 
 impl<'a> ChunkMap<'a> {
@@ -44,26 +58,39 @@ impl<'a> ChunkMap<'a> {
             let is_past_library =
                 std::iter::from_fn(|| libraries.next_if(|&&it| it < start)).count() > 0;
             if is_huge || is_past_library || !spans.last().is_some_and(is_near) {
-                spans.push(Span { start, end, first_chunks: vec![index] });
+                let granules = vec![Granule { first_chunk: index, ends: 0 }];
+                spans.push(Span { start, end, granules });
             }
             if let Some(span) = spans.last_mut().filter(|_| !is_huge) {
                 span.end = end;
-                span.first_chunks
-                    .resize(((end - 1 - span.start) >> GRANULE_BITS) as usize + 1, index);
+                let last = end - 1 - span.start;
+                let granule = (last >> GRANULE_BITS) as usize;
+                while span.granules.len() <= granule {
+                    span.granules.push(Granule { first_chunk: index, ends: 0 });
+                }
+                span.granules[granule].ends |= word_bit(last);
             }
         }
-        Self { chunks, spans }
+        let extent = spans.first().map_or(0, |it| it.start)..spans.last().map_or(0, |it| it.end);
+        let largest = (0..spans.len()).max_by_key(|&it| spans[it].granules.len()).unwrap_or(0);
+        Self { chunks, spans, extent, largest }
+    }
+
+    #[inline(always)]
+    pub(super) fn target(&self, address: u64) -> Target {
+        if self.extent.contains(&address) { self.target_within(address) } else { Target::Outside }
     }
 
     #[inline]
-    pub(super) fn target(&self, address: u64) -> Target {
-        let Some(span) = self.spans.get(self.spans.partition_point(|span| span.end <= address))
-        else {
-            return Target::Outside;
-        };
+    fn target_within(&self, address: u64) -> Target {
+        let mut span = &self.spans[self.largest];
+        if !(span.start..span.end).contains(&address) {
+            span = &self.spans[self.spans.partition_point(|span| span.end <= address)];
+        }
         let Some(distance) = address.checked_sub(span.start) else { return Target::Outside };
-        let granule = ((distance >> GRANULE_BITS) as usize).min(span.first_chunks.len() - 1);
-        let mut index = span.first_chunks[granule];
+        let granule = ((distance >> GRANULE_BITS) as usize).min(span.granules.len() - 1);
+        let Granule { first_chunk, ends } = span.granules[granule];
+        let mut index = first_chunk + (ends & (word_bit(distance) - 1)).count_ones();
         while end_of(&self.chunks[index as usize]) <= address {
             index += 1;
         }
@@ -77,8 +104,14 @@ impl<'a> ChunkMap<'a> {
 
 impl Span {
     fn is_one_chunk(&self) -> bool {
-        self.first_chunks.len() == 1 && self.end - self.start > MAX_GAP
+        self.granules.len() == 1 && self.end - self.start > MAX_GAP
     }
+}
+
+/// The bit in its granule of the word that is this far into a span.
+#[inline]
+fn word_bit(distance: u64) -> u64 {
+    1 << (distance / 8 % 64)
 }
 
 #[inline]

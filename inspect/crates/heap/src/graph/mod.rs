@@ -10,6 +10,6 @@ pub(crate) mod search;
 mod stacks;
 pub(crate) mod unreachable;
 
-pub(crate) use chunks::{Chunks, aligned_slack, untagged};
+pub(crate) use chunks::{Chunks, Requests, aligned_slack, untagged};
 pub(crate) use map::Target;
 pub(crate) use object::Object;

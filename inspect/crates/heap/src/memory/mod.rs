@@ -232,6 +232,24 @@ impl Image {
             .or_else(|| self.memory.bytes_from(address))
     }
 
+    /// From the lowest address that is in the image or in a module to the highest.
+    pub(crate) fn extent(&self) -> Range<u64> {
+        let segments = self.memory.all().iter().chain(self.constants.all()).map(|it| &it.range);
+        let all = segments.chain(self.modules.iter().map(|module| &module.range)).cloned();
+        all.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
+    }
+
+    /// The largest stretch of memory that reads the same as a whole and in parts, with its address.
+    pub(crate) fn largest_stretch(&self) -> (u64, &[u8]) {
+        let is_plain = |range: &&Range<u64>| {
+            let mut overlays = self.mended.get().into_iter().chain([&self.constants]);
+            overlays.all(|overlay| overlay.overlapping(range).is_empty())
+        };
+        let ranges = self.memory.all().iter().map(|segment| &segment.range).filter(is_plain);
+        let start = ranges.max_by_key(|range| range.end - range.start).map_or(0, |it| it.start);
+        (start, self.memory.bytes_from(start).unwrap_or_default())
+    }
+
     /// The aligned words of `range`, each with its address, as far as they are in the image.
     pub(crate) fn words<'a>(
         &'a self,

@@ -1,6 +1,5 @@
 //! Flattens a type into its pointer map.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use slabfit_binary::program::{Field, Shape, TypeId, Types, Variants};
@@ -25,7 +24,7 @@ pub(crate) struct Cursor {
     /// Whether it is in a variable, where memory that was never written is zero.
     pub(crate) is_static: bool,
     /// The integers of the record or the scope that this member is directly in.
-    pub(crate) neighbours: Rc<[siblings::Neighbour]>,
+    pub(crate) neighbours: Arc<[siblings::Neighbour]>,
     pub(crate) is_in_plumbing: bool,
     pub(crate) has_twin: bool,
     /// The member's own name.
@@ -39,7 +38,7 @@ pub(crate) struct Cursor {
     /// The outermost member around it that is an instance of a template from no known library.
     pub(crate) template: Option<TypeId>,
     /// The hints on the records around it, each with its record's offset.
-    pub(crate) hints: Vec<(u64, Rc<MemberHint>)>,
+    pub(crate) hints: Vec<(u64, Arc<MemberHint>)>,
 }
 
 impl Cursor {
@@ -68,7 +67,7 @@ impl Cursor {
     /// An element has nothing beside it that describes it alone.
     fn in_array(&self) -> Self {
         Self {
-            neighbours: Rc::default(),
+            neighbours: Arc::default(),
             selectors: Arc::default(),
             discriminator: None,
             ..self.clone()
@@ -219,7 +218,7 @@ impl Flattener<'_, '_> {
                 && (hints.is_empty() || start == record)
             {
                 record = start;
-                hints.push(Rc::clone(hint));
+                hints.push(Arc::clone(hint));
             }
         }
         if hints.is_empty() && !self.schema.types[id].is_pointer() {
@@ -241,7 +240,7 @@ impl Flattener<'_, '_> {
         // The elements are scanned without the record around them, which a formula would need.
         let plain = cursor.hints_here().filter(|(_, hint)| !hint.has_formula());
         element.hints = plain
-            .map(|(_, what)| (0, Rc::new(MemberHint { range: 0..stride, what: what.clone() })))
+            .map(|(_, what)| (0, Arc::new(MemberHint { range: 0..stride, what: what.clone() })))
             .collect();
         element.offset = 0;
         let each = self.map_of(of, &element);
@@ -324,7 +323,7 @@ impl Flattener<'_, '_> {
             return None;
         }
         let edge = self.schema.add_edge(id, &inside);
-        Some(Slot::Union(Rc::new(UnionSite::new(&mut self.schema.types, id, &inside, edge, arms))))
+        Some(Slot::Union(Arc::new(UnionSite::new(&mut self.schema.types, id, &inside, edge, arms))))
     }
 
     fn add_variants(

@@ -11,6 +11,7 @@ mod flatten;
 mod formula;
 mod hints;
 mod libraries;
+mod parts;
 mod pointer_map;
 pub(crate) mod probe;
 pub(crate) mod records;
@@ -35,6 +36,7 @@ pub(crate) use formula::Formula;
 pub use hints::Hints;
 pub(crate) use hints::{BoundHints, HintId, PointerHint, Restraints};
 pub(crate) use libraries::Libraries;
+pub(crate) use parts::Parts;
 pub(crate) use pointer_map::{ELEMENT, Edge, PointerMap, Slot};
 pub(crate) use unions::UnionSite;
 
@@ -43,6 +45,7 @@ pub(crate) struct Schema<'a> {
     pub(crate) libraries: Libraries,
     pub(crate) hints: BoundHints,
     pub(crate) classes: Classes,
+    pub(crate) parts: Parts,
     pub(crate) edges: Vec<Edge>,
     /// The first edge with each label. Every unit, thread and frame has edges of its own.
     first_edges: HashMap<(String, Option<u32>), u32>,
@@ -51,7 +54,8 @@ pub(crate) struct Schema<'a> {
     /// By edge, once it has been followed.
     pointees: Vec<Option<Rc<Descriptor>>>,
     has_pointers: HashMap<TypeId, bool>,
-    larger_sizes: HashMap<TypeId, Vec<u64>>,
+    /// By identity, once they have been asked for.
+    larger_sizes: Vec<Option<Vec<u64>>>,
     /// By type, once it has been prepared.
     pub(crate) probes: Vec<Option<probe::Probe>>,
     /// Building it means reading every struct, which many heaps never need.
@@ -74,12 +78,13 @@ impl<'a> Schema<'a> {
             libraries,
             hints,
             classes,
+            parts: Parts::new(),
             edges,
             first_edges,
             descriptors,
             pointees,
             has_pointers,
-            larger_sizes: HashMap::default(),
+            larger_sizes: Vec::new(),
             probes: Vec::new(),
             candidates: None,
         })
@@ -104,6 +109,14 @@ impl<'a> Schema<'a> {
         }
     }
 
+    /// Also prepares the probes of what the type's pointers are declared to lead to.
+    pub(crate) fn prepare_probes_around(&mut self, ty: TypeId) {
+        self.prepare_probe(ty);
+        let own = self.probes[ty.index()].iter().flat_map(|it| probe::pointees(it));
+        let pointees: Vec<TypeId> = own.map(|(_, pointee)| pointee).collect();
+        pointees.into_iter().for_each(|pointee| self.prepare_probe(pointee));
+    }
+
     /// With the types and the hints, which its questions need.
     pub(crate) fn candidates(&mut self) -> (&mut Candidates, &Types<'a>, &BoundHints) {
         let candidates = self.candidates.get_or_insert_with(|| Candidates::new(&mut self.types));
@@ -111,19 +124,29 @@ impl<'a> Schema<'a> {
     }
 
     /// The distinct sizes of the program's larger structs that start with this one.
+    #[inline]
     pub(crate) fn larger_sizes(&mut self, header: TypeId) -> &[u64] {
-        let identity = self.types[header].identity;
-        if !self.larger_sizes.contains_key(&identity) {
-            let (all, types, _) = self.candidates();
-            let own = all
-                .around(types, header, Some(0))
-                .iter()
-                .map(|&(ty, _)| &types[ty])
-                .filter(|ty| !wrappers::is_library(ty));
-            let sizes: BTreeSet<u64> = own.map(|ty| ty.size).collect();
-            self.larger_sizes.insert(identity, sizes.into_iter().collect());
+        let index = self.types[header].identity.index();
+        if self.larger_sizes.get(index).is_none_or(Option::is_none) {
+            self.find_larger_sizes(header, index);
         }
-        &self.larger_sizes[&identity]
+        self.larger_sizes[index].as_deref().unwrap_or_default()
+    }
+
+    #[cold]
+    fn find_larger_sizes(&mut self, header: TypeId, index: usize) {
+        let (all, types, _) = self.candidates();
+        let larger = all.around(types, header, Some(0)).iter().map(|&(ty, _)| &types[ty]);
+        let sizes: BTreeSet<u64> =
+            larger.filter(|ty| !wrappers::is_library(ty)).map(|ty| ty.size).collect();
+        self.larger_sizes.resize(self.larger_sizes.len().max(index + 1), None);
+        self.larger_sizes[index] = Some(sizes.into_iter().collect());
+    }
+
+    /// Whether a pointer to a `wanted` may rightly lead to this offset of an `outer`.
+    #[inline]
+    pub(crate) fn explains(&self, outer: TypeId, offset: u64, wanted: TypeId) -> bool {
+        self.parts.explains(&self.types, outer, offset, wanted)
     }
 
     /// Whether the type has been described already, and has no pointer to follow.
@@ -141,6 +164,13 @@ impl<'a> Schema<'a> {
     #[inline]
     pub(crate) fn is_tagged_header(&self, ty: TypeId) -> bool {
         matches!(self.descriptors.get(ty.index()), Some(Some(known)) if known.is_tagged_header)
+    }
+
+    /// Whether an edge has been followed already, and that takes a look at what it leads to.
+    #[inline]
+    pub(crate) fn is_read_through(&self, edge: u32) -> bool {
+        let is_read = |pointee: &Descriptor| pointee.role != Role::Plain || pointee.tail.is_some();
+        matches!(self.pointees.get(edge as usize), Some(Some(known)) if is_read(known))
     }
 
     /// The descriptor of what an edge is declared to point to.

@@ -1,6 +1,5 @@
 //! The slots of a type that lead to other memory, so that scanning an object needs no type.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use slabfit_binary::program::{Field, TypeId, Types};
@@ -26,7 +25,7 @@ pub(crate) enum Slot {
         offset: u64,
         edge: u32,
         record: u64,
-        hints: Vec<Rc<PointerHint>>,
+        hints: Vec<Arc<PointerHint>>,
     },
     /// An array in place, whose `count` is a formula on the record at `record`. The offsets of
     /// `each` count from its element.
@@ -43,7 +42,7 @@ pub(crate) enum Slot {
         tag: Formula,
         arms: Vec<(Option<u64>, PointerMap)>,
     },
-    Union(Rc<UnionSite>),
+    Union(Arc<UnionSite>),
     /// A value that may never have been written.
     MaybeSet {
         offset: u64,

@@ -68,6 +68,14 @@ pub(super) fn of(types: &mut Types<'_>, libraries: &Libraries, ty: TypeId) -> Pr
     probe
 }
 
+/// The offsets of the pointers that are declared to lead to a record or a scalar, each with that type.
+pub(crate) fn pointees(probe: &Probe) -> impl Iterator<Item = (u64, TypeId)> {
+    probe.iter().filter_map(|(offset, check)| match check {
+        Check::Pointer(Pointee::Record { ty, .. } | Pointee::Scalar(ty)) => Some((*offset, *ty)),
+        _ => None,
+    })
+}
+
 struct Builder<'b, 'a> {
     types: &'b mut Types<'a>,
     libraries: &'b Libraries,

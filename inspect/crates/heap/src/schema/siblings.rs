@@ -1,6 +1,7 @@
 //! Nominates the integers beside a pointer that may be its length, by their names.
 
-use std::rc::Rc;
+use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::Tail;
 use crate::graph::Object;
@@ -36,8 +37,15 @@ const END_WORDS: [&str; 3] = ["end", "last", "stop"];
 /// An integer or another pointer, in the same record or scope as a pointer.
 #[derive(Clone)]
 pub(crate) struct Neighbour {
-    pub(crate) name: String,
-    pub(crate) source: Source,
+    name: String,
+    words: Vec<String>,
+    source: Source,
+}
+
+impl Neighbour {
+    pub(crate) fn new(name: &str, source: Source) -> Self {
+        Self { name: name.to_owned(), words: words(name), source }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -104,11 +112,11 @@ impl Sibling {
 }
 
 /// The integers and the pointers of a record that lies at `start`.
-pub(crate) fn neighbours(types: &Types<'_>, record: &Type, start: u64) -> Rc<[Neighbour]> {
+pub(crate) fn neighbours(types: &Types<'_>, record: &Type, start: u64) -> Arc<[Neighbour]> {
     let mut found = Vec::new();
     for field in record.fields.iter().filter(|field| field.bits.is_none()) {
         let (ty, offset) = (&types[field.ty], start + field.offset);
-        let mut add = |source| found.push(Neighbour { name: field.name.clone(), source });
+        let mut add = |source| found.push(Neighbour::new(&field.name, source));
         match ty.shape {
             Shape::Pointer { .. } => add(Source::End { offset, start: 0, pointer: ty.identity }),
             Shape::Integer { .. } if !is_tag(field) => {
@@ -144,7 +152,7 @@ pub(crate) fn siblings(
     let subject = own_words.last().map_or("", String::as_str);
     let subject = subject.trim_end_matches("ies").trim_end_matches('s');
     let nominate = |neighbour: &Neighbour| {
-        let mut words = words(&neighbour.name);
+        let mut words = Cow::from(&neighbour.words);
         let mut is_named_after =
             subject.len() > 2 && words.iter().any(|word| word.contains(subject));
         // `memtupcount` goes with `memtuples`, and what follows their common start says how.
@@ -154,7 +162,7 @@ pub(crate) fn siblings(
             .take_while(|(a, b)| a == b && a.is_ascii_alphabetic())
             .count();
         if !is_named_after && shared >= 5 && own_words.len() == 1 {
-            (words, is_named_after) = (self::words(&neighbour.name[shared..]), true);
+            (words, is_named_after) = (self::words(&neighbour.name[shared..]).into(), true);
         } else if is_named_after {
             // What is left of `nbuckets` or `maxitems` says which it is.
             let rest = |word: &String| word.split(subject).next().unwrap_or_default().to_owned();

@@ -4,8 +4,9 @@
 //! first. The `proposers` turn what it finds into claims, which go to one `sink`. `ranking` decides
 //! between claims on one chunk, and `certainty` says at the end which counts are only bounds.
 //!
-//! It runs on one thread, so the result never depends on their number.
+//! `batches` says how threads share that work.
 
+mod batches;
 mod certainty;
 mod claims;
 mod plausibility;
@@ -17,6 +18,7 @@ mod result;
 mod roots;
 mod scan;
 mod sink;
+mod steps;
 mod tables;
 mod tracer;
 mod trials;

@@ -10,8 +10,8 @@ use super::sink::Sink;
 use super::tracer::Tracer;
 use crate::graph::{Chunks, Object, Target};
 use crate::memory::words_in;
-use crate::schema::probe::{Check, Pointee, Probe};
-use crate::schema::records;
+use crate::schema::probe::{self, Check, Pointee, Probe};
+use crate::schema::{BoundHints, Libraries, Parts, Schema};
 
 /// One of an object's pointers may agree with a wrong type by chance, but seldom this many.
 pub(super) const CONVINCING_HITS: u32 = 2;
@@ -113,6 +113,9 @@ pub(super) struct Judge<'j, 'a> {
     pub(super) chunks: &'a Chunks<'a>,
     pub(super) types: &'j Types<'a>,
     pub(super) sink: &'j Sink,
+    pub(super) hints: &'j BoundHints,
+    pub(super) libraries: &'j Libraries,
+    parts: &'j Parts,
     probes: &'j [Option<Probe>],
 }
 
@@ -121,7 +124,8 @@ impl<'j, 'a> Judge<'j, 'a> {
     #[inline]
     pub(super) fn of(tracer: &'j Tracer<'a>) -> Self {
         let (schema, sink) = (&tracer.schema, &tracer.sink);
-        Self { chunks: tracer.chunks, types: &schema.types, sink, probes: &schema.probes }
+        let Schema { types, hints, libraries, parts, probes, .. } = schema;
+        Self { chunks: tracer.chunks, types, sink, hints, libraries, parts, probes }
     }
 
     #[inline]
@@ -129,11 +133,51 @@ impl<'j, 'a> Judge<'j, 'a> {
         self.probes[ty.index()].as_ref().expect("the caller has prepared it")
     }
 
+    #[inline]
+    pub(super) fn bytes(self, ty: TypeId, bytes: &[u8]) -> Verdict {
+        run::<false>(&self, self.probe(ty), &Object { bytes, address: None })
+    }
+
+    /// As [`bytes`](Self::bytes), but the verdict ends at the first fault.
+    #[inline]
+    pub(super) fn until_fault(self, ty: TypeId, bytes: &[u8]) -> Verdict {
+        run::<true>(&self, self.probe(ty), &Object { bytes, address: None })
+    }
+
+    /// Whether no value rules the type out. It spares the checks that can only add or take points.
+    pub(super) fn may_be(self, ty: TypeId, object: Object<'_>) -> bool {
+        self.probe(ty).iter().all(|check| match check.1 {
+            Check::Pointer(pointee) => {
+                judge_pointer(&self, pointee, object.word(check.0)).faults == 0
+            }
+            Check::Bool | Check::Enum { .. } | Check::Choice { .. } => {
+                run::<true>(&self, std::slice::from_ref(check), &object).faults == 0
+            }
+            _ => true,
+        })
+    }
+
+    /// Judges the chunks that the pointers in an object lead to. Their probes must be prepared too.
+    pub(super) fn pointees(self, ty: TypeId, object: Object<'_>) -> Verdict {
+        let verdict = |(offset, pointee): (u64, TypeId)| {
+            let address = object.word(offset);
+            self.chunks.starting_at(address)?;
+            let bytes =
+                self.chunks.object_at(address).bytes.get(..self.types[pointee].size as usize);
+            Some(bytes.map_or(FAULT, |bytes| self.bytes(pointee, bytes)))
+        };
+        probe::pointees(self.probe(ty)).filter_map(verdict).sum()
+    }
+
     /// Judges the first object of a claim.
     pub(super) fn claim(self, chunk: u32, claim: Claim) -> Verdict {
         let objects = self.sink.view_of(claim).kind.objects;
         let object = self.chunks.content(chunk).from(objects.offset);
-        if claim.count == 0 { NOTHING } else { run(self, self.probe(objects.ty), object) }
+        if claim.count == 0 {
+            NOTHING
+        } else {
+            run::<false>(&self, self.probe(objects.ty), &object)
+        }
     }
 }
 
@@ -153,47 +197,16 @@ pub(super) fn judge_at(tracer: &mut Tracer<'_>, ty: TypeId, address: u64) -> Ver
 #[inline]
 pub(super) fn judge(tracer: &mut Tracer<'_>, ty: TypeId, bytes: &[u8]) -> Verdict {
     tracer.schema.prepare_probe(ty);
-    let judge = Judge::of(tracer);
-    run(judge, judge.probe(ty), Object { bytes, address: None })
-}
-
-/// Whether no value rules the type out. It spares the checks that can only add or take points.
-pub(super) fn may_be(tracer: &mut Tracer<'_>, ty: TypeId, bytes: &[u8]) -> bool {
-    tracer.schema.prepare_probe(ty);
-    let (judge, object) = (Judge::of(tracer), Object { bytes, address: None });
-    judge.probe(ty).iter().all(|check| {
-        let can_fail = matches!(
-            check.1,
-            Check::Pointer(_) | Check::Bool | Check::Enum { .. } | Check::Choice { .. }
-        );
-        !can_fail || run(judge, std::slice::from_ref(check), object).faults == 0
-    })
-}
-
-/// The addresses in an object that are declared to lead to a record or a scalar, each with that type.
-fn pointees(tracer: &mut Tracer<'_>, ty: TypeId, object: Object<'_>) -> Vec<(u64, TypeId)> {
-    tracer.schema.prepare_probe(ty);
-    let declared = |(offset, check): &(u64, Check)| match check {
-        Check::Pointer(Pointee::Record { ty, .. } | Pointee::Scalar(ty)) => {
-            Some((object.word(*offset), *ty))
-        }
-        _ => None,
-    };
-    Judge::of(tracer).probe(ty).iter().filter_map(declared).collect()
-}
-
-/// Judges what the pointers in an object lead to.
-pub(super) fn judge_pointees(tracer: &mut Tracer<'_>, ty: TypeId, bytes: &[u8]) -> Verdict {
-    let mut found = pointees(tracer, ty, Object { bytes, address: None });
-    found.retain(|(address, _)| tracer.chunks.starting_at(*address).is_some());
-    found.into_iter().map(|(address, ty)| judge_at(tracer, ty, address)).sum()
+    Judge::of(tracer).bytes(ty, bytes)
 }
 
 /// What the variables and the untyped chunks that an object points to are worth, as what it says
 /// they are.
 pub(super) fn points_beyond(tracer: &mut Tracer<'_>, ty: TypeId, object: Object<'_>) -> f32 {
     let (chunks, mut sum) = (tracer.chunks, 0.0);
-    for (address, ty) in pointees(tracer, ty, object) {
+    tracer.schema.prepare_probe(ty);
+    let pointees: Vec<_> = probe::pointees(Judge::of(tracer).probe(ty)).collect();
+    for (address, ty) in pointees.into_iter().map(|(offset, ty)| (object.word(offset), ty)) {
         let mut target = match chunks.starting_at(address) {
             Some(chunk) if tracer.sink.strength_on(chunk) <= Some(Strength::Inferred) => {
                 chunks.content(chunk).bytes
@@ -218,20 +231,26 @@ pub(super) fn points_beyond(tracer: &mut Tracer<'_>, ty: TypeId, object: Object<
     sum
 }
 
-fn run(judge: Judge<'_, '_>, probe: &[(u64, Check)], object: Object<'_>) -> Verdict {
+fn run<const ENDS_AT_FAULT: bool>(
+    judge: &Judge<'_, '_>,
+    probe: &[(u64, Check)],
+    object: &Object<'_>,
+) -> Verdict {
     let (chunks, mut verdict) = (judge.chunks, NOTHING);
     for &(offset, ref check) in probe {
         let worth_if = |holds: bool, points: f32| Verdict::worth(if holds { points } else { 0.0 });
         verdict += match *check {
+            Check::Pointer(_) | Check::NoAddress if object.word(offset) == 0 => continue,
             Check::Pointer(pointee) => judge_pointer(judge, pointee, object.word(offset)),
             Check::Union(ref arms) => {
                 let sound = arms
                     .iter()
-                    .map(|arm| run(judge, arm, object))
+                    .map(|arm| run::<true>(judge, arm, object))
                     .filter(|it| it.faults + it.misfits == 0);
                 // The more arms there are, the likelier it is that one fits by chance.
                 let best = sound.max_by(|a, b| a.points.total_cmp(&b.points)).unwrap_or_default();
-                Verdict { points: (best.points - 0.5 * (arms.len() as f32).ln()).max(0.0), ..best }
+                let chance = if best.points > 0.0 { 0.5 * (arms.len() as f32).ln() } else { 0.0 };
+                Verdict { points: (best.points - chance).max(0.0), ..best }
             }
             Check::NoAddress if chunks.is_address(object.word(offset)) => MISFIT,
             Check::NoAddress => NOTHING,
@@ -272,15 +291,19 @@ fn run(judge: Judge<'_, '_>, probe: &[(u64, Check)], object: Object<'_>) -> Verd
                 let value = object.unsigned(offset, size);
                 let with = |wanted: Option<u64>| arms.iter().find(|(each, _)| *each == wanted);
                 match with(Some(value)).or_else(|| with(None)) {
-                    Some((named, arm)) => {
-                        [worth_if(*named > Some(0), points::ENUMERATOR), run(judge, arm, object)]
-                            .into_iter()
-                            .sum()
-                    }
+                    Some((named, arm)) => [
+                        worth_if(*named > Some(0), points::ENUMERATOR),
+                        run::<ENDS_AT_FAULT>(judge, arm, object),
+                    ]
+                    .into_iter()
+                    .sum(),
                     None => FAULT,
                 }
             }
         };
+        if ENDS_AT_FAULT && verdict.faults > 0 {
+            break;
+        }
     }
     verdict
 }
@@ -299,7 +322,7 @@ fn judge_float(bits: u64, size: u64) -> Verdict {
     }
 }
 
-fn judge_pointer(judge: Judge<'_, '_>, pointee: Pointee, address: u64) -> Verdict {
+fn judge_pointer(judge: &Judge<'_, '_>, pointee: Pointee, address: u64) -> Verdict {
     let (chunks, types) = (judge.chunks, judge.types);
     if address == 0 {
         return NOTHING;
@@ -336,9 +359,11 @@ fn judge_pointer(judge: Judge<'_, '_>, pointee: Pointee, address: u64) -> Verdic
         Pointee::Record { ty, least_size } => (ty, least_size),
     };
     if let Some(objects) = known {
-        let within = offset.checked_sub(objects.offset).map(|at| at % objects.stride.max(1));
+        let within = offset.checked_sub(objects.offset);
+        let within =
+            within.map(|at| if at < objects.stride { at } else { at % objects.stride.max(1) });
         let is_record = types[ty].is_record();
-        if within.is_some_and(|within| records::explains(types, objects.ty, within, ty)) {
+        if within.is_some_and(|within| judge.parts.explains(types, objects.ty, within, ty)) {
             return Verdict::hit(if is_record { points::KNOWN } else { points::FITTING });
         } else if is_record && offset == objects.offset && least_size <= chunks.capacity(chunk) {
             return Verdict { clashes: 1, ..MISFIT };

@@ -5,6 +5,8 @@
 //! different types conflict, and are ranked when the plain pointers have run out, because by then
 //! more is known about their edges.
 
+use std::cmp::Ordering;
+
 use slabfit_binary::program::TypeId;
 
 use super::certainty;
@@ -17,7 +19,6 @@ use super::sink::{
     HAS_UNTYPED_POINTER, Trust,
 };
 use super::tracer::Tracer;
-use crate::schema::records;
 use crate::schema::shapes::Placement;
 
 /// More claims than this on one chunk add nothing.
@@ -96,8 +97,15 @@ pub(super) fn leaders<S: Ord, T>(scored: impl IntoIterator<Item = (S, T)>) -> Ve
 
 /// The candidate with the greatest score, unless another has as much.
 pub(super) fn sole_leader<S: Ord, T>(scored: impl IntoIterator<Item = (S, T)>) -> Option<(S, T)> {
-    let mut best = leaders(scored);
-    best.pop().filter(|_| best.is_empty())
+    let (mut best, mut is_tied): (Option<(S, T)>, bool) = (None, false);
+    for each in scored {
+        match best.as_ref().map_or(Ordering::Greater, |leader| each.0.cmp(&leader.0)) {
+            Ordering::Greater => (best, is_tied) = (Some(each), false),
+            Ordering::Equal => is_tied = true,
+            Ordering::Less => {}
+        }
+    }
+    best.filter(|_| !is_tied)
 }
 
 /// Sets a new claim against the one that the chunk has. Returns whether it is news.
@@ -193,7 +201,7 @@ fn is_alike(tracer: &Tracer<'_>, a: TypeId, b: TypeId) -> bool {
 /// Whether the first of `inner` is a part of the first of `outer`.
 fn contains(tracer: &Tracer<'_>, outer: Placement, inner: Placement) -> bool {
     let offset = inner.offset.checked_sub(outer.offset);
-    offset.is_some_and(|offset| records::explains(&tracer.schema.types, outer.ty, offset, inner.ty))
+    offset.is_some_and(|offset| tracer.schema.explains(outer.ty, offset, inner.ty))
 }
 
 /// Resolves every open conflict. Returns whether there was any.
@@ -218,7 +226,7 @@ fn resolve(tracer: &mut Tracer<'_>, chunk: u32, rivals: &[Claim]) {
     for &claim in &all {
         let ty = type_of(tracer, claim);
         if winner.is_none_or(|winner| type_of(tracer, winner) != ty) {
-            tracer.sink.resolved.excluded.insert((chunk, ty));
+            tracer.sink.resolved.excluded.entry(chunk).or_default().push(ty);
             tracer.sink.note_stale(tracer.sink.view_of(claim).edge);
         }
     }

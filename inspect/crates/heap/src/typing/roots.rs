@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use slabfit_binary::program::{Shape, Type, TypeId, unsigned_in};
 
@@ -84,9 +85,9 @@ impl<'a> Roots<'a> {
         let as_neighbour = |(variable, ty, bytes): &Loaded<'a>| {
             let is_integer = matches!(schema.types[*ty].shape, Shape::Integer { .. });
             let value = unsigned_in(bytes, 0, schema.types[*ty].size).filter(|_| is_integer)?;
-            Some(Neighbour { name: own_name(variable).to_owned(), source: Source::Variable(value) })
+            Some(Neighbour::new(own_name(variable), Source::Variable(value)))
         };
-        let neighbours: Rc<[Neighbour]> = variables.iter().filter_map(as_neighbour).collect();
+        let neighbours: Arc<[Neighbour]> = variables.iter().filter_map(as_neighbour).collect();
         for (variable, ty, bytes) in variables {
             let is_in_frame = variable.function.is_some();
             // Most variables point to no chunk, and then need no map.
@@ -108,7 +109,7 @@ impl<'a> Roots<'a> {
                 unit: Some(variable.entry.unit),
                 is_in_frame,
                 is_static: !is_in_frame,
-                neighbours: Rc::clone(&neighbours),
+                neighbours: Arc::clone(&neighbours),
                 hints: schema.hints.on_variable(&variable.name).map(|hint| (0, hint)).collect(),
                 ..Cursor::default()
             };

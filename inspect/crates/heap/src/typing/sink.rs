@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 use slabfit_binary::program::TypeId;
 
 use super::claims::{Claim, Inference, Strength, View};
@@ -63,8 +64,8 @@ impl History {
 /// The outcomes of conflicts, which hold for every later pass.
 #[derive(Default)]
 pub(super) struct Resolved {
-    /// Chunks, each with the identity of a type that it does not hold.
-    pub(super) excluded: HashSet<(u32, TypeId)>,
+    /// By chunk, the identities of the types that it does not hold.
+    pub(super) excluded: HashMap<u32, Vec<TypeId>>,
     /// Chunks whose type was only the likelier of two.
     pub(super) close_calls: HashSet<u32>,
     /// Chunks that stay untyped because nothing tells these claims apart.
@@ -112,7 +113,7 @@ impl Sink {
 
     pub(super) fn start_pass(&mut self, chunk_count: usize) {
         self.pass = Pass::default();
-        self.pass.claims = vec![Claim::default(); chunk_count];
+        self.pass.claims = rayon::iter::repeat_n(Claim::default(), chunk_count).collect();
         self.pass.marks = vec![0; chunk_count];
     }
 

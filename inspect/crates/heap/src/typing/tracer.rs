@@ -1,6 +1,7 @@
 //! What a proposer works with: memory and the schema to read, the sink to write to, and the
 //! agenda for what must wait.
 
+use std::hint::black_box;
 use std::ops::Range;
 
 use slabfit_binary::program::TypeId;
@@ -52,12 +53,24 @@ impl<'a> Tracer<'a> {
         Placement::packed(&self.schema.types, ty, offset)
     }
 
+    /// Brings what is known of a chunk into the cache. A loop of these waits for them all at once.
+    #[inline]
+    pub(super) fn touch(&self, chunk: u32) {
+        black_box(self.chunks.capacity(chunk) ^ u64::from(self.sink.claim_on(chunk).holder));
+    }
+
+    /// As [`touch`](Self::touch), with the chunk's first bytes.
+    #[inline]
+    pub(super) fn touch_content(&self, chunk: u32) {
+        black_box(self.chunks.content(chunk).word(0) ^ u64::from(self.sink.claim_on(chunk).holder));
+    }
+
     /// Returns whether the proposal is news, so that a container should go on to its next node.
     #[inline]
     pub(super) fn propose(&mut self, chunk: u32, via: Via, proposal: Proposal) -> bool {
-        let excluded = &self.sink.resolved.excluded;
-        if !excluded.is_empty()
-            && excluded.contains(&(chunk, self.schema.types[proposal.kind.objects.ty].identity))
+        let excluded = self.sink.resolved.excluded.get(&chunk);
+        if excluded
+            .is_some_and(|it| it.contains(&self.schema.types[proposal.kind.objects.ty].identity))
         {
             self.sink.note_stale(via.edge);
             return false;

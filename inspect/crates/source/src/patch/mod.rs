@@ -26,7 +26,6 @@ mod zones;
 
 use std::path::{Path, PathBuf};
 
-use similar::TextDiff;
 use slabfit_layout::edit::{Order, Outcome, PlannedMember, PlannedStruct};
 use slabfit_layout::{Doubt, Language, Record, RecordKind};
 
@@ -272,13 +271,13 @@ fn diff(file: &SourceFile, patched: &str) -> Vec<u8> {
     if patched == file.text {
         return Vec::new();
     }
-    // Only `\n` ends a line for `patch`.
-    let [old, new] =
-        [&file.text[..], patched].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-    let lines = TextDiff::configure().newline_terminated(true).diff_slices(&old, &new);
+    let formatter = diffy::PatchFormatter::new().suppress_blank_empty(false);
+    let text = formatter.fmt_patch(&diffy::create_patch(&file.text, patched)).to_string();
+    // The hunks are in the file's encoding, and the two lines of names before them are not.
+    let hunks = text.splitn(3, '\n').last().unwrap_or_default();
     let (a, b) = (quoted(format!("a/{}", file.name)), quoted(format!("b/{}", file.name)));
     let mut diff = format!("--- {a}\n+++ {b}\n").into_bytes();
-    diff.extend(file.encode(&lines.unified_diff().to_string()));
+    diff.extend(file.encode(hunks));
     diff
 }
 

@@ -54,7 +54,7 @@ impl<'a> Lowerer<'a> {
         let is_cpp11 = class.unit.target().has_cpp11_plain_data;
         let mut common_access = Some(gimli::DW_ACCESS_public).filter(|_| !is_cpp11);
         let mut children = Children::of(&class.entry);
-        while let Some(child) = children.next(&class.unit.entries)? {
+        while let Some(child) = children.next_with_methods(&class.unit.entries, |_| true)? {
             let rules_it_out = match child.tag {
                 gimli::DW_TAG_member if !child.flag(Field::Declaration) => {
                     let access = access(class, child);
@@ -127,7 +127,7 @@ impl<'a> Lowerer<'a> {
         let class_name = stem(unit.bytes(&class.entry, Field::Name)?);
         let (mut has_deleted_copy, mut has_copy, mut may_copy) = (false, false, false);
         let mut children = Children::of(&class.entry);
-        while let Some(method) = children.next(&unit.entries)? {
+        while let Some(method) = children.next_with_methods(&unit.entries, |_| true)? {
             if method.tag != gimli::DW_TAG_subprogram || method.flag(Field::Artificial) {
                 continue;
             }

@@ -60,7 +60,7 @@ impl<'a> Lowerer<'a> {
     /// The definition repeats only what differs from the declaration.
     fn declare_variable(&mut self, node: &Node<'a>, name: &str) -> Result<Declaration, Fault> {
         let declaration = self.navigator.declaration(node)?;
-        let declared = declaration.as_ref().unwrap_or(node);
+        let declared = declaration.as_deref().unwrap_or(node);
         let ty =
             self.inner(if node.entry.has(Field::Type) { node } else { declared }, Use::ByName)?;
         let variable = Declaration::variable(format!("typeof({name})"), ty);

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
-use slabfit_layout::{Record, Type};
+use slabfit_layout::{Form, Record, Type};
 
 use super::Fault;
 use super::attributes::Field;
@@ -146,12 +146,22 @@ impl<'a> Lowerer<'a> {
 
     fn perform(&mut self, id: EntryId, task: Task, batch: &mut Batch) -> Result<(), Fault> {
         let unit = self.navigator.enter(id.unit)?;
-        let Some(name) = self.name_of(id)? else { return Ok(()) };
         match task {
             Task::Define(key) => {
-                let ty =
-                    self.lower(Some(id), Use::ByValue).map_err(|fault| fault.in_type(&name))?;
+                let ty = match self.lower(Some(id), Use::ByValue) {
+                    Ok(ty) => ty,
+                    Err(fault) => {
+                        return self.name_of(id)?.map_or(Ok(()), |name| Err(fault.in_type(&name)));
+                    }
+                };
                 let Some(record) = ty.record().map(Arc::clone) else { return Ok(()) };
+                // A record has spelled its name already. One that has none goes by its typedef's.
+                let own_name = record.name().filter(|_| matches!(ty.form(), Form::Record(_)));
+                let Some(name) =
+                    own_name.map_or_else(|| self.name_of(id), |it| Ok(Some(it.to_owned())))?
+                else {
+                    return Ok(());
+                };
                 let entry_offset = unit.info.section_offset + id.offset as usize;
                 // rustc adds a name for its share of the crate, which changes from build to build.
                 let source = |name: &str| name.split("/@/").next().unwrap_or(name).to_owned();
@@ -166,9 +176,11 @@ impl<'a> Lowerer<'a> {
                 });
                 batch.keys.push(key);
             }
-            Task::Name(AliasTarget::Defined(key)) => batch.aliases.push((name, key)),
+            Task::Name(AliasTarget::Defined(key)) => {
+                batch.aliases.extend(self.name_of(id)?.map(|name| (name, key)))
+            }
             Task::Name(AliasTarget::Declared(record)) => {
-                batch.lowered.loose_aliases.extend(self.name_of(record)?.map(|tag| (name, tag)));
+                batch.lowered.loose_aliases.extend(self.name_of(id)?.zip(self.name_of(record)?));
             }
         }
         Ok(())

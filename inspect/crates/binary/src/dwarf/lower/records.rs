@@ -53,7 +53,7 @@ impl<'a> Lowerer<'a> {
 
         let (mut members, mut methods) = (Vec::new(), Vec::new());
         let mut children = Children::of(entry);
-        while let Some(child) = children.next(&unit.entries)? {
+        while let Some(child) = children.next_with_methods(&unit.entries, |it| it.has_virtuality)? {
             match child.tag {
                 // DWARF 4 lists static members here too.
                 gimli::DW_TAG_member if child.flag(Field::Declaration) => {}

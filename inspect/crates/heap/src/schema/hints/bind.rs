@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use slabfit_binary::program::{Field, Shape, TypeId, Types};
 use slabfit_layout::names::{canonical_name, nearest, without_keyword};
@@ -110,7 +110,7 @@ impl Binder<'_, '_> {
         hint: &Hint,
         record: TypeId,
         path: Option<&str>,
-    ) -> Result<Rc<MemberHint>, String> {
+    ) -> Result<Arc<MemberHint>, String> {
         let field = path.map(|path| self.field(record, path)).transpose()?;
         let (offset, ty) = field.map_or((0, record), |field| (field.offset, field.ty));
         let mut element = ty;
@@ -143,7 +143,7 @@ impl Binder<'_, '_> {
                     .iter()
                     .flat_map(|path| path.split("->"))
                     .map(|step| step.trim().trim_end_matches("[]").to_owned());
-                Bound::Pointer(Rc::new(PointerHint {
+                Bound::Pointer(Arc::new(PointerHint {
                     id: self.id,
                     ty,
                     under: under.collect(),
@@ -183,7 +183,7 @@ impl Binder<'_, '_> {
                 "`{at}` is a long array, for which a hint can have no formula; leave out `when` and `count`"
             ));
         }
-        Ok(Rc::new(hint))
+        Ok(Arc::new(hint))
     }
 
     fn condition(&mut self, hint: &Hint, record: TypeId) -> Result<Formula, String> {

@@ -1,7 +1,7 @@
 //! Hints with their names looked up, by the type or the variable that they are on.
 
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use slabfit_binary::program::TypeId;
@@ -20,11 +20,11 @@ pub(crate) struct BoundHints {
     pub(crate) users: Vec<(String, usize, String)>,
     pub(crate) roots: Vec<RootHint>,
     /// This and the next three are by the identity of the record.
-    pub(super) members: HashMap<TypeId, Vec<Rc<MemberHint>>>,
+    pub(super) members: HashMap<TypeId, Vec<Arc<MemberHint>>>,
     pub(super) sizes: HashMap<TypeId, Vec<SizeHint>>,
     /// What an object really is, when a pointer names only the record that it starts with.
     pub(super) subtypes: HashMap<TypeId, Vec<(Formula, TypeId, HintId)>>,
-    pub(super) variables: HashMap<String, Vec<Rc<MemberHint>>>,
+    pub(super) variables: HashMap<String, Vec<Arc<MemberHint>>>,
 }
 
 pub(crate) struct MemberHint {
@@ -35,7 +35,7 @@ pub(crate) struct MemberHint {
 
 #[derive(Clone)]
 pub(crate) enum Bound {
-    Pointer(Rc<PointerHint>),
+    Pointer(Arc<PointerHint>),
     Holds(TypeId, HintId),
     Arm { name: String, when: Formula, id: HintId },
 }
@@ -85,11 +85,11 @@ impl BoundHints {
         self.subtypes.get(&record).map_or(&[], Vec::as_slice)
     }
 
-    pub(crate) fn on_members(&self, record: TypeId) -> impl Iterator<Item = Rc<MemberHint>> {
+    pub(crate) fn on_members(&self, record: TypeId) -> impl Iterator<Item = Arc<MemberHint>> {
         self.members.get(&record).into_iter().flatten().cloned()
     }
 
-    pub(crate) fn on_variable(&self, name: &str) -> impl Iterator<Item = Rc<MemberHint>> {
+    pub(crate) fn on_variable(&self, name: &str) -> impl Iterator<Item = Arc<MemberHint>> {
         self.variables.get(name).into_iter().flatten().cloned()
     }
 

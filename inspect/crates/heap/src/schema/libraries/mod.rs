@@ -105,6 +105,11 @@ impl Libraries {
         *(tag <= MAX_TAG).then(|| self.tagged_types.entry(tag).or_insert_with(find))?
     }
 
+    /// As [`tagged_type`](Self::tagged_type), for a tag that has been asked for before.
+    pub(crate) fn known_tagged_type(&self, tag: u64) -> Option<TypeId> {
+        *self.tagged_types.get(&tag)?
+    }
+
     pub(crate) fn context_type(&self, types: &mut Types<'_>) -> Option<TypeId> {
         let name = self.used.iter().find_map(|library| library.context_type)?;
         types.named(name).first().copied()

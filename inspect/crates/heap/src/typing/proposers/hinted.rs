@@ -1,6 +1,6 @@
 //! Pointers and objects that a hint describes.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::pointers::{self, follow_plain, one_object};
 use crate::graph::{Object, Target};
@@ -15,13 +15,13 @@ pub(in crate::typing) fn follow(
     address: u64,
     via: Via,
     from: Object<'_>,
-    (record, hints): (u64, &[Rc<PointerHint>]),
+    (record, hints): (u64, &[Arc<PointerHint>]),
 ) {
     let (chunks, record) = (tracer.chunks, from.from(record));
     if address == 0 {
         return;
     }
-    let applies = |hint: &&Rc<PointerHint>| {
+    let applies = |hint: &&Arc<PointerHint>| {
         hint.when.holds(chunks.image, record) && is_under(tracer, via.holder, &hint.under)
     };
     let Some(hint) = hints.iter().find(applies) else {

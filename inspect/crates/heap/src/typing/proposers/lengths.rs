@@ -9,7 +9,7 @@ use slabfit_binary::program::{Shape, TypeId, Types};
 use super::pointers::{may_be_header, propose_or_guess};
 use super::populations::{Lead, fallback};
 use super::speculative;
-use crate::graph::Object;
+use crate::graph::{Object, Requests};
 use crate::schema::siblings::{MAX_SIBLINGS, Meaning};
 use crate::typing::claims::{Count, Evidence, Proposal, Via};
 use crate::typing::plausibility::{SAMPLE_SIZE, sample_of};
@@ -52,21 +52,19 @@ enum Extent {
 
 pub(super) fn defer(tracer: &mut Tracer<'_>, chunk: u32, ty: TypeId, via: Via, from: Object<'_>) {
     let (mut values, size) = ([0; MAX_SIBLINGS], tracer.size_of(ty));
-    for (value, sibling) in values.iter_mut().zip(&tracer.schema.edge(via.edge).siblings) {
-        *value = sibling.value(from, size).try_into().unwrap_or(u32::MAX);
-    }
-    let filled = values.map(|value| array_fills(tracer, chunk, size, value.into()));
-    let (room, is_telling) =
-        (tracer.chunks.capacity(chunk) / size, !tracer.chunks.fills(chunk, size));
-    let is_roomy = !is_telling && tracer.chunks.is_roomy(chunk, size);
+    let (chunks, siblings) = (tracer.chunks, &tracer.schema.edge(via.edge).siblings);
+    let requests = chunks.requests(chunk);
+    let (room, is_telling) = (chunks.capacity(chunk) / size, !requests.contains(size));
     let agreement = tracer.agenda.arrays.agreements.entry(via.edge).or_default();
-    agreement.roomy += u64::from(is_roomy);
+    agreement.roomy += u64::from(!is_telling && chunks.is_roomy(chunk, size));
     agreement.chunks += 1;
     agreement.telling += u64::from(is_telling);
-    for (index, &value) in values.iter().enumerate() {
-        agreement.several[index] += u64::from((2..=room).contains(&value.into()));
-        agreement.filled[index] += u64::from(filled[index]);
-        agreement.exceeded[index] += u64::from(u64::from(value) > room);
+    for (index, sibling) in siblings.iter().enumerate().take(MAX_SIBLINGS) {
+        values[index] = sibling.value(from, size).try_into().unwrap_or(u32::MAX);
+        let value = u64::from(values[index]);
+        agreement.several[index] += u64::from((2..=room).contains(&value));
+        agreement.filled[index] += u64::from(array_fills(requests, size, value));
+        agreement.exceeded[index] += u64::from(value > room);
     }
     tracer.sink.pass.findings += 1;
     tracer.agenda.arrays.pending.push(Pending { chunk, via, ty, values });
@@ -89,10 +87,10 @@ pub(super) fn after_owner(
 }
 
 /// Arrays often end in one more element, as a sentinel.
-fn array_fills(tracer: &Tracer<'_>, chunk: u32, size: u64, count: u64) -> bool {
+#[inline]
+fn array_fills(requests: Requests, size: u64, count: u64) -> bool {
     let bytes = count.saturating_mul(size);
-    tracer.chunks.fills(chunk, bytes)
-        || count > 1 && tracer.chunks.fills(chunk, bytes.saturating_add(size))
+    requests.contains(bytes) || count > 1 && requests.contains(bytes.saturating_add(size))
 }
 
 /// Whether any were pending.
@@ -242,12 +240,13 @@ fn scan_spare(tracer: &mut Tracer<'_>, array: &Pending, first: u64, count: u64) 
 
 /// With `needs_name`, a larger struct explains the chunk as well as an integer of no known meaning does.
 fn extent(tracer: &Tracer<'_>, array: &Pending, size: u64, needs_name: bool) -> Extent {
-    let agreement = tracer.agenda.arrays.agreements[&array.via.edge];
-    let room = tracer.chunks.capacity(array.chunk) / size;
+    let agreement = &tracer.agenda.arrays.agreements[&array.via.edge];
+    let (room, requests) =
+        (tracer.chunks.capacity(array.chunk) / size, tracer.chunks.requests(array.chunk));
     let siblings = &tracer.schema.edge(array.via.edge).siblings;
     let value = |index: usize| u64::from(array.values[index]);
     // A few pointers may be stale, and so disagree with the right length.
-    let fits = |&index: &usize| {
+    let fits = |index: usize| {
         let is_element_size =
             siblings[index].meaning == Meaning::Size && value(index) == size && siblings.len() > 1;
         value(index) <= room
@@ -255,13 +254,15 @@ fn extent(tracer: &Tracer<'_>, array: &Pending, size: u64, needs_name: bool) -> 
             && !is_element_size
             && !(needs_name && siblings[index].meaning == Meaning::Unknown)
     };
-    let fitting = || (0..siblings.len()).filter(fits);
+    let mut are_fitting = [false; MAX_SIBLINGS];
+    (0..siblings.len()).for_each(|index| are_fitting[index] = fits(index));
+    let fitting = || (0..siblings.len()).filter(|&index| are_fitting[index]);
     let filler = fitting().find(|&index| {
         (agreement.telling > 0
             || siblings[index].is_named_after
             || siblings[index].meaning == Meaning::Capacity)
             && agreement.filled[index] * 10 >= agreement.chunks * 9
-            && array_fills(tracer, array.chunk, size, value(index))
+            && array_fills(requests, size, value(index))
     });
     let is_length =
         |index: usize| matches!(siblings[index].meaning, Meaning::Length | Meaning::Size);
@@ -289,7 +290,7 @@ fn extent(tracer: &Tracer<'_>, array: &Pending, size: u64, needs_name: bool) -> 
     let capacity = fitting()
         .filter(|&index| {
             siblings[index].meaning == Meaning::Capacity
-                && array_fills(tracer, array.chunk, size, value(index))
+                && array_fills(requests, size, value(index))
         })
         .fold(capacity, |most, index| most.max(value(index)));
     let lengths = || {

@@ -11,7 +11,9 @@ use slabfit_binary::program::TypeId;
 use super::pointers::one_object;
 use super::populations::search::{self, Population};
 use super::populations::{self, Lead};
+use crate::memory::ReadAhead;
 use crate::schema::records;
+use crate::typing::batches::BATCH_SIZE;
 use crate::typing::claims::{Evidence, Strength, Via};
 use crate::typing::plausibility::SAMPLE_SIZE;
 use crate::typing::sink::{CONFIRMED, HAS_UNTYPED_POINTER};
@@ -25,13 +27,39 @@ const MAX_FAILURES: u32 = 4;
 #[derive(Default)]
 pub(super) struct Lists {
     heads: Vec<(u64, TypeId, Via)>,
-    seen: HashSet<u64>,
+    seen: Links,
     /// By link, offset and capacity, the searches in a row that have found no type.
     failures: HashMap<(TypeId, u64, u64), u32>,
 }
 
+/// A set of places in chunks. Nearly every chunk has at most one, near its start, which needs no hashing.
+#[derive(Default)]
+struct Links {
+    /// For each chunk, one more than the offset of its first.
+    first: Vec<u8>,
+    others: HashSet<(u32, u64)>,
+}
+
+impl Links {
+    fn contains(&self, (chunk, offset): (u32, u64)) -> bool {
+        self.first.get(chunk as usize).is_some_and(|&first| u64::from(first) == offset + 1)
+            || !self.others.is_empty() && self.others.contains(&(chunk, offset))
+    }
+
+    /// Returns whether it is new.
+    fn insert(&mut self, (chunk, offset): (u32, u64)) -> bool {
+        match (&mut self.first[chunk as usize], u8::try_from(offset + 1)) {
+            (first @ 0, Ok(place)) => {
+                *first = place;
+                true
+            }
+            (first, place) => Ok(*first) != place && self.others.insert((chunk, offset)),
+        }
+    }
+}
+
 pub(super) fn defer(tracer: &mut Tracer<'_>, address: u64, link: TypeId, via: Via) {
-    if !tracer.agenda.lists.seen.contains(&address) {
+    if tracer.chunks.around(address).is_none_or(|place| !tracer.agenda.lists.seen.contains(place)) {
         tracer.sink.pass.findings += 1;
         tracer.agenda.lists.heads.push((address, link, via));
     }
@@ -42,13 +70,16 @@ pub(super) fn settle(tracer: &mut Tracer<'_>) -> bool {
     let heads = std::mem::take(&mut tracer.agenda.lists.heads);
     // The chunks with a link at one offset, of all the lists that one member heads.
     let mut groups: BTreeMap<(Via, TypeId, u64), Vec<u32>> = BTreeMap::new();
+    let mut ahead = ReadAhead::default();
     for &(head, link, via) in &heads {
+        tracer.agenda.lists.seen.first.resize(tracer.chunks.numbers().len(), 0);
         let offsets = records::links(&mut tracer.schema.types, link);
         let mut pending = vec![head];
         while let Some(node) = pending.pop() {
             if let Some((chunk, offset)) = tracer.chunks.around(node)
-                && tracer.agenda.lists.seen.insert(node)
+                && tracer.agenda.lists.seen.insert((chunk, offset))
             {
+                ahead.visit(tracer.chunks.image, node);
                 groups.entry((via, link, offset)).or_default().push(chunk);
                 pending.extend(
                     offsets.iter().filter_map(|offset| tracer.chunks.image.word(node + offset)),
@@ -70,9 +101,7 @@ fn settle_group(tracer: &mut Tracer<'_>, via: Via, link: TypeId, offset: u64, ch
         let objects = claim.view().map(|view| tracer.sink.tables.views[view].kind.objects);
         let explains = objects.filter(|objects| {
             let within = offset.checked_sub(objects.offset).map(|at| at % objects.stride.max(1));
-            within.is_some_and(|within| {
-                records::explains(&tracer.schema.types, objects.ty, within, link)
-            })
+            within.is_some_and(|within| tracer.schema.explains(objects.ty, within, link))
         });
         // A pointer to the link alone does not explain a larger chunk.
         let explains = explains.filter(|objects| {
@@ -126,8 +155,9 @@ fn settle_group(tracer: &mut Tracer<'_>, via: Via, link: TypeId, offset: u64, ch
             tags.and_then(|(tag, size)| tag.read(chunks.content(chunk).from(offset).bytes, *size));
         (chunks.capacity(chunk), tag.filter(|&value| value < MAX_TAG))
     };
-    unexplained.sort_by_cached_key(kind_of);
-    let mut sizes: Vec<&[u32]> = unexplained.chunk_by(|a, b| kind_of(a) == kind_of(b)).collect();
+    let mut kinds: BTreeMap<(u64, Option<u64>), Vec<u32>> = BTreeMap::new();
+    unexplained.iter().for_each(|chunk| kinds.entry(kind_of(chunk)).or_default().push(*chunk));
+    let mut sizes: Vec<Vec<u32>> = kinds.into_values().collect();
     sizes.sort_by_key(|alike| std::cmp::Reverse(alike.len()));
     let mut familiar = Vec::from_iter(known);
     for alike in sizes {
@@ -150,15 +180,22 @@ fn settle_group(tracer: &mut Tracer<'_>, via: Via, link: TypeId, offset: u64, ch
         let choice = is_worth_trying.then(|| search::choose(tracer, &population)).flatten();
         tracer.agenda.lists.failures.insert(shape, if choice.is_some() { 0 } else { failures + 1 });
         familiar.extend(choice.as_ref().map(|choice| choice.best.ty));
-        for &chunk in alike {
-            let lead = Lead { chunk, selector: 0, offset, via, declared: Some(link) };
-            if !choice
-                .as_ref()
-                .is_some_and(|it| populations::propose(tracer, it, &lead, Evidence::List))
-            {
-                tracer.sink.mark(chunk, HAS_UNTYPED_POINTER);
-                tracer.note_untyped((chunk, offset), via);
-                populations::defer(tracer, lead);
+        for batch in alike.chunks(BATCH_SIZE) {
+            let lead =
+                |&chunk: &u32| Lead { chunk, selector: 0, offset, via, declared: Some(link) };
+            let leads: Vec<Lead> = batch.iter().map(lead).collect();
+            let verdicts =
+                choice.as_ref().map(|choice| (choice, populations::check(tracer, choice, &leads)));
+            for (index, lead) in leads.into_iter().enumerate() {
+                if let Some((choice, verdicts)) = &verdicts
+                    && let Some(is_sure) = verdicts[index]
+                {
+                    populations::propose(tracer, choice, &lead, Evidence::List, is_sure);
+                } else {
+                    tracer.sink.mark(lead.chunk, HAS_UNTYPED_POINTER);
+                    tracer.note_untyped((lead.chunk, offset), via);
+                    populations::defer(tracer, lead);
+                }
             }
         }
     }

@@ -6,6 +6,7 @@ mod lengths;
 mod lists;
 pub(super) mod pointers;
 pub(super) mod populations;
+mod precedents;
 pub(super) mod speculative;
 mod tags;
 pub(super) mod unions;
@@ -23,8 +24,7 @@ pub(super) struct Agenda {
     unions: unions::Unions,
     speculative: speculative::Objects,
     populations: populations::Populations,
-    /// For each edge, the address of the single object that it last led to.
-    last_objects: Vec<u64>,
+    precedents: precedents::Precedents,
 }
 
 /// Follows all that is pending, the surest first.

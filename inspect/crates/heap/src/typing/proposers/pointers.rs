@@ -7,7 +7,7 @@ use super::populations::candidates::has_trailer;
 use super::populations::search::MAX_HEADER;
 use super::populations::{self, Lead, fallback};
 use super::vtables::{self, Outcome};
-use super::{hinted, lengths, lists, speculative, tags};
+use super::{hinted, lengths, lists, precedents, speculative, tags};
 use crate::graph::{Object, Target, untagged};
 use crate::schema::{Descriptor, Role, records, siblings};
 use crate::typing::claims::{Count, Evidence, Proposal, Strength, Via};
@@ -18,12 +18,22 @@ use crate::typing::tracer::Tracer;
 /// `from` is the object that the pointer is in, which may have its length.
 #[inline]
 pub(in crate::typing) fn follow(tracer: &mut Tracer<'_>, address: u64, via: Via, from: Object<'_>) {
-    // Neighbours often point to the same object, which need not be weighed again.
-    if tracer.agenda.last_objects.get(via.edge as usize) == Some(&address) {
+    let address = untagged(address);
+    follow_to(tracer, (address, tracer.chunks.target(address)), via, from);
+}
+
+#[inline]
+pub(in crate::typing) fn follow_to(
+    tracer: &mut Tracer<'_>,
+    (address, target): (u64, Target),
+    via: Via,
+    from: Object<'_>,
+) {
+    if tracer.agenda.precedents.is_repeat(via.edge, address)
+        || matches!(target, Target::Start(chunk) if precedents::follow(tracer, chunk, via))
+    {
         return;
     }
-    let address = untagged(address);
-    let target = tracer.chunks.target(address);
     if target == Target::Free {
         return tracer.sink.note_stale(via.edge);
     }
@@ -162,9 +172,9 @@ pub(super) fn follow_plain(
     if is_roomy {
         tracer.sink.note_roomy(via.edge);
     }
+    let was_untyped = tracer.sink.claim_on(chunk).view().is_none();
     propose_or_guess(tracer, chunk, via, proposal);
-    tracer.agenda.last_objects.resize(tracer.schema.edges.len(), 0);
-    tracer.agenda.last_objects[via.edge as usize] = tracer.chunks.address(chunk);
+    precedents::note(tracer, pointee, chunk, via, was_untyped);
 }
 
 /// Whether the chunk is the usual one for a larger struct that starts with this one, and not for it alone.
@@ -188,7 +198,7 @@ fn is_header_of_known(tracer: &Tracer<'_>, header: TypeId, chunk: u32) -> bool {
         objects.offset == 0
             && types[header].is_record()
             && !records::is_same(types, objects.ty, header)
-            && records::explains(types, objects.ty, 0, header)
+            && tracer.schema.explains(objects.ty, 0, header)
     })
 }
 

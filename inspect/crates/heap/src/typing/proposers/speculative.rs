@@ -8,8 +8,9 @@ use slabfit_binary::program::{Field, Shape, TypeId, Types};
 
 use crate::graph::Object;
 use crate::schema::{records, siblings};
+use crate::typing::batches::{BATCH_SIZE, judge_all};
 use crate::typing::claims::{Claim, Evidence, Proposal, Strength, Via, View};
-use crate::typing::plausibility::{judge, may_be};
+use crate::typing::plausibility::judge;
 use crate::typing::pools::{MIN_POOL_SIZE, Part};
 use crate::typing::tracer::Tracer;
 use crate::typing::{Reason, scan};
@@ -197,16 +198,34 @@ pub(super) fn settle(tracer: &mut Tracer<'_>) -> bool {
         {
             continue;
         }
-        let descriptor = tracer.schema.descriptor(run.ty);
-        for address in (0..run.count).map(|index| run.address + index * descriptor.size) {
-            let Some(bytes) = tracer.chunks.image.bytes(address, descriptor.size) else { break };
-            if bytes.iter().any(|&byte| byte != 0) && may_be(tracer, run.ty, bytes) {
-                let object = Object { bytes, address: Some(address) };
-                scan::object(tracer, &descriptor.pointers, object, run.holder);
-            }
-        }
+        scan_run(tracer, run);
     }
     !runs.is_empty() || !inside.is_empty()
+}
+
+/// Scans those objects of a run that can have its type.
+fn scan_run(tracer: &mut Tracer<'_>, run: &Run) {
+    let (chunks, descriptor) = (tracer.chunks, tracer.schema.descriptor(run.ty));
+    let size = descriptor.size;
+    let at = |address: u64| {
+        Some(Object { bytes: chunks.image.bytes(address, size)?, address: Some(address) })
+    };
+    let mut in_use = (0..run.count)
+        .map_while(|index| at(run.address + index * size))
+        .filter(|object| object.bytes.iter().any(|&byte| byte != 0))
+        .filter_map(|object| object.address)
+        .peekable();
+    while in_use.peek().is_some() {
+        tracer.schema.prepare_probe(run.ty);
+        let mut batch: Vec<u64> = in_use.by_ref().take(BATCH_SIZE).collect();
+        let mut verdicts = judge_all(tracer, &batch, &|judge, index| {
+            at(batch[index]).is_some_and(|object| judge.may_be(run.ty, object))
+        })
+        .into_iter();
+        batch.retain(|_| verdicts.next() == Some(true));
+        let object = |index: usize| at(batch[index]).unwrap_or_default();
+        scan::objects(tracer, (&descriptor.pointers, size), batch.len(), &object, run.holder);
+    }
 }
 
 fn add_part(

@@ -4,6 +4,7 @@
 //! the tag vote: the arm whose pointers all make sense, if it is the only one.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -11,8 +12,9 @@ use super::pointers;
 use super::populations::{self, Lead};
 use crate::graph::Object;
 use crate::schema::{Role, Slot, UnionSite, records};
+use crate::typing::batches::{BATCH_SIZE, judge_all};
 use crate::typing::claims::Via;
-use crate::typing::plausibility::{Verdict, judge, judge_pointees, points, text_length};
+use crate::typing::plausibility::{Judge, Verdict, points, text_length};
 use crate::typing::ranking::sole_leader;
 use crate::typing::scan;
 use crate::typing::tracer::Tracer;
@@ -22,10 +24,30 @@ const MAX_VOTES: u32 = 256;
 
 #[derive(Default)]
 pub(super) struct Unions {
-    /// Each with the address and the holder of its object.
-    pending: Vec<(Rc<UnionSite>, u64, u32)>,
-    /// By site and value of the tag.
-    votes: HashMap<(u32, u64), Votes>,
+    pending: Vec<Pending>,
+    /// Settling borrows them while scanning adds more.
+    sites: Rc<Vec<Arc<Site>>>,
+    /// The index in `sites` for each union's edge.
+    numbers: HashMap<u32, u32>,
+    /// By site and value of the tag, each with its winner so far.
+    votes: HashMap<(u32, u64), (Votes, Option<usize>)>,
+}
+
+/// An object whose union has yet to be read.
+struct Pending {
+    site: u32,
+    holder: u32,
+    address: u64,
+    tag: Option<u64>,
+}
+
+/// A union, with what its pointers' types say.
+struct Site {
+    union: Arc<UnionSite>,
+    /// Its only pointers are `void *`, so that no arm could win a vote.
+    is_opaque: bool,
+    /// For each word, the edge of a pointer that every arm with one there gives the same record.
+    common_pointers: Vec<Option<u32>>,
 }
 
 #[derive(Clone, Default)]
@@ -38,6 +60,22 @@ struct Votes {
 }
 
 impl Votes {
+    fn add(&mut self, judge: Judge<'_, '_>, union: &UnionSite, object: Object<'_>) {
+        self.count += 1;
+        self.arms.resize(union.arms.len(), Default::default());
+        let (chunks, value) = (judge.chunks, object.from(union.offset));
+        let target = chunks.starting_at(value.word(0));
+        self.texts +=
+            u32::from(target.and_then(|it| text_length(chunks.content(it).bytes)) >= Some(8));
+        for (arm, (own, pointees)) in union.arms.iter().zip(&mut self.arms) {
+            *own += judge.until_fault(arm.ty, value.bytes);
+            // An arm that has failed on its own values cannot win.
+            if own.faults + own.misfits == 0 {
+                *pointees += judge.pointees(arm.ty, value);
+            }
+        }
+    }
+
     fn winner(&self) -> Option<usize> {
         // A pointer to a larger chunk is no hit, and may still lead to what makes good sense.
         let is_telling = |it: &Verdict| {
@@ -58,91 +96,88 @@ impl Votes {
     }
 }
 
-pub(in crate::typing) fn follow(
+pub(in crate::typing) fn defer(
     tracer: &mut Tracer<'_>,
-    site: &Rc<UnionSite>,
+    union: &Arc<UnionSite>,
     object: Object<'_>,
     holder: u32,
 ) {
-    if let Some((arm, hint)) = site.known_arm(tracer.chunks.image, object) {
-        if let Some(hint) = hint {
-            *tracer.sink.pass.hinted_objects.entry(hint).or_default() += 1;
-        }
-        return scan::object(tracer, &arm.pointers, object, holder);
-    }
-    let words = (0..site.size / 8).map(|index| object.word(site.offset + index * 8));
-    let leads_anywhere = words.into_iter().any(|word| tracer.chunks.around_tagged(word).is_some());
-    if let Some(address) = object.address.filter(|_| leads_anywhere) {
-        tracer.agenda.unions.pending.push((Rc::clone(site), address, holder));
-    }
+    let Some(address) = object.address else { return };
+    let known = tracer.agenda.unions.numbers.get(&union.edge).copied();
+    let site = known.unwrap_or_else(|| add_site(tracer, union));
+    tracer.agenda.unions.pending.push(Pending { site, holder, address, tag: union.tag_in(object) });
+}
+
+fn add_site(tracer: &mut Tracer<'_>, union: &Arc<UnionSite>) -> u32 {
+    union.arms.iter().for_each(|arm| tracer.schema.prepare_probes_around(arm.ty));
+    let is_opaque = union.arms.iter().flat_map(|arm| &arm.pointers).all(|slot| {
+        matches!(*slot, Slot::Pointer { edge, .. } if tracer.schema.pointee_of(edge).role == Role::Opaque)
+    });
+    let offsets = (0..union.size / 8).map(|index| union.offset + index * 8);
+    let common_pointers = offsets.map(|offset| common_pointer(tracer, union, offset)).collect();
+    let unions = &mut tracer.agenda.unions;
+    let number = unions.sites.len() as u32;
+    let site = Site { union: Arc::clone(union), is_opaque, common_pointers };
+    Rc::make_mut(&mut unions.sites).push(Arc::new(site));
+    unions.numbers.insert(union.edge, number);
+    number
 }
 
 /// Whether any were pending.
 pub(super) fn settle(tracer: &mut Tracer<'_>) -> bool {
-    let pending = std::mem::take(&mut tracer.agenda.unions.pending);
-    let chunks = tracer.chunks;
-    let object = |&(_, address, _): &(_, u64, u32)| chunks.object_at(address);
+    let (chunks, unions) = (tracer.chunks, &mut tracer.agenda.unions);
+    let (pending, mut all_votes) =
+        (std::mem::take(&mut unions.pending), std::mem::take(&mut unions.votes));
+    let sites: &[Arc<Site>] = &Rc::clone(&unions.sites);
     for each in &pending {
-        let Some(value) = each.0.tag_in(object(each)) else { continue };
-        let mut votes =
-            tracer.agenda.unions.votes.remove(&(each.0.edge, value)).unwrap_or_default();
-        vote(tracer, &each.0, object(each), &mut votes);
-        tracer.agenda.unions.votes.insert((each.0.edge, value), votes);
-    }
-    for each in &pending {
-        let (site, object) = (&each.0, object(each));
-        let winner = match site.tag_in(object) {
-            Some(value) => tracer.agenda.unions.votes[&(site.edge, value)].winner(),
-            None if is_opaque(tracer, site) => None,
-            None => {
-                let mut votes = Votes::default();
-                vote(tracer, site, object, &mut votes);
-                votes.winner()
-            }
-        };
-        if let Some(arm) = winner {
-            scan::object(tracer, &site.arms[arm].pointers, object, each.2);
-            continue;
+        let Some(value) = each.tag else { continue };
+        let (votes, winner) = all_votes.entry((each.site, value)).or_default();
+        if votes.count < MAX_VOTES {
+            let union = &sites[each.site as usize].union;
+            votes.add(Judge::of(tracer), union, chunks.object_at(each.address));
+            *winner = votes.winner();
         }
-        for index in 0..site.size / 8 {
-            let word = object.word(site.offset + index * 8);
-            if let Some(edge) = common_pointer(tracer, site, site.offset + index * 8)
-                .filter(|_| tracer.chunks.around(word).is_some())
-            {
-                pointers::follow(tracer, word, Via { holder: each.2, edge }, object);
-            } else if let Some((chunk, offset)) = tracer.chunks.around_tagged(word) {
-                let (via, selector) = (
-                    Via { holder: each.2, edge: site.edge },
-                    site.tag_in(object).unwrap_or(0) as u32,
-                );
-                tracer.note_untyped((chunk, offset), via);
-                populations::defer(tracer, Lead { chunk, selector, offset, via, declared: None });
+    }
+    for batch in pending.chunks(BATCH_SIZE) {
+        let addresses: Vec<u64> = batch.iter().map(|each| each.address).collect();
+        let winners = judge_all(tracer, &addresses, &|judge, index| {
+            let (each, site) = (&batch[index], &sites[batch[index].site as usize]);
+            match each.tag {
+                Some(value) => all_votes[&(each.site, value)].1,
+                None if site.is_opaque => None,
+                None => {
+                    let mut votes = Votes::default();
+                    votes.add(judge, &site.union, chunks.object_at(each.address));
+                    votes.winner()
+                }
+            }
+        });
+        for (each, winner) in batch.iter().zip(winners) {
+            let (site, object) = (&sites[each.site as usize], chunks.object_at(each.address));
+            match winner {
+                Some(arm) => {
+                    scan::object(tracer, &site.union.arms[arm].pointers, object, each.holder)
+                }
+                None => follow_words(tracer, site, object, each),
             }
         }
     }
+    tracer.agenda.unions.votes = all_votes;
     !pending.is_empty()
 }
 
-/// Whether the union's only pointers are `void *`, so that no arm could win a vote.
-fn is_opaque(tracer: &mut Tracer<'_>, site: &UnionSite) -> bool {
-    site.arms.iter().flat_map(|arm| &arm.pointers).all(|slot| {
-        matches!(*slot, Slot::Pointer { edge, .. } if tracer.schema.pointee_of(edge).role == Role::Opaque)
-    })
-}
-
-fn vote(tracer: &mut Tracer<'_>, site: &UnionSite, object: Object<'_>, votes: &mut Votes) {
-    if votes.count == MAX_VOTES {
-        return;
-    }
-    votes.count += 1;
-    votes.arms.resize(site.arms.len(), Default::default());
-    let (chunks, bytes) = (tracer.chunks, object.from(site.offset).bytes);
-    let target = chunks.starting_at(object.word(site.offset));
-    votes.texts +=
-        u32::from(target.and_then(|it| text_length(chunks.content(it).bytes)) >= Some(8));
-    for (arm, (own, pointees)) in site.arms.iter().zip(&mut votes.arms) {
-        *own += judge(tracer, arm.ty, bytes);
-        *pointees += judge_pointees(tracer, arm.ty, bytes);
+/// With no arm known to be live, any word may be a pointer.
+fn follow_words(tracer: &mut Tracer<'_>, site: &Site, object: Object<'_>, pending: &Pending) {
+    let (holder, selector) = (pending.holder, pending.tag.unwrap_or(0) as u32);
+    for (index, common) in (0..).zip(&site.common_pointers) {
+        let word = object.word(site.union.offset + index * 8);
+        if let Some(edge) = common.filter(|_| tracer.chunks.around(word).is_some()) {
+            pointers::follow(tracer, word, Via { holder, edge }, object);
+        } else if let Some((chunk, offset)) = tracer.chunks.around_tagged(word) {
+            let via = Via { holder, edge: site.union.edge };
+            tracer.note_untyped((chunk, offset), via);
+            populations::defer(tracer, Lead { chunk, selector, offset, via, declared: None });
+        }
     }
 }
 

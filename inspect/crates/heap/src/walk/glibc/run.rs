@@ -7,7 +7,7 @@ use super::{
     ALIGNMENT, FLAGS, HEADER_SIZE, IS_MAPPED, MIN_CHUNK_SIZE, Malloc, PAYLOAD_OFFSET,
     PREVIOUS_IN_USE,
 };
-use crate::memory::{Image, PAGE_SIZE, word_in};
+use crate::memory::{Image, PAGE_SIZE, ReadAhead, word_in};
 use crate::walk::Chunk;
 
 /// Two headers without a payload close a run that memory of someone else's follows.
@@ -133,7 +133,9 @@ impl<'a> Stretch<'a> {
         // An arena's older heaps end with an empty header, and before it a sliver that looks used.
         let is_older_heap = !self.arena.is_main && !self.range.contains(&self.arena.top);
         let last_header = if is_older_heap { self.range.end.saturating_sub(16) } else { 0 };
+        let mut ahead = ReadAhead::default();
         loop {
+            ahead.visit(self.image, address);
             let end = address.saturating_add(size_word & !FLAGS);
             if address == self.arena.top {
                 let end = end.min(self.range.end);

@@ -6,6 +6,8 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::{Build, V5_2};
 use crate::memory::{Image, word_in};
 use crate::walk::chunk::{Chunk, around};
@@ -67,7 +69,7 @@ pub(super) fn remove(image: &Image, build: &Build, malloc: &mut Malloc) {
         found
     };
     let (mut blocks, mut objects) = (Vec::new(), Vec::new());
-    for mut cache in places.iter().flat_map(in_place) {
+    for mut cache in places.par_iter().flat_map_iter(in_place).collect::<Vec<Cache>>() {
         blocks.push(cache.block);
         objects.append(&mut cache.objects);
     }

@@ -84,7 +84,7 @@ pub(in crate::typing) fn search(tracer: &mut Tracer<'_>, roots: &Roots<'_>) -> b
 /// Returns whether any were given a type.
 fn explain(tracer: &mut Tracer<'_>, source: Source, leads: &[Lead]) -> bool {
     decide(tracer, source, leads, false)
-        .is_some_and(|decision| apply(tracer, &decision, leads.to_vec()).len() < leads.len())
+        .is_some_and(|decision| apply(tracer, &decision, leads).len() < leads.len())
 }
 
 fn first_number(tracer: &Tracer<'_>, lead: &Lead) -> u32 {

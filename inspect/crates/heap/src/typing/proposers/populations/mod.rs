@@ -7,6 +7,7 @@
 
 pub(in crate::typing) mod candidates;
 pub(super) mod fallback;
+mod fit;
 pub(in crate::typing) mod lost;
 pub(in crate::typing) mod search;
 
@@ -21,6 +22,7 @@ use super::pointers::one_object;
 use super::speculative;
 use crate::memory::words_in;
 use crate::schema::{ELEMENT, records};
+use crate::typing::batches::{BATCH_SIZE, IN_FLIGHT};
 use crate::typing::claims::{Count, Evidence, Inference, Strength, Via};
 use crate::typing::plausibility::{SAMPLE_SIZE, sample_of};
 use crate::typing::pools::MIN_POOL_SIZE;
@@ -171,7 +173,11 @@ fn holder_type(tracer: &Tracer<'_>, via: Via) -> TypeId {
 pub(super) fn settle(tracer: &mut Tracer<'_>) -> bool {
     let pending = std::mem::take(&mut tracer.agenda.populations.pending);
     let mut arrivals: HashMap<Key, Vec<Lead>> = HashMap::default();
-    for lead in &pending {
+    for (index, lead) in pending.iter().enumerate() {
+        if index.is_multiple_of(IN_FLIGHT) {
+            let next = pending[index..].iter().take(IN_FLIGHT);
+            next.for_each(|lead| tracer.touch(lead.chunk));
+        }
         if is_open(tracer, lead) {
             arrivals.entry(key_of(tracer, lead)).or_default().push(*lead);
         }
@@ -188,7 +194,7 @@ pub(super) fn settle(tracer: &mut Tracer<'_>) -> bool {
             }
         }
         if let Some(decision) = &group.decision {
-            group.leads.append(&mut apply(tracer, decision, leads));
+            group.leads.append(&mut apply(tracer, decision, &leads));
         }
         tracer.agenda.populations.groups.insert(key, group);
     }
@@ -235,7 +241,7 @@ pub(super) fn settle_leftovers(tracer: &mut Tracer<'_>) -> bool {
         for (key, mut leads) in largest_first(groups) {
             keep_open(tracer, &mut leads);
             if let Some(decision) = decide(tracer, key.source, &leads, true) {
-                apply(tracer, &decision, leads);
+                apply(tracer, &decision, &leads);
             }
         }
     }
@@ -330,34 +336,60 @@ fn chain_from(tracer: &Tracer<'_>, lead: &Lead) -> Vec<u64> {
 }
 
 /// Gives back the leads that the decision does not fit.
-fn apply(tracer: &mut Tracer<'_>, decision: &Decision, mut leads: Vec<Lead>) -> Vec<Lead> {
-    leads.retain(|lead| {
-        is_open(tracer, lead)
-            && match decision {
-                Decision::Text => !fallback::propose_text(tracer, lead),
-                Decision::Record(choice) => !propose(tracer, choice, lead, Evidence::Inferred),
+fn apply(tracer: &mut Tracer<'_>, decision: &Decision, leads: &[Lead]) -> Vec<Lead> {
+    let mut unfit = Vec::new();
+    match decision {
+        Decision::Text => {
+            for group in leads.chunks(IN_FLIGHT) {
+                group.iter().for_each(|lead| tracer.touch_content(lead.chunk));
+                let is_unfit =
+                    |lead: &&Lead| is_open(tracer, lead) && !fallback::propose_text(tracer, lead);
+                unfit.extend(group.iter().filter(is_unfit));
             }
-    });
-    leads
+        }
+        Decision::Record(choice) => {
+            for batch in leads.chunks(BATCH_SIZE) {
+                let open: Vec<Lead> =
+                    batch.iter().filter(|it| is_open(tracer, it)).copied().collect();
+                for (lead, verdict) in open.iter().zip(check(tracer, choice, &open)) {
+                    match verdict {
+                        _ if !is_open(tracer, lead) => {}
+                        Some(is_sure) => propose(tracer, choice, lead, Evidence::Inferred, is_sure),
+                        None => unfit.push(*lead),
+                    }
+                }
+            }
+        }
+    }
+    unfit
 }
 
-/// Returns whether the object can have the chosen type.
+/// For each target, `None` if it cannot have the chosen type, or else whether it surely has.
+pub(super) fn check(tracer: &mut Tracer<'_>, choice: &Choice, leads: &[Lead]) -> Vec<Option<bool>> {
+    let addresses: Vec<u64> = leads.iter().map(|lead| address_of(tracer, lead)).collect();
+    choice.check(tracer, &addresses)
+}
+
 pub(super) fn propose(
     tracer: &mut Tracer<'_>,
     choice: &Choice,
     lead: &Lead,
     evidence: Evidence,
-) -> bool {
-    let Some(is_sure) = choice.check(tracer, address_of(tracer, lead)) else { return false };
+    is_sure: bool,
+) {
     let (descriptor, start) =
         (tracer.schema.descriptor(choice.best.ty), lead.offset - choice.best.shift);
     if choice.is_pooled {
-        speculative::defer_inside(tracer, descriptor.ty, (lead.chunk, start), lead.via, is_sure);
-        return true;
+        return speculative::defer_inside(
+            tracer,
+            descriptor.ty,
+            (lead.chunk, start),
+            lead.via,
+            is_sure,
+        );
     }
     let proposal = one_object(tracer, &descriptor, (lead.chunk, start), evidence);
     if tracer.propose(lead.chunk, lead.via, proposal) && !is_sure {
         tracer.sink.mark(lead.chunk, IS_UNSURE);
     }
-    true
 }

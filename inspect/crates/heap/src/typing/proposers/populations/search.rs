@@ -7,15 +7,12 @@
 use slabfit_binary::program::{Shape, TypeId};
 use slabfit_layout::names::stem;
 
-use super::candidates::{self, has_trailer};
-use crate::graph::Object;
-use crate::schema::probe::{Check, Pointee};
-use crate::schema::siblings::{Meaning, words};
+use super::candidates;
+use super::fit::{self, Fitting};
+use crate::schema::siblings::words;
 use crate::schema::{Role, records, wrappers};
-use crate::typing::plausibility::{
-    FAULT, Judge, MISFIT, Verdict, judge, points, points_beyond, text_length,
-};
-use crate::typing::pools::MIN_POOL_SIZE;
+use crate::typing::batches::judge_all;
+use crate::typing::plausibility::{Judge, Verdict, judge, points, points_beyond};
 use crate::typing::tracer::Tracer;
 
 /// An object may follow a header of at most this many bytes in its chunk.
@@ -25,10 +22,6 @@ const FAMILIARITY: f32 = 3.0;
 /// How many rivals each object of an accepted population is checked against.
 const RIVALS: usize = 2;
 const FINALISTS: usize = 12;
-/// What it costs a type if its chunk is larger than the allocator would usually have given it.
-const ROOMINESS: f32 = -2.0;
-/// What it costs if the pointer must carry a tag to lead to it.
-const UNALIGNED: f32 = -1.5;
 
 pub(in crate::typing) struct Population<'p> {
     /// Where the pointers lead: at most a sample's worth.
@@ -89,19 +82,28 @@ pub(in crate::typing) struct Choice {
 }
 
 impl Choice {
-    /// `None` if this object cannot have the type. Otherwise whether it surely has.
-    pub(in crate::typing) fn check(&self, tracer: &mut Tracer<'_>, address: u64) -> Option<bool> {
-        let own = judge_one(tracer, &self.best, address, self.is_pooled);
-        let beats = |rival: &Candidate| {
-            let theirs = judge_one(tracer, rival, address, self.is_pooled);
-            theirs.faults > 0
-                || own.points + self.best.backing() >= theirs.points + rival.backing() + 1.0
-        };
-        let is_typical = own.misfits == 0
-            || self.is_declared
-            || own.points >= self.fit.max(points::KNOWN) * 0.75;
-        (own.faults == 0 && (self.is_declared || own.points > -1.0))
-            .then(|| self.is_sure && is_typical && self.rivals.iter().all(beats))
+    /// For each object of a batch, `None` if it cannot have the type, or else whether it surely has.
+    pub(super) fn check(&self, tracer: &mut Tracer<'_>, addresses: &[u64]) -> Vec<Option<bool>> {
+        let all = || [&self.best].into_iter().chain(self.rivals.iter().filter(|_| self.is_sure));
+        let prepared: Vec<_> = all().map(|each| fit::prepare(tracer, each, addresses)).collect();
+        let fittings = all()
+            .zip(&prepared)
+            .map(|(each, it)| Fitting::new(each, it.as_deref(), self.is_pooled));
+        let fittings: Vec<Fitting<'_>> = fittings.collect();
+        judge_all(tracer, addresses, &|judge, index| {
+            let own = fittings[0].judge(judge, addresses[index], true);
+            let beats = |rival: &Fitting<'_>| {
+                let theirs = rival.judge(judge, addresses[index], true);
+                theirs.faults > 0
+                    || own.points + self.best.backing()
+                        >= theirs.points + rival.candidate.backing() + 1.0
+            };
+            let is_typical = own.misfits == 0
+                || self.is_declared
+                || own.points >= self.fit.max(points::KNOWN) * 0.75;
+            (own.faults == 0 && (self.is_declared || own.points > -1.0))
+                .then(|| self.is_sure && is_typical && fittings[1..].iter().all(beats))
+        })
     }
 }
 
@@ -114,8 +116,10 @@ pub(in crate::typing) fn choose(
     let (mut sound, mut partly_sound) = (Vec::new(), Vec::new());
     for mut candidate in candidates::of(tracer, population)? {
         let (mut total, mut failures, mut judged) = (0.0, 0, 0);
+        let prepared = fit::prepare(tracer, &candidate, population.addresses);
+        let fitting = Fitting::new(&candidate, prepared.as_deref(), is_pooled);
         for &address in population.addresses {
-            let verdict = judge_one(tracer, &candidate, address, is_pooled);
+            let verdict = fitting.judge(Judge::of(tracer), address, false);
             // A large object may have one member that is not what it is declared to be.
             let is_failure = verdict.faults > 0
                 || population.declared.is_none()
@@ -268,122 +272,4 @@ fn thresholds(tracer: &mut Tracer<'_>, population: &Population<'_>) -> (f32, f32
     let is_header =
         !is_enough && (is_link || !header.selectors.is_empty() && header.size <= MAX_HEADER);
     (fit + if is_header { -0.01 } else { 1.0 }, 1.5)
-}
-
-fn judge_one(
-    tracer: &mut Tracer<'_>,
-    candidate: &Candidate,
-    address: u64,
-    is_pooled: bool,
-) -> Verdict {
-    let (chunks, ty) = (tracer.chunks, candidate.ty);
-    let Some((chunk, start)) = chunks.around(address.wrapping_sub(candidate.shift)) else {
-        return FAULT;
-    };
-    let (object, size) = (chunks.content(chunk).from(start), tracer.size_of(ty));
-    let has_trailer = candidate.has_trailer && has_trailer(object, size);
-    let hinted =
-        tracer.schema.hints.size_of(tracer.schema.types[ty].identity, chunks.image, object);
-    let is_as_hinted =
-        hinted.is_some_and(|(bytes, _)| chunks.fills(chunk, bytes.saturating_add(start)));
-    let has_size = is_as_hinted
-        || is_pooled && size <= object.bytes.len() as u64
-        || chunks.fills(chunk, start + size);
-    if !has_size && !has_trailer && candidate.tail_offset.is_none() {
-        return FAULT;
-    }
-    let mut verdict = judge(tracer, ty, object.bytes);
-    if verdict.faults > 0 {
-        return verdict;
-    }
-    verdict += judge_self_pointers(Judge::of(tracer), ty, object);
-    // A string or a vector is often known by its elements, which follow its header.
-    if candidate.shift > 0 && candidate.tail_offset == Some(candidate.shift) {
-        verdict += Verdict::worth(points::ADDRESS);
-    } else if !candidate.shift.is_multiple_of(8) {
-        verdict += Verdict::worth(UNALIGNED);
-    }
-    if is_as_hinted {
-        verdict += Verdict::worth(points::FITTING);
-    } else if has_trailer {
-        verdict += Verdict::worth(points::ADDRESS);
-    } else if candidate.tail_offset.is_some() && !is_pooled {
-        verdict += judge_tail(tracer, ty, (chunk, start), chunks.is_usual(chunk, start + size));
-    } else if !is_pooled && chunks.is_roomy(chunk, start + size) && size % 64 != 0 {
-        verdict += Verdict::worth(ROOMINESS);
-    }
-    let schema = &mut tracer.schema;
-    if candidate.is_tagged {
-        verdict += match schema.libraries.tagged_type(&mut schema.types, object.unsigned(0, 4)) {
-            Some(tagged) if !has_trailer && records::has_part(&schema.types, ty, 0, tagged) => {
-                // The first few tags are also the commonest counts.
-                Verdict::worth(if object.unsigned(0, 4) < 32 { 0.0 } else { points::KNOWN })
-            }
-            _ => FAULT,
-        };
-    }
-    verdict
-}
-
-/// A pointer to one of the object's own members, of just its type, is as good as one to a known object.
-fn judge_self_pointers(judge: Judge<'_, '_>, ty: TypeId, object: Object<'_>) -> Verdict {
-    let (probe, types) = (judge.probe(ty), judge.types);
-    let is_own = |(offset, check): &&(u64, Check)| {
-        let within = object.word(*offset).wrapping_sub(object.address.unwrap_or(0));
-        matches!(check, Check::Pointer(Pointee::Record { ty: part, .. }) if (8..types[ty].size).contains(&within) && records::has_part(types, ty, within, *part))
-    };
-    Verdict::worth(probe.iter().filter(is_own).count() as f32 * (points::KNOWN - points::ADDRESS))
-}
-
-/// A flexible array fits any chunk, so it must show that it explains this one.
-fn judge_tail(
-    tracer: &mut Tracer<'_>,
-    ty: TypeId,
-    (chunk, start): (u32, u64),
-    has_size: bool,
-) -> Verdict {
-    let (chunks, descriptor) = (tracer.chunks, tracer.schema.descriptor(ty));
-    let object = chunks.content(chunk).from(start);
-    let Some(tail) = descriptor.tail.as_ref().filter(|it| it.offset <= object.bytes.len() as u64)
-    else {
-        return FAULT;
-    };
-    let fills = |length: u64| chunks.fills(chunk, length.saturating_add(start));
-    let lengths = tail.siblings.iter().filter(|it| !it.is_exponent()).filter_map(|sibling| {
-        let bytes = sibling.value(object, 1).checked_mul(tail.stride).filter(|&it| it > 0)?;
-        let starts = [tail.offset, descriptor.size, descriptor.size + tail.stride];
-        let points =
-            if sibling.meaning < Meaning::Start { points::FITTING } else { points::ADDRESS };
-        starts.iter().any(|at| fills(at.saturating_add(bytes))).then_some(points)
-    });
-    let mut verdict = Verdict::worth(lengths.fold(0.0, f32::max));
-    let data = object.from(tail.offset).bytes;
-    // Any buffer has room for a long array, and its first element may make sense by chance.
-    let is_any_buffer =
-        verdict.points == 0.0 && !tail.pointers.is_empty() && data.len() as u64 >= MIN_POOL_SIZE;
-    if tail.pointers.is_empty() {
-        let text = text_length(data).filter(|&it| {
-            tail.stride == 1 && it >= 2 && chunks.nearly_fills(chunk, start + tail.offset + it + 1)
-        });
-        let aligned = object.from(tail.offset.next_multiple_of(8)).bytes;
-        verdict += match text {
-            Some(_) => Verdict::worth(points::TEXT),
-            None if !has_size && chunks.named_in(&aligned[..aligned.len().min(64)]).count() > 0 => {
-                MISFIT
-            }
-            None => Verdict::default(),
-        };
-    } else if !tail.is_old_style || !has_size {
-        let mut elements = data.chunks_exact(tail.stride as usize).skip(tail.is_old_style.into());
-        // What the allocator has added may hold anything.
-        let first = elements.next().map(|it| judge(tracer, tail.element, it)).unwrap_or_default();
-        // And any address will do for a `void *`.
-        let is_idle = has_size && first.faults + first.misfits > 0
-            || first.faults + first.misfits == 0
-                && tracer.schema.types[tail.element].name == "void *";
-        verdict += if is_idle { Verdict::default() } else { first };
-    }
-    verdict.points = if is_any_buffer { verdict.points.min(0.0) } else { verdict.points };
-    verdict += if verdict.points <= 0.0 && !has_size { MISFIT } else { Verdict::default() };
-    verdict
 }
