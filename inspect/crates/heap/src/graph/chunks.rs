@@ -16,7 +16,8 @@ pub(crate) struct Chunks<'a> {
     pub(crate) heap: &'a Heap,
     pub(crate) stacks: Vec<Stack>,
     map: ChunkMap<'a>,
-    /// Most reads are of this stretch, and so skip the image's searches.
+    /// Reads of these skip the image's searches, and most are of the largest.
+    stretches: Vec<(u64, &'a [u8])>,
     largest: (u64, &'a [u8]),
     /// No address lies outside this, as most numbers do.
     extent: Range<u64>,
@@ -41,6 +42,7 @@ impl<'a> Chunks<'a> {
         let mut libraries: Vec<u64> =
             image.modules().iter().map(|module| module.range.start).collect();
         libraries.sort_unstable();
+        let stretches: Vec<_> = image.plain_stretches().collect();
         let Range { start, end } = image.extent();
         let start = if start >> NEAR_BITS == 0 { start } else { start >> NEAR_BITS << NEAR_BITS };
         Self {
@@ -48,7 +50,12 @@ impl<'a> Chunks<'a> {
             heap,
             stacks: stacks::all(image),
             map: ChunkMap::new(&heap.chunks, &libraries),
-            largest: image.largest_stretch(),
+            largest: stretches
+                .iter()
+                .copied()
+                .max_by_key(|(_, bytes)| bytes.len())
+                .unwrap_or_default(),
+            stretches,
             extent: start..end | ((1 << NEAR_BITS) - 1),
         }
     }
@@ -77,7 +84,7 @@ impl<'a> Chunks<'a> {
     pub(crate) fn content(&self, chunk: u32) -> Object<'a> {
         let chunk = self.get(chunk);
         let bytes =
-            self.in_largest(chunk.address()).and_then(|it| it.get(..chunk.capacity() as usize));
+            self.in_stretch(chunk.address()).and_then(|it| it.get(..chunk.capacity() as usize));
         let bytes = bytes
             .or_else(|| self.image.bytes(chunk.address(), chunk.capacity()))
             .unwrap_or_default();
@@ -101,14 +108,19 @@ impl<'a> Chunks<'a> {
     /// What lies at any address, as far as memory goes on.
     #[inline]
     pub(crate) fn object_at(&self, address: u64) -> Object<'a> {
-        let bytes = self.in_largest(address).or_else(|| self.image.bytes_from(address));
+        let bytes = self.in_stretch(address).or_else(|| self.image.bytes_from(address));
         Object { bytes: bytes.unwrap_or_default(), address: Some(address) }
     }
 
     #[inline]
-    fn in_largest(&self, address: u64) -> Option<&'a [u8]> {
-        let (start, bytes) = self.largest;
-        bytes.get(address.wrapping_sub(start) as usize..).filter(|rest| !rest.is_empty())
+    fn in_stretch(&self, address: u64) -> Option<&'a [u8]> {
+        let within = |(start, bytes): (u64, &'a [u8])| {
+            bytes.get(address.wrapping_sub(start) as usize..).filter(|rest| !rest.is_empty())
+        };
+        within(self.largest).or_else(|| {
+            let after = self.stretches.partition_point(|(start, _)| *start <= address);
+            within(self.stretches[after.checked_sub(1)?])
+        })
     }
 
     #[inline]

@@ -239,15 +239,14 @@ impl Image {
         all.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
     }
 
-    /// The largest stretch of memory that reads the same as a whole and in parts, with its address.
-    pub(crate) fn largest_stretch(&self) -> (u64, &[u8]) {
+    /// The stretches of memory that nothing overlays, in order and each with its address.
+    pub(crate) fn plain_stretches(&self) -> impl Iterator<Item = (u64, &[u8])> {
         let is_plain = |range: &&Range<u64>| {
             let mut overlays = self.mended.get().into_iter().chain([&self.constants]);
             overlays.all(|overlay| overlay.overlapping(range).is_empty())
         };
         let ranges = self.memory.all().iter().map(|segment| &segment.range).filter(is_plain);
-        let start = ranges.max_by_key(|range| range.end - range.start).map_or(0, |it| it.start);
-        (start, self.memory.bytes_from(start).unwrap_or_default())
+        ranges.filter_map(|range| Some((range.start, self.memory.bytes_from(range.start)?)))
     }
 
     /// The aligned words of `range`, each with its address, as far as they are in the image.

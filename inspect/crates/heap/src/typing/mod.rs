@@ -36,6 +36,7 @@ pub(crate) use claims::{Claim, Count, View};
 pub(crate) use pools::Part;
 pub use result::HintOutcome;
 pub(crate) use result::Typing;
+use sink::Sink;
 use tracer::Tracer;
 pub use trials::Trial;
 
@@ -80,11 +81,16 @@ fn with_tracer<R>(
     let heap = heap?;
     gaps.extend(deep_stack);
 
-    let chunks = Chunks::new(image, &heap);
+    let (chunks, sink) = rayon::join(|| Chunks::new(image, &heap), || Sink::new(heap.chunks.len()));
     let schema = Schema::new(Types::new(&program), options.hints, &variables)?;
-    let mut tracer = Tracer::new(&chunks, schema, options.progress);
+    let mut tracer = Tracer::new(&chunks, schema, sink, options.progress);
     let roots = roots::Roots::new(&chunks, &mut tracer.schema, variables);
-    let is_settled = (1..=MAX_PASSES).any(|pass| trace(&mut tracer, &roots, pass == MAX_PASSES));
+    let is_settled = (1..=MAX_PASSES).any(|pass| {
+        if pass > 1 {
+            tracer.start_again();
+        }
+        trace(&mut tracer, &roots, pass == MAX_PASSES)
+    });
     gaps.extend((!is_settled).then_some(Gap::UnsettledTypes));
     Ok(then(tracer, &roots, gaps))
 }
@@ -98,7 +104,6 @@ fn trace(tracer: &mut Tracer<'_>, roots: &roots::Roots<'_>, is_last: bool) -> bo
             .iter()
             .for_each(|root| scan::object(tracer, &root.pointers, root.object(), tables::ROOT));
     };
-    tracer.start_pass();
     // What a global holds is credited to it, even if some frame also points there.
     for group in [&roots.statics, &roots.locals] {
         scan_all(tracer, group);

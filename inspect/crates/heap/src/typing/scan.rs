@@ -11,7 +11,8 @@ use super::steps::{self, Step};
 use super::tracer::Tracer;
 use crate::graph::{Object, Target};
 use crate::memory::{ReadAhead, touch};
-use crate::schema::{Descriptor, Slot, Tail, siblings};
+use crate::schema::siblings::{self, Meaning};
+use crate::schema::{Descriptor, Slot, Tail};
 
 const BYTES_READ_AHEAD: usize = 512;
 /// The most chunks that are taken from the queue at once.
@@ -174,9 +175,24 @@ pub(super) fn objects<'b>(
         return (0..count).for_each(|index| object(tracer, map, at(index), holder));
     }
     let chunks = tracer.chunks;
+    // A pointer with a length beside it may be to a longer array each time.
+    let has_no_length = |edge: u32| {
+        tracer.schema.edge(edge).siblings.iter().all(|it| it.meaning == Meaning::Unknown)
+    };
+    let only_pointer = match *map {
+        [Slot::Pointer { offset, edge }] if has_no_length(edge) => Some(offset),
+        _ => None,
+    };
     let read = |block: Range<usize>| {
-        let mut found = Vec::with_capacity(block.len());
+        let mut found: Vec<Found<'_, '_>> = Vec::with_capacity(block.len());
         for index in block {
+            // An element that repeats the only pointer of the one before it says nothing new.
+            if let Some((offset, (Step::Pointer { address, .. }, _))) =
+                only_pointer.zip(found.last())
+                && at(index).word(offset) == *address
+            {
+                continue;
+            }
             steps::read(chunks, map, at(index), &mut |step, this| found.push((step, this)));
         }
         found

@@ -100,6 +100,13 @@ pub(super) struct Pass {
     histories: Vec<[History; 2]>,
 }
 
+impl Pass {
+    fn new(chunk_count: usize) -> Self {
+        let claims = rayon::iter::repeat_n(Claim::default(), chunk_count).collect();
+        Self { claims, marks: vec![0; chunk_count], ..Self::default() }
+    }
+}
+
 pub(super) struct Sink {
     pub(super) tables: Tables,
     pub(super) resolved: Resolved,
@@ -107,14 +114,14 @@ pub(super) struct Sink {
 }
 
 impl Sink {
-    pub(super) fn new() -> Self {
-        Self { tables: Tables::new(), resolved: Resolved::default(), pass: Pass::default() }
+    pub(super) fn new(chunk_count: usize) -> Self {
+        Self { tables: Tables::new(), resolved: Resolved::default(), pass: Pass::new(chunk_count) }
     }
 
-    pub(super) fn start_pass(&mut self, chunk_count: usize) {
-        self.pass = Pass::default();
-        self.pass.claims = rayon::iter::repeat_n(Claim::default(), chunk_count).collect();
-        self.pass.marks = vec![0; chunk_count];
+    /// Forgets all but the outcomes of conflicts.
+    pub(super) fn start_again(&mut self) {
+        let chunk_count = std::mem::take(&mut self.pass).claims.len();
+        self.pass = Pass::new(chunk_count);
     }
 
     #[inline]

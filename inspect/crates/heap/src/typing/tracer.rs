@@ -31,15 +31,16 @@ impl<'a> Tracer<'a> {
     pub(super) fn new(
         chunks: &'a Chunks<'a>,
         schema: Schema<'a>,
+        sink: Sink,
         progress: &'a Progress<'a>,
     ) -> Self {
-        let (sink, agenda) = (Sink::new(), Agenda::default());
+        let agenda = Agenda::default();
         let stacks = roots::stacks(chunks).into_iter().map(|(mapping, _)| mapping).collect();
         Self { stacks, chunks, schema, sink, agenda, progress, installed: 0 }
     }
 
-    pub(super) fn start_pass(&mut self) {
-        self.sink.start_pass(self.chunks.numbers().len());
+    pub(super) fn start_again(&mut self) {
+        self.sink.start_again();
         (self.agenda, self.installed) = (Agenda::default(), 0);
     }
 

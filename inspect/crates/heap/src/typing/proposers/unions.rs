@@ -12,7 +12,7 @@ use super::pointers;
 use super::populations::{self, Lead};
 use crate::graph::Object;
 use crate::schema::{Role, Slot, UnionSite, records};
-use crate::typing::batches::{BATCH_SIZE, judge_all};
+use crate::typing::batches::{BATCH_SIZE, IN_FLIGHT, judge_all};
 use crate::typing::claims::Via;
 use crate::typing::plausibility::{Judge, Verdict, points, text_length};
 use crate::typing::ranking::sole_leader;
@@ -152,7 +152,10 @@ pub(super) fn settle(tracer: &mut Tracer<'_>) -> bool {
                 }
             }
         });
-        for (each, winner) in batch.iter().zip(winners) {
+        for (index, (each, winner)) in batch.iter().zip(winners).enumerate() {
+            if index.is_multiple_of(IN_FLIGHT) {
+                touch_targets(tracer, sites, &batch[index..batch.len().min(index + IN_FLIGHT)]);
+            }
             let (site, object) = (&sites[each.site as usize], chunks.object_at(each.address));
             match winner {
                 Some(arm) => {
@@ -164,6 +167,18 @@ pub(super) fn settle(tracer: &mut Tracer<'_>) -> bool {
     }
     tracer.agenda.unions.votes = all_votes;
     !pending.is_empty()
+}
+
+/// Fetches what the first words of these unions lead to, all at once.
+fn touch_targets(tracer: &Tracer<'_>, sites: &[Arc<Site>], next: &[Pending]) {
+    let (chunks, mut words) = (tracer.chunks, [0; IN_FLIGHT]);
+    for (word, each) in words.iter_mut().zip(next) {
+        *word = chunks.object_at(each.address).word(sites[each.site as usize].union.offset);
+    }
+    words
+        .into_iter()
+        .filter_map(|word| chunks.around_tagged(word))
+        .for_each(|(chunk, _)| tracer.touch(chunk));
 }
 
 /// With no arm known to be live, any word may be a pointer.

@@ -16,6 +16,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 use slabfit_binary::program::{TypeId, Types};
 
 use super::pointers::one_object;
@@ -212,7 +213,7 @@ fn largest_first<K: Ord + Copy>(
 /// Leaves one lead for each address that is still unexplained.
 fn keep_open(tracer: &Tracer<'_>, leads: &mut Vec<Lead>) {
     leads.retain(|lead| is_open(tracer, lead));
-    leads.sort_by_key(|lead| (lead.chunk, lead.offset));
+    leads.par_sort_by_key(|lead| (lead.chunk, lead.offset));
     leads.dedup_by_key(|lead| (lead.chunk, lead.offset));
 }
 
