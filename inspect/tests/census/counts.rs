@@ -43,14 +43,15 @@ fn idioms_that_hide_objects() {
     let scratch = Scratch::new();
     scratch.build("cc -w -g -O2", "counts/idioms.c", "program");
     let found = "obstack tagged_list tagged_union array_after_owner top_as_index tagged_leaves \
-                 bytes_after_header opaque_in_arena";
+                 bytes_after_header opaque_in_arena cut_short";
     let in_range = "byte_buffer flexible_pool array_pool payloads header_pool header_of_same_size \
-                    sparse_table spare_objects first_chunk_free";
+                    sparse_table spare_objects first_chunk_free struct_as_text";
     for idiom in found.split(' ').chain(in_range.split(' ')) {
         let target = scratch.start(&format!("exec ./program {idiom}"));
         let census = scratch.census(&["--pid", &target.pid]);
         assert_eq!(census["incomplete"], false, "{idiom}");
         assert_eq!(missed_ranges(&census, &target.truth["types"]), [""; 0], "{idiom}");
+        assert!(!census["holders"].to_string().contains("nothing points to it"), "{idiom}");
         if found.contains(idiom) {
             assert_found(&census, &target.truth, idiom);
         }

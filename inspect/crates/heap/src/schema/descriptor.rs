@@ -8,6 +8,8 @@ use super::{Cursor, PointerMap, Schema, pointer_map, records};
 pub(crate) struct Descriptor {
     pub(crate) ty: TypeId,
     pub(crate) size: u64,
+    /// Less what an object may be allocated without.
+    pub(crate) least_size: u64,
     pub(crate) role: Role,
     pub(crate) pointers: PointerMap,
     pub(crate) tail: Option<Tail>,
@@ -64,6 +66,7 @@ impl Descriptor {
         Self {
             ty,
             size: schema.types[ty].size,
+            least_size: records::least_size(&schema.types, ty),
             role: role_of(schema, ty, tail.is_some()),
             pointers: pointer_map(schema, ty, &Cursor::default()),
             tail,

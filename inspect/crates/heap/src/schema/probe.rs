@@ -55,7 +55,7 @@ pub(crate) enum Pointee {
     Character,
     /// A number or another pointer, of which C often means an array.
     Scalar(TypeId),
-    /// `least_size` leaves out a flexible array.
+    /// `least_size` leaves out what an object may be allocated without.
     Record {
         ty: TypeId,
         least_size: u64,
@@ -179,10 +179,7 @@ impl Builder<'_, '_> {
             _ if !ty.is_record() => Pointee::Scalar(id),
             // A union may be allocated at the size of one arm.
             Shape::Union => Pointee::Record { ty: id, least_size: 1 },
-            _ => {
-                let tail = records::flexible_array(self.types, id);
-                Pointee::Record { ty: id, least_size: tail.map_or(ty.size, |it| it.field.offset) }
-            }
+            _ => Pointee::Record { ty: id, least_size: records::least_size(self.types, id) },
         }
     }
 }

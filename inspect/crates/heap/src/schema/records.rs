@@ -129,6 +129,22 @@ pub(crate) fn flexible_array(types: &Types<'_>, mut id: TypeId) -> Option<Flexib
     }
 }
 
+/// The fewest bytes that an object can be allocated with. C programs leave out what they do not need
+/// of a flexible array, and also of a last member that is a union or a buffer for text.
+pub(crate) fn least_size(types: &Types<'_>, id: TypeId) -> u64 {
+    let ty = &types[id];
+    let can_be_cut = |last: &&Field| match types[last.ty].shape {
+        Shape::Array { of, .. } => types[of].name == "char",
+        Shape::Union => true,
+        _ => false,
+    };
+    // Nothing would tell an object that has next to no other member.
+    let is_c_struct = matches!(ty.shape, Shape::Struct) && !ty.name.contains("::");
+    let last = ty.fields.last().filter(|last| is_c_struct && last.offset >= 8);
+    let cut = || last.filter(can_be_cut).map(|last| last.offset + 1);
+    flexible_array(types, id).map(|tail| tail.field.offset).or_else(cut).unwrap_or(ty.size)
+}
+
 /// The members that are small enough to tell kinds of object apart, the likeliest first, with the
 /// sizes of their types. The record lies at `start`.
 pub(crate) fn selectors(types: &Types<'_>, id: TypeId, start: u64) -> Vec<(Field, u64)> {

@@ -274,7 +274,7 @@ fn run<const ENDS_AT_FAULT: bool>(
             Check::Float { size } => judge_float(object.unsigned(offset, size), size),
             Check::Text { size } => {
                 let bytes = object.from(offset).bytes;
-                let length = text_length(&bytes[..bytes.len().min(size as usize)]);
+                let length = text_length(chunks, &bytes[..bytes.len().min(size as usize)]);
                 worth_if(length >= Some(3), points::TEXT)
             }
             Check::Owner { ref address, ref bytes } => {
@@ -332,7 +332,9 @@ fn judge_pointer(judge: &Judge<'_, '_>, pointee: Pointee, address: u64) -> Verdi
             return Verdict::worth(points::CODE);
         }
         (Target::Outside, _) if !chunks.may_be_address(address) => return FAULT,
-        (Target::Outside, Pointee::Character) if is_text(chunks.object_at(address).bytes) => {
+        (Target::Outside, Pointee::Character)
+            if is_text(chunks, chunks.object_at(address).bytes) =>
+        {
             return Verdict::worth(points::TEXT);
         }
         (Target::Outside, Pointee::Function) => return MISFIT,
@@ -349,9 +351,9 @@ fn judge_pointer(judge: &Judge<'_, '_>, pointee: Pointee, address: u64) -> Verdi
         Pointee::Character if known.is_some() && offset == 0 => return NOTHING,
         Pointee::Character => {
             let bytes = chunks.content(chunk).from(offset).bytes;
-            let is_whole =
-                offset == 0 && text_length(bytes).is_some_and(|it| chunks.fills(chunk, it + 1));
-            let is_text = is_text(bytes);
+            let is_whole = offset == 0
+                && text_length(chunks, bytes).is_some_and(|it| chunks.fills(chunk, it + 1));
+            let is_text = is_text(chunks, bytes);
             let points = if is_text { points::TEXT } else { points::SMALL_NUMBER };
             return Verdict { hits: is_whole.into(), ..Verdict::worth(points) };
         }
@@ -389,16 +391,20 @@ fn judge_pointer(judge: &Judge<'_, '_>, pointee: Pointee, address: u64) -> Verdi
 }
 
 /// The length of the text that these bytes start with, if it can be read and ends in a NUL.
-pub(super) fn text_length(bytes: &[u8]) -> Option<u64> {
+pub(super) fn text_length(chunks: &Chunks<'_>, bytes: &[u8]) -> Option<u64> {
     let length =
         bytes.iter().position(|&byte| byte < b' ' && !matches!(byte, b'\t' | b'\n' | b'\r'))?;
-    (bytes[length] == 0 && str::from_utf8(&bytes[..length]).is_ok()).then_some(length as u64)
+    // An address can read as six letters and a NUL, depending on where the heap happens to lie.
+    let is_address =
+        || length == 6 && words_in(bytes).next().is_some_and(|it| chunks.is_address(it));
+    (bytes[length] == 0 && str::from_utf8(&bytes[..length]).is_ok() && !is_address())
+        .then_some(length as u64)
 }
 
 /// Whether the first few bytes can be read. The text need not end in a NUL.
-fn is_text(bytes: &[u8]) -> bool {
+fn is_text(chunks: &Chunks<'_>, bytes: &[u8]) -> bool {
     const ENOUGH: usize = 12;
     let start = &bytes[..bytes.len().min(ENOUGH)];
-    text_length(start) >= Some(2)
+    text_length(chunks, start) >= Some(2)
         || start.len() == ENOUGH && start.iter().all(|byte| (b' '..=b'~').contains(byte))
 }

@@ -110,7 +110,10 @@ fn distinct(tracer: &Tracer<'_>, all: &[Part]) -> Vec<Part> {
             continue;
         }
         if ty == Types::CHAR {
-            let Some(length) = text_length(&content[..content.len().min(4096)]) else { continue };
+            let Some(length) = text_length(tracer.chunks, &content[..content.len().min(4096)])
+            else {
+                continue;
+            };
             (part.bytes, part.claim.count) = (length + 1, length as u32 + 1);
         }
         part.bytes = part.bytes.min(content.len() as u64);

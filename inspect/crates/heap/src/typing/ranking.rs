@@ -39,6 +39,8 @@ struct Rank {
     /// An owner in a frame may have been dropped or moved from, which one in a live object cannot.
     is_lasting_owner: bool,
     has_no_fault: bool,
+    /// An object that was allocated without part of its last member is rarer than a stale pointer.
+    is_whole: bool,
     has_no_misfit: bool,
     /// A pointer to the first element says less than its array's length does.
     knows_length: bool,
@@ -72,11 +74,13 @@ fn rank(tracer: &mut Tracer<'_>, chunk: u32, claim: Claim, question: Question) -
     history.sound = history.sound.saturating_sub((claim == tracer.sink.claim_on(chunk)).into());
     let is_trusted = history.trust() >= Trust::Sound;
     let least = if is_trusted { Strength::Fitting } else { Strength::Scalar };
-    let verdict = judge_claim(tracer, chunk, claim);
+    let (verdict, descriptor) =
+        (judge_claim(tracer, chunk, claim), tracer.schema.descriptor(kind.objects.ty));
     Rank {
         is_self_described: strength == Strength::SelfDescribed,
         is_lasting_owner,
         has_no_fault: verdict.faults == 0,
+        is_whole: descriptor.tail.is_some() || descriptor.size <= tracer.chunks.capacity(chunk),
         has_no_misfit: verdict.misfits == verdict.clashes || verdict.is_convincing(),
         strength: Some(strength.clamp(least, Strength::Owned)),
         is_trusted,

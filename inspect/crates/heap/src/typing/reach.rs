@@ -33,6 +33,13 @@ pub(super) struct Reached {
     pub(super) holder: u32,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Words {
+    InObjects,
+    /// These are mostly stale, but a `char *` can hide a struct.
+    InText,
+}
+
 struct Search<'t, 'a> {
     tracer: &'t mut Tracer<'a>,
     /// For each chunk, whether it is untyped and has not been reached.
@@ -76,7 +83,7 @@ pub(super) fn untyped_chunks(tracer: &mut Tracer<'_>, variables: &Roots<'_>) -> 
         }
     }
     search.spread();
-    search.add_members();
+    search.add_members(Words::InObjects);
     search.add_declared(&untyped, true);
     let first_unnamed = search.reached.len();
     for (kind, _, word) in data() {
@@ -110,6 +117,7 @@ pub(super) fn untyped_chunks(tracer: &mut Tracer<'_>, variables: &Roots<'_>) -> 
             search.mark_linked_runtime(first_mapped);
         }
     }
+    search.add_members(Words::InText);
     for chunk in untyped {
         search.add_root(chunks.address(chunk), || "(nothing points to it)".to_owned());
         search.spread();
@@ -203,7 +211,7 @@ impl Search<'_, '_> {
     }
 
     /// The words of typed objects that their types do not call pointers.
-    fn add_members(&mut self) {
+    fn add_members(&mut self, words: Words) {
         if self.wanted_count == 0 {
             return;
         }
@@ -220,12 +228,13 @@ impl Search<'_, '_> {
                 it.strength == Strength::Scalar
                     && matches!(it.kind.evidence, Evidence::Pointer | Evidence::Text)
             };
-            let length =
-                match view.filter(|it| !is_text(it) && it.kind.evidence != Evidence::LargerChunk) {
-                    Some(_) if claim.requested > 0 => content.len().min(claim.requested as usize),
-                    Some(_) => content.len(),
-                    None => 0,
-                };
+            let view = view.filter(|it| it.kind.evidence != Evidence::LargerChunk);
+            let length = match view.filter(|it| is_text(it) == (words == Words::InText)) {
+                Some(_) if words == Words::InText => content.len(),
+                Some(_) if claim.requested > 0 => content.len().min(claim.requested as usize),
+                Some(_) => content.len(),
+                None => 0,
+            };
             let leads_on = |word: u64| {
                 span.contains(&untagged(word))
                     && chunks.around_tagged(word).is_some_and(|(it, _)| is_wanted[it as usize])

@@ -201,6 +201,29 @@ static void opaque_in_arena(void) {
     SAY("\"route\":600");
 }
 
+/* Most records are allocated with only as much of their last member as they need. */
+struct record { struct record *next; long expiry; char *note; union { char text[64]; char *longer; } name; } *records;
+static void cut_short(void) {
+    TIMES(i, 1000) {
+        struct record *it = calloc(1, i % 100 ? offsetof(struct record, name) + 12 : sizeof *it);
+        it->next = records, it->expiry = i, it->note = text(i), records = it;
+        sprintf(it->name.text, "host%ld", i);
+    }
+    SAY("\"record\":1000");
+}
+
+/* Each value is declared as text, and is a struct. */
+struct row { long first, count; struct span *spans; };
+char *values[500];
+static void struct_as_text(void) {
+    TIMES(i, 500) {
+        struct row *it = NEW(struct row);
+        it->count = 1, fill(it->spans = NEW(struct span), 1);
+        values[i] = (char *)it;
+    }
+    SAY("\"span\":501");
+}
+
 /* The heap's first chunk is left free. */
 void *aligned[500];
 static void first_chunk_free(void) {
@@ -213,6 +236,6 @@ int main(int argc, char **argv) {
     RUN(byte_buffer); RUN(flexible_pool); RUN(array_pool); RUN(payloads); RUN(header_pool); RUN(obstack);
     RUN(header_of_same_size); RUN(tagged_list); RUN(tagged_union); RUN(array_after_owner); RUN(sparse_table);
     RUN(top_as_index); RUN(spare_objects); RUN(tagged_leaves); RUN(bytes_after_header);
-    RUN(opaque_in_arena); RUN(first_chunk_free);
+    RUN(opaque_in_arena); RUN(cut_short); RUN(struct_as_text); RUN(first_chunk_free);
     WAIT();
 }

@@ -55,6 +55,8 @@ pub(in crate::typing) fn doubts(tracer: &mut Tracer<'_>, roots: &Roots<'_>) -> V
 struct ViewTraits {
     is_in_frame: bool,
     is_record: bool,
+    /// In a smaller chunk than this, the object lacks part of its last member.
+    whole_size: u64,
     /// A plain pointer to a C struct may lead to a larger one that starts with it. These are their sizes.
     larger_sizes: Vec<u64>,
 }
@@ -69,7 +71,12 @@ impl ViewTraits {
             && schema.descriptor(ty).tail.is_none();
         let larger_sizes =
             if may_be_header { schema.larger_sizes(ty).to_vec() } else { Vec::new() };
-        Self { is_in_frame: schema.edge(view.edge).is_in_frame, is_record, larger_sizes }
+        Self {
+            is_in_frame: schema.edge(view.edge).is_in_frame,
+            is_record,
+            whole_size: if may_be_header { schema.types[ty].size } else { 0 },
+            larger_sizes,
+        }
     }
 }
 
@@ -120,7 +127,8 @@ fn may_rest_on_stale_pointer(judge: Judge<'_, '_>, traits: &ViewTraits, chunk: u
         let verdict = judge.claim(chunk, claim);
         return !(is_vouched_for && verdict.is_convincing() || verdict.is_overwhelming());
     }
-    !is_vouched_for && (history.stale > 0 || !judge.claim(chunk, claim).is_clean())
+    let is_cut_short = judge.chunks.capacity(chunk) < traits.whole_size;
+    !is_vouched_for && (history.stale > 0 || is_cut_short || !judge.claim(chunk, claim).is_clean())
 }
 
 /// A doubt on its way down from the chunk where it began.

@@ -81,7 +81,11 @@ pub(in crate::typing) fn typed(
         };
         let is_worth_reading =
             plain_samples[number] < Some(ENOUGH_SAMPLES) || chunks.capacity(chunk) >= MIN_POOL_SIZE;
-        let storage_start = is_worth_reading.then(|| storage_with_addresses(chunk)).flatten();
+        let storage_start = match doubts[chunk as usize] {
+            // A weak guess must leave as much open as no type would.
+            Some(Reason::WeakInference) if whole == Whole::Anything => Some(0),
+            _ => is_worth_reading.then(|| storage_with_addresses(chunk)).flatten(),
+        };
         let is_open = whole != Whole::Known || storage_start.is_some();
         (is_open && view.kind.evidence != Evidence::LargerChunk).then_some(OpenChunk {
             chunk,

@@ -68,6 +68,8 @@ struct Profile {
     size: u64,
     /// The size before any flexible array, if it has one.
     least_size: Option<u64>,
+    /// The capacity of the smallest chunk that an object was found in.
+    smallest_chunk: u64,
     /// Bits for its words, for those that are pointers, and for those that may be.
     words: u64,
     pointers: u64,
@@ -87,7 +89,13 @@ impl Profile {
         let size = types[ty].size.max(1);
         let least_size = records::flexible_array(types, ty).map(|tail| tail.field.offset);
         let count = (least_size.unwrap_or(size) / 8).min(TYPE_WORDS);
-        let mut profile = Self { size, least_size, words: (1 << count) - 1, ..Self::default() };
+        let mut profile = Self {
+            size,
+            least_size,
+            smallest_chunk: u64::MAX,
+            words: (1 << count) - 1,
+            ..Self::default()
+        };
         for word in 0..count {
             let mut leaf =
                 records::members_at(types, ty, word * 8).last().map_or(ty, |(member, _)| member.ty);
@@ -202,7 +210,8 @@ impl Profile {
         let may_start = |start: u64| {
             let object = first.after(start / 8);
             let has_size = fills(start + self.size)
-                || self.least_size.is_some_and(|it| start + it <= chunk.capacity);
+                || self.least_size.is_some_and(|it| start + it <= chunk.capacity)
+                || start == 0 && (self.smallest_chunk..self.size).contains(&chunk.capacity);
             (start == 0 || start == chunk.pointed_at)
                 && has_size
                 && (self.allows(object) || is_blank && self.least_size.is_none())
@@ -338,6 +347,7 @@ fn profiles(typing: &Typing<'_>, group_of: &[Option<u32>], wanted: &[TypeId]) ->
             };
             profile.is_in_arrays |= claim.count > 1;
             profile.is_pooled |= is_pooled;
+            profile.smallest_chunk = profile.smallest_chunk.min(chunks.capacity(chunk));
             profile.groups.extend(group_of[chunks.get(chunk).owner() as usize]);
             let slots: Vec<u64> =
                 if is_pooled { vec![0] } else { typing.slots(chunk as usize).take(8).collect() };

@@ -11,6 +11,7 @@ use super::{hinted, lengths, lists, precedents, speculative, tags};
 use crate::graph::{Object, Target, untagged};
 use crate::schema::{Descriptor, Role, records, siblings};
 use crate::typing::claims::{Count, Evidence, Proposal, Strength, Via};
+use crate::typing::plausibility::judge;
 use crate::typing::pools::MIN_POOL_SIZE;
 use crate::typing::sink::{CONFIRMED, HAS_UNTYPED_POINTER};
 use crate::typing::tracer::Tracer;
@@ -122,6 +123,9 @@ pub(super) fn follow_plain(
     from: Object<'_>,
 ) {
     let room = tracer.chunks.capacity(chunk) - offset;
+    if pointee.size > room && pointee.tail.is_none() && offset == 0 && pointee.least_size <= room {
+        return follow_cut_short(tracer, pointee, chunk, via);
+    }
     if pointee.size > room && pointee.tail.as_ref().is_none_or(|tail| tail.offset > room) {
         return tracer.sink.note_stale(via.edge);
     }
@@ -175,6 +179,19 @@ pub(super) fn follow_plain(
     let was_untyped = tracer.sink.claim_on(chunk).view().is_none();
     propose_or_guess(tracer, chunk, via, proposal);
     precedents::note(tracer, pointee, chunk, via, was_untyped);
+}
+
+/// The chunk is too small for all of the object's last member, so only its contents can vouch for it.
+fn follow_cut_short(tracer: &mut Tracer<'_>, pointee: &Descriptor, chunk: u32, via: Via) {
+    let verdict = judge(tracer, pointee.ty, tracer.chunks.content(chunk).bytes);
+    if verdict.faults > 0 || !verdict.is_clean() || tracer.schema.edge(via.edge).is_owner {
+        return tracer.sink.note_stale(via.edge);
+    }
+    tracer.propose(
+        chunk,
+        via,
+        Proposal::new(tracer.packed(pointee.ty, 0), Evidence::Pointer, 1, 0),
+    );
 }
 
 /// Whether the chunk is the usual one for a larger struct that starts with this one, and not for it alone.

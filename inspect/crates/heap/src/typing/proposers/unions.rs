@@ -65,8 +65,9 @@ impl Votes {
         self.arms.resize(union.arms.len(), Default::default());
         let (chunks, value) = (judge.chunks, object.from(union.offset));
         let target = chunks.starting_at(value.word(0));
-        self.texts +=
-            u32::from(target.and_then(|it| text_length(chunks.content(it).bytes)) >= Some(8));
+        self.texts += u32::from(
+            target.and_then(|it| text_length(chunks, chunks.content(it).bytes)) >= Some(8),
+        );
         for (arm, (own, pointees)) in union.arms.iter().zip(&mut self.arms) {
             *own += judge.until_fault(arm.ty, value.bytes);
             // An arm that has failed on its own values cannot win.

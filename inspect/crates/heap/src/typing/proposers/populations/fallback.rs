@@ -18,10 +18,10 @@ const MIN_POINTER_ARRAY: u64 = 256;
 /// A larger chunk that only starts with text may hold anything after it.
 const MAX_TEXT_BUFFER: u64 = 4096 + 16;
 
-/// An address can read as six letters and a NUL.
+/// A short text may have been written over an address. With no other evidence, it is taken for one.
 fn text_unless_address(tracer: &Tracer<'_>, object: Object<'_>) -> Option<u64> {
-    text_length(object.bytes)
-        .filter(|&length| length > 6 || !tracer.chunks.is_address(object.word(0)))
+    text_length(tracer.chunks, object.bytes)
+        .filter(|&length| length >= 6 || !tracer.chunks.is_address(object.word(0)))
 }
 
 /// The length of the text that a lead points to, if that is all there is after a short header.
@@ -181,8 +181,13 @@ pub(in crate::typing::proposers) fn propose_array(
     let (mut sound, mut unsound, mut sampled) = (0, 0, 0);
     for index in sample_of(used.len()) {
         let verdict = judge(tracer, ty, used[index]);
-        sound +=
-            usize::from(verdict.faults + verdict.misfits == 0 && verdict.points >= points::ADDRESS);
+        // An address in a union is worth less than one in a pointer, but it is explained all the same.
+        let has_address =
+            || verdict.points > 0.0 && tracer.chunks.named_in(used[index]).next().is_some();
+        sound += usize::from(
+            verdict.faults + verdict.misfits == 0
+                && (verdict.points >= points::ADDRESS || has_address()),
+        );
         unsound += usize::from(verdict.faults + verdict.misfits > 0);
         sampled += 1;
     }

@@ -150,7 +150,7 @@ fn judge_tail(
     let is_any_buffer =
         verdict.points == 0.0 && !tail.pointers.is_empty() && data.len() as u64 >= MIN_POOL_SIZE;
     if tail.pointers.is_empty() {
-        let text = text_length(data).filter(|&it| {
+        let text = text_length(chunks, data).filter(|&it| {
             tail.stride == 1 && it >= 2 && chunks.nearly_fills(chunk, start + tail.offset + it + 1)
         });
         let aligned = object.from(tail.offset.next_multiple_of(8)).bytes;
