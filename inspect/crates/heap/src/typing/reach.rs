@@ -251,6 +251,11 @@ impl Search<'_, '_> {
         for (chunk, at, word) in found {
             self.add(word, |tracer| {
                 let claim = tracer.sink.claim_on(chunk);
+                if words == Words::InText {
+                    // Text has no members, so the pointer to it is what a reader can name.
+                    let text = &tracer.sink.tables.holders[claim.holder as usize];
+                    return Via { holder: text.parent, edge: text.edge };
+                }
                 let objects = tracer.sink.view_of(claim).kind.objects;
                 let within = at
                     .checked_sub(objects.offset)
