@@ -43,7 +43,7 @@ fn idioms_that_hide_objects() {
     let scratch = Scratch::new();
     scratch.build("cc -w -g -O2", "counts/idioms.c", "program");
     let found = "obstack tagged_list tagged_union array_after_owner top_as_index tagged_leaves \
-                 bytes_after_header opaque_in_arena cut_short";
+                 bytes_after_header opaque_in_arena cut_short binary_strings";
     let in_range = "byte_buffer flexible_pool array_pool payloads header_pool header_of_same_size \
                     sparse_table spare_objects first_chunk_free struct_as_text";
     for idiom in found.split(' ').chain(in_range.split(' ')) {

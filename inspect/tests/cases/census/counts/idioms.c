@@ -224,6 +224,19 @@ static void struct_as_text(void) {
     SAY("\"span\":501");
 }
 
+/* Two structs would explain these strings equally well, and their bytes are no text. */
+struct __attribute__((packed)) counted { unsigned char length, room, flags; char bytes[]; } *volatile no_counted;
+struct __attribute__((packed)) vendored { unsigned char length, room, flags; char bytes[]; } *volatile no_vendored;
+void *strings[500];
+static void binary_strings(void) {
+    TIMES(i, 500) {
+        unsigned char *it = calloc(1, 3 + 60 + 1);
+        TIMES(at, 60) it[3 + at] = rand();
+        it[0] = it[1] = 60, it[2] = 1, strings[i] = it + 3;
+    }
+    SAY("\"char\":%d", 500 * 61);
+}
+
 /* The heap's first chunk is left free. */
 void *aligned[500];
 static void first_chunk_free(void) {
@@ -236,6 +249,6 @@ int main(int argc, char **argv) {
     RUN(byte_buffer); RUN(flexible_pool); RUN(array_pool); RUN(payloads); RUN(header_pool); RUN(obstack);
     RUN(header_of_same_size); RUN(tagged_list); RUN(tagged_union); RUN(array_after_owner); RUN(sparse_table);
     RUN(top_as_index); RUN(spare_objects); RUN(tagged_leaves); RUN(bytes_after_header);
-    RUN(opaque_in_arena); RUN(cut_short); RUN(struct_as_text); RUN(first_chunk_free);
+    RUN(opaque_in_arena); RUN(cut_short); RUN(binary_strings); RUN(struct_as_text); RUN(first_chunk_free);
     WAIT();
 }

@@ -25,7 +25,7 @@ fn text_unless_address(tracer: &Tracer<'_>, object: Object<'_>) -> Option<u64> {
 }
 
 /// The length of the text that a lead points to, if that is all there is after a short header.
-fn text_at(tracer: &Tracer<'_>, lead: &Lead) -> Option<u64> {
+pub(super) fn text_at(tracer: &Tracer<'_>, lead: &Lead) -> Option<u64> {
     let (chunks, content) = (tracer.chunks, tracer.chunks.content(lead.chunk));
     let length = (lead.offset <= MAX_HEADER / 2)
         .then(|| text_unless_address(tracer, content.from(lead.offset)))??;
@@ -63,7 +63,36 @@ pub(super) fn are_text(tracer: &Tracer<'_>, sample: &[Lead]) -> bool {
 
 /// Returns whether there is text.
 pub(in crate::typing::proposers) fn propose_text(tracer: &mut Tracer<'_>, lead: &Lead) -> bool {
-    let Some(length) = text_at(tracer, lead) else { return false };
+    propose_string(tracer, lead, text_at)
+}
+
+/// The length of a string that may hold any bytes, by the header before it. No struct starts at so
+/// odd a place, so a number that gives the chunk's size is evidence enough.
+pub(super) fn counted_at(tracer: &Tracer<'_>, lead: &Lead) -> Option<u64> {
+    let (chunks, content) = (tracer.chunks, tracer.chunks.content(lead.chunk));
+    if lead.declared.is_some() || lead.offset.is_multiple_of(4) || lead.offset > MAX_HEADER / 2 {
+        return None;
+    }
+    let mut numbers = [1, 2, 4].into_iter().flat_map(|size| {
+        (0..lead.offset / size).map(move |index| content.unsigned(index * size, size))
+    });
+    let ends_chunk = |length: &u64| {
+        let end = lead.offset + length;
+        *length > 0 && chunks.fills(lead.chunk, end + 1) && content.unsigned(end, 1) == 0
+    };
+    // A tag in a pointer's low bits also leads to an odd place.
+    numbers.find(ends_chunk).filter(|_| !chunks.is_address(content.word(0)))
+}
+
+pub(super) fn are_counted(tracer: &Tracer<'_>, sample: &[Lead]) -> bool {
+    sample.iter().filter_map(|lead| counted_at(tracer, lead)).count() * 10 >= sample.len() * 9
+}
+
+/// Finds the length of a lead's string, less its NUL.
+pub(super) type Measure = fn(&Tracer<'_>, &Lead) -> Option<u64>;
+
+pub(super) fn propose_string(tracer: &mut Tracer<'_>, lead: &Lead, measure: Measure) -> bool {
+    let Some(length) = measure(tracer, lead) else { return false };
     let end = lead.offset + length + 1;
     let requested = if tracer.chunks.fills(lead.chunk, end) { end } else { 0 };
     let text = Proposal::new(

@@ -62,7 +62,7 @@ struct Key {
 
 #[derive(Clone)]
 enum Decision {
-    Text,
+    Text(fallback::Measure),
     Record(Rc<Choice>),
 }
 
@@ -270,7 +270,7 @@ fn decide(
     let first = *leads.first()?;
     let sample: Vec<Lead> = sample_of(leads.len()).map(|index| leads[index]).collect();
     if first.declared.is_none() && fallback::are_text(tracer, &sample) {
-        return Some(Decision::Text);
+        return Some(Decision::Text(fallback::text_at));
     }
     let mut addresses: Vec<u64> = sample.iter().map(|lead| address_of(tracer, lead)).collect();
     let spacing = match leads.iter().any(|lead| lead.offset != first.offset) {
@@ -291,7 +291,10 @@ fn decide(
         familiar: &familiar.cloned().unwrap_or_default(),
         excluded: None,
     };
-    let choice = search::choose(tracer, &population)?;
+    let Some(choice) = search::choose(tracer, &population) else {
+        return fallback::are_counted(tracer, &sample)
+            .then_some(Decision::Text(fallback::counted_at));
+    };
     let familiar = tracer.agenda.populations.familiar.entry(source).or_default();
     familiar.extend((!familiar.contains(&choice.best.ty)).then_some(choice.best.ty));
     tracer.sink.pass.inferences.push(Inference {
@@ -340,11 +343,12 @@ fn chain_from(tracer: &Tracer<'_>, lead: &Lead) -> Vec<u64> {
 fn apply(tracer: &mut Tracer<'_>, decision: &Decision, leads: &[Lead]) -> Vec<Lead> {
     let mut unfit = Vec::new();
     match decision {
-        Decision::Text => {
+        Decision::Text(measure) => {
             for group in leads.chunks(IN_FLIGHT) {
                 group.iter().for_each(|lead| tracer.touch_content(lead.chunk));
-                let is_unfit =
-                    |lead: &&Lead| is_open(tracer, lead) && !fallback::propose_text(tracer, lead);
+                let is_unfit = |lead: &&Lead| {
+                    is_open(tracer, lead) && !fallback::propose_string(tracer, lead, *measure)
+                };
                 unfit.extend(group.iter().filter(is_unfit));
             }
         }
