@@ -225,14 +225,14 @@ static void struct_as_text(void) {
 }
 
 /* Two structs would explain these strings equally well, and their bytes are no text. */
-struct __attribute__((packed)) counted { unsigned char length, room, flags; char bytes[]; } *volatile no_counted;
-struct __attribute__((packed)) vendored { unsigned char length, room, flags; char bytes[]; } *volatile no_vendored;
+struct __attribute__((packed)) counted { uint16_t length, room; uint8_t flags; char bytes[]; } *volatile no_counted;
+struct __attribute__((packed)) vendored { uint16_t length, room; uint8_t flags; char bytes[]; } *volatile no_vendored;
 void *strings[500];
 static void binary_strings(void) {
     TIMES(i, 500) {
-        unsigned char *it = calloc(1, 3 + 60 + 1);
-        TIMES(at, 60) it[3 + at] = rand();
-        it[0] = it[1] = 60, it[2] = 1, strings[i] = it + 3;
+        unsigned char *it = calloc(1, 5 + 60 + 1);
+        TIMES(at, 60) it[5 + at] = rand();
+        it[0] = it[2] = 60, it[4] = 1, strings[i] = it + 5;
     }
     SAY("\"char\":%d", 500 * 61);
 }
