@@ -11,8 +11,10 @@ const TYPES: usize = 8;
 /// With those that share one intrusive list.
 const ALL_TYPES: usize = 11;
 /// In these, a dangling pointer is hard to tell from a live one.
-const HARD_SEEDS: [u64; 14] =
-    [332, 352, 401, 436, 473, 559, 720, 841, 2069, 2465, 3320, 3713, 6127, 7071];
+const HARD_SEEDS: [u64; 25] = [
+    332, 352, 401, 436, 473, 559, 720, 841, 901, 1438, 1556, 1566, 1689, 1789, 1892, 2069, 2381,
+    2465, 2487, 2602, 3320, 3713, 6108, 6127, 7071,
+];
 
 const PRELUDE: &str = "
 #include <stdint.h>

@@ -112,7 +112,7 @@ impl<'a> Schema<'a> {
     /// Also prepares the probes of what the type's pointers are declared to lead to.
     pub(crate) fn prepare_probes_around(&mut self, ty: TypeId) {
         self.prepare_probe(ty);
-        let own = self.probes[ty.index()].iter().flat_map(|it| probe::pointees(it));
+        let own = self.probes[ty.index()].iter().flat_map(probe::pointees);
         let pointees: Vec<TypeId> = own.map(|(_, pointee)| pointee).collect();
         pointees.into_iter().for_each(|pointee| self.prepare_probe(pointee));
     }

@@ -6,11 +6,12 @@ use std::ops::AddAssign;
 use slabfit_binary::program::{TypeId, Types};
 
 use super::claims::{Claim, Strength};
-use super::sink::Sink;
+use super::sink::{CONFIRMED, HAS_CHILDREN, Sink};
 use super::tracer::Tracer;
 use crate::graph::{Chunks, Object, Target};
 use crate::memory::words_in;
 use crate::schema::probe::{self, Check, Pointee, Probe};
+use crate::schema::shapes::Placement;
 use crate::schema::{BoundHints, Libraries, Parts, Schema};
 
 /// One of an object's pointers may agree with a wrong type by chance, but seldom this many.
@@ -117,6 +118,8 @@ pub(super) struct Judge<'j, 'a> {
     pub(super) libraries: &'j Libraries,
     parts: &'j Parts,
     probes: &'j [Option<Probe>],
+    /// A holder on trial. The types that only it has led to are no evidence for it or against a rival.
+    suspect: Option<u32>,
 }
 
 impl<'j, 'a> Judge<'j, 'a> {
@@ -125,7 +128,25 @@ impl<'j, 'a> Judge<'j, 'a> {
     pub(super) fn of(tracer: &'j Tracer<'a>) -> Self {
         let (schema, sink) = (&tracer.schema, &tracer.sink);
         let Schema { types, hints, libraries, parts, probes, .. } = schema;
-        Self { chunks: tracer.chunks, types, sink, hints, libraries, parts, probes }
+        Self { chunks: tracer.chunks, types, sink, hints, libraries, parts, probes, suspect: None }
+    }
+
+    /// A judge of whether a chunk has its type rightly, who does not know what followed from that.
+    pub(super) fn trying(self, chunk: u32) -> Self {
+        let has_children = self.sink.has_mark(chunk, HAS_CHILDREN);
+        Self { suspect: has_children.then(|| self.sink.claim_on(chunk).holder), ..self }
+    }
+
+    /// The objects that a chunk is known to hold.
+    #[inline]
+    fn known(&self, chunk: u32) -> Option<Placement> {
+        let view = self.sink.view_on(chunk).filter(|view| view.strength > Strength::Loose)?;
+        let is_hearsay = self.suspect.is_some_and(|suspect| {
+            self.sink.is_at_or_under(chunk, suspect)
+                && view.strength < Strength::Owned
+                && !self.sink.has_mark(chunk, CONFIRMED)
+        });
+        (!is_hearsay).then_some(view.kind.objects)
     }
 
     #[inline]
@@ -344,8 +365,7 @@ fn judge_pointer(judge: &Judge<'_, '_>, pointee: Pointee, address: u64) -> Verdi
         (Target::Start(chunk), _) => (chunk, 0),
         (Target::Inside(chunk, offset), _) => (chunk, offset),
     };
-    let known = judge.sink.view_on(chunk).filter(|view| view.strength > Strength::Loose);
-    let known = known.map(|view| view.kind.objects);
+    let known = judge.known(chunk);
     let (ty, least_size) = match pointee {
         Pointee::Unknown | Pointee::Function => return Verdict::worth(points::ADDRESS),
         Pointee::Character if known.is_some() && offset == 0 => return NOTHING,

@@ -80,8 +80,14 @@ impl<'a> Typing<'a> {
         for each in untyped {
             let (chunk, guess) = (each.chunk, sink.view_on(each.chunk));
             guesses.extend(guess.map(|_| (chunk, sink.claim_on(chunk))));
-            let declared =
-                guess.map(|view| view.kind.objects.ty).filter(|&ty| schema.types[ty].size > 1);
+            // A pointer in an object that may have another type says nothing of how its chunk starts.
+            let is_unfounded = matches!(
+                doubts[chunk as usize],
+                Some(Reason::StalePointer | Reason::WeakInference)
+            );
+            let declared = guess
+                .map(|view| view.kind.objects.ty)
+                .filter(|&ty| schema.types[ty].size > 1 && !is_unfounded);
             let whole = declared.map_or(Whole::Anything, Whole::StartingWith);
             let storage_start = Some(declared.map_or(0, |ty| schema.types[ty].size));
             let open = OpenChunk { chunk, pointed_at: each.offset, whole, storage_start };

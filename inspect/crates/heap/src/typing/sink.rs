@@ -144,6 +144,12 @@ impl Sink {
         self.view_on(chunk).map(|view| view.strength)
     }
 
+    /// Whether the chunk has this holder, or one right under it.
+    pub(super) fn is_at_or_under(&self, chunk: u32, holder: u32) -> bool {
+        let own = self.claim_on(chunk).holder;
+        own == holder || self.tables.holders[own as usize].parent == holder
+    }
+
     #[inline]
     pub(super) fn mark(&mut self, chunk: u32, marks: u8) {
         self.pass.marks[chunk as usize] |= marks;

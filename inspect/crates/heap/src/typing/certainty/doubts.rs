@@ -92,7 +92,10 @@ fn note_stray_pointers(tracer: &mut Tracer<'_>, roots: &Roots<'_>) {
             view.strength == Strength::Scalar
                 && !matches!(view.kind.evidence, Evidence::Pointer | Evidence::Text)
         });
-        may_hold_anything && !sink.has_mark(chunk, IS_RUNTIMES) && !sink.pass.pools.contains(&chunk)
+        // The pointers of the types that tied for a chunk were never followed.
+        (may_hold_anything || sink.resolved.ties.contains_key(&chunk))
+            && !sink.has_mark(chunk, IS_RUNTIMES)
+            && !sink.pass.pools.contains(&chunk)
     };
     let opaque = chunks.numbers().into_par_iter().filter(is_opaque);
     let named: Vec<u32> = opaque.flat_map_iter(|it| chunks.named_in(chunks.touched(it))).collect();
@@ -124,7 +127,7 @@ fn may_rest_on_stale_pointer(judge: Judge<'_, '_>, traits: &ViewTraits, chunk: u
     let is_vouched_for = history.trust() == Trust::Proven || sink.has_mark(chunk, CONFIRMED);
     if sink.has_mark(chunk, HAS_UNTYPED_POINTER | HAS_STRAY_POINTER) {
         // The untyped pointer may be the true holder.
-        let verdict = judge.claim(chunk, claim);
+        let verdict = judge.trying(chunk).claim(chunk, claim);
         return !(is_vouched_for && verdict.is_convincing() || verdict.is_overwhelming());
     }
     let is_cut_short = judge.chunks.capacity(chunk) < traits.whole_size;
@@ -153,10 +156,15 @@ fn pass_down(tracer: &mut Tracer<'_>, doubts: &mut [Option<Reason>]) {
     });
     let mut pending: Vec<(u32, Doubt)> = doubted.collect();
     while let Some((parent, Doubt { reason, depth, has_rival })) = pending.pop() {
-        let holder = tracer.sink.claim_on(parent).holder;
+        let (own, is_stale) = (tracer.sink.claim_on(parent), reason == Reason::StalePointer);
         // A larger struct that starts with the type has all its members.
         let has_children =
             tracer.sink.has_mark(parent, HAS_CHILDREN) && reason != Reason::LargerStruct;
+        // The second pointer to a child may be this chunk's, and then it confirms nothing.
+        let is_bad_witness = has_rival
+            || is_stale
+                && (tracer.sink.has_mark(parent, HAS_UNTYPED_POINTER | HAS_STRAY_POINTER)
+                    || !judge_claim(tracer, parent, own).is_clean());
         for (child, _) in words_in(chunks.touched(parent)).filter_map(|word| chunks.around(word)) {
             let (sink, claim) = (&tracer.sink, tracer.sink.claim_on(child));
             let Some(view) = sink.view_on(child).filter(|_| doubts[child as usize].is_none())
@@ -164,16 +172,23 @@ fn pass_down(tracer: &mut Tracer<'_>, doubts: &mut [Option<Reason>]) {
                 continue;
             };
             let is_proven = sink.history_behind(claim).trust() == Trust::Proven;
+            let is_confirmed = sink.has_mark(child, CONFIRMED);
             let is_child = has_children
-                && (claim.holder == holder
-                    || sink.tables.holders[claim.holder as usize].parent == holder)
-                && (has_rival || !sink.has_mark(child, CONFIRMED))
-                && !(is_proven && depth >= MAX_INHERITED && reason != Reason::StalePointer);
+                && sink.is_at_or_under(child, own.holder)
+                && (is_bad_witness || !is_confirmed)
+                && !(is_proven && depth >= MAX_INHERITED && !is_stale);
+            // A rival's chain goes on where another stale pointer has reached it first.
+            let is_child = is_child
+                || has_rival && is_confirmed && view.kind.objects == sink.view_of(own).kind.objects;
+            // What was freed from under one member is reused by objects that point to each other.
+            let is_sibling = is_stale && !is_confirmed && claim.holder == own.holder;
             let is_exposed = match view.strength {
-                Strength::Scalar => is_child,
-                Strength::Fitting => is_child || !is_proven && view.kind.evidence != Evidence::List,
+                Strength::Scalar | Strength::Loose => is_child,
+                Strength::Fitting => {
+                    is_child || (is_sibling || !is_proven) && view.kind.evidence != Evidence::List
+                }
                 Strength::Owned => is_child && !is_proven && claim.count < CONVINCING_LENGTH,
-                Strength::Loose | Strength::Inferred | Strength::SelfDescribed => false,
+                Strength::Inferred | Strength::SelfDescribed => false,
             };
             let stands = |it: Verdict| {
                 if is_child { it.is_overwhelming() } else { it.is_convincing() }
@@ -204,9 +219,11 @@ pub(in crate::typing) fn is_close_call(
     let is_link = |slot: &Slot| matches!(slot, Slot::Pointer { edge: own, .. } if *own == edge);
     let is_chained = tracer.sink.history_behind(winner).trust() == Trust::Proven
         && tracer.schema.descriptor(ty).pointers.iter().any(is_link);
-    let hits = judge_claim(tracer, chunk, winner).hits;
+    // Ranking has prepared the probes.
+    let judge = Judge::of(tracer).trying(chunk);
+    let hits = judge.claim(chunk, winner).hits;
     all.iter().any(|&rival| {
-        let verdict = judge_claim(tracer, chunk, rival);
+        let verdict = judge.claim(chunk, rival);
         let is_beaten = verdict.faults > 0
             || hits >= verdict.hits + CONVINCING_HITS
             || is_chained && tracer.sink.history_behind(rival).sound <= 1;
