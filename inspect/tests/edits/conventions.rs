@@ -96,6 +96,8 @@ const SHAPE: &str = "struct b { virtual void f(int) {} virtual void f(long) {} v
 const WIDGET: &str = "struct s { s() {} char c; long a; int id; } it;";
 const METHOD: &str =
     "namespace n { struct s { long a; }; struct o { s get(); }; s o::get() { return {}; } }";
+const LAMBDAS: &str = "template <class F> struct held { F f; }; template <class F> void hold(F f) { held<F> it{f}; } \
+    /**/ void run(int a, long b) { hold([a] {}); hold([b] {}); }";
 const CPP: &[Case] = &[
     (METHOD, "long a", "long a, b", &["n::s passing b"]),
     (POINT, "/**/", "s(const s &, int = 0) {}", &["o passing", "s passing"]),
@@ -127,6 +129,17 @@ const CPP: &[Case] = &[
     (SHAPE, "/**/", "void f(long) override {} void plain() {}", &[]),
     (WIDGET, "id;", "id, shown;", &["s tail shown"]),
     (WIDGET, "c;", "c, in_hole;", &[]),
+    (WIDGET, "s() {}", "", &["s tail"]),
+    ("struct s { long a; protected: int id; } it;", "protected:", "", &["s tail"]),
+    ("struct s { s() {} long a; } it;", "s() {}", "", &[]),
+    (
+        "struct s { virtual void f(char *) {} virtual void f(const char *) {} } it;",
+        "(char *) {} virtual void f(const char *)",
+        "(const char *) {} virtual void f(char *)",
+        &["s vtable f", "s vtable f"],
+    ),
+    ("struct s { virtual void f(char *) {} } it;", "char", "const char", &[]),
+    (LAMBDAS, "/**/", "\n\n", &[]),
     ("struct s { long a; int id; } it;", "id;", "id, shown;", &[]),
 ];
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashSet;
 
 use super::declaration::address;
+use super::spelling::is_spelled_alike;
 use crate::bits::Bits;
 use crate::model::{Form, Record, Role, Type, VirtualMethod};
 
@@ -18,6 +19,8 @@ pub enum ConventionChange {
     Passing { is_by_reference: bool },
     /// A class may be passed in another way: in one build [that is in doubt](Record::is_passing_in_doubt).
     PassingInDoubt,
+    /// A class has become plain old data, so its tail padding is no longer a subclass's to use.
+    TailReclaimed,
     /// A typedef has another alignment.
     #[non_exhaustive]
     Alignment { from: u64, to: u64 },
@@ -42,6 +45,7 @@ impl ConventionChange {
             Self::Type { member, .. } => member.as_deref(),
             Self::Passing { .. }
             | Self::PassingInDoubt
+            | Self::TailReclaimed
             | Self::Alignment { .. }
             | Self::Destructor { .. } => None,
         }
@@ -115,6 +119,10 @@ pub(crate) fn of_class<'a>(
     } else if old.is_passed_by_reference() != new.is_passed_by_reference() {
         changes.push(ConventionChange::Passing { is_by_reference: new.is_passed_by_reference() });
     }
+    let has_tail_padding = old.data_end().bytes_rounded_up() < old.size() && !old.is_hollow;
+    if old.is_never_plain && !new.is_never_plain && has_tail_padding && !old.kind().is_overlay() {
+        changes.push(ConventionChange::TailReclaimed);
+    }
     // What a class only inherits is reported for its base.
     let own = || old.virtual_methods().iter().chain(new.virtual_methods());
     let (before, after) = (Table::of(old), Table::of(new));
@@ -123,8 +131,14 @@ pub(crate) fn of_class<'a>(
         changes.push(ConventionChange::Destructor { is_virtual: after.has_destructor });
     }
     let slots: BTreeSet<u64> = own().filter_map(VirtualMethod::slot).collect();
+    let is_twin = |a: &VirtualMethod, b: &VirtualMethod| {
+        a.name() == b.name() && is_spelled_alike(a.ty(), b.ty())
+    };
     let mut is_same = |a: &'a VirtualMethod, b: &'a VirtualMethod| {
+        // Overloads may differ only in a `const`, which `is_alike` may overlook.
+        let is_overload = !is_twin(a, b) && after.slots.values().any(|it| is_twin(a, it));
         a.name() == b.name()
+            && !is_overload
             && is_alike(a.ty(), b.ty())
             && a.ty().convention() == b.ty().convention()
     };

@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, VecDeque};
 use foldhash::HashMap;
 
 use super::profile::{Likeness, Pairable, Profile};
+use super::spelling::stable_name;
 
 /// Where many types share a feature, about this many pairs are compared, or a few for each type.
 const PAIRS_PER_FEATURE: usize = 1024;
@@ -109,7 +110,8 @@ impl<T: Pairable> Pairs<T> {
         for (from, to) in candidates(old, new) {
             let (before, after) = (old[from], new[to]);
             // The numbers in a name such as `{closure#1}` tell different types apart.
-            let is_namesake = before.name() == after.name() && !after.name().contains('#');
+            let is_namesake =
+                before.name() == after.name() && stable_name(after.name()) == after.name();
             if !is_taken[to]
                 && is_namesake
                 && before.profile().likeness(&after.profile()).is_close()

@@ -131,7 +131,8 @@ impl Pairable for NamedRecord<'_> {
     }
 
     fn deep_digest(&self) -> u64 {
-        members_digest(self.record(), &mut HashMap::default())
+        // One unit may show that a class is not plain, and another not.
+        hash((members_digest(self.record(), &mut HashMap::default()), self.record().is_never_plain))
     }
 
     fn known_align(&self) -> Option<u64> {

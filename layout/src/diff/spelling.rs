@@ -5,17 +5,25 @@ use std::borrow::Cow;
 use crate::model::{Form, Type};
 use crate::names::{ARITHMETIC_WORDS, scalar_identity};
 
-/// Without the numbers in rustc's `{impl#1}` and `{closure_env#0}`, which shift whenever an item
-/// is added before them.
+/// Without the numbers in rustc's `{impl#1}` and `{closure_env#0}`, or the place in clang's
+/// `(lambda at a.cpp:9:50)`, which shift whenever something is added before them.
 pub(crate) fn stable_name(name: &str) -> Cow<'_, str> {
-    let Some((first, rest)) = name.split_once('#') else { return name.into() };
-    let mut stable = first.to_owned();
-    for piece in rest.split('#') {
-        let after_number = piece.trim_start_matches(|c: char| c.is_ascii_digit());
-        stable.push('#');
-        stable.push_str(if after_number.starts_with('}') { after_number } else { piece });
+    if !name.contains(['#', '(']) {
+        return name.into();
     }
-    stable.into()
+    let (mut stable, mut rest) = (String::new(), name);
+    while let Some(at) = rest.find(['#', '(']) {
+        stable.push_str(&rest[..=at]);
+        let (is_number, after) = (rest[at..].starts_with('#'), &rest[at + 1..]);
+        rest = if is_number {
+            let after_number = after.trim_start_matches(|c: char| c.is_ascii_digit());
+            if after_number.starts_with('}') { after_number } else { after }
+        } else {
+            let is_placed = ["lambda at ", "unnamed "].iter().any(|it| after.starts_with(it));
+            after.find(')').filter(|_| is_placed).map_or(after, |close| &after[close..])
+        };
+    }
+    (stable + rest).into()
 }
 
 /// Whether the source would name them the same.

@@ -20,6 +20,10 @@ pub(crate) fn described(change: &ConventionChange) -> String {
         ConventionChange::PassingInDoubt => "may be passed in another way: in one build, it or a member has a \
             constructor that is a copy constructor if its further parameters have defaults, which gcc does not record"
             .to_owned(),
+        ConventionChange::TailReclaimed => {
+            "has become plain old data, so a copy overwrites what an older subclass keeps in its tail padding"
+                .to_owned()
+        }
         ConventionChange::Alignment { from, to, .. } => format!("went from an alignment of {from} to {to}"),
         ConventionChange::Slot { method, from, to, .. } => match (from, to) {
             (Some(from), Some(to)) if from == to => {
@@ -49,6 +53,7 @@ pub(crate) fn described(change: &ConventionChange) -> String {
 pub(crate) fn kind(change: &ConventionChange) -> &'static str {
     match change {
         ConventionChange::Passing { .. } | ConventionChange::PassingInDoubt => "passing",
+        ConventionChange::TailReclaimed => "tail",
         ConventionChange::Alignment { .. } => "realigned",
         ConventionChange::Slot { .. } | ConventionChange::Destructor { .. } => "vtable",
         _ => "convention",
