@@ -295,3 +295,24 @@ void f(table *t, char *to) {
     let report = project("cc", &[("a.c", source)]).json("uses built.o table index");
     assert_eq!(found(&report), ["4: index write", "4: index address", "5: index address"]);
 }
+
+#[test]
+fn a_write_through_a_reference_is_a_write() {
+    let source = "#include <iostream>\n#include <tuple>\n#include <vector>
+struct S { long n, k; } s;
+void put(int, long &to), take(const long &, long);
+long f(std::vector<long> &all, bool b) {
+    put(0, s.n); // n write
+    std::swap(s.k, s.n); // n write
+    std::tie(s.k, s.n) = std::make_tuple(1, 2); // n write
+    std::cin >> s.k >> s.n; // n write
+    (b ? s.n : s.k) = 2; // n write
+    put(s.n, s.k); // n read
+    take(s.n, s.n); // n read
+    all.emplace_back(s.n); // n read
+    std::cout << std::max(s.n, s.k); // n read
+    return s.k >> s.n; // n read
+}";
+    let report = project("c++", &[("a.cpp", source)]).json("uses built.o S n");
+    assert_eq!(found(&report), expected(source));
+}

@@ -58,3 +58,4 @@ pub use planned::{PlannedMember, PlannedStruct};
 pub use price::Price;
 pub use sharing::Touched;
 pub use step::{Declaration, Edit, Outline};
+pub use types::is_signed;

@@ -115,6 +115,25 @@ fn narrowing_keeps_values_with(c: &str, cpp: &str) {
         (c, "t.b = 40000;", "--retype b=short", "would give another value"),
         (c, "t.b = 30000; t.d = t.b * t.b * t.b;", "--retype b=short", "multiplies or shifts"),
         (c, "t.d = t.b << 40;", "--retype b=int", "multiplies or shifts"),
+        (c, "int n = 70000; t.b = n; t.d = n * t.b;", "--retype b=int", "multiplies or shifts"),
+        (c, "t.b = 2000000000; t.d = t.b + t.b;", "--retype b=int", "adds or subtracts"),
+        (c, "t.d = (t.b) - 3;", "--retype b=unsigned", "adds or subtracts"),
+        (c, "t.d &= ~t.b;", "--retype b=unsigned", "negates or complements"),
+        (c, "unsigned n = 2; t.b = -4; t.d = t.b / n;", "--retype b=int", "divides with"),
+        (
+            c,
+            "unsigned n = 3; t.b = -5; t.d = t.b < n;",
+            "--retype b=int",
+            "would give another value",
+        ),
+        (c, "t.b |= 1LL << 40;", "--retype b=int", "does not fit `b`"),
+        (
+            cpp,
+            "auto sum = t.b; sum += 1L << 40; t.d = sum;",
+            "--retype b=int",
+            "could then overflow",
+        ),
+        (cpp, "const auto n = t.b; t.d = n << 40;", "--retype b=int", "multiplies or shifts"),
         (cpp, "const long &r = t.b; t.b = 5; t.d = r;", "--retype b=int", "takes the address"),
     ] {
         let run = program(command, "", body).ask(&format!("T {edit}"));
@@ -125,6 +144,13 @@ fn narrowing_keeps_values_with(c: &str, cpp: &str) {
     program(cpp, getter, "").ask("T --retype b=int").fails_with("m.cpp:2: ");
     let body = "const auto &r = t.b; t.b = 5; t.d = (long) t.b * r + t.b * sizeof(int);";
     program(cpp, "", body).patch("T --retype b=int");
+    let square = "#define SQUARE(x) ((x) * (x))";
+    program(c, square, "t.d = SQUARE(t.b);").ask("T --retype b=int").fails_with("m.c:4: ");
+    let run = program(cpp, "#include <iostream>", "std::cout << t.b;").ask("T --retype b=char");
+    run.fails_with("as a character");
+    let body = "const char *text = \"abcdef\"; size_t n = 9; int i = 1; t.b++;
+        t.d = *(text + t.b) + (t.b - 1) / 2 + (t.d + t.b) + (t.b < n) + (i < t.b) + (t.b >> 1);";
+    program(c, "", body).patch("T --retype b=int");
 }
 
 #[test]
@@ -161,6 +187,88 @@ int main() {{ T t({arguments}); printf(\"%d %ld %d %ld\\n\", t.a, t.b, t.c, t.d)
     let plain = "T(const G &x, long n) : a(x.n), b(n), c(n + x.n), d(n) {}
         T(const T &other) : a(other.a), b(other.b), c(other.c), d(other.d)";
     with(plain, "g, 5").patch("T --pin d");
+}
+
+#[test]
+fn values_with_hidden_effects_keep_their_order() {
+    let members = "char a; long b; char c; long d;";
+    for (outside, inside, arguments) in [
+        (
+            "struct R { template <class V> V get() { return ++n; } } r;",
+            format!(
+                "{members} T(R *r) : a(0), b(static_cast<long>(r->get<int>())), c(static_cast<char>(r->get<int>())), d(0) {{}}"
+            ),
+            "(&r)",
+        ),
+        ("", format!("{members} T(int *p) : a(0), b(p ? 1 : throw 1), c(*p), d(0) {{}}"), "(0)"),
+        (
+            "#define TWICE (b * 2)",
+            format!("{members} T(int v) : a(0), b(v), c(TWICE), d(0) {{}}"),
+            "(21)",
+        ),
+        (
+            "#define TWICE (b * 2)",
+            "char a = 0; long b = 21; char c = TWICE; long d = 0;".into(),
+            "",
+        ),
+        (
+            "#define NEXT (++n)",
+            "char a = NEXT; long b = NEXT; char c = NEXT; long d = NEXT;".into(),
+            "",
+        ),
+        (
+            "struct Id { char v = ++n; };",
+            "char a = Id{}.v; long b = Id{}.v; char c = Id{}.v; long d = 0;".into(),
+            "",
+        ),
+        ("", members.into(), " = {__COUNTER__, __COUNTER__, __COUNTER__, __COUNTER__}"),
+        ("#define NEXT (++n)", members.into(), " = {NEXT, NEXT, NEXT, NEXT}"),
+        (
+            "template <class V> struct Id { operator V() { return v; } V v = ++n; };",
+            "Id<char> a; Id<long> b; Id<char> c; Id<long> d;".into(),
+            "",
+        ),
+        (
+            "template <class V> struct Id { V v; template <int = 0> Id() { v = ++n; } operator V() { return v; } };",
+            "Id<char> a; Id<long> b; Id<char> c; Id<long> d;".into(),
+            "",
+        ),
+    ] {
+        let source = format!(
+            "extern \"C\" int printf(const char *, ...); char n;\n{outside}\nstruct T {{ {inside} }};
+int main() {{ try {{ T t{arguments}; printf(\"%d %ld %d %ld\", +t.a, +t.b, +t.c, +t.d); }} catch (int) {{}} }}\n"
+        );
+        println!("{source}");
+        keeps_its_output_or_names(&Program::new("c++", &[("m.cpp", &source)]), "T", "m.cpp:");
+    }
+}
+
+#[test]
+fn an_array_or_a_holder_that_is_written_out_keeps_the_order() {
+    for (command, outside, body) in [
+        ("cc", "struct T all[2];", "fwrite(all, sizeof all, 0, stdout);"),
+        ("cc", "struct F { int magic; struct T t; } f;", "fwrite(&f, sizeof f, 0, stdout);"),
+        ("cc", "typedef struct { struct T t[2]; } F;", "fwrite(&t, sizeof(F), 0, stdout);"),
+        (
+            "c++",
+            "#include <vector>",
+            "std::vector<T> v(3); fwrite(v.data(), sizeof(v[0]), 0, stdout);",
+        ),
+    ] {
+        let program = program(command, outside, body);
+        program.ask("T").fails_with(":4: this stores or sends the bytes");
+        program.patch("T --ignore-intent");
+    }
+    let outside = "struct P { int magic; struct T *t; } p;";
+    program("cc", outside, "fwrite(&p, sizeof p, 0, stdout); fwrite(&t.b, sizeof t.b, 0, stdout);")
+        .patch("T");
+}
+
+#[test]
+fn a_value_by_position_for_a_removed_member_is_named() {
+    let source = "struct T { char a; long b; char c; };\nstruct T t = {1, 2, 3};\nint main() {}\n";
+    let run = Program::new("cc", &[("m.c", source)]).ask("T --remove b");
+    assert!(run.stderr.contains("m.c:2: adapt this initialiser by hand"), "{}", run.stderr);
 }
 
 #[test]

@@ -226,7 +226,8 @@ pub(super) fn widest_bitfield(ty: &Type) -> Option<u64> {
     }
 }
 
-pub(super) fn is_signed(ty: &Type) -> bool {
+/// Whether it is one of C's signed integers.
+pub fn is_signed(ty: &Type) -> bool {
     let signed = ["char", "signed char", "short", "int", "long", "long long"];
     matches!(ty.underlying().form(), Form::Named(name) if signed.contains(&&*canonical_name(name)))
 }

@@ -1,19 +1,18 @@
 //! What a plan's edits do to the code that uses the edited members.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use slabfit_layout::Record;
 use slabfit_layout::edit::{Outcome, Touched};
-use slabfit_layout::{Bits, Record};
 
+use super::arithmetic::Retyped;
 use super::arrange::{Braces, Entry};
 use super::suspects;
-use crate::declaration::tokens::{lex, text_at};
+use crate::declaration::tokens::{Token, lex};
 use crate::declaration::{Declaration, Refusal, SourceError};
 use crate::tree::{Tree, Unit};
-use crate::unit::syntax::{before, chain_start, is_unary};
+use crate::unit::Preprocessed;
 use crate::uses::{Use, UseKind, UseSearch};
-
-const INT: Option<Bits> = Some(Bits::new(32));
 
 fn all_entries<'b, 'a>(braces: &'b Braces<'a>) -> Vec<&'b Entry<'a>> {
     let with_inner = |entry: &'b Entry<'a>| entry.inner.iter().flat_map(all_entries).chain([entry]);
@@ -41,8 +40,7 @@ pub(super) struct Changed {
     /// Removed, or moved to a side struct.
     gone: Vec<String>,
     resized: Vec<String>,
-    /// Those of them that were wider than an `int`, and are not now.
-    demoted: Vec<String>,
+    retyped: Vec<Retyped>,
     shared: Vec<String>,
 }
 
@@ -62,16 +60,21 @@ impl Changed {
                 .map(|each| each.path().to_owned())
                 .collect()
         };
-        let is_changed = |each: &Touched, differs: fn(Option<Bits>, Option<Bits>) -> bool| {
+        let change_of = |each: &Touched| {
             let mut found = arranged.iter().filter_map(|braces| entry_of(braces, each));
-            found.any(|(old, new)| {
-                new.planned.is_changed() && differs(old.size(), new.planned.member().size())
-            })
+            let (old, new) = found.find(|(_, new)| new.planned.is_changed())?;
+            Some((old, new.planned.member()))
+        };
+        let retyped = |each: &Touched| {
+            let (old, new) = change_of(each)?;
+            Retyped::new(each.path(), old, new)
         };
         Self {
             gone: paths(&|each| entry_of(&arranged[0], each).is_none()),
-            resized: paths(&|each| is_changed(each, |old, new| old != new)),
-            demoted: paths(&|each| is_changed(each, |old, new| old > INT && new <= INT)),
+            resized: paths(&|each| {
+                change_of(each).is_some_and(|(old, new)| old.size() != new.size())
+            }),
+            retyped: touched.iter().filter_map(retyped).collect(),
             shared: paths(&Touched::shares_bytes),
         }
     }
@@ -80,15 +83,27 @@ impl Changed {
         !self.gone.is_empty()
     }
 
-    /// The units that may use a member whose size changes.
-    pub(super) fn units_of_resized<'t>(
+    /// The units that may use a member whose type changes.
+    pub(super) fn units_of_retyped<'t>(
         &self,
         tree: &'t Tree<'_>,
     ) -> Result<Vec<Unit<'t>>, SourceError> {
-        if self.resized.is_empty() {
+        if self.retyped.is_empty() {
             return Ok(Vec::new());
         }
-        units_using(tree, &Vec::from_iter(self.resized.iter().map(String::as_str)))
+        let paths = Vec::from_iter(self.retyped.iter().map(|each| each.path.as_str()));
+        Ok(units_using(tree, &paths, |_| ())?.0)
+    }
+
+    /// Each mention in these tokens whose expression may change: its position, member and refusal.
+    fn harms(&self, tokens: &[Token<'_>]) -> Vec<(usize, &str, String)> {
+        let mentions = self.retyped.iter().flat_map(|each| {
+            (0..tokens.len()).filter(|&at| tokens[at].text == each.name()).map(move |at| (each, at))
+        });
+        let harm = |(each, at): (&'_ Retyped, usize)| each.harm(tokens, at, &self.retyped);
+        mentions
+            .filter_map(|it| Some((tokens[it.1].start, it.0.path.as_str(), harm(it)?)))
+            .collect()
     }
 
     /// Refuses to resize a member that code points to, and says how much is left to do by hand.
@@ -98,12 +113,21 @@ impl Changed {
         name: &str,
         original: &Record,
     ) -> Result<Vec<String>, SourceError> {
-        let paths = self.gone.iter().chain(&self.resized).chain(&self.shared).map(String::as_str);
+        let retyped = self.retyped.iter().map(|each| &each.path);
+        let paths = self.gone.iter().chain(retyped).chain(&self.shared).map(String::as_str);
         let paths: Vec<&str> = paths.collect::<BTreeSet<_>>().into_iter().collect();
         if paths.is_empty() {
             return Ok(Vec::new());
         }
-        let units = units_using(tree, &paths)?;
+        let (units, harms) = units_using(tree, &paths, |unit| {
+            let tokens = if self.retyped.is_empty() { Vec::new() } else { unit.own_tokens() };
+            let placed = self.harms(&tokens).into_iter().map(|(position, member, message)| {
+                let (file, line) = unit.place(position);
+                ((file.to_path_buf(), line, member), message)
+            });
+            placed.collect::<Vec<_>>()
+        })?;
+        let harms: BTreeMap<_, _> = harms.into_iter().flatten().collect();
         let commands: Vec<_> = units.iter().map(|unit| &unit.command).collect();
         let unproved = |cause: String| SourceError::new(Refusal::Unproved, cause);
         let uses = UseSearch::new(name, original).find_in(&paths, &commands, "the build");
@@ -131,11 +155,14 @@ impl Changed {
             let place = tree.origin(each.file(), Some(each.line()));
             return Err(SourceError::new(Refusal::Unsupported, message).at(place));
         }
-        if let Some(each) = uses.clone().find(|it| is_among(&self.demoted, it) && is_scaled(it)) {
-            let message = format!(
-                "this multiplies or shifts `{}`, which could then overflow. Cast it to its old type",
-                each.member()
-            );
+        let harm_of = |each: &Use| {
+            if each.is_compiled() {
+                return harms.get(&(each.file().to_owned(), each.line(), each.member())).cloned();
+            }
+            let mut harms = self.harms(&lex(each.text()).tokens).into_iter();
+            harms.find_map(|(_, member, message)| (member == each.member()).then_some(message))
+        };
+        if let Some((each, message)) = uses.clone().find_map(|it| Some((it, harm_of(it)?))) {
             let place = tree.origin(each.file(), Some(each.line()));
             return Err(SourceError::new(Refusal::Unsupported, message).at(place));
         }
@@ -164,25 +191,13 @@ impl Changed {
     }
 }
 
-/// Whether the line has the member as the first factor of a product, or shifts it left, with no
-/// cast or `sizeof` to make the result wide.
-fn is_scaled(each: &Use) -> bool {
-    let (tokens, name) = (&lex(each.text()).tokens[..], each.member().rsplit('.').next());
-    (0..tokens.len()).filter(|&at| Some(tokens[at].text) == name).any(|at| {
-        let (start, after) = (chain_start(tokens, at), [1, 2].map(|it| text_at(tokens, at + it)));
-        match before(tokens, start) {
-            ")" => false,
-            // A number is an `int`, but any other first factor may be wide.
-            "*" if !is_unary(tokens, start - 1) => before(tokens, start - 1).parse::<u32>().is_ok(),
-            left => {
-                (after[0] == "*" && after[1] != "sizeof") || (after == ["<", "<"] && left != "<")
-            }
-        }
-    })
-}
-
-fn units_using<'t>(tree: &'t Tree<'_>, paths: &[&str]) -> Result<Vec<Unit<'t>>, SourceError> {
+/// With what `examine` makes of each.
+fn units_using<'t, T: Send>(
+    tree: &'t Tree<'_>,
+    paths: &[&str],
+    examine: impl Fn(&Preprocessed<'_>) -> T + Sync,
+) -> Result<(Vec<Unit<'t>>, Vec<T>), SourceError> {
     let names: Vec<&str> = paths.iter().filter_map(|path| path.rsplit('.').next()).collect();
     let files = if tree.is_small() { Vec::new() } else { suspects::of_members(tree, &names) };
-    Ok(tree.units(&files, |_| ())?.into_iter().map(|(unit, ())| unit).collect())
+    Ok(tree.units(&files, examine)?.into_iter().unzip())
 }

@@ -9,11 +9,13 @@ use slabfit_layout::names::stem;
 
 use super::edits::{FileEdits, Item, relisted};
 use super::effects::{Effects, Parameter};
+use super::macros::Macros;
 use super::ranges::Declared;
 use crate::declaration::lists::comma_separated;
 use crate::declaration::tokens::{Token, TokenKind, lex, skip, skip_with_angles, text_at};
 use crate::declaration::{Declaration, SourceFile};
 use crate::tree::Tree;
+use crate::unit::syntax::before;
 
 pub(super) struct Constructor {
     pub(super) file: Arc<SourceFile>,
@@ -33,7 +35,12 @@ pub(super) struct Initializer {
 }
 
 /// Those in the class, and those that any file of its tree defines outside it.
-pub(super) fn find(declaration: &Declaration, name: &str, tree: &Tree<'_>) -> Vec<Constructor> {
+pub(super) fn find(
+    declaration: &Declaration,
+    name: &str,
+    tree: &Tree<'_>,
+    macros: &Macros<'_>,
+) -> Vec<Constructor> {
     if declaration.language != Language::Cpp {
         return Vec::new();
     }
@@ -50,7 +57,7 @@ pub(super) fn find(declaration: &Declaration, name: &str, tree: &Tree<'_>) -> Ve
                 && text_at(&tokens, index + 1) == "("
                 && (is_qualified || is_in_class)
             {
-                let initializers = initializers(&tokens[index + 1..], class);
+                let initializers = initializers(&file.text, &tokens[index + 1..], class, macros);
                 found.push(Constructor { file: file.clone(), position: token.start, initializers });
             }
         }
@@ -60,7 +67,12 @@ pub(super) fn find(declaration: &Declaration, name: &str, tree: &Tree<'_>) -> Ve
 }
 
 /// `tokens` start with the parameters.
-fn initializers(tokens: &[Token<'_>], class: &str) -> Vec<Initializer> {
+fn initializers(
+    text: &str,
+    tokens: &[Token<'_>],
+    class: &str,
+    macros: &Macros<'_>,
+) -> Vec<Initializer> {
     let mut at = skip(tokens, 0);
     let parameters = comma_separated(tokens.get(1..at - 1).unwrap_or_default());
     let parameters: Vec<_> = parameters.into_iter().filter_map(Parameter::new).collect();
@@ -76,13 +88,15 @@ fn initializers(tokens: &[Token<'_>], class: &str) -> Vec<Initializer> {
             at = skip_with_angles(tokens, at);
         }
         let end = skip(tokens, at);
+        let value = tokens.get(at).map_or("", |open| &text[open.start..tokens[end - 1].end()]);
+        let value = macros.with_bodies(value);
+        let value = lex(&value).tokens;
         let is_read = |&index: &usize| {
-            let word = tokens[index];
-            let is_selected = matches!(tokens[index - 1].text, "." | "->");
+            let word = value[index];
             word.is_word()
-                && if is_selected {
+                && if matches!(before(&value, index), "." | "->") {
                     // A parameter may lead to the very object that is being made.
-                    let object = tokens[index - 2].text;
+                    let object = before(&value, index - 1);
                     object == "this" || parameter(object).is_some_and(|it| it.ty.contains(&class))
                 } else {
                     parameter(word.text).is_none()
@@ -90,8 +104,11 @@ fn initializers(tokens: &[Token<'_>], class: &str) -> Vec<Initializer> {
         };
         found.push(Initializer {
             member: tokens[at - 1].text.to_owned(),
-            reads: (at..end).filter(is_read).map(|index| tokens[index].text.to_owned()).collect(),
-            effects: Effects::of(&tokens[at..end], &parameters),
+            reads: (0..value.len())
+                .filter(is_read)
+                .map(|index| value[index].text.to_owned())
+                .collect(),
+            effects: Effects::of(&value, &parameters),
             text: start..tokens[end - 1].end(),
         });
         (at, separator) = (end, ",");

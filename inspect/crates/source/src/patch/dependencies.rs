@@ -5,6 +5,8 @@ use foldhash::HashMap;
 use slabfit_layout::Origin;
 
 use super::constructors::Constructor;
+use super::macros::Macros;
+use crate::declaration::tokens::lex;
 use crate::declaration::{Declaration, Item, Refusal, SourceError, has_word};
 
 /// Both ends are the position of a declarator, or of an item that has none.
@@ -43,7 +45,11 @@ fn positions(item: &Item) -> Vec<usize> {
     }
 }
 
-pub(super) fn find(declaration: &Declaration, constructors: &[Constructor]) -> Vec<Need> {
+pub(super) fn find(
+    declaration: &Declaration,
+    constructors: &[Constructor],
+    macros: &Macros<'_>,
+) -> Vec<Need> {
     let items = declaration.body.all_items();
     let mut providers: HashMap<&str, Vec<&Item>> = HashMap::default();
     let mut members: HashMap<&str, usize> = HashMap::default();
@@ -77,17 +83,26 @@ pub(super) fn find(declaration: &Declaration, constructors: &[Constructor]) -> V
     let initialised = items
         .iter()
         .filter(|item| item.declarators().iter().any(|each| each.initializer.is_some()));
-    let by_default =
-        initialised.flat_map(|item| positions(item).into_iter().map(|at| (at, &item.evaluates)));
+    let by_default = initialised.flat_map(|item| {
+        let text = macros.with_bodies(&item.evaluates.join(" "));
+        let reads: Vec<String> = lex(&text).tokens.iter().map(|it| it.text.to_owned()).collect();
+        positions(item).into_iter().map(move |at| (at, reads.clone()))
+    });
     let in_lists = constructors.iter().flat_map(|constructor| &constructor.initializers);
     let in_lists =
-        in_lists.filter_map(|each| Some((*members.get(each.member.as_str())?, &each.reads)));
+        in_lists.filter_map(|each| Some((*members.get(each.member.as_str())?, each.reads.clone())));
     for (user, reads) in by_default.chain(in_lists) {
         if let Some(name) = reads.iter().find(|name| reads_all(name)) {
             let mut earlier: Vec<usize> =
                 members.values().copied().filter(|&at| at < user).collect();
             earlier.sort_unstable();
             earlier.into_iter().for_each(|provider| keep_order(provider, user, name));
+        }
+        // A later member may be written through its address, and is initialised after that.
+        for name in &reads {
+            if let Some(&provider) = members.get(name.as_str()).filter(|&&at| at != user) {
+                keep_order(provider, user, name);
+            }
         }
     }
     for item in &items {
@@ -109,14 +124,6 @@ pub(super) fn find(declaration: &Declaration, constructors: &[Constructor]) -> V
                 {
                     keep_order(member, user, name);
                 }
-            }
-        }
-    }
-    for each in constructors.iter().flat_map(|constructor| &constructor.initializers) {
-        let Some(&user) = members.get(each.member.as_str()) else { continue };
-        for name in &each.reads {
-            if let Some(&provider) = members.get(name.as_str()).filter(|&&at| at < user) {
-                keep_order(provider, user, name);
             }
         }
     }

@@ -5,7 +5,7 @@ use slabfit_layout::{Form, Origin, Type};
 
 use super::dependencies::Need;
 use crate::declaration::tokens::{Token, text_at};
-use crate::unit::syntax::{ASSIGNMENTS, before, is_name};
+use crate::unit::syntax::{ASSIGNMENTS, before, is_name, named_cast};
 
 /// Words before a parenthesis that call nothing.
 const PURE: [&str; 9] =
@@ -60,12 +60,12 @@ impl Effects {
             let (previous, next) = (before(tokens, index), text_at(tokens, index + 1));
             let is_conversion = ARITHMETIC_WORDS.contains(&token.text);
             let is_called = is_name(tokens, index) && !is_conversion && !PURE.contains(&token.text);
-            let is_cast = tokens[..index].iter().any(|word| word.text.ends_with("_cast"));
+            let ends_template = || token.text == ">" && named_cast(tokens, index + 1).is_none();
             let is_designator = before(tokens, index.wrapping_sub(1)) == "."
                 && matches!(before(tokens, index.wrapping_sub(2)), "{" | ",");
-            effects.changes |= matches!(token.text, "++" | "--" | "new")
+            effects.changes |= matches!(token.text, "++" | "--" | "new" | "throw" | "__COUNTER__")
                 || (ASSIGNMENTS.contains(&token.text) && !is_designator)
-                || (next == "(" && (is_called || (token.text == ">" && !is_cast)));
+                || (matches!(next, "(" | "{") && (is_called || ends_template()));
             if !token.is_word() || matches!(previous, "." | "->") || is_conversion {
                 continue;
             }
@@ -85,6 +85,10 @@ impl Effects {
             }
         }
         effects
+    }
+
+    pub(super) fn changes_anything(&self) -> bool {
+        self.changes
     }
 
     /// The same, and then a constructor's.

@@ -10,6 +10,8 @@ use super::changed::Changed;
 use super::dependencies::{self, Need};
 use super::edits::{Edits, FileEdits};
 use super::initialisers::{self, Initialiser, Shape};
+use super::macros::Macros;
+use super::order::Survey;
 use super::proof::Proof;
 use super::ranges::{Finder, declared};
 use super::write::{self, Written};
@@ -70,7 +72,6 @@ impl<'a> Job<'a> {
         let (declaration, original, name) = (self.declaration, self.original, self.outcome.name());
         let (type_names, members) =
             (type_names(name, original), declared(&declaration.body, original));
-        let constructors = constructors::find(declaration, name, tree);
         let heeds_intent = self.outcome.asked_order() != Order::Best;
         let pointers = &suspects::pointers(tree, &type_names);
         let finder = Finder {
@@ -80,9 +81,12 @@ impl<'a> Job<'a> {
             pointers,
             heeds_intent,
         };
-        let (units, order_needs) = order::survey(&finder, tree, &constructors)?;
-        let mut needs = dependencies::find(declaration, &constructors);
+        let Survey { units, needs: order_needs, classes } = order::survey(&finder, tree)?;
+        let macros = &Macros::of(tree, &units);
+        let constructors = constructors::find(declaration, name, tree, macros);
+        let mut needs = dependencies::find(declaration, &constructors, macros);
         needs.extend(order_needs);
+        needs.extend(order::of_construction(&finder, &classes, &constructors, macros));
         // A hold can be met in only one way, which may meet the others too.
         needs.sort_by_key(|need| need.fences[0] != need.fences[1]);
 
@@ -94,7 +98,9 @@ impl<'a> Job<'a> {
             for shape in Shape::all(&arranged[0], original) {
                 if let Entry::Vacant(slot) = found.entry(shape.body.inside.start) {
                     let own = shape.initialisers(declaration, tree, &units, &type_names)?;
-                    needs.extend(own.iter().flat_map(|each| initialisers::needs(&shape, each)));
+                    needs.extend(
+                        own.iter().flat_map(|each| initialisers::needs(&shape, each, macros)),
+                    );
                     slot.insert(own);
                 }
             }
@@ -106,8 +112,13 @@ impl<'a> Job<'a> {
         let (mut edits, mut cautions) = (FileEdits::new(), Vec::new());
         for shape in Shape::all(&arranged[0], original) {
             for each in &found[&shape.body.inside.start] {
+                let place = each.file.place(each.list.braces.start);
+                if let Some(member) = initialisers::gone_member(&shape, each) {
+                    cautions.push(format!(
+                        "{place}: adapt this initialiser by hand, since `{member}` is gone."
+                    ));
+                }
                 if initialisers::rewrite(&shape, each, &mut edits)? && !each.is_compiled {
-                    let place = each.file.place(each.list.braces.start);
                     cautions.push(format!("{place}: this initialiser is rewritten, but is in no unit that was compiled."));
                 }
             }
@@ -136,7 +147,7 @@ impl<'a> Job<'a> {
             has_hand_work,
         };
         proof.run(&units)?;
-        proof.check_values(&changed.units_of_resized(tree)?)?;
+        proof.check_values(&changed.units_of_retyped(tree)?)?;
         Ok(Proved { written, texts, cautions })
     }
 

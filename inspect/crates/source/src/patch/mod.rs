@@ -4,6 +4,7 @@
 //! patch is worse than none: the code that depends on the layout is rewritten with it, the result is
 //! compiled in a copy, and whatever cannot be shown to keep the program's meaning is refused.
 
+mod arithmetic;
 mod arrange;
 mod cautions;
 mod changed;
@@ -13,6 +14,7 @@ mod edits;
 mod effects;
 mod initialisers;
 mod job;
+mod macros;
 mod order;
 mod paragraphs;
 mod proof;
@@ -33,6 +35,7 @@ use super::declaration::{Declaration, ItemKind, Refusal, SourceError, SourceFile
 use crate::Compiler;
 use crate::tree::Tree;
 use job::Job;
+use macros::Macros;
 
 /// Writes a [`Patch`] for one type. It reads the source tree, and never writes to it. For C and
 /// C++ it runs the project's compiler on a copy.
@@ -131,7 +134,7 @@ impl<'a> Patcher<'a> {
         let job =
             Job { declaration: &declaration, original: self.original, outcome, drafts: &drafts };
         let is_rust = declaration.language == Language::Rust;
-        let mut needs = dependencies::find(&declaration, &[]);
+        let mut needs = dependencies::find(&declaration, &[], &Macros::default());
         if is_rust {
             let heeds_intent = outcome.asked_order() != Order::Best;
             needs.extend(rust::needs(&declaration, name, self.original, heeds_intent));

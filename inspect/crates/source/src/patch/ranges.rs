@@ -100,7 +100,7 @@ impl Finder<'_> {
     pub(super) fn holds(&self, tokens: &[Token<'_>]) -> Vec<Hold> {
         let (typed, all) =
             (Typed::new(tokens, self.type_names, self.pointers), 0..self.members.len());
-        let mut holds = Vec::new();
+        let mut holds = Vec::from_iter(self.transfer(tokens, self.type_names));
         for (token, word) in tokens.iter().enumerate().filter(|(_, token)| token.is_word()) {
             let mut hold = |members, why| holds.push(Hold { members, token, why });
             if word.text.contains("offsetof") && text_at(tokens, token + 1) == "(" {
@@ -110,20 +110,10 @@ impl Finder<'_> {
             } else if is_defaulted_ordering(&typed, token) {
                 hold(all.clone(), "this comparison takes the members in their order");
             } else if typed.is_size(token) {
-                let calls = |enters_calls| {
-                    let carried = flow::reached(tokens, token, enters_calls).into_iter().skip(1);
-                    let calls = carried.filter_map(|at| measured_call(tokens, at));
-                    calls.chain(memory_call(tokens, token))
-                };
                 let sorts =
                     |(call, open)| call == MemoryCall::Compare && !is_only_tested(tokens, open);
-                if calls(true).any(sorts) {
+                if calls_given(tokens, token, true).any(sorts) {
                     hold(all.clone(), "this sorts by the bytes as they are laid out");
-                } else if self.heeds_intent && calls(false).any(|it| it.0 == MemoryCall::Transfer) {
-                    hold(
-                        all.clone(),
-                        "this stores or sends the bytes as they are laid out (--ignore-intent allows the change)",
-                    );
                 } else if is_added_to(tokens, token)
                     && let Some(last) = self.tail(&|_| true)
                 {
@@ -138,6 +128,19 @@ impl Finder<'_> {
             }
         }
         holds
+    }
+
+    /// Where the bytes of a type with one of `names`, or of one that holds it, leave the program.
+    pub(super) fn transfer(&self, tokens: &[Token<'_>], names: &[&str]) -> Option<Hold> {
+        let is_transfer = |it: &Token<'_>| MemoryCall::named(it.text) == Some(MemoryCall::Transfer);
+        (self.heeds_intent && tokens.iter().any(is_transfer)).then_some(())?;
+        let typed = Typed::with_holders(tokens, names, self.pointers);
+        let token = (0..tokens.len()).find(|&at| {
+            typed.is_size_of_some(at)
+                && calls_given(tokens, at, false).any(|it| it.0 == MemoryCall::Transfer)
+        })?;
+        let why = "this stores or sends the bytes as they are laid out (--ignore-intent allows the change)";
+        Some(Hold { members: 0..self.members.len(), token, why })
     }
 
     /// Only a whole unit shows these, as they need the other types.
@@ -337,6 +340,16 @@ impl Finder<'_> {
         };
         flow::copies(tokens, start, end).into_iter().filter_map(of_place).max_by_key(Range::len)
     }
+}
+
+/// The memory calls that get the size at `index`, each with its parenthesis.
+fn calls_given(
+    tokens: &[Token<'_>],
+    index: usize,
+    enters_calls: bool,
+) -> impl Iterator<Item = (MemoryCall, usize)> {
+    let carried = flow::reached(tokens, index, enters_calls).into_iter().skip(1);
+    carried.filter_map(|at| measured_call(tokens, at)).chain(memory_call(tokens, index))
 }
 
 /// Whether an operand is beside `<<` or `>>`, each of which is two tokens.

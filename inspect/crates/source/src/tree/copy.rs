@@ -16,9 +16,11 @@ use crate::unit::{Preprocessed, compiler, opened_path};
 
 const SEARCH_FLAGS: [&str; 4] = ["-I", "-iquote", "-isystem", "-idirafter"];
 const FILE_FLAGS: [&str; 2] = ["-include", "-imacros"];
-/// What gcc and clang say when a value is cut off, printed as one of another size, or copied for a
-/// reference that outlives the copy.
-const LOSS_WARNINGS: [&str; 9] = [
+const SIGN_WARNING: &str = "[-Wsign-compare]";
+/// What gcc and clang say when a value is cut off, compared as unsigned, printed as one of another
+/// size, or copied for a reference that outlives the copy.
+const LOSS_WARNINGS: [&str; 10] = [
+    SIGN_WARNING,
     "changes value from",
     "returning reference to",
     "[-Woverflow]",
@@ -36,6 +38,7 @@ const LOSS_PRELUDE: &str = r#"#ifdef __clang__
 #pragma GCC diagnostic warning "-Wconversion"
 #pragma GCC diagnostic warning "-Wsign-conversion"
 #endif
+#pragma GCC diagnostic warning "-Wsign-compare"
 "#;
 
 /// The new text of some of the tree's files.
@@ -157,7 +160,12 @@ impl<'t> Unit<'t> {
         if !losses.is_empty() {
             // Lines have moved, so the old ones are known by their words.
             for old in self.diagnose(&Texts::new(), LOSS_PRELUDE, is_loss)? {
-                if let Some(at) = losses.iter().position(|new| new.message == old.message) {
+                // A comparison that was mixed before now names the member's new type.
+                let is_mixed = |fault: &Fault| fault.message.contains(SIGN_WARNING);
+                let same = losses.iter().position(|new| new.message == old.message);
+                if let Some(at) =
+                    same.or(losses.iter().position(|new| is_mixed(new) && is_mixed(&old)))
+                {
                     losses.remove(at);
                 }
             }

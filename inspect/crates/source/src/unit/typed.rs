@@ -9,6 +9,8 @@ use super::syntax::{before, chain_start, enclosing, is_name};
 use crate::declaration::tokens::{Head, Token, skip, text_at};
 
 const QUALIFIERS: [&str; 5] = ["const", "volatile", "restrict", "__restrict", "__restrict__"];
+/// Templates that lead to their first argument as a pointer does.
+const POINTER_LIKE: [&str; 6] = ["vector", "array", "span", "deque", "unique_ptr", "shared_ptr"];
 
 #[derive(Clone, Copy)]
 struct Meaning {
@@ -88,6 +90,50 @@ impl<'t, 'a> Typed<'t, 'a> {
         Self { tokens, meanings }
     }
 
+    /// Takes each record that holds the type, as a member or a base, for the type itself.
+    pub(crate) fn with_holders(
+        tokens: &'t [Token<'a>],
+        type_names: &[&str],
+        pointers: &[String],
+    ) -> Self {
+        let mut names = type_names.to_vec();
+        loop {
+            let (typed, known) = (Self::new(tokens, &names, pointers), names.len());
+            for keyword in 0..tokens.len() {
+                let Some(head) = Head::at(tokens, keyword) else { continue };
+                let close = skip(tokens, head.brace);
+                // Parameters and the bodies of methods declare no members.
+                let next = |&at: &usize| {
+                    let is_code = text_at(tokens, at) == "("
+                        || (text_at(tokens, at) == "{"
+                            && matches!(before(tokens, at), ")" | "const"));
+                    Some(if is_code { skip(tokens, at) } else { at + 1 })
+                };
+                let is_held = |at: usize| {
+                    let is_base = at < head.brace && matches!(text_at(tokens, at + 1), "{" | ",");
+                    let is_member = tokens.get(at + 1).is_some_and(Token::is_word)
+                        && matches!(text_at(tokens, at + 2), ";" | "," | "[" | "=" | "{");
+                    (is_base || is_member) && typed.is_type(at) && typed.is_whole(at + 1)
+                };
+                if std::iter::successors(Some(keyword), next)
+                    .take_while(|&at| at < close)
+                    .any(is_held)
+                {
+                    let is_typedef = before(tokens, keyword) == "typedef";
+                    let typedef = tokens.get(close).filter(|it| is_typedef && it.is_word());
+                    for name in head.name.map(|at| &tokens[at]).into_iter().chain(typedef) {
+                        if !names.contains(&name.text) {
+                            names.push(name.text);
+                        }
+                    }
+                }
+            }
+            if names.len() == known {
+                return typed;
+            }
+        }
+    }
+
     /// Whether the word at `index` is the type, or leads to it.
     pub(crate) fn is_related(&self, index: usize) -> bool {
         self.meanings.contains_key(&index)
@@ -103,12 +149,22 @@ impl<'t, 'a> Typed<'t, 'a> {
 
     /// Whether the token at `index` is a `sizeof` of the type.
     pub(crate) fn is_size(&self, index: usize) -> bool {
-        if self.tokens[index].text != "sizeof" {
-            return false;
+        self.measured_end(index).is_some_and(|end| self.is_whole(end))
+    }
+
+    /// Whether it is a `sizeof` of the type, of an array of it, or of what leads to either.
+    pub(crate) fn is_size_of_some(&self, index: usize) -> bool {
+        let Some(mut end) = self.measured_end(index) else { return false };
+        while before(self.tokens, end) == "]" {
+            end = enclosing(self.tokens, end - 1).unwrap_or(0);
         }
-        let mut end = operand_end(self.tokens, index + 1);
-        end -= usize::from(text_at(self.tokens, index + 1) == "(");
-        self.is_whole(end)
+        self.is_related(end.wrapping_sub(1))
+    }
+
+    fn measured_end(&self, index: usize) -> Option<usize> {
+        let is_grouped = text_at(self.tokens, index + 1) == "(";
+        (self.tokens[index].text == "sizeof")
+            .then(|| operand_end(self.tokens, index + 1) - usize::from(is_grouped))
     }
 
     /// Whether the operand, the declarator or the type's name that ends before `end` is of the type.
@@ -147,20 +203,29 @@ pub(crate) fn operand_end(tokens: &[Token<'_>], mut at: usize) -> usize {
 
 /// If the word at `index` may be one that is declared: the index of its type's last word or of the
 /// comma before it, and the pointers and arrays that it adds. The brace at `own_end` counts as a type.
-fn declarator(
+pub(crate) fn declarator(
     tokens: &[Token<'_>],
     index: usize,
     own_end: Option<usize>,
 ) -> Option<(usize, usize)> {
-    matches!(text_at(tokens, index + 1), "," | ";" | "=" | ")" | "[" | ":" | "{").then_some(())?;
+    let next = text_at(tokens, index + 1);
+    let is_constructed = next == "(" && before(tokens, index) == ">";
+    (is_constructed || matches!(next, "," | ";" | "=" | ")" | "[" | ":" | "{")).then_some(())?;
     let is_decoration = |text: &str| matches!(text, "*" | "&" | "&&") || QUALIFIERS.contains(&text);
     let base = (0..index).rfind(|&at| !is_decoration(tokens[at].text))?;
+    let stars = tokens[base..index].iter().filter(|token| token.text == "*").count();
+    if tokens[base].text == ">" {
+        let mut words =
+            (0..base).rev().take_while(|&at| !matches!(tokens[at].text, ";" | "{" | "("));
+        let open = words.find(|&at| tokens[at].text == "<")?;
+        let last = (open..=base).find(|&at| matches!(tokens[at].text, "," | ">"))? - 1;
+        return POINTER_LIKE.contains(&before(tokens, open)).then_some((last, stars + 1));
+    }
     let is_tag = matches!(tokens[base].text, "struct" | "union" | "class" | "enum");
     let is_product = matches!(before(tokens, base), "=" | "." | "->" | "+" | "-" | "return");
     let is_type = Some(base) == own_end || (is_name(tokens, base) && !is_tag && !is_product);
     (tokens[base].text == "," || is_type).then_some(())?;
-    let mut added = tokens[base..index].iter().filter(|token| token.text == "*").count();
-    let mut after = index + 1;
+    let (mut added, mut after) = (stars, index + 1);
     while text_at(tokens, after) == "[" {
         (after, added) = (skip(tokens, after), added + 1);
     }

@@ -84,6 +84,46 @@ pub(super) fn kind(tokens: &[Token<'_>], index: usize, mut dimensions: usize) ->
     }
 }
 
+/// Whether C++ lets other code write the member at `index`: through a parameter that is a reference,
+/// by `>>` from a stream, or as an arm of a conditional that is assigned to.
+pub(super) fn is_lent(tokens: &[Token<'_>], index: usize) -> bool {
+    let (start, end) = (chain_start(tokens, index), index + 1);
+    let (left, right) = (before(tokens, start), text_at(tokens, end));
+    if left == ">" && before(tokens, start - 1) == ">" && matches!(right, ";" | ")" | ">") {
+        // The result of a shift would go somewhere.
+        let is_chain = |at: &usize| {
+            is_name(tokens, *at) || matches!(tokens[*at].text, ">" | "::" | "." | "->")
+        };
+        let head = (0..start).rfind(|at| !is_chain(at)).unwrap_or(0);
+        return matches!(tokens[head].text, ";" | "{" | "}")
+            || (tokens[head].text == "(" && matches!(before(tokens, head), "if" | "while"))
+            || (tokens[head].text == ")" && !is_cast(tokens, head));
+    }
+    let is_whole = matches!(left, "(" | "," | "?" | ":") && matches!(right, ")" | "," | ":");
+    let Some(open) = is_whole.then(|| enclosing(tokens, start)).flatten() else { return false };
+    if matches!(left, "?" | ":") {
+        return ASSIGNMENTS.contains(&text_at(tokens, skip(tokens, open)))
+            && before(tokens, open) != "*";
+    }
+    let (function, argument) =
+        (before(tokens, open), comma_separated(&tokens[open + 1..start]).len() - 1);
+    let takes_reference = |name: usize| {
+        let is_declared =
+            is_name(tokens, name - 1) || matches!(before(tokens, name), ">" | "&" | "*");
+        let list = tokens.get(name + 2..skip(tokens, name + 1) - 1).unwrap_or_default();
+        let parameters = comma_separated(list);
+        let pack = parameters.last().filter(|it| it.iter().any(|token| token.text == "."));
+        let parameter = parameters.get(argument).or(pack).copied().unwrap_or_default();
+        let has = |text: &str| parameter.iter().skip(1).any(|token| token.text == text);
+        is_declared && has("&") && !has("const") && text_at(parameter, 0) != "const"
+    };
+    is_name(tokens, open.wrapping_sub(1))
+        && !matches!(function, "if" | "while" | "switch")
+        && (1..tokens.len()).any(|at| {
+            tokens[at].text == function && text_at(tokens, at + 1) == "(" && takes_reference(at)
+        })
+}
+
 /// An address that a call such as `memset` writes through is a `Clear` or a `Copy`.
 fn of_address(tokens: &[Token<'_>], start: usize, end: usize) -> UseKind {
     let (start, _) = widened(tokens, start, end);

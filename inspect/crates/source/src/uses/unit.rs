@@ -113,7 +113,7 @@ impl<'a> Searcher<'a> {
         }
         // After an error the compiler may have passed over uses, so only those it saw are kept.
         mentions.retain(|mention| error.is_none() || mention.is_use || mention.is_declaration);
-        self.record(&unit, &marks, &mentions);
+        self.record(&unit, &marks, &mentions, is_cpp);
         match error {
             Some(error) => Err(failure(error)),
             None => {
@@ -164,14 +164,20 @@ impl<'a> Searcher<'a> {
         mentions
     }
 
-    fn record(&self, unit: &Unit<'_>, marks: &[Marks], mentions: &[Mention]) {
+    fn record(&self, unit: &Unit<'_>, marks: &[Marks], mentions: &[Mention], is_cpp: bool) {
         let mut lines: HashMap<Site, Vec<Option<UseKind>>> = HashMap::default();
         let mut namesakes = Vec::new();
         for mention in mentions {
             let (file, line) = unit.source.place(unit.tokens[mention.token].start);
             let dimensions = self.targets[mention.target].dimensions;
-            let kind =
-                mention.is_use.then(|| classify::kind(&unit.tokens, mention.token, dimensions));
+            let kind = mention.is_use.then(|| {
+                match classify::kind(&unit.tokens, mention.token, dimensions) {
+                    UseKind::Read if is_cpp && classify::is_lent(&unit.tokens, mention.token) => {
+                        UseKind::Write
+                    }
+                    kind => kind,
+                }
+            });
             let is_selected =
                 matches!(text_at(&unit.tokens, mention.token.wrapping_sub(1)), "." | "->");
             namesakes.extend((is_selected && !mention.is_use).then_some(mention.target));

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::UseKind;
 use super::unit::Unit;
-use crate::declaration::tokens::{Head, Token, TokenKind, skip, text_at};
+use crate::declaration::tokens::{Token, TokenKind, text_at};
 use crate::unit::flow;
-use crate::unit::syntax::{MemoryCall, before, is_zero, measured_call, memory_call};
+use crate::unit::syntax::{MemoryCall, is_zero, measured_call, memory_call};
 use crate::unit::typed::Typed;
 
 /// The lines of the project's own files that have one, for the type with these names.
@@ -17,7 +17,7 @@ pub(super) fn uses(unit: &Unit<'_>, type_names: &[&str]) -> Vec<(Arc<Path>, u32,
     let own: Vec<_> =
         ranges.iter().map(|it| &unit.tokens[index_at(it.start)..index_at(it.end)]).collect();
     let (tokens, unit) = (&own.concat()[..], &unit.source);
-    let typed = with_holders(tokens, type_names);
+    let typed = Typed::with_holders(tokens, type_names, &[]);
     let of_call = |call: MemoryCall| match call {
         MemoryCall::Clear => Some(UseKind::Clear),
         MemoryCall::Copy | MemoryCall::Transfer => Some(UseKind::Copy),
@@ -39,43 +39,6 @@ pub(super) fn uses(unit: &Unit<'_>, type_names: &[&str]) -> Vec<(Arc<Path>, u32,
         (file.clone(), line, kind)
     };
     found.into_iter().map(placed).collect()
-}
-
-/// Takes each record that holds the type, as a member or a base, for the type itself.
-fn with_holders<'t, 'a>(tokens: &'t [Token<'a>], type_names: &[&'a str]) -> Typed<'t, 'a> {
-    let mut names = type_names.to_vec();
-    loop {
-        let (typed, known) = (Typed::new(tokens, &names, &[]), names.len());
-        for keyword in 0..tokens.len() {
-            let Some(head) = Head::at(tokens, keyword) else { continue };
-            let close = skip(tokens, head.brace);
-            // Parameters and the bodies of methods declare no members.
-            let next = |&at: &usize| {
-                let is_code = text_at(tokens, at) == "("
-                    || (text_at(tokens, at) == "{" && matches!(before(tokens, at), ")" | "const"));
-                Some(if is_code { skip(tokens, at) } else { at + 1 })
-            };
-            let is_held = |at: usize| {
-                let is_base = at < head.brace && matches!(text_at(tokens, at + 1), "{" | ",");
-                let is_member = tokens.get(at + 1).is_some_and(Token::is_word)
-                    && matches!(text_at(tokens, at + 2), ";" | "," | "[" | "=" | "{");
-                (is_base || is_member) && typed.is_type(at) && typed.is_whole(at + 1)
-            };
-            if std::iter::successors(Some(keyword), next).take_while(|&at| at < close).any(is_held)
-            {
-                let is_typedef = before(tokens, keyword) == "typedef";
-                let typedef = tokens.get(close).filter(|it| is_typedef && it.is_word());
-                for name in head.name.map(|at| &tokens[at]).into_iter().chain(typedef) {
-                    if !names.contains(&name.text) {
-                        names.push(name.text);
-                    }
-                }
-            }
-        }
-        if names.len() == known {
-            return typed;
-        }
-    }
 }
 
 /// What the `=` at `index` does to the object before it. A new object's own list is no use of an old one.

@@ -15,7 +15,7 @@ use crate::declaration::lists::List;
 use crate::declaration::tokens::{Token, lex};
 use crate::declaration::{Body, Declaration, Declarator, SourceError, SourceFile};
 use crate::tree::{Tree, Unit};
-pub(super) use rewrite::{needs, rewrite};
+pub(super) use rewrite::{gone_member, needs, rewrite};
 
 /// The type's own braces or those of a member, whose members a patch changes or moves.
 pub(super) struct Shape<'s, 'a> {

@@ -9,6 +9,7 @@ use crate::declaration::{Refusal, SourceError, SourceFile};
 use crate::patch::dependencies::Need;
 use crate::patch::edits::{FileEdits, Item, relisted};
 use crate::patch::effects::Effects;
+use crate::patch::macros::Macros;
 use crate::unit::syntax;
 
 /// The member that a value is for.
@@ -86,7 +87,7 @@ pub(super) fn is_affected(shape: &Shape<'_, '_>, each: &Initialiser) -> bool {
     given.contains(&None)
         || overlap(&names, &given).is_some()
         || (each.is_cpp && values.len() > 1)
-        || !needs(shape, each).is_empty()
+        || !needs(shape, each, &Macros::default()).is_empty()
 }
 
 /// Refuses what a list of another type does to the shape through paths such as `.inner.member`.
@@ -114,7 +115,11 @@ pub(super) fn check_paths(shape: &Shape<'_, '_>, each: &Initialiser) -> Result<(
 }
 
 /// Values are computed in the order of their members, which matters if one has an effect.
-pub(in crate::patch) fn needs(shape: &Shape<'_, '_>, each: &Initialiser) -> Vec<Need> {
+pub(in crate::patch) fn needs(
+    shape: &Shape<'_, '_>,
+    each: &Initialiser,
+    macros: &Macros<'_>,
+) -> Vec<Need> {
     let is_computed = each.list.is_local || each.is_cpp;
     let Some(targets) = each.targets(shape).filter(|_| is_computed) else { return Vec::new() };
     let names = shape.names();
@@ -124,10 +129,21 @@ pub(in crate::patch) fn needs(shape: &Shape<'_, '_>, each: &Initialiser) -> Vec<
             Some(index) => shape.declarator(index)?.whole.start,
             None => names[rank(&names, target.name)?].position?,
         };
-        Some((position, Effects::of(&lex(each.expression(value)).tokens, &[])))
+        Some((position, Effects::of(&lex(&macros.with_bodies(each.expression(value))).tokens, &[])))
     });
     let why = "the values of this initialiser are computed in the order of the members";
     Effects::needs(&computed.collect::<Vec<_>>(), &each.file.place(each.list.braces.start), why)
+}
+
+/// A member that is gone, and that the list gives a value by position. No search for its name
+/// finds that.
+pub(in crate::patch) fn gone_member<'a>(
+    shape: &Shape<'_, 'a>,
+    each: &'a Initialiser,
+) -> Option<&'a str> {
+    let (names, targets) = (shape.names(), each.targets(shape)?);
+    let is_gone = |it: &&Target<'_>| it.index.is_some() && rank(&names, it.name).is_none();
+    targets.iter().filter(is_gone).find_map(|target| target.name)
 }
 
 /// Values stay by position where they can. Otherwise they get designators. Says whether it changed.
