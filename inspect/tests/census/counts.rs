@@ -45,17 +45,30 @@ fn idioms_that_hide_objects() {
     let found = "obstack tagged_list tagged_union array_after_owner top_as_index tagged_leaves \
                  bytes_after_header opaque_in_arena cut_short binary_strings";
     let in_range = "byte_buffer flexible_pool array_pool payloads header_pool header_of_same_size \
-                    sparse_table spare_objects first_chunk_free struct_as_text";
+                    sparse_table spare_objects first_chunk_free struct_as_text \
+                    changed_and_lost count_of_others one_more_than_said";
     for idiom in found.split(' ').chain(in_range.split(' ')) {
         let target = scratch.start(&format!("exec ./program {idiom}"));
         let census = scratch.census(&["--pid", &target.pid]);
         assert_eq!(census["incomplete"], false, "{idiom}");
         assert_eq!(missed_ranges(&census, &target.truth["types"]), [""; 0], "{idiom}");
-        assert!(!census["holders"].to_string().contains("nothing points to it"), "{idiom}");
+        let has_leak = census["holders"].to_string().contains("nothing points to it");
+        assert_eq!(has_leak, idiom == "changed_and_lost", "{idiom}");
         if found.contains(idiom) {
             assert_found(&census, &target.truth, idiom);
         }
     }
+}
+
+#[test]
+fn a_dropped_vector_is_not_sure_of_a_chunk_that_a_lasting_slice_has() {
+    let scratch = Scratch::new();
+    scratch.build("rustc -g -O --edition=2021", "counts/reused.rs", "program");
+    let target = scratch.start("exec ./program");
+    let census = scratch.census(&["--pid", &target.pid]);
+    let least =
+        |name| find(items(&census, "types"), "name", name).map(|it| number(it, "count_min"));
+    assert!(least("reused::Old") == Some(0) || least("reused::New") == Some(100), "{census:#}");
 }
 
 const STANDARD: [&str; 5] = [

@@ -104,6 +104,8 @@ pub(crate) enum Count {
     Exact,
     /// It is a capacity, of which any part may be in use.
     AtMost,
+    /// It is a length, and what lies beyond it may be in use too.
+    AtLeast,
     /// It is the likeliest number, and the chunk has room for more.
     Open,
 }

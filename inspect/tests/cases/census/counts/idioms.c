@@ -237,6 +237,43 @@ static void binary_strings(void) {
     SAY("\"char\":%d", 500 * 61);
 }
 
+/* Most were closed and then lost, so they are unlike the few that are open. */
+struct session { int fd, state; char *peer; long bytes, closed_at; } *sessions[10], *volatile closed;
+static void changed_and_lost(void) {
+    TIMES(i, 1000) {
+        struct session *it = NEW(struct session);
+        if (i < 10) *(sessions[i] = it) = (struct session){i + 3, 1, "peer", i, 0};
+        else *(closed = it) = (struct session){-1, 2, 0, i, 1700000000 + i};
+    }
+    closed = 0;
+    SAY("\"session\":1000");
+}
+
+/* `count` is that of the sets, and every element is in use. */
+struct member { int parent, rank; };
+struct { struct member *members; int size, count; } forest;
+static void count_of_others(void) {
+    forest.members = malloc(1000 * sizeof(struct member)), forest.size = 1000, forest.count = 10;
+    TIMES(i, 1000) forest.members[i] = (struct member){i % 10, 1};
+    SAY("\"member\":1000");
+}
+
+/* The integer is the last index, or the length of another array. */
+struct term { double re, im; };
+struct polynomial { struct polynomial *next; int n; struct term *terms; } *polynomials;
+struct corner { double x, y, z; };
+struct { struct corner *c; int *s; int num_sides, num_corners; } path;
+static void one_more_than_said(void) {
+    TIMES(i, 100) {
+        struct polynomial *it = NEW(struct polynomial);
+        it->next = polynomials, it->n = 10, it->terms = malloc(11 * sizeof(struct term)), polynomials = it;
+        TIMES(at, 11) it->terms[at] = (struct term){at + 1, i + 1};
+    }
+    path.c = calloc(path.num_corners = 100, sizeof *path.c), path.s = calloc(path.num_sides = 99, sizeof(int));
+    TIMES(i, 99) path.c[i].x = i;
+    SAY("\"term\":1100,\"corner\":100");
+}
+
 /* The heap's first chunk is left free. */
 void *aligned[500];
 static void first_chunk_free(void) {
@@ -250,5 +287,6 @@ int main(int argc, char **argv) {
     RUN(header_of_same_size); RUN(tagged_list); RUN(tagged_union); RUN(array_after_owner); RUN(sparse_table);
     RUN(top_as_index); RUN(spare_objects); RUN(tagged_leaves); RUN(bytes_after_header);
     RUN(opaque_in_arena); RUN(cut_short); RUN(binary_strings); RUN(struct_as_text); RUN(first_chunk_free);
+    RUN(changed_and_lost); RUN(count_of_others); RUN(one_more_than_said);
     WAIT();
 }

@@ -211,10 +211,20 @@ pub(in crate::typing) fn is_close_call(
     all: &[Claim],
 ) -> bool {
     let view = tracer.sink.view_of(winner);
-    if view.strength >= Strength::Owned {
-        return false;
-    }
     let (ty, edge) = (view.kind.objects.ty, view.edge);
+    let is_in_frame = |view: &View| tracer.schema.edge(view.edge).is_in_frame;
+    if view.strength >= Strength::Owned {
+        // An owner in a frame may have been dropped, and its chunk reused for a lasting array.
+        let is_lasting_array = |&rival: &Claim| {
+            let theirs = tracer.sink.view_of(rival);
+            matches!(theirs.kind.evidence, Evidence::Length | Evidence::Container)
+                && !is_in_frame(theirs)
+                && !records::is_same(&tracer.schema.types, theirs.kind.objects.ty, ty)
+        };
+        return view.strength == Strength::Owned
+            && is_in_frame(view)
+            && all.iter().any(is_lasting_array);
+    }
     // A program that walks a list cannot leave a stale pointer in it, as it can in a variable.
     let is_link = |slot: &Slot| matches!(slot, Slot::Pointer { edge: own, .. } if *own == edge);
     let is_chained = tracer.sink.history_behind(winner).trust() == Trust::Proven

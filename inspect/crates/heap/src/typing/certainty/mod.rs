@@ -68,6 +68,7 @@ impl Range {
             }
             (Count::Exact, _) => (count, count, None),
             (Count::AtMost, _) => (0, count, Some(Reason::UnknownLength)),
+            (Count::AtLeast, _) => (count, room(), Some(Reason::UnknownLength)),
             (Count::Open, _) => (count.min(1), room(), Some(Reason::UnknownLength)),
         };
         let bit = |reason: Option<Reason>| reason.map_or(0, |it| 1 << it as u16);

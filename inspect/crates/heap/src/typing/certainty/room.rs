@@ -20,6 +20,8 @@ const TYPE_WORDS: u64 = 32;
 /// How many objects show what a type looks like, and how many are too few to rely on.
 const SAMPLE_SIZE: u64 = 256;
 const TOO_FEW: u64 = 8;
+/// The objects that were found speak for untyped chunks only if they are this many times as many.
+const OUTWEIGHING: u64 = 20;
 /// How many places in a large chunk are looked at.
 const WINDOWS: usize = 6;
 
@@ -77,7 +79,9 @@ struct Profile {
     seen: Classes,
     /// The words that were ever zero or a small number.
     seen_plain: u64,
+    /// Those that were sampled, and all that were found.
     objects: u64,
+    found: u64,
     is_in_arrays: bool,
     is_pooled: bool,
     /// The groups of owners that it was found in.
@@ -139,6 +143,17 @@ impl Profile {
         self.oddities(object).is_some_and(|count| count <= (self.words.count_ones() / 8).max(1))
     }
 
+    /// As [`allows`](Self::allows), for a chunk among so many of its size that the objects which
+    /// were found cannot speak for them. Those that have leaked are often in another state.
+    fn allows_among(&self, object: Classes, peers: u64) -> bool {
+        let is_outweighed = peers >= TOO_FEW && peers.saturating_mul(OUTWEIGHING) >= self.found;
+        let strange = object.address & !(self.seen.address | self.pointers | self.maybe_pointers);
+        self.allows(object)
+            || is_outweighed
+                && self.oddities(object).is_some()
+                && (strange & self.words).count_ones() <= 1
+    }
+
     /// Whether an object is just like those that were found, in more than its zeros.
     fn matches(&self, object: Classes) -> bool {
         let telling =
@@ -178,8 +193,9 @@ impl Profile {
         starts.map(room_from).max().unwrap_or(0).min(chunk.vacant_bytes / self.size)
     }
 
-    /// The most objects that a chunk may hold, if it is not what it is typed as.
-    fn room_in(&self, chunk: &Look) -> u64 {
+    /// The most objects that a chunk may hold, if it is not what it is typed as. `peers` are the
+    /// open chunks of its size.
+    fn room_in(&self, chunk: &Look, peers: u64) -> u64 {
         let (first, many) = (chunk.windows[0], chunk.vacant_bytes / self.size);
         let fills = |bytes: u64| {
             bytes <= chunk.capacity && bytes + aligned_slack(bytes) >= chunk.least_request
@@ -214,7 +230,8 @@ impl Profile {
                 || start == 0 && (self.smallest_chunk..self.size).contains(&chunk.capacity);
             (start == 0 || start == chunk.pointed_at)
                 && has_size
-                && (self.allows(object) || is_blank && self.least_size.is_none())
+                && (self.allows_among(object, if fills(self.size) { peers } else { 0 })
+                    || is_blank && self.least_size.is_none())
         };
         // In a large chunk the objects may start anywhere.
         let is_among = |window: &Classes| {
@@ -259,7 +276,12 @@ pub(crate) fn beyond_found(
     wanted: &[TypeId],
 ) -> Vec<(u32, TypeId, Range)> {
     let (looks, profiles) = (looks(typing, group_of), profiles(typing, group_of, wanted));
-    let types = &typing.types;
+    let (types, mut peers) = (&typing.types, HashMap::<(u32, u64), u64>::default());
+    for (look, count) in &looks {
+        let is_untyped = look.whole == Whole::Anything && look.vacant_bytes == look.capacity;
+        *peers.entry((look.group, look.capacity)).or_default() +=
+            if is_untyped { *count } else { 0 };
+    }
     let room_for = |(&ty, profile): (&TypeId, &Profile)| {
         let mut by_group: HashMap<u32, Range> = HashMap::default();
         let mut starts_with = HashMap::default();
@@ -271,7 +293,11 @@ pub(crate) fn beyond_found(
                 }),
                 Whole::Known => false,
             };
-            let as_whole = if may_be_whole { profile.room_in(look) } else { 0 };
+            let as_whole = if may_be_whole {
+                profile.room_in(look, peers[&(look.group, look.capacity)])
+            } else {
+                0
+            };
             if let room @ 1.. = as_whole.max(profile.room_in_storage(look)) {
                 let reason = if look.vacant_bytes < look.capacity {
                     Reason::Pool
@@ -359,6 +385,11 @@ fn profiles(typing: &Typing<'_>, group_of: &[Option<u32>], wanted: &[TypeId]) ->
                     &object[..object.len().min(profile.size.min(TYPE_WORDS * 8) as usize)],
                 ));
             }
+        }
+    }
+    for (view, &claims) in typing.views.iter().zip(&seen) {
+        for index in view.counted.iter().filter_map(|it| index_of.get(&types[it.ty].identity)) {
+            profiles[*index].found += claims;
         }
     }
     profiles

@@ -133,8 +133,13 @@ fn settle_array(tracer: &mut Tracer<'_>, array: &Pending) {
             let length = length + u64::from(may_have_one_more);
             let proposal =
                 Proposal::new(objects, Evidence::Length, length, capacity.unwrap_or(0) * size);
-            let proposal =
-                if may_have_one_more { proposal.counted(Count::AtMost) } else { proposal };
+            let proposal = if may_have_one_more {
+                proposal.counted(Count::AtMost)
+            } else if may_go_on(tracer, array, length, capacity.unwrap_or(length)) {
+                proposal.counted(Count::AtLeast)
+            } else {
+                proposal
+            };
             (proposal, capacity.unwrap_or(room) - length)
         }
         Extent::AtMost(count) => (at_most(count), 0),
@@ -142,6 +147,32 @@ fn settle_array(tracer: &mut Tracer<'_>, array: &Pending) {
     };
     if tracer.propose(chunk, array.via, proposal) && spare > 0 {
         scan_spare(tracer, array, proposal.count, spare);
+    }
+}
+
+/// Whether the structs beyond a length may be more than spare room or a sentinel.
+fn may_go_on(tracer: &Tracer<'_>, array: &Pending, length: u64, capacity: u64) -> bool {
+    let (size, requests) = (tracer.size_of(array.ty), tracer.chunks.requests(array.chunk));
+    let siblings = &tracer.schema.edge(array.via.edge).siblings;
+    let any_with = |meaning: Meaning, is_it: &dyn Fn(u64) -> bool| {
+        siblings
+            .iter()
+            .zip(array.values)
+            .any(|(it, value)| it.meaning == meaning && is_it(value.into()))
+    };
+    let is_used = |index: u64| !is_blank(element(tracer, array, index));
+    if !tracer.schema.types[array.ty].is_record()
+        || any_with(Meaning::Capacity, &|it| it == capacity)
+    {
+        false
+    } else if length < capacity {
+        // A `size` may count the elements, and the length beside it something else.
+        is_used(capacity - 1)
+    } else {
+        // The length may be the last index, or that of another array.
+        !tracer.chunks.is_usual(array.chunk, length * size)
+            && requests.contains((length + 1) * size)
+            && (is_used(length) || any_with(Meaning::Length, &|it| it == length + 1))
     }
 }
 
