@@ -49,6 +49,25 @@ fn nothing_reachable_is_listed_however_it_is_held() {
     only_the_lost_are_listed(&with_hidden("cc"), "");
 }
 
+/// The result may be incomplete, but never wrong.
+fn assert_a_busy_allocator_makes_no_leak(environment: &str) {
+    let scratch = Scratch::new();
+    scratch.build("cc -O2 -g -pthread", "graph/busy.c", "busy");
+    for (argument, looks, expected) in [("", 30, 0), ("lose", 5, 1)] {
+        let target = scratch.start(&format!("{environment} exec ./busy {argument}"));
+        let codes = Vec::from_iter((0..looks).map(|_| gate(&scratch, &["--pid", &target.pid]).0));
+        assert!(
+            codes.contains(&expected) && !codes.contains(&(1 - expected)),
+            "{environment}: {codes:?}"
+        );
+    }
+}
+
+#[test]
+fn a_call_of_malloc_that_is_under_way_makes_no_leak() {
+    assert_a_busy_allocator_makes_no_leak("");
+}
+
 /// Whether the program with few chunks has no leak, and then just its large one.
 fn assert_few_are_judged(environment: &str) {
     let scratch = Scratch::new();
@@ -82,6 +101,7 @@ fn no_allocators_own_records_hold_or_leak_anything() {
     for library in ["libjemalloc.so.2", "libmimalloc.so.2", "libtcmalloc_minimal.so.4", &others[0]]
     {
         only_the_lost_are_listed(&scratch, &format!("LD_PRELOAD={library}"));
+        assert_a_busy_allocator_makes_no_leak(&format!("LD_PRELOAD={library}"));
         let target = scratch.start(&format!("LD_PRELOAD={library} exec ./mallocs"));
         let (code, leaks) = gate(&scratch, &["--pid", &target.pid]);
         assert_eq!(code, 0, "{library}: {leaks:#}");

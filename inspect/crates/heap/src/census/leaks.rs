@@ -2,18 +2,18 @@
 
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 use slabfit_binary::program::TypeId;
 
 use super::objects::Objects;
 use super::result::{as_addresses, as_sentences};
 use super::selection::Owners;
-use crate::Gap;
 use crate::graph::pointers::Scanner;
 use crate::graph::unreachable;
 use crate::memory::pages;
 use crate::typing::Typing;
+use crate::{Error, Gap};
 
 const EXAMPLES_PER_GROUP: usize = 3;
 
@@ -74,7 +74,47 @@ pub struct LeakGroup {
     pub examples: Vec<u64>,
 }
 
-pub(super) fn find(typing: &Typing<'_>, owners: &Owners<'_>) -> Leaks {
+/// A heap that is caught in mid-change this often is reported as that.
+const MAX_UNSOUND_LOOKS: usize = 4;
+
+/// One search of one image.
+pub(super) struct Look {
+    leaks: Leaks,
+    /// The addresses of the unreachable chunks, unless pointers may have been missed.
+    suspects: Option<HashSet<u64>>,
+    /// Whether a thread may have been in the middle of a call of an allocator.
+    is_busy: bool,
+}
+
+/// An allocator that is caught at work may hold chunks that nothing points to yet. A leak stays, so
+/// a busy process is searched again, and only what two looks agree on is listed.
+pub(super) fn confirmed(
+    can_repeat: bool,
+    look: impl Fn(Option<&HashSet<u64>>) -> Result<Look, Error>,
+) -> Result<Leaks, Error> {
+    let (mut earlier, mut pause, mut looks) = (None, 0.0, 0);
+    loop {
+        let Look { mut leaks, suspects, is_busy } = look(earlier.as_ref())?;
+        looks += 1;
+        pause += leaks.pause_seconds.unwrap_or(0.0);
+        leaks.pause_seconds = leaks.pause_seconds.map(|_| pause);
+        let is_last = match &suspects {
+            Some(suspects) => suspects.is_empty() || earlier.is_some(),
+            None => looks >= MAX_UNSOUND_LOOKS,
+        };
+        if is_last || !is_busy || !can_repeat {
+            return Ok(leaks);
+        }
+        earlier = suspects.or(earlier);
+    }
+}
+
+/// If the suspects of an `earlier` look are given, a leak must have one of them among its chunks.
+pub(super) fn look(
+    typing: &Typing<'_>,
+    owners: &Owners<'_>,
+    earlier: Option<&HashSet<u64>>,
+) -> Look {
     let (image, heap) = (typing.image, typing.heap);
     let usage = || owners.groups.iter().flatten().map(|owner| owner.usage);
     let mut leaks = Leaks {
@@ -89,9 +129,18 @@ pub(super) fn find(typing: &Typing<'_>, owners: &Owners<'_>) -> Leaks {
     };
     let roots = Scanner::new(typing.chunks).roots();
     leaks.gaps.extend((!roots.is_whole).then_some(Gap::UnreadableSharedMemory));
+    let is_busy = image.threads().iter().any(|thread| thread.may_be_allocating);
+    let mut suspects = None;
     if !leaks.gaps.iter().any(Gap::hides_pointers) {
-        let mut tally = Tally::new(typing, owners);
-        unreachable::for_each(typing.chunks, &roots, |chunk, root| tally.add(chunk, root));
+        let (mut tally, mut lost) = (Tally::new(typing, owners), Vec::new());
+        unreachable::for_each(typing.chunks, &roots, |chunk, root| lost.push((chunk, root)));
+        let address = |&(chunk, _): &(u32, u32)| typing.chunks.address(chunk);
+        for leak in lost.chunk_by(|a, b| a.1 == b.1) {
+            if earlier.is_none_or(|earlier| leak.iter().any(|it| earlier.contains(&address(it)))) {
+                leak.iter().for_each(|&(chunk, root)| tally.add(chunk, root));
+            }
+        }
+        suspects = Some(lost.iter().filter(|_| is_busy).map(address).collect());
         let chunks = tally.maybe_freed;
         leaks.gaps.extend((chunks > 0).then_some(Gap::MaybeFreed { chunks }));
         leaks.groups = tally.into_groups();
@@ -100,7 +149,7 @@ pub(super) fn find(typing: &Typing<'_>, owners: &Owners<'_>) -> Leaks {
     }
     leaks.incomplete = !leaks.gaps.is_empty();
     leaks.gaps.extend_from_slice(&typing.gaps);
-    leaks
+    Look { leaks, suspects, is_busy }
 }
 
 struct Tally<'t, 'a> {

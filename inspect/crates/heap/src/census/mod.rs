@@ -178,7 +178,9 @@ impl CensusTaker {
 
     /// Lists the live chunks that nothing points to.
     pub fn leaks(&self, source: &Source) -> Result<Leaks, Error> {
-        self.with_owners(source, |typing, owners| Ok(leaks::find(typing, owners)))
+        leaks::confirmed(matches!(source, Source::Process(_)), |earlier| {
+            self.with_owners(source, |typing, owners| Ok(leaks::look(typing, owners, earlier)))
+        })
     }
 
     /// Finds the paths that keep alive the objects of the types that were asked for in detail.

@@ -7,6 +7,9 @@ use super::roots::{self, RootKind};
 use super::{Chunks, untagged};
 use crate::memory::{Machine, pages};
 
+/// How far before a chunk glibc's own pointers to it lead.
+const HEADER_BYTES: u64 = 16;
+
 /// A pointer, by where it is and where it leads.
 #[derive(Clone, Copy)]
 pub(crate) struct Pointer {
@@ -94,12 +97,16 @@ impl<'a> Scanner<'a> {
         }
         // Where a header follows each chunk, a pointer just past the end can mean nothing else. After a
         // chunk with a mapping of its own comes another mapping.
-        let has_header = |&(chunk, _): &(u32, u64)| {
-            let chunk = self.chunks.get(chunk);
-            chunk.bytes() > chunk.capacity() && !chunk.is_mapped()
+        let is_followed = |&(chunk, _): &(u32, u64)| {
+            self.has_header(chunk) && !self.chunks.get(chunk).is_mapped()
         };
-        let just_before = || self.chunks.around(address.checked_sub(1)?).filter(has_header);
+        let just_before = || self.chunks.around(address.checked_sub(1)?).filter(is_followed);
         self.chunks.around(address).or_else(just_before)
+    }
+
+    fn has_header(&self, chunk: u32) -> bool {
+        let chunk = self.chunks.get(chunk);
+        chunk.bytes() > chunk.capacity()
     }
 
     pub(crate) fn roots(&self) -> Roots {
@@ -122,6 +129,13 @@ impl<'a> Scanner<'a> {
             .flat_map(|thread| thread.vector_words.iter().copied().chain([thread.thread_pointer]));
         for word in roots::registers(self.chunks).into_iter().chain(others) {
             scan(Origin::Register, 0, &word.to_le_bytes());
+        }
+        // In the middle of a call, an allocator may know a chunk by its header alone.
+        for word in image.threads().iter().flat_map(|thread| thread.working_words(image)) {
+            let address = word.wrapping_add(HEADER_BYTES);
+            if self.chunks.starting_at(address).is_some_and(|it| self.has_header(it)) {
+                scan(Origin::Register, 0, &address.to_le_bytes());
+            }
         }
         image.kernel_words().iter().for_each(|word| scan(Origin::Kernel, 0, &word.to_le_bytes()));
         Roots { pointers, is_whole }

@@ -26,6 +26,26 @@ struct Cache {
     /// The address of its block of stacks.
     block: u64,
     objects: Vec<u64>,
+    /// The room of each stack that is empty.
+    empty_stacks: Vec<Range<u64>>,
+    /// The newest object of each other one.
+    tops: Vec<u64>,
+}
+
+impl Cache {
+    fn new(block: u64) -> Self {
+        Self { block, objects: Vec::new(), empty_stacks: Vec::new(), tops: Vec::new() }
+    }
+
+    /// Adds the stack that has this `room`, and is full from `head` on.
+    fn add(&mut self, image: &Image, room: Range<u64>, head: u64) {
+        self.objects.extend(image.words(&(head..room.end)).map(|(_, object)| object));
+        if head == room.end {
+            self.empty_stacks.push(room);
+        } else {
+            self.tops.extend(image.word(head));
+        }
+    }
 }
 
 /// Takes out the cached objects, which are free, and the blocks of stacks, which are overhead.
@@ -69,9 +89,18 @@ pub(super) fn remove(image: &Image, build: &Build, malloc: &mut Malloc) {
         found
     };
     let (mut blocks, mut objects) = (Vec::new(), Vec::new());
+    let working: Vec<u64> = image.threads().iter().flat_map(|it| it.working_words(image)).collect();
     for mut cache in places.par_iter().flat_map_iter(in_place).collect::<Vec<Cache>>() {
         blocks.push(cache.block);
         objects.append(&mut cache.objects);
+        // While a stack is being filled, its new objects are used, and it does not count them yet.
+        let is_in_hand =
+            |room: &Range<u64>| working.iter().any(|it| (room.start..=room.end).contains(it));
+        malloc.footprint.roots.extend(cache.empty_stacks.into_iter().filter(is_in_hand));
+        // Version 5.2 counts an object before it stores it, so the top may still be a live one.
+        let tops = cache.tops.iter().filter(|_| is_old && !working.is_empty());
+        let tops = tops.filter_map(|&top| Some(around(&malloc.chunks, top)?.range()));
+        malloc.footprint.roots.extend(tops);
     }
     blocks.sort_unstable();
     for block in marked.iter().filter(|block| blocks.binary_search(&block.address()).is_err()) {
@@ -90,7 +119,7 @@ fn cache(image: &Image, fast: u64, slow: u64) -> Option<Cache> {
         word == fast && image.word(address - 8).and_then(|at| image.word(at)) == Some(FIRST_WORD)
     };
     let (end, _) = image.words(&(slow.max(8)..slow + MAX_SLOW_SIZE)).find(is_end)?;
-    let mut cache = Cache { block: image.word(end - 8)?, objects: Vec::new() };
+    let mut cache = Cache::new(image.word(end - 8)?);
     // Each stack grows down from where it is empty, of which a bin has the low 16 bits.
     let mut position = cache.block + 8;
     for bin in (0..MAX_BINS).map(|index| fast + 8 + index * BIN_SIZE) {
@@ -100,8 +129,9 @@ fn cache(image: &Image, fast: u64, slow: u64) -> Option<Cache> {
         let (head, empty) = (image.word(bin)?, image.unsigned(bin + 20, 2)?);
         // A bin that is turned off points elsewhere.
         if (position..position + (1 << 16)).contains(&head) {
-            position = head + (empty.wrapping_sub(head) & 0xffff);
-            cache.objects.extend(image.words(&(head..position)).map(|(_, object)| object));
+            let end = head + (empty.wrapping_sub(head) & 0xffff);
+            cache.add(image, position..end, head);
+            position = end;
         }
     }
     None
@@ -111,15 +141,15 @@ fn cache(image: &Image, fast: u64, slow: u64) -> Option<Cache> {
 fn old_cache(image: &Image, build: &Build, malloc: &Malloc, first_bin: u64) -> Option<Cache> {
     let small_bins = build.classes.partition_point(|&size| size < 4 * build.page) as u64;
     let block = around(&malloc.chunks, image.word(first_bin.checked_add(16)?)?)?;
-    let mut cache = Cache { block: block.address(), objects: Vec::new() };
+    let mut cache = Cache::new(block.address());
     let mut position = block.address();
     let mut read_bin = |bin: u64| {
         let bytes = image.bytes(bin, BIN_SIZE)?;
         let (count, empty) = (word_in(bytes, 0)? >> 32, word_in(bytes, 16)?);
         let head = empty.checked_sub(count * 8).filter(|&head| head >= position)?;
         let is_in_block = empty > position && empty <= block.address() + block.capacity();
-        position = is_in_block.then_some(empty)?;
-        cache.objects.extend(image.words(&(head..empty)).map(|(_, object)| object));
+        is_in_block.then(|| cache.add(image, position..empty, head))?;
+        position = empty;
         Some(())
     };
     (0..small_bins).try_for_each(|index| read_bin(first_bin + index * BIN_SIZE))?;
