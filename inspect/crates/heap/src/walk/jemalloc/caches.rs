@@ -26,22 +26,31 @@ struct Cache {
     /// The address of its block of stacks.
     block: u64,
     objects: Vec<u64>,
-    /// The room of each stack that is empty.
-    empty_stacks: Vec<Range<u64>>,
+    /// The bin and the room of each stack that is empty.
+    empty_stacks: Vec<(u64, Range<u64>)>,
     /// The newest object of each other one.
     tops: Vec<u64>,
+    /// The slots that the last objects were taken from.
+    vacated: Vec<Range<u64>>,
 }
 
 impl Cache {
     fn new(block: u64) -> Self {
-        Self { block, objects: Vec::new(), empty_stacks: Vec::new(), tops: Vec::new() }
+        Self {
+            block,
+            objects: Vec::new(),
+            empty_stacks: Vec::new(),
+            tops: Vec::new(),
+            vacated: Vec::new(),
+        }
     }
 
     /// Adds the stack that has this `room`, and is full from `head` on.
-    fn add(&mut self, image: &Image, room: Range<u64>, head: u64) {
+    fn add(&mut self, image: &Image, bin: u64, room: Range<u64>, head: u64) {
         self.objects.extend(image.words(&(head..room.end)).map(|(_, object)| object));
+        self.vacated.extend((head > room.start).then(|| head - 8..head));
         if head == room.end {
-            self.empty_stacks.push(room);
+            self.empty_stacks.push((bin, room));
         } else {
             self.tops.extend(image.word(head));
         }
@@ -90,17 +99,24 @@ pub(super) fn remove(image: &Image, build: &Build, malloc: &mut Malloc) {
     };
     let (mut blocks, mut objects) = (Vec::new(), Vec::new());
     let working: Vec<u64> = image.threads().iter().flat_map(|it| it.working_words(image)).collect();
+    // Version 5.2 changes a count before it moves the pointer, and may know a bin by its index alone.
+    let is_old_at_work = is_old && !working.is_empty();
     for mut cache in places.par_iter().flat_map_iter(in_place).collect::<Vec<Cache>>() {
         blocks.push(cache.block);
         objects.append(&mut cache.objects);
         // While a stack is being filled, its new objects are used, and it does not count them yet.
-        let is_in_hand =
-            |room: &Range<u64>| working.iter().any(|it| (room.start..=room.end).contains(it));
-        malloc.footprint.roots.extend(cache.empty_stacks.into_iter().filter(is_in_hand));
-        // Version 5.2 counts an object before it stores it, so the top may still be a live one.
-        let tops = cache.tops.iter().filter(|_| is_old && !working.is_empty());
-        let tops = tops.filter_map(|&top| Some(around(&malloc.chunks, top)?.range()));
-        malloc.footprint.roots.extend(tops);
+        let is_in_hand = |(bin, room): &(u64, Range<u64>)| {
+            let is_of_it = |word: &u64| {
+                (*bin..bin + BIN_SIZE).contains(word) || (room.start..=room.end).contains(word)
+            };
+            is_old_at_work || working.iter().any(is_of_it)
+        };
+        let in_hand = cache.empty_stacks.into_iter().filter(is_in_hand);
+        malloc.footprint.roots.extend(in_hand.map(|(_, room)| room));
+        if is_old_at_work {
+            let tops = cache.tops.iter().filter_map(|&top| around(&malloc.chunks, top));
+            malloc.footprint.roots.extend(tops.map(|top| top.range()).chain(cache.vacated));
+        }
     }
     blocks.sort_unstable();
     for block in marked.iter().filter(|block| blocks.binary_search(&block.address()).is_err()) {
@@ -130,7 +146,7 @@ fn cache(image: &Image, fast: u64, slow: u64) -> Option<Cache> {
         // A bin that is turned off points elsewhere.
         if (position..position + (1 << 16)).contains(&head) {
             let end = head + (empty.wrapping_sub(head) & 0xffff);
-            cache.add(image, position..end, head);
+            cache.add(image, bin, position..end, head);
             position = end;
         }
     }
@@ -148,7 +164,7 @@ fn old_cache(image: &Image, build: &Build, malloc: &Malloc, first_bin: u64) -> O
         let (count, empty) = (word_in(bytes, 0)? >> 32, word_in(bytes, 16)?);
         let head = empty.checked_sub(count * 8).filter(|&head| head >= position)?;
         let is_in_block = empty > position && empty <= block.address() + block.capacity();
-        is_in_block.then(|| cache.add(image, position..empty, head))?;
+        is_in_block.then(|| cache.add(image, bin, position..empty, head))?;
         position = empty;
         Some(())
     };
