@@ -1,8 +1,9 @@
 //! How `layout census` finds the allocators in a core, with no debug info and no registry.
 //!
 //! Each context has a beacon, whose first word is the address of a text that the census looks for.
-//! It leads to the allocator's own records. Those are `repr(C)`, and [`read_by_census`] pins what
-//! is read of them: a change there needs a new [`VERSION`], and the same change in the census.
+//! It leads to the allocator's own records. A slab's full blocks are on no list, so each region
+//! starts with a label. All these are `repr(C)`, and [`read_by_census`] pins what is read of them: a
+//! change there needs a new [`VERSION`], and the same change in the census.
 
 use crate::ContextKind;
 
@@ -55,6 +56,22 @@ impl Drop for Beacon {
     fn drop(&mut self) {
         // SAFETY: a field of a value that is borrowed mutably. A plain store before a free is dropped.
         unsafe { (&raw mut self.this).write_volatile(0) };
+    }
+}
+
+/// Tells a region from other memory, in which a stray word could read as a block's header.
+#[repr(C)]
+pub(crate) struct RegionLabel {
+    mark: [u8; 8],
+    /// Its own address, which tells it from a copy.
+    this: usize,
+    region_bytes: usize,
+    block_bytes: usize,
+}
+
+impl RegionLabel {
+    pub(crate) fn new(address: usize, region_bytes: usize, block_bytes: usize) -> Self {
+        Self { mark: *b"slabfitR", this: address, region_bytes, block_bytes }
     }
 }
 

@@ -5,6 +5,7 @@
 mod layout;
 
 use std::io::{BufRead, BufReader, Read};
+use std::os::unix::fs::FileExt;
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
@@ -15,6 +16,17 @@ use slabfit_benches::relcache::{Catalog, CompactRelation, Relcache};
 /// The test runs itself again with this set, as the process to look at.
 const IS_TARGET: &str = "SLABFIT_CENSUS_TARGET";
 const REPORT: &str = "report: ";
+
+/// Memory that starts like the region of this object, as stale words on a stack can by chance.
+fn false_region<T>(object: &T) -> Vec<u8> {
+    const ALIGNMENT: usize = 32 << 20;
+    let mut memory = vec![0; 2 * ALIGNMENT];
+    let start = memory.as_ptr().align_offset(ALIGNMENT);
+    let region = std::ptr::from_ref(object).addr() / ALIGNMENT * ALIGNMENT;
+    let own = std::fs::File::open("/proc/self/mem").unwrap();
+    own.read_exact_at(&mut memory[start..start + 4096], region as u64).unwrap();
+    memory
+}
 
 /// Leaves free slots in every place that can hold one, prints the contexts' usage, and waits.
 fn be_the_target() {
@@ -31,6 +43,7 @@ fn be_the_target() {
     held.drain(1000..3000);
     held.extend((0..700).map(|_| boxes.alloc([2; 9])));
     held.drain(10..20);
+    let _decoy = false_region(&*held[0]);
     let dropped = Slab::<[u8; 100_000]>::new_in(root, "dropped");
     let _orphans = Vec::from_iter((0..7).map(|_| dropped.alloc([0; 100_000])));
     drop(dropped);

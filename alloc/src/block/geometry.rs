@@ -79,7 +79,7 @@ pub(crate) struct Geometry {
     offset_mask: usize,
 }
 
-read_by_census!(Geometry: block_size at 0, stride at 8, slots at 16);
+read_by_census!(Geometry: stride at 8, slots at 16);
 
 impl Geometry {
     #[inline(always)]

@@ -8,6 +8,7 @@ use allocator_api2::vec::Vec;
 
 use super::header::HEADER_BYTES;
 use super::{BlockSize, os};
+use crate::beacon::RegionLabel;
 use crate::poison;
 
 pub(super) struct Region {
@@ -32,6 +33,9 @@ impl Region {
         let start = os::map(bytes, size.region_bytes())?;
         // For `allocator::with_own_provenance`.
         start.as_ptr().expose_provenance();
+        const { assert!(size_of::<RegionLabel>() <= HEADER_BYTES) };
+        // SAFETY: this is the header of the first block, which the table covers, so nobody uses it.
+        unsafe { start.cast().write(RegionLabel::new(start.addr().get(), bytes, size.bytes())) };
         let mut region = Self { start, bytes, size, vacant, vacancies: 0, lent: 0 };
         poison::forbid(region.block(usable.start), usable.len() << size.shift());
         region.mark_vacant(usable);

@@ -1,17 +1,22 @@
 //! The slabs.
 //!
 //! A full block is on no list, so blocks are found from their regions, which are aligned and start
-//! with a table of headers. A header names its slab and has a bitmap of free slots. Other free slots
-//! wait in front of the heap: in its cursor, and in a stash or in shards.
+//! with a label and a table of headers. A header names its slab and has a bitmap of free slots. Other
+//! free slots wait in front of the heap: in its cursor, and in a stash or in shards.
+
+use std::ops::Range;
 
 use foldhash::HashMap;
 use slabfit_layout::Allocator;
 
-use crate::memory::{Image, word_in};
+use crate::memory::{Image, words_in};
 use crate::walk::malloc::Slots;
 use crate::walk::{Chunk, Usage, Walked};
 
-const REGION_SIZE: u64 = 32 << 20;
+const REGION_ALIGNMENT: u64 = 32 << 20;
+const REGION_MARK: u64 = u64::from_le_bytes(*b"slabfitR");
+const MIN_BLOCK_SIZE: u64 = 2 << 10;
+const MAX_BLOCK_SIZE: u64 = 1 << 30;
 const HEADER_SIZE: u64 = 64;
 /// A header has a larger number for its list once its slab has given the block back.
 const MAX_LIST: u64 = 9;
@@ -36,7 +41,6 @@ const SHARD_STACKS: [u64; 2] = [32, 296];
 pub(super) struct Slab {
     address: u64,
     owner: u32,
-    block_size: u64,
     stride: u64,
     slots: u64,
     object_bytes: u64,
@@ -57,7 +61,6 @@ impl Slab {
         let mut slab = Self {
             address,
             owner,
-            block_size: 1 << image.unsigned(heap + SUPPLY, 1).filter(|it| (6..=30).contains(it))?,
             stride: count(SUPPLY + 8).filter(|&stride| stride >= 8)?,
             slots: count(SUPPLY + 16).filter(|&slots| slots <= 256)?,
             object_bytes: count(OBJECT_BYTES)?,
@@ -71,7 +74,7 @@ impl Slab {
         if slab.blocks == 0 {
             return Some(slab);
         }
-        slab.blocks.checked_mul(slab.block_size).filter(|&bytes| bytes < 1 << 48)?;
+        slab.blocks.checked_mul(slab.stride * slab.slots).filter(|&bytes| bytes < 1 << 48)?;
         slab.park_cursor(image, heap)?;
         if heap == address + LOCAL_HEAP {
             let stash = std::iter::successors(image.word(address + 8), |&slot| image.word(slot));
@@ -120,40 +123,50 @@ impl Slab {
     }
 }
 
+struct Region {
+    range: Range<u64>,
+    block_size: u64,
+}
+
+impl Region {
+    fn read(image: &Image, start: u64) -> Option<Self> {
+        let label: Vec<u64> = words_in(image.bytes(start, 32)?).collect();
+        let &[REGION_MARK, this, size, block_size] = &label[..] else { return None };
+        let is_sound = this == start
+            && block_size.is_power_of_two()
+            && (MIN_BLOCK_SIZE..=MAX_BLOCK_SIZE).contains(&block_size)
+            && size <= REGION_ALIGNMENT.max(2 * block_size);
+        is_sound.then_some(Self { range: start..start + size, block_size })
+    }
+
+    /// Each block that a slab holds: the address of that slab, of the header, and of the block.
+    fn lent_blocks(&self, image: &Image) -> impl Iterator<Item = (u64, u64, u64)> {
+        let Range { start, end } = self.range;
+        (1..(end - start) / self.block_size).filter_map(move |index| {
+            let header = start + index * HEADER_SIZE;
+            image.word(header + 8).filter(|&list| list <= MAX_LIST)?;
+            Some((image.word(header)?, header, start + index * self.block_size))
+        })
+    }
+}
+
 pub(super) fn add_all(image: &Image, mut slabs: Vec<Slab>, walked: &mut Walked) {
     slabs.retain(|slab| slab.blocks > 0);
     let numbers: HashMap<u64, usize> = slabs.iter().map(|slab| slab.address).zip(0..).collect();
-    for region in image.aligned(REGION_SIZE).filter(|_| !numbers.is_empty()) {
-        // The table ends where the first block starts, at the latest. The smallest block is 2 KiB.
-        let (mut table_size, mut end) = (REGION_SIZE / 2048 * HEADER_SIZE, region);
-        for index in 0.. {
-            let header = region + index * HEADER_SIZE;
-            let Some(bytes) =
-                image.bytes(header, HEADER_SIZE).filter(|_| index * HEADER_SIZE < table_size)
-            else {
-                break;
-            };
-            let number = word_in(bytes, 0).and_then(|owner| numbers.get(&owner));
-            let Some(&number) = number.filter(|_| word_in(bytes, 8) <= Some(MAX_LIST)) else {
+    for region in image.aligned(REGION_ALIGNMENT).filter_map(|start| Region::read(image, start)) {
+        for (owner, header, block) in region.lent_blocks(image) {
+            let Some(&number) = numbers.get(&owner) else { continue };
+            let slab = &mut slabs[number];
+            let Some(mut slots) = Slots::new(image, block, slab.stride, slab.slots) else {
                 continue;
             };
-            let slab = &mut slabs[number];
-            let block = region + index * slab.block_size;
-            let is_in_region =
-                block > header && block < region + REGION_SIZE.max(2 * slab.block_size);
-            let slots = Slots::new(image, block, slab.stride, slab.slots).filter(|_| is_in_region);
-            let Some(mut slots) = slots else { continue };
             slots.free_by_bitmap(image, header + 16);
             for slot in slots.live().filter(|slot| slab.parked.binary_search(slot).is_err()) {
                 walked.chunks.push(Chunk::new(slot, slab.stride, 0, slab.owner));
                 slab.found += 1;
             }
-            (table_size, end) = (table_size.min(block - region), block + slab.block_size);
         }
-        // A region's size is a power of two.
-        walked
-            .blocks
-            .extend((end > region).then(|| region..region + (end - region).next_power_of_two()));
+        walked.blocks.push(region.range);
     }
     for slab in slabs {
         let owner = &mut walked.owners[slab.owner as usize];
