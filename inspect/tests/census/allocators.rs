@@ -109,6 +109,7 @@ fn tcmalloc() {
 fn musl() {
     every_chunk_is_found("musl", "musl-gcc", "");
     every_chunk_is_found("musl", "musl-gcc -static", "");
+    every_chunk_is_found("musl", &format!("musl-gcc -static '{}'", case("small_secret.c")), "");
 }
 
 #[test]

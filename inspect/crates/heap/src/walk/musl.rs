@@ -24,6 +24,8 @@ const UNIT: u64 = 16;
 /// The bytes before each object, which the slot before it gives up.
 const HEADER_SIZE: u64 = 4;
 const RECORD_SIZE: u64 = 40;
+/// Before its records a page has the random word, the next page, and how many records fit.
+const FIRST_RECORD: u64 = 24;
 /// What the top three bits of an object's header say, besides a slack of up to four bytes.
 const HAS_LONG_SLACK: u64 = 5;
 const IS_GROUP: u64 = 6;
@@ -48,12 +50,13 @@ fn walk(image: &Image, module: &Module) -> Option<Walked> {
     let mut words = module.data().flat_map(|data| image.words(&data));
     let (secret, mut page) = words.find_map(|(context, secret)| {
         // Where the size of a page is not fixed, it comes first.
-        let heads = [56, 64].into_iter().filter_map(|offset| image.word(context + offset));
-        let mut heads = heads.take_while(|_| secret >> 48 != 0 && secret >> 48 != 0xffff);
-        Some((
-            secret,
-            heads.find(|&page| page % PAGE_SIZE == 0 && image.word(page) == Some(secret))?,
-        ))
+        let mut heads = [56, 64].into_iter().filter_map(|offset| image.word(context + offset));
+        let is_first_page = |&page: &u64| {
+            page % PAGE_SIZE == 0
+                && image.word(page) == Some(secret)
+                && image.unsigned(page + 16, 4) == Some((PAGE_SIZE - FIRST_RECORD) / RECORD_SIZE)
+        };
+        Some((secret, heads.find(is_first_page)?))
     })?;
     let (mut malloc, mut requests) = (Malloc::default(), HashMap::default());
     let (mut sound, mut all, mut seen) = (0, 0, foldhash::HashSet::default());
@@ -65,8 +68,8 @@ fn walk(image: &Image, module: &Module) -> Option<Walked> {
             break;
         };
         malloc.footprint.records.push(page..page + PAGE_SIZE);
-        let records = bytes[24..].chunks_exact(RECORD_SIZE as usize);
-        for (record, bytes) in (page + 24..).step_by(RECORD_SIZE as usize).zip(records) {
+        let records = bytes[FIRST_RECORD as usize..].chunks_exact(RECORD_SIZE as usize);
+        for (record, bytes) in (page + FIRST_RECORD..).step_by(RECORD_SIZE as usize).zip(records) {
             if word_in(bytes, 16) != Some(0) {
                 all += 1;
                 match add_group(image, record, &sizes, &mut malloc, &mut requests) {
