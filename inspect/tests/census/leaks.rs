@@ -22,15 +22,21 @@ fn gate(scratch: &Scratch, source: &[&str]) -> (i32, Value) {
 fn assert_finds_all(leaks: &Value) {
     assert_eq!(leaks["unreachable_chunks"], LOST, "{leaks:#}");
     let groups = items(leaks, "groups");
-    let with_count = |count: u64| groups.iter().filter(move |group| group["count"] == count);
-    let [receipts, notes] = with_count(3000).collect::<Vec<_>>()[..] else { panic!("{leaks:#}") };
-    assert_eq!(json!([receipts["type"], receipts["root_count"]]), json!(["receipt", 100]));
-    assert_eq!(json!([notes["root_count"], notes["held_by"]]), json!([0, 0]));
+    let receipts = &groups[0];
+    assert_eq!(
+        json!([receipts["type"], receipts["count"], receipts["root_count"]]),
+        json!(["receipt", 3000, 100])
+    );
+    // A note that takes the last of a free chunk is larger than the others.
+    let notes = Vec::from_iter(groups.iter().filter(|group| group["type"] == "char"));
+    let of_notes = |key: &str| notes.iter().map(|group| number(group, key)).sum::<u64>();
+    assert_eq!([of_notes("count"), of_notes("root_count")], [3000, 0], "{leaks:#}");
+    assert!(notes.iter().all(|group| group["held_by"] == 0));
     assert_eq!(
         number(receipts, "held_bytes"),
-        2900 * number(receipts, "chunk_size") + number(notes, "chunk_bytes")
+        2900 * number(receipts, "chunk_size") + of_notes("chunk_bytes")
     );
-    assert_eq!(with_count(50).next().unwrap()["root_count"], 10);
+    assert_eq!(groups.iter().find(|group| group["count"] == 50).unwrap()["root_count"], 10);
 }
 
 fn only_the_lost_are_listed(scratch: &Scratch, environment: &str) {
@@ -114,7 +120,8 @@ fn no_allocators_own_records_hold_or_leak_anything() {
 #[ignore = "needs musl, and libc6 of Debian's sid"]
 fn other_c_libraries() {
     let newest = format!("cc {}", crate::allocators::linked_with("sid"));
-    for compiler in ["cc -static", &newest, "musl-gcc", "musl-gcc -static"] {
+    only_the_lost_are_listed(&with_hidden(&newest), "");
+    for compiler in ["cc -static", "musl-gcc", "musl-gcc -static"] {
         let scratch = with_hidden(compiler);
         let clean = scratch.start("exec ./hidden clean");
         let (code, leaks) = gate(&scratch, &["--pid", &clean.pid]);

@@ -4,6 +4,7 @@
 //! can be anywhere. A pointer that is overlooked makes a false leak, so memory counts as out of use
 //! only where the stack's own bounds are known.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use crate::memory::{Image, Machine, PAGE_SIZE, Thread, ranges};
@@ -21,14 +22,21 @@ pub(crate) struct Stack {
     pub(crate) in_use_from: u64,
 }
 
-/// Those of the threads, and those that glibc has kept from threads that have ended.
+/// Those that threads are running on, and then glibc's [`vacant`] ones.
 pub(super) fn all(image: &Image) -> Vec<Stack> {
     let mut stacks: Vec<_> = image.threads().iter().filter_map(|it| of_thread(image, it)).collect();
-    let is_taken = |end: u64| stacks.iter().any(|it| it.range.start < end && end <= it.range.end);
-    let others = image.anonymous().iter().filter(|mapping| !is_taken(mapping.end));
-    let ended: Vec<_> = others.filter_map(|mapping| of_ended_thread(image, mapping)).collect();
     let running_count = stacks.len();
-    stacks.extend(ended);
+    let running = ranges::joined(stacks.iter().map(|stack| stack.range.clone()).collect());
+    // Since glibc 2.42 a guard need not be a mapping, so a stack can end where the next one starts.
+    let mut ends: BTreeSet<u64> = image.anonymous().iter().map(|mapping| mapping.end).collect();
+    ends.extend(running.iter().map(|range| range.start));
+    while let Some(end) = ends.pop_last() {
+        let is_apart = |it: &Stack| ranges::within(&running, it.range.clone()).next().is_none();
+        if let Some(stack) = vacant(image, end).filter(is_apart) {
+            ends.insert(stack.range.start);
+            stacks.push(stack);
+        }
+    }
 
     let all = ranges::joined(stacks.iter().map(|stack| stack.range.clone()).collect());
     let data = image.modules()[0].data().flat_map(|data| ranges::within(image.filled(), data));
@@ -67,22 +75,29 @@ fn of_thread(image: &Image, thread: &Thread) -> Option<Stack> {
         let is_its_stack = |it: &Range<u64>| {
             it.contains(&pointer) && it.contains(&own) && it.end - own <= MAX_GUARD_SIZE
         };
-        match recorded(image, own).find(is_its_stack) {
-            Some(it) => it.start.max(mapping.start)..it.end.min(mapping.end),
-            None => top..mapping.end,
-        }
+        // Other neighbouring words can fit too, and the least that they claim is safe.
+        let fitting = recorded(image, own, mapping).map(|(range, _)| range).filter(is_its_stack);
+        fitting.max_by_key(|it| it.start).unwrap_or(top..mapping.end)
     };
     Some(Stack { in_use_from: top.max(range.start), range })
 }
 
-/// glibc and musl keep the start and the size of a thread's stack side by side in its record.
-fn recorded(image: &Image, thread_pointer: u64) -> impl Iterator<Item = Range<u64>> {
+/// glibc and musl keep the start and the size of a thread's stack side by side in its record. These
+/// are the pairs of words that could be that, each with the word that follows. A guard that is a
+/// mapping of its own is left out.
+fn recorded(
+    image: &Image,
+    thread_pointer: u64,
+    mapping: &Range<u64>,
+) -> impl Iterator<Item = (Range<u64>, u64)> {
     let near =
         thread_pointer.saturating_sub(RECORD_SIZE)..thread_pointer.saturating_add(RECORD_SIZE);
-    image
-        .words(&near)
-        .filter(|&(_, start)| start != 0)
-        .filter_map(|(address, start)| Some(start..start.checked_add(image.word(address + 8)?)?))
+    let starts = mapping.start.saturating_sub(MAX_GUARD_SIZE).max(1)..mapping.end;
+    let pairs = image.words(&near).filter(move |(_, start)| starts.contains(start));
+    pairs.filter_map(|(address, start)| {
+        let end = start.checked_add(image.word(address + 8)?).filter(|&end| end <= mapping.end)?;
+        Some((start.max(mapping.start)..end, image.word(address + 16)?))
+    })
 }
 
 /// A coroutine or a signal handler can run on an array in an outer frame, above frames that are
@@ -98,21 +113,28 @@ fn describes_nested_stack(image: &Image, stack: &Stack, (address, start): (u64, 
         && image.word(address + 16).is_some_and(is_its_size)
 }
 
-/// Its record and its thread-local variables stay in use, since the C library frees from them later.
-fn of_ended_thread(image: &Image, mapping: &Range<u64>) -> Option<Stack> {
+/// The stack of glibc's that ends here, given that no thread is running on it. If its thread has
+/// ended, the record and the thread-local variables stay in use, since glibc frees from them later.
+fn vacant(image: &Image, end: u64) -> Option<Stack> {
+    let mapping = ranges::around(image.anonymous(), end.checked_sub(1)?)?;
     let points_to_itself = |&(address, word): &(u64, u64)| {
         word == address && image.word(address + 16) == Some(address)
     };
-    let last_page = mapping.end.checked_sub(PAGE_SIZE)?..mapping.end;
-    let (record, _) = image.words(&last_page).find(points_to_itself)?;
-    let has_guard = |it: &Range<u64>| {
-        it.end == mapping.end
-            && (1..=MAX_GUARD_SIZE).contains(&mapping.start.wrapping_sub(it.start))
+    let (record, _) = image.words(&(end.checked_sub(PAGE_SIZE)?..end)).find(points_to_itself)?;
+    // Only a stack that glibc has mapped has a guard size. The program may reuse one of its own.
+    let is_its_stack = |(range, guard): &(Range<u64>, u64)| {
+        let has_guard = (1..=MAX_GUARD_SIZE).contains(guard) && guard.is_multiple_of(PAGE_SIZE);
+        has_guard && range.end == end && range.contains(&record)
     };
-    recorded(image, record).find(has_guard)?;
+    let fitting = recorded(image, record, mapping).filter(is_its_stack).map(|(range, _)| range);
+    let range = fitting.max_by_key(|it| it.start)?;
+    // A thread that is in a coroutine or on a signal stack will come back to its frames.
+    if image.threads().iter().any(|thread| thread.thread_pointer == record) {
+        return Some(Stack { in_use_from: range.start, range });
+    }
     let locals = image.modules().iter().filter_map(|module| module.thread_locals());
     let size =
         locals.fold(0_u64, |sum, it| sum.saturating_add(it.p_memsz).saturating_add(it.p_align));
-    let in_use_from = (record.saturating_sub(size) & !7).max(mapping.start);
-    Some(Stack { range: mapping.clone(), in_use_from })
+    let in_use_from = (record.saturating_sub(size) & !7).max(range.start);
+    Some(Stack { range, in_use_from })
 }

@@ -18,7 +18,7 @@ struct __attribute__((packed)) packed { char kind; void *pointer; };
 char *volatile inside, *volatile past_the_end;
 volatile uintptr_t low_tag, high_tag, boxed;
 struct packed *volatile packed;
-void **volatile mapping, **volatile shared, **volatile from_break;
+void **volatile mapping, **volatile shared, **volatile from_break, **volatile table;
 __thread void *volatile local;
 struct receipt *volatile kept_receipt;
 static pthread_barrier_t ready;
@@ -37,13 +37,17 @@ __attribute__((noinline)) static void scrub(void) {
                      ::: "rsi", "rdi", "rdx", "rcx", "r8", "r9", "r10", "r11", "xmm0", "xmm1", "xmm2", "xmm3");
 }
 
+static void wait_for_ever(void) {
+    pthread_barrier_wait(&ready);
+    for (;;) pause();
+}
+
 static void *on_a_stack(void *unused) {
     void *volatile held = fresh();
     local = fresh();
     pthread_setspecific(key, fresh());
     scrub();
-    pthread_barrier_wait(&ready);
-    for (;;) pause();
+    wait_for_ever();
     return held;
 }
 
@@ -54,6 +58,29 @@ static void *in_registers(void *unused) {
     __asm__ volatile("mov %0,%%r12; not %%r12; movq %%r12,%%xmm9; mov %1,%%r12; not %%r12;"
                      "1: mov $34,%%eax; syscall; jmp 1b" :: "m"(vector), "m"(general) : "r12");
     return unused;
+}
+
+/* Its stack is the upper half of a mapping. These two words read as the start and size of a larger one. */
+static __thread volatile struct { long depth; pthread_t self; } entered;
+static void *above_a_table(void *unused) {
+    entered.depth = 1, entered.self = pthread_self();
+    wait_for_ever();
+    return unused;
+}
+
+/* It waits on another stack, so that its own looks like that of a thread that has ended. */
+static void *in_a_coroutine(void *unused) {
+    void *volatile held = fresh();
+#ifdef __GLIBC__
+    ucontext_t *coroutine = calloc(1, sizeof *coroutine);
+    getcontext(coroutine);
+    coroutine->uc_stack = (stack_t){calloc(1, 32768), 0, 32768};
+    makecontext(coroutine, wait_for_ever, 0);
+    scrub();
+    setcontext(coroutine);
+#endif
+    wait_for_ever();
+    return held;
 }
 
 /* Only the frames of a thread that has ended point to what it leaks. */
@@ -96,7 +123,7 @@ __attribute__((noinline)) static void hide(int has_epoll) {
     packed->pointer = fresh();
     mapping = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     shared = mmap(0, 1 << 20, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    mapping[5] = fresh(), shared[5000] = fresh();
+    mapping[5] = fresh(), shared[5000] = fresh(), table[9] = fresh();
     from_break = sbrk(4096);
     if (from_break != (void *)-1) from_break[100] = fresh();
     local = fresh();
@@ -135,9 +162,16 @@ int main(int count, char **arguments) {
     }
     pthread_t thread;
     pthread_key_create(&key, NULL);
-    pthread_barrier_init(&ready, NULL, 3);
+    pthread_barrier_init(&ready, NULL, 5);
     pthread_create(&thread, NULL, on_a_stack, NULL);
     pthread_create(&thread, NULL, in_registers, NULL);
+    pthread_create(&thread, NULL, in_a_coroutine, NULL);
+    char *halves = mmap(0, 1 << 19, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, halves + (1 << 18), 1 << 18);
+    pthread_create(&thread, &attributes, above_a_table, NULL);
+    table = (void **)halves;
     pthread_barrier_wait(&ready);
     hide(has_epoll);
     pthread_create(&thread, NULL, leak_and_end, NULL);
