@@ -74,7 +74,7 @@ pub struct LeakGroup {
     pub examples: Vec<u64>,
 }
 
-/// A heap that is caught in mid-change this often is reported as that.
+/// After this many looks that find the heap in mid-change, the result is given as incomplete.
 const MAX_UNSOUND_LOOKS: usize = 4;
 
 /// One search of one image.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Object;
 use super::map::{ChunkMap, Target};
 use super::stacks::{self, Stack};
-use crate::memory::{Image, words_in};
+use crate::memory::{Image, ranges, words_in};
 use crate::walk::{Chunk, Heap};
 
 /// Addresses that differ only in so many low bits are near each other.
@@ -220,9 +220,7 @@ impl<'a> Chunks<'a> {
 
     /// Whether an address is in writable memory that belongs to no file.
     pub(crate) fn is_anonymous(&self, address: u64) -> bool {
-        let ranges = self.image.anonymous();
-        let next = ranges.get(ranges.partition_point(|range| range.end <= address));
-        next.is_some_and(|range| range.contains(&address))
+        ranges::around(self.image.anonymous(), address).is_some()
     }
 
     /// Shared memory is not in the image, but lies near the libraries.

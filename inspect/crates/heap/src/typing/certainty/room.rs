@@ -17,6 +17,8 @@ use crate::typing::claims::Evidence;
 
 /// A type is known by its first words. Twice as many are read, so that it can start at any of them.
 const TYPE_WORDS: u64 = 32;
+/// The largest type of which two neighbours fit in a type's words.
+const MAX_PAIRED_SIZE: u64 = TYPE_WORDS * 8 / 2;
 /// How many objects show what a type looks like, and how many are too few to rely on.
 const SAMPLE_SIZE: u64 = 256;
 const TOO_FEW: u64 = 8;
@@ -79,8 +81,8 @@ struct Profile {
     seen: Classes,
     /// The words that were ever zero or a small number.
     seen_plain: u64,
-    /// Those that were sampled, and all that were found.
-    objects: u64,
+    /// How many objects `seen` describes, and how many were found in all.
+    sampled: u64,
     found: u64,
     is_in_arrays: bool,
     is_pooled: bool,
@@ -123,7 +125,12 @@ impl Profile {
         self.seen.text |= object.text;
         self.seen.other |= object.other;
         self.seen_plain |= !object.telling();
-        self.objects += 1;
+        self.sampled += 1;
+    }
+
+    /// The words with an address where the type has no pointer and no sampled object had one.
+    fn unexpected_addresses(&self, object: Classes) -> u64 {
+        object.address & !(self.seen.address | self.pointers | self.maybe_pointers)
     }
 
     /// How many words are unlike those of any object that was found. `None` if the type rules one out.
@@ -131,8 +138,8 @@ impl Profile {
         let unseen = object.small & !self.seen.small
             | object.text & !self.seen.text
             | object.other & !self.seen.other;
-        let addresses = object.address & !(self.seen.address | self.pointers | self.maybe_pointers);
-        let odd = match self.objects < TOO_FEW {
+        let addresses = self.unexpected_addresses(object);
+        let odd = match self.sampled < TOO_FEW {
             true => addresses,
             false => addresses | unseen & !object.small | !object.telling() & !self.seen_plain,
         };
@@ -143,11 +150,11 @@ impl Profile {
         self.oddities(object).is_some_and(|count| count <= (self.words.count_ones() / 8).max(1))
     }
 
-    /// As [`allows`](Self::allows), for a chunk among so many of its size that the objects which
-    /// were found cannot speak for them. Those that have leaked are often in another state.
+    /// As [`allows`](Self::allows), but laxer where the untyped chunks of this size, the `peers`,
+    /// are too many for the found objects to speak for. Those that have leaked are often in another state.
     fn allows_among(&self, object: Classes, peers: u64) -> bool {
         let is_outweighed = peers >= TOO_FEW && peers.saturating_mul(OUTWEIGHING) >= self.found;
-        let strange = object.address & !(self.seen.address | self.pointers | self.maybe_pointers);
+        let strange = self.unexpected_addresses(object);
         self.allows(object)
             || is_outweighed
                 && self.oddities(object).is_some()
@@ -164,7 +171,7 @@ impl Profile {
     /// Whether an object has just the telling words of those that were found, however few they are.
     fn is_twin(&self, object: Classes) -> bool {
         let (seen, telling) = (self.seen, object.telling() & self.words);
-        let unseen = object.address & !(seen.address | self.pointers | self.maybe_pointers)
+        let unseen = self.unexpected_addresses(object)
             | (object.text | object.other) & !(seen.text | seen.other | self.maybe_pointers);
         (unseen | object.small & self.pointers | !telling & !self.seen_plain) & self.words == 0
             && telling != 0
@@ -182,7 +189,7 @@ impl Profile {
             let ends_chunk = start + self.size + aligned_slack(self.size) >= chunk.least_request;
             // The slots may be larger than the objects in them.
             let mut later = (start + self.size..64 * 8).step_by(8);
-            let mut is_repeated = || self.size > TYPE_WORDS * 4 || later.any(is_at);
+            let mut is_repeated = || self.size > MAX_PAIRED_SIZE || later.any(is_at);
             match many {
                 _ if !is_at(start) => 0,
                 2.. if is_repeated() => many,
@@ -208,7 +215,7 @@ impl Profile {
         let is_blank = first == Classes::default();
         let fits_next = |at: Classes| {
             !self.size.is_multiple_of(8)
-                || self.size > TYPE_WORDS * 4
+                || self.size > MAX_PAIRED_SIZE
                 || at.after(self.size / 8) == Classes::default()
                 || self.allows(at.after(self.size / 8))
         };
@@ -237,10 +244,10 @@ impl Profile {
         let is_among = |window: &Classes| {
             (0..TYPE_WORDS).map(|word| window.after(word)).any(|at| {
                 let is_distinct = self.is_pooled
-                    || self.size > TYPE_WORDS * 4 && (at.telling() & self.words).count_ones() >= 4;
+                    || self.size > MAX_PAIRED_SIZE && (at.telling() & self.words).count_ones() >= 4;
                 self.matches(at)
                     && (is_distinct
-                        || self.size <= TYPE_WORDS * 4 && self.matches(at.after(self.size / 8)))
+                        || self.size <= MAX_PAIRED_SIZE && self.matches(at.after(self.size / 8)))
             })
         };
         match many > 1 && chunk.windows[1..].iter().any(is_among) {

@@ -109,17 +109,16 @@ fn settle_array(tracer: &mut Tracer<'_>, array: &Pending) {
         Proposal::new(objects, Evidence::Length, count, count * size).counted(Count::AtMost)
     };
     let needs_name = may_be_header(tracer, chunk, array.ty);
-    let (proposal, spare) = match extent(tracer, array, size, needs_name) {
-        Extent::Known { length, capacity: Some(capacity) }
-            if ring_start(tracer, array, (length, capacity)).is_some() =>
-        {
-            return claim_ring(
-                tracer,
-                array,
-                Proposal::new(objects, Evidence::Length, length, capacity * size),
-                capacity,
-            );
-        }
+    let extent = extent(tracer, array, size, needs_name);
+    if let Extent::Known { length, capacity: Some(capacity) } = extent
+        && let Some(start) = ring_start(tracer, array, (length, capacity))
+    {
+        let proposal = Proposal::new(objects, Evidence::Length, length, capacity * size);
+        let slots = (0..length).map(|index| ((start + index) % capacity) as u32).collect();
+        tracer.propose_slots(chunk, array.via, proposal, slots);
+        return scan_spare(tracer, array, 0, capacity);
+    }
+    let (proposal, spare) = match extent {
         Extent::Known { length, capacity: Some(capacity) }
             if is_scattered(tracer, array, (length, capacity)) =>
         {
@@ -250,13 +249,6 @@ fn ring_start(tracer: &Tracer<'_>, array: &Pending, (length, capacity): (u64, u6
     let index = siblings.iter().position(|sibling| sibling.meaning == Meaning::Start)?;
     Some(array.values[index].into())
         .filter(|start| length < capacity && (1..capacity).contains(start))
-}
-
-fn claim_ring(tracer: &mut Tracer<'_>, array: &Pending, proposal: Proposal, capacity: u64) {
-    let start = ring_start(tracer, array, (proposal.count, capacity)).unwrap_or(0);
-    let slots = (0..proposal.count).map(|index| ((start + index) % capacity) as u32).collect();
-    tracer.propose_slots(array.chunk, array.via, proposal, slots);
-    scan_spare(tracer, array, 0, capacity);
 }
 
 /// A hash table keeps its elements anywhere in its capacity, and a ring may run the other way.

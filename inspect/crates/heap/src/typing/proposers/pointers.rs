@@ -9,6 +9,7 @@ use super::populations::{self, Lead, fallback};
 use super::vtables::{self, Outcome};
 use super::{hinted, lengths, lists, precedents, speculative, tags};
 use crate::graph::{Object, Target, untagged};
+use crate::memory::ranges;
 use crate::schema::{Descriptor, Role, records, siblings};
 use crate::typing::claims::{Count, Evidence, Proposal, Strength, Via};
 use crate::typing::plausibility::judge;
@@ -354,12 +355,8 @@ fn follow_elsewhere(tracer: &mut Tracer<'_>, pointee: &Descriptor, address: u64,
     {
         return;
     }
-    let (chunks, own) = (tracer.chunks, tracer.chunks.heap.own_memory());
-    let is_allocators = own
-        .get(own.partition_point(|it| it.end <= address))
-        .is_some_and(|it| it.contains(&address));
-    if chunks.is_anonymous(address)
-        && !is_allocators
+    if tracer.chunks.is_anonymous(address)
+        && ranges::around(tracer.chunks.heap.own_memory(), address).is_none()
         && !tracer.stacks.iter().any(|stack| stack.contains(&address))
     {
         tracer.sink.pass.mapped_types.insert(tracer.schema.types[pointee.ty].identity);

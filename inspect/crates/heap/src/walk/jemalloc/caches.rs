@@ -28,7 +28,7 @@ struct Cache {
     objects: Vec<u64>,
     /// The bin and the room of each stack that is empty.
     empty_stacks: Vec<(u64, Range<u64>)>,
-    /// The newest object of each other one.
+    /// The newest object on each stack that is not empty.
     tops: Vec<u64>,
     /// The slots that the last objects were taken from.
     vacated: Vec<Range<u64>>,
