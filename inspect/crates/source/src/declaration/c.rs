@@ -4,7 +4,7 @@ use slabfit_layout::names::stem;
 use slabfit_layout::{Origin, Record};
 
 use super::members::Matcher;
-use super::tokens::{Head, Token, TokenKind, lex, skip, text_at};
+use super::tokens::{Head, Token, lex, skip, text_at};
 use super::{Declaration, Refusal, SourceError, SourceFile};
 
 pub(super) fn declaration(
@@ -53,7 +53,7 @@ pub(super) fn declaration(
     let matcher = Matcher {
         file: &file,
         comments: &lexed.comments,
-        macros: tokens.iter().filter_map(defined_macro).collect(),
+        macros: tokens.iter().filter_map(|token| Some(token.defined_macro()?.text)).collect(),
         shift,
         is_template,
     };
@@ -72,11 +72,6 @@ fn statement_end(tokens: &[Token<'_>], mut at: usize) -> usize {
         at = skip(tokens, at);
     }
     tokens.len().min(at + 1)
-}
-
-pub(super) fn defined_macro<'a>(token: &Token<'a>) -> Option<&'a str> {
-    let words = Some(token).filter(|token| token.kind == TokenKind::Directive)?.directive_tokens();
-    (text_at(&words, 0) == "define").then(|| text_at(&words, 1))
 }
 
 fn missing(file: &SourceFile, tokens: &[Token<'_>], name: &str, line: Option<u32>) -> SourceError {

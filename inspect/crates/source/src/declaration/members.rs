@@ -5,7 +5,6 @@ use std::ops::Range;
 use slabfit_layout::names::stem;
 use slabfit_layout::{Language, Member, Record, Role};
 
-use super::c::defined_macro;
 use super::fields::{self, Statement};
 use super::tokens::{Head, Token, TokenKind, outermost, skip, text_at};
 use super::{
@@ -298,7 +297,7 @@ fn is_declared(member: &Member) -> bool {
 
 fn directive(token: &Token<'_>, progress: &mut Progress<'_>) -> Item {
     let code = token.start..token.end();
-    if let Some(name) = defined_macro(token) {
+    if let Some(Token { text: name, .. }) = token.defined_macro() {
         return Item { provides: vec![name.to_owned()], ..Item::new(ItemKind::Define, code) };
     }
     if text_at(&token.directive_tokens(), 0) == "include" {

@@ -39,6 +39,12 @@ impl<'a> Token<'a> {
         tokens.iter_mut().for_each(|token| token.start += self.start + 1);
         tokens
     }
+
+    /// The macro's name, if this is a `#define`.
+    pub(crate) fn defined_macro(&self) -> Option<Token<'a>> {
+        let words = (self.kind == TokenKind::Directive).then(|| self.directive_tokens())?;
+        words.get(1).copied().filter(|_| words[0].text == "define")
+    }
 }
 
 pub(crate) struct Lexed<'a> {

@@ -6,14 +6,14 @@ use std::sync::OnceLock;
 
 use foldhash::HashMap;
 
-use crate::declaration::tokens::{Token, TokenKind, lex};
+use crate::declaration::tokens::{Token, lex};
 use crate::tree::{Tree, Unit};
 
 /// Every definition in the files of some units, under any condition.
 #[derive(Default)]
 pub(super) struct Macros<'t> {
     source: Option<(&'t Tree<'t>, &'t [Unit<'t>])>,
-    /// Most patches never ask.
+    /// The bodies of the macros by name. They are read on first use, since most patches need none.
     bodies: OnceLock<HashMap<String, Vec<String>>>,
 }
 
@@ -42,11 +42,8 @@ impl<'t> Macros<'t> {
             let Some((tree, units)) = self.source else { return bodies };
             let paths: BTreeSet<&Path> = units.iter().flat_map(Unit::files).collect();
             for file in paths.into_iter().filter_map(|path| tree.source(path)) {
-                let tokens = lex(&file.text).tokens;
-                for directive in tokens.iter().filter(|it| it.kind == TokenKind::Directive) {
-                    if let [keyword, name, ..] = directive.directive_tokens()[..]
-                        && keyword.text == "define"
-                    {
+                for directive in lex(&file.text).tokens {
+                    if let Some(name) = directive.defined_macro() {
                         let body = file.text[name.end()..directive.end()].to_owned();
                         bodies.entry(name.text.to_owned()).or_default().push(body);
                     }

@@ -45,11 +45,11 @@ pub(super) fn survey<'t>(
     let pointers = finder.pointers.iter().map(String::as_str);
     let naming =
         tree.mentioning(&pointers.chain(finder.type_names.iter().copied()).collect::<Vec<_>>());
-    let files: Vec<Arc<SourceFile>> = if tree.is_small() {
-        naming.clone()
-    } else {
-        let names: Vec<&str> = members.iter().filter_map(|each| each.member.name()).collect();
-        suspects::of_layout(tree, finder.type_names, &names)
+    let holding = (!tree.is_small()).then(|| suspects::holding(tree, finder.type_names));
+    let names: Vec<&str> = members.iter().filter_map(|each| each.member.name()).collect();
+    let files: Vec<Arc<SourceFile>> = match &holding {
+        Some(holding) => suspects::of_layout(tree, holding, finder.type_names, &names),
+        None => naming.clone(),
     };
     let surveyed = tree.units(&files, |unit| {
         let tokens = unit.own_tokens();
@@ -77,9 +77,8 @@ pub(super) fn survey<'t>(
         };
         finder.holds(&tokens).into_iter().map(placed).collect::<Vec<_>>()
     }));
-    if !tree.is_small() {
+    if let Some((words, files)) = holding.filter(|_| finder.heeds_intent) {
         // A file may write out a holder that a header declares, and never name the type.
-        let (words, files) = suspects::holding(tree, finder.type_names);
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         holds.par_extend(files.par_iter().filter_map(|file| {
             let tokens = lex(&file.text).tokens;

@@ -59,12 +59,17 @@ pub(super) fn holding(tree: &Tree<'_>, names: &[&str]) -> (Words, Vec<Arc<Source
 }
 
 /// The files that must be compiled, to see what they do with the type of these names and members.
-pub(super) fn of_layout(tree: &Tree<'_>, names: &[&str], members: &[&str]) -> Vec<Arc<SourceFile>> {
-    let (words, mut files) = holding(tree, names);
+pub(super) fn of_layout(
+    tree: &Tree<'_>,
+    (words, holding): &(Words, Vec<Arc<SourceFile>>),
+    names: &[&str],
+    members: &[&str],
+) -> Vec<Arc<SourceFile>> {
+    let mut files = holding.clone();
     let has_typeof = |file: &Arc<SourceFile>| file.text.contains("typeof");
     files.extend(tree.mentioning(names).into_iter().filter(has_typeof));
     let is_suspect = |file: &Arc<SourceFile>| {
-        statements(&file.text).iter().any(|it| is_suspect(it, &words, members))
+        statements(&file.text).iter().any(|it| is_suspect(it, words, members))
     };
     files.into_par_iter().filter(is_suspect).collect()
 }

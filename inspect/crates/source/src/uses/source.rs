@@ -112,10 +112,9 @@ pub(super) fn uses(targets: &[Target<'_>], findings: &Findings, units: &[&Compil
 /// The macros of a file that lead to a target.
 fn definitions(file: &SourceFile, targets: &[Target<'_>], macros: &Macros) -> Vec<Use> {
     let mut found = Vec::new();
-    for token in lex(&file.text).tokens.iter().filter(|token| token.kind == TokenKind::Directive) {
-        let words = token.directive_tokens();
-        let name = Some(text_at(&words, 1)).filter(|_| text_at(&words, 0) == "define");
-        for &(target, kind) in name.and_then(|name| macros.get(name)).into_iter().flatten() {
+    for token in lex(&file.text).tokens {
+        let reached = token.defined_macro().and_then(|name| macros.get(name.text));
+        for &(target, kind) in reached.into_iter().flatten() {
             let (line, member) = (file.line(token.start), targets[target].path.to_owned());
             let text = file.line_text(line).trim_end_matches('\\').trim().to_owned();
             found.push(Use {
