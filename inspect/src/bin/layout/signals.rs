@@ -9,6 +9,8 @@ use std::sync::{Mutex, PoisonError};
 use slabfit_binary::Error;
 use slabfit_binary::hooks::{self, Hooks};
 
+use crate::render::text::printable;
+
 static TEMPORARY_PATHS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 /// The addresses of each mapped file, and what to say if they fault.
 static MAPPINGS: Mutex<Vec<(Range<usize>, String)>> = Mutex::new(Vec::new());
@@ -24,7 +26,7 @@ struct Signals;
 impl Hooks for Signals {
     fn file_mapped(&self, content: &[u8], path: &Path) {
         let addresses = content.as_ptr_range();
-        let name = path.display().to_string().replace(char::is_control, "?");
+        let name = printable(&path.to_string_lossy()).into_owned();
         let message = format!("error: {}\n", Error::changed(name));
         let mut mappings = MAPPINGS.lock().unwrap_or_else(PoisonError::into_inner);
         mappings.push((addresses.start.addr()..addresses.end.addr(), message));
@@ -59,8 +61,6 @@ mod unix {
     use super::{MAPPINGS, TEMPORARY_PATHS};
 
     const INTERRUPTS: [c_int; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
-    /// The exit code for bad input.
-    const BAD_INPUT: c_int = 2;
 
     /// Gives the handler that there was.
     fn set_handler(signal: Signal, handler: SigHandler) -> Option<SigHandler> {
@@ -108,7 +108,7 @@ mod unix {
                 // SAFETY: the pointer and the length are those of a live string.
                 unsafe {
                     libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());
-                    libc::_exit(BAD_INPUT);
+                    libc::_exit(crate::BAD_INPUT.into());
                 }
             }
             break;

@@ -17,10 +17,7 @@ pub(super) fn write(document: &mut Document, census: &Census, duplicates: &Dupli
         rounded_bytes(object_bytes),
         percent(string_bytes + object_bytes, census.chunk_bytes),
     )]);
-    let numbers = ["Copies", "Bytes"].map(Column::number);
-    let columns =
-        [Column::name("Type")].into_iter().chain(numbers).chain([Column::name("Held by")]);
-    let mut table = Table::new(columns.collect());
+    let mut table = Table::of_types("Type", &["Copies", "Bytes"], Some(Column::name("Held by")));
     let bytes = duplicates.holders.iter().map(|it| it.string_bytes + it.object_bytes);
     for (holder, bytes) in duplicates.holders.iter().zip(bytes.clone()).take(top) {
         let name = if holder.object_bytes == 0 { "(strings)" } else { &holder.type_name };

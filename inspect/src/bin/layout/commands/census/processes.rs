@@ -48,8 +48,7 @@ pub(super) fn write(document: &mut Document, census: &Census, top: usize) {
         return;
     }
     document.heading("Identical in every process");
-    let numbers = ["Chunks in each", "Bytes in each", "In all"].map(Column::number);
-    let mut table = Table::new([Column::name("Type")].into_iter().chain(numbers).collect());
+    let mut table = Table::of_types("Type", &["Chunks in each", "Bytes in each", "In all"], None);
     for row in common.types.iter().take(top) {
         let figures = [row.count, row.chunk_bytes, row.chunk_bytes * census.processes.len() as u64];
         let name = row.type_name.clone().unwrap_or_else(|| "(untyped)".to_owned());

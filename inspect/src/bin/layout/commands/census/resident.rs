@@ -7,7 +7,7 @@ use slabfit_heap::{Census, Resident, ResidentKind};
 use crate::render::figures::shares::{self, Look, Share};
 use crate::render::names::short_name;
 use crate::render::text::{grouped, listed, percent, rounded_bytes};
-use crate::render::{Column, Document, Figure, Table};
+use crate::render::{Document, Figure, Table};
 
 const SHARED_NAMED: usize = 3;
 /// Less free memory than this, or than a tenth of all, is not what makes a process big.
@@ -111,12 +111,7 @@ pub(super) fn write_pins(document: &mut Document, resident: &Resident, top: usiz
         return;
     }
     document.heading("What pins the free memory");
-    let columns = [
-        Column::name("Type"),
-        Column::number("Free bytes beside it"),
-        Column::number("Of resident"),
-    ];
-    let mut table = Table::new(columns.into());
+    let mut table = Table::of_types("Type", &["Free bytes beside it", "Of resident"], None);
     let notable =
         resident.pinned.iter().take_while(|pin| pin.bytes >= pinned_bytes(resident) / 1000);
     let (shown, rest) = resident.pinned.split_at(notable.count().min(top));
