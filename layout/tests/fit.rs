@@ -51,7 +51,7 @@ fn every_measured_postgres_context_is_reproduced() {
         assert_eq!((usage.total_bytes, usage.blocks, usage.used_bytes), expected, "{row:?}");
         checked += 1;
     }
-    assert!(checked > 1400);
+    assert!(checked > 2000);
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn names_round_trip_and_only_real_contexts_have_one() {
     for name in SAMPLE {
         assert_eq!(named(name).to_string(), name);
     }
-    for name in ["pg13-aset", "pg19-aset", "pg14-generation", "pg16-bump", "dlmalloc", ""] {
+    for name in ["pg13-aset", "pg20-aset", "pg14-generation", "pg16-bump", "dlmalloc", ""] {
         assert!(name.parse::<Allocator>().is_err(), "{name}");
     }
 }

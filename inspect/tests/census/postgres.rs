@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -106,7 +106,7 @@ fn version_18_from_source() {
     totals_are_the_servers(&with_debug_info(18), "pg18");
 }
 
-/// Only the allocators are compiled again, with the checks that assertions turn on.
+/// Only the allocators and the hash table are compiled again, first with the checks of assertions.
 #[test]
 #[ignore = "needs benches/make-corpus"]
 fn a_server_with_assertions_or_with_other_structs() {
@@ -116,8 +116,8 @@ fn a_server_with_assertions_or_with_other_structs() {
     let relink = |flags: &str| {
         scratch.sh(&format!(
             "source={installed}/../pg18-src/src; here=$PWD; \
-             cc -g {flags} -D_GNU_SOURCE -I$source/include -c $source/backend/utils/mmgr/*.c; \
-             cd $source/..; others=$(cat src/backend/*/objfiles.txt src/timezone/objfiles.txt | xargs -n1 | grep -v /mmgr/); \
+             cc -g {flags} -D_GNU_SOURCE -I$source/include -c $source/backend/utils/mmgr/*.c $source/backend/utils/hash/dynahash.c; \
+             cd $source/..; others=$(cat src/backend/*/objfiles.txt src/timezone/objfiles.txt | xargs -n1 | grep -Ev '/mmgr/|dynahash'); \
              cc $others $here/*.o src/common/libpgcommon_srv.a src/port/libpgport_srv.a -rdynamic -lm -o $here/bin/postgres"
         ))
     };
@@ -135,6 +135,17 @@ fn a_server_with_assertions_or_with_other_structs() {
     totals_are_the_servers(&programs, "pg18");
     scratch.sh("strip -g bin/postgres");
     is_refused("built with assertions");
+    // As in version 19, a hash table does not say how long its segments are.
+    relink("-Dssize=renamed");
+    with_server(&programs, |census, _, _| {
+        let [entries, relations] =
+            ["relidcacheent", "RelationData"].map(|name| named(census, "types", name));
+        assert_eq!(
+            json!([entries["count_min"], entries["count_max"]]),
+            json!([relations["count"], relations["count"]])
+        );
+        assert_eq!(census["incomplete"], false, "{}", census["warnings"]);
+    });
     relink("-DallocChunkLimit=renamed");
     is_refused("no `AllocSetContext.allocChunkLimit`");
 }

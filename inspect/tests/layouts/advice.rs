@@ -137,7 +137,8 @@ fn a_model_that_does_not_fit_warns_in_the_report_and_in_json() {
     scratch.sh("mkdir server; cp a.c server/s.h");
     for (version, header, warning) in [
         (13, "", Some("PostgreSQL 13's")),
-        (19, "", Some("PostgreSQL 19's")),
+        (19, "", None),
+        (20, "", Some("PostgreSQL 20's")),
         (17, "#define USE_ASSERT_CHECKING 1", Some("assertions")),
         (17, "", None),
     ] {

@@ -1,14 +1,15 @@
 //! The allocators that have a model, and their names.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use super::postgres::{self, Context, ContextKind};
 use super::slub::Cache;
 use super::{Chunk, Fit, FitError, Usage, classes, go, slabfit};
 
-pub(crate) const CHOICES: &str = "pg14-aset to pg18-aset, pg14-slab to pg18-slab, pg15-generation \
-    to pg18-generation, pg17-bump, pg18-bump, glibc, jemalloc, jemalloc-5.3.1, mimalloc, \
+pub(crate) const CHOICES: &str = "pg14-aset to pg19-aset, pg14-slab to pg19-slab, pg15-generation \
+    to pg19-generation, pg17-bump to pg19-bump, glibc, jemalloc, jemalloc-5.3.1, mimalloc, \
     tcmalloc, musl, go, kmalloc, kmem_cache and slabfit";
 
 /// No model is asked about more than this, so their arithmetic cannot overflow.
@@ -34,6 +35,9 @@ enum Model {
 }
 
 impl Allocator {
+    /// The versions of PostgreSQL whose contexts have a model.
+    pub const POSTGRES_VERSIONS: RangeInclusive<u32> = 14..=19;
+
     /// The allocator with this name, with its default block sizes. Usable at compile time.
     pub const fn named(name: &str) -> Option<Self> {
         let (version, kind) = match name.as_bytes() {
@@ -47,7 +51,7 @@ impl Allocator {
             b"kmem_cache" | b"kmem-cache" => return Some(Self(Model::KmemCache(Cache::DEFAULT))),
             b"go" => return Some(Self(Model::Go)),
             b"slabfit" => return Some(Self(Model::Slabfit)),
-            [b'p', b'g', b'1', digit @ b'4'..=b'8', b'-', kind @ ..] => (*digit - b'0' + 10, kind),
+            [b'p', b'g', b'1', digit @ b'4'..=b'9', b'-', kind @ ..] => (*digit - b'0' + 10, kind),
             _ => return None,
         };
         let kind = match kind {

@@ -1,4 +1,4 @@
-//! PostgreSQL's memory contexts, versions 14 to 18.
+//! PostgreSQL's memory contexts, versions 14 to 19.
 
 use std::fmt;
 

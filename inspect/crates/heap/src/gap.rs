@@ -46,7 +46,7 @@ pub enum Gap {
     /// The program's own allocator is not laid out as expected, so its blocks count as malloc's.
     #[non_exhaustive]
     UnknownLayout {
-        /// Such as `pg19`.
+        /// Such as `pg20`.
         allocator: String,
         /// Such as "its debug info has no `AllocBlockData.aset`".
         cause: String,

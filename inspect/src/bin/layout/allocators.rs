@@ -7,7 +7,7 @@ use crate::{numbers, render};
 
 #[derive(clap::Args, Default)]
 pub(crate) struct AllocatorArgs {
-    /// Allocator to fit (repeatable): pg14-aset to pg18-aset, likewise -slab, -generation (15 on)
+    /// Allocator to fit (repeatable): pg14-aset to pg19-aset, likewise -slab, -generation (15 on)
     /// and -bump (17 on); glibc, jemalloc, jemalloc-5.3.1 (and later), mimalloc, tcmalloc, musl, go,
     /// kmalloc, kmem_cache, slabfit [default: a few that suit the input]
     #[arg(short, long, value_name = "NAME", value_delimiter = ',')]

@@ -1,12 +1,8 @@
 //! Which allocator models suit an input, and where they do not.
 
-use std::ops::RangeInclusive;
-
 use slabfit_layout::{Allocator, Language};
 
 use crate::catalog::{Catalog, Platform};
-
-const MODELLED_POSTGRES: RangeInclusive<u32> = 14..=18;
 
 impl Catalog {
     /// The allocators that a program like this one is likely to use, the likeliest first.
@@ -14,7 +10,8 @@ impl Catalog {
         let named = |names: &[&str]| names.iter().copied().filter_map(Allocator::named).collect();
         let has = |language| self.definitions().iter().any(|it| it.record().language() == language);
         if let Some(version) = self.postgres_version {
-            let nearest = version.clamp(*MODELLED_POSTGRES.start(), *MODELLED_POSTGRES.end());
+            let (oldest, newest) = Allocator::POSTGRES_VERSIONS.into_inner();
+            let nearest = version.clamp(oldest, newest);
             named(&[&format!("pg{nearest}-aset"), &format!("pg{nearest}-slab")])
         } else if self.is_kernel {
             named(&["kmalloc", "kmem_cache"])
@@ -51,7 +48,9 @@ impl Catalog {
         if !allocators.iter().any(|allocator| allocator.has_block_sizes()) {
             return mismatches;
         }
-        if let Some(version) = self.postgres_version.filter(|it| !MODELLED_POSTGRES.contains(it)) {
+        if let Some(version) =
+            self.postgres_version.filter(|it| !Allocator::POSTGRES_VERSIONS.contains(it))
+        {
             mismatches.push(format!(
                 "PostgreSQL {version}'s allocators have no model. These figures are for another \
                  version, and may not hold."

@@ -110,8 +110,8 @@ pub(crate) fn read<T>(
 pub(crate) fn allocator(name: &PlacedText) -> anyhow::Result<Allocator> {
     name.text.parse().map_err(|error: FitError| {
         let kinds = ["aset", "slab", "generation", "bump"];
-        let postgres =
-            (14..=18).flat_map(|version| kinds.map(|kind| format!("pg{version}-{kind}")));
+        let postgres = Allocator::POSTGRES_VERSIONS
+            .flat_map(|version| kinds.map(|kind| format!("pg{version}-{kind}")));
         let others = [
             "glibc",
             "jemalloc",

@@ -24,7 +24,7 @@ use layouts::{Field, Layouts};
 use released::Released;
 use slabfit_binary::object::{CHUNK_CHECK, postgres_version};
 
-const VERSIONS: RangeInclusive<u32> = 15..=18;
+const VERSIONS: RangeInclusive<u32> = 15..=19;
 const MAX_ALIGN: u64 = 8;
 const MAX_NAME_LEN: usize = 200;
 

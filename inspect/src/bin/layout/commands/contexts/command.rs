@@ -119,7 +119,8 @@ impl ObjectArgs {
         let allocator = match (self.allocator, catalog.postgres_version, record.language()) {
             (Some(allocator), ..) => allocator,
             (_, None, Language::Rust) => "slabfit".parse()?,
-            (_, version, _) => format!("pg{}-aset", version.unwrap_or(18).clamp(14, 18)).parse()?,
+            (_, None, _) => "pg18-aset".parse()?,
+            (_, Some(_), _) => catalog.suited_allocators()[0],
         };
         let (context, other_sizes) = (self.context.as_deref(), &self.resize[..]);
         Ok(Objects { name, record, count, allocator, context, other_sizes })
