@@ -55,6 +55,65 @@ fn nothing_reachable_is_listed_however_it_is_held() {
     only_the_lost_are_listed(&with_hidden("cc"), "");
 }
 
+const LOOKALIKES: &str = "table dangling heap-context local-context forked second-libc";
+
+fn with_lookalikes(flags: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.build(
+        &format!("cc -O0 -g -fno-builtin -pthread {flags}"),
+        "graph/lookalikes.c",
+        "lookalikes",
+    );
+    scratch
+}
+
+fn nothing_is_mistaken(flags: &str, environment: &str, states: &str) {
+    let scratch = with_lookalikes(flags);
+    for state in states.split(' ') {
+        let target = scratch.start(&format!("{environment} exec ./lookalikes {state}"));
+        let (code, leaks) = gate(&scratch, &["--pid", &target.truth["pid"].to_string()]);
+        assert_eq!(
+            json!([code, leaks["unreachable_chunks"]]),
+            json!([1, 20]),
+            "{state}: {leaks:#}"
+        );
+    }
+}
+
+#[test]
+fn what_looks_like_a_record_of_glibcs_is_still_the_programs() {
+    nothing_is_mistaken("", "", LOOKALIKES);
+}
+
+#[test]
+#[ignore = "needs jemalloc, tcmalloc, and libc6 and libjemalloc2 of Debian's sid"]
+fn the_same_with_other_allocators_and_builds() {
+    let newest = crate::allocators::linked_with("sid");
+    nothing_is_mistaken(&newest, "", LOOKALIKES);
+    nothing_is_mistaken("-static -DSTATIC", "", "second-libc");
+    // Its heap starts at the break, in the first gigabyte.
+    nothing_is_mistaken("-no-pie", "LD_PRELOAD=libtcmalloc_minimal.so.4", "table");
+    for flags in ["", &newest] {
+        nothing_is_mistaken(flags, "LD_PRELOAD=libjemalloc.so.2", "reused");
+    }
+}
+
+/// Whether it does so depends on the kernel and on gdb.
+#[test]
+#[ignore = "needs gdb, and libc6 of Debian's sid"]
+fn a_stack_that_gcore_leaves_blank_makes_no_leak() {
+    let scratch = with_lookalikes(&crate::allocators::linked_with("sid"));
+    for state in ["ended", "forked"] {
+        let target = scratch.start(&format!("exec ./lookalikes {state}"));
+        let pid = &target.truth["pid"];
+        scratch.sh(&format!("DEBUGINFOD_URLS= gcore -o core {pid}; mv core.{pid} core"));
+        let (code, leaks) = gate(&scratch, &["core"]);
+        let is_blank = leaks["warnings"].to_string().contains("zeros in place of a thread's stack");
+        let expected = if is_blank { json!([2, null]) } else { json!([1, 20]) };
+        assert_eq!(json!([code, leaks["unreachable_chunks"]]), expected, "{state}: {leaks:#}");
+    }
+}
+
 /// The result may be incomplete, but never wrong.
 fn assert_a_busy_allocator_makes_no_leak(environment: &str) {
     let scratch = Scratch::new();

@@ -19,6 +19,8 @@ pub enum Gap {
         /// How much.
         bytes: u64,
     },
+    /// The core has zeros in place of a thread's stack.
+    BlankStack,
     /// The executable is missing, so the chunks have no types.
     #[non_exhaustive]
     MissingProgram {
@@ -116,6 +118,7 @@ impl Gap {
             self,
             Self::TruncatedCore { .. }
                 | Self::UnreadableMemory { .. }
+                | Self::BlankStack
                 | Self::UnreadableSharedMemory
                 | Self::Inconsistent { .. }
         )
@@ -133,6 +136,10 @@ impl fmt::Display for Gap {
             Self::UnreadableMemory { bytes } => {
                 write!(formatter, "{bytes} bytes of the process's memory could not be read.")
             }
+            Self::BlankStack => formatter.write_str(
+                "The core has zeros in place of a thread's stack. gcore can do that from glibc 2.42 \
+                 on, so use --pid, or a core that the kernel wrote.",
+            ),
             Self::MissingProgram { path } => write!(
                 formatter,
                 "{} is missing, so its chunks have sizes but no types. Name a copy of that build \

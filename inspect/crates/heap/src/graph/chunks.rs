@@ -48,7 +48,7 @@ impl<'a> Chunks<'a> {
         Self {
             image,
             heap,
-            stacks: stacks::all(image),
+            stacks: stacks::all(image, heap),
             map: ChunkMap::new(&heap.chunks, &libraries),
             largest: stretches
                 .iter()

@@ -3,13 +3,11 @@
 use std::ops::Range;
 
 use super::Chunks;
-use crate::memory::{Module, ranges, words_in};
+use crate::memory::{ranges, words_in};
 use crate::variables::threads;
 
 /// The runtime's libraries have fewer thread-local bytes than this.
 const RUNTIME_BLOCK_SIZE: u64 = 160;
-const RUNTIME_LIBRARIES: [&str; 8] =
-    ["libc.", "libc-", "ld-", "libpthread", "libstdc++", "libc++", "libgcc_s", "libm."];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum RootKind {
@@ -27,10 +25,6 @@ pub(crate) struct RootArea<'a> {
     pub(crate) kind: RootKind,
     pub(crate) start: u64,
     pub(crate) bytes: &'a [u8],
-}
-
-fn is_runtime(module: &Module) -> bool {
-    RUNTIME_LIBRARIES.iter().any(|name| module.file_name().starts_with(name))
 }
 
 /// Each stack, and where the part in use begins.
@@ -52,7 +46,7 @@ pub(crate) fn areas<'a>(chunks: &Chunks<'a>) -> Vec<RootArea<'a>> {
     }
     kinds.append(&mut unused);
     for (number, module) in image.modules().iter().enumerate() {
-        let kind = if number > 0 && is_runtime(module) {
+        let kind = if number > 0 && module.is_runtime() {
             RootKind::Runtime
         } else {
             RootKind::Data(number)
@@ -98,7 +92,7 @@ pub(crate) fn thread_words(chunks: &Chunks<'_>, of_runtime: bool) -> Vec<u64> {
     let (image, mut words) = (chunks.image, Vec::new());
     for block in threads::local_blocks(image) {
         let is_wanted = if of_runtime {
-            block.module > 0 && is_runtime(&image.modules()[block.module])
+            block.module > 0 && image.modules()[block.module].is_runtime()
         } else {
             block.module == 0
         };

@@ -7,7 +7,10 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use crate::memory::{Image, Machine, PAGE_SIZE, Thread, ranges};
+use rayon::prelude::*;
+
+use crate::memory::{Image, Machine, Module, PAGE_SIZE, Thread, ranges};
+use crate::walk::{Chunk, Heap, chunk};
 
 /// A function that calls no other may keep data this far below the stack pointer.
 const RED_ZONE: u64 = 128;
@@ -15,6 +18,10 @@ const RED_ZONE: u64 = 128;
 const RECORD_SIZE: u64 = 4096;
 const MAX_GUARD_SIZE: u64 = 1 << 20;
 const MIN_STACK_SIZE: u64 = 2048;
+/// How far below the stack pointer the record of a nested stack is looked for.
+const MAX_NESTED_SIZE: u64 = 256 << 10;
+/// No `ucontext_t` is smaller.
+const UCONTEXT_SIZE: u64 = 936;
 
 pub(crate) struct Stack {
     pub(crate) range: Range<u64>,
@@ -23,7 +30,7 @@ pub(crate) struct Stack {
 }
 
 /// Those that threads are running on, and then glibc's [`vacant`] ones.
-pub(super) fn all(image: &Image) -> Vec<Stack> {
+pub(super) fn all(image: &Image, heap: &Heap) -> Vec<Stack> {
     let mut stacks: Vec<_> = image.threads().iter().filter_map(|it| of_thread(image, it)).collect();
     let running_count = stacks.len();
     let running = ranges::joined(stacks.iter().map(|stack| stack.range.clone()).collect());
@@ -38,21 +45,20 @@ pub(super) fn all(image: &Image) -> Vec<Stack> {
         }
     }
 
-    let all = ranges::joined(stacks.iter().map(|stack| stack.range.clone()).collect());
-    let data = image.modules()[0].data().flat_map(|data| ranges::within(image.filled(), data));
-    let variables: Vec<(u64, u64)> = data
-        .flat_map(|range| image.words(&range))
-        .filter(|&(_, word)| word != 0 && ranges::around(&all, word).is_some())
-        .collect();
+    let is_own = |&(number, module): &(usize, &Module)| number == 0 || !module.is_runtime();
+    let own = image.modules().iter().enumerate().filter(is_own);
+    let variables: Vec<Range<u64>> = own.flat_map(|(_, module)| module.data()).collect();
+    let nested = nested_stacks(image, heap, &variables, &stacks[..running_count]);
+    let targets = pointers_to_frames(image, heap, &variables, &stacks[running_count..]);
     for (index, stack) in stacks.iter_mut().enumerate() {
         let is_all_in_use = if index < running_count {
-            let frames = image.words(&(stack.in_use_from..stack.range.end));
-            frames
-                .chain(variables.iter().copied())
-                .any(|it| describes_nested_stack(image, stack, it))
+            let pointer = stack.in_use_from.saturating_add(RED_ZONE);
+            let is_inside =
+                |it: &Range<u64>| stack.range.start <= it.start && it.end < stack.range.end;
+            nested.iter().any(|it| is_inside(it) && (it.start..=it.end).contains(&pointer))
         } else {
-            // After a fork, a variable can still lead to an object on another thread's stack.
-            variables.iter().any(|(_, word)| (stack.range.start..stack.in_use_from).contains(word))
+            let next = targets.get(targets.partition_point(|&it| it < stack.range.start));
+            next.is_some_and(|&it| it < stack.in_use_from)
         };
         if is_all_in_use {
             stack.in_use_from = stack.range.start;
@@ -101,16 +107,48 @@ fn recorded(
 }
 
 /// A coroutine or a signal handler can run on an array in an outer frame, above frames that are
-/// still in use. A `stack_t` then describes that array.
-fn describes_nested_stack(image: &Image, stack: &Stack, (address, start): (u64, u64)) -> bool {
-    const ON_STACK_AND_AUTODISARM: u64 = 1 | 1 << 31;
-    let pointer = stack.in_use_from.saturating_add(RED_ZONE);
-    let is_its_size = |size: u64| {
-        size >= MIN_STACK_SIZE && (pointer..stack.range.end).contains(&start.saturating_add(size))
+/// still in use. These are the parts of the stacks that some `stack_t` describes.
+fn nested_stacks(
+    image: &Image,
+    heap: &Heap,
+    variables: &[Range<u64>],
+    running: &[Stack],
+) -> Vec<Range<u64>> {
+    const ON_STACK_AND_AUTODISARM: u32 = 1 | 1 << 31;
+    let frames = running.iter().map(|Stack { range, in_use_from }| {
+        in_use_from.saturating_sub(MAX_NESTED_SIZE).max(range.start)..range.end
+    });
+    let large = heap.chunks.par_iter().filter(|chunk| chunk.capacity() >= UCONTEXT_SIZE);
+    let mut places: Vec<_> = large.map(Chunk::range).collect();
+    places.extend(frames.chain(variables.iter().cloned()));
+    let stacks = ranges::joined(running.iter().map(|stack| stack.range.clone()).collect());
+    image.pick_words(&ranges::joined(places), |_, [start, flags, size]| {
+        let is_record = (MIN_STACK_SIZE..1 << 32).contains(&size)
+            && flags as u32 & !ON_STACK_AND_AUTODISARM == 0
+            && ranges::around(&stacks, start).is_some();
+        is_record.then(|| start..start + size)
+    })
+}
+
+/// After a fork, the program can still lead to an object in the frames of another thread. Sorted.
+fn pointers_to_frames(
+    image: &Image,
+    heap: &Heap,
+    variables: &[Range<u64>],
+    vacant: &[Stack],
+) -> Vec<u64> {
+    let frames = ranges::joined(vacant.iter().map(|it| it.range.start..it.in_use_from).collect());
+    let (Some(lowest), Some(highest)) = (frames.first(), frames.last()) else { return Vec::new() };
+    let target = |word: u64| {
+        let is_near = (lowest.start..highest.end).contains(&word);
+        (is_near && ranges::around(&frames, word).is_some()).then_some(word)
     };
-    (stack.range.start..=pointer).contains(&start)
-        && image.unsigned(address + 8, 4).is_some_and(|flags| flags & !ON_STACK_AND_AUTODISARM == 0)
-        && image.word(address + 16).is_some_and(is_its_size)
+    let mut targets = image.pick_words(variables, |_, [word, ..]| target(word));
+    targets.extend(image.pick_words(heap.own_memory(), |address, [word, ..]| {
+        target(word).filter(|_| chunk::around(&heap.chunks, address).is_some())
+    }));
+    targets.sort_unstable();
+    targets
 }
 
 /// The stack of glibc's that ends here, given that no thread is running on it. If its thread has

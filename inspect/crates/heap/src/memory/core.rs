@@ -8,8 +8,9 @@ use goblin::elf::{Elf, ProgramHeader, header, note};
 
 use super::elf::{Headers, is_64_bit_little_endian, part, part_or_less};
 use super::{
-    ADDRESS_LIMIT, AT_ENTRY, Capture, Extras, FileMapping, Machine, Segment, Segments,
-    SharedMapping, Thread, auxiliary, is_anonymous_name, word_in, words_in,
+    ADDRESS_LIMIT, AT_ENTRY, Capture, Extras, FileMapping, Image, Machine, Module, PAGE_SIZE,
+    Segment, Segments, SharedMapping, Thread, auxiliary, is_anonymous_name, ranges, word_in,
+    words_in,
 };
 use crate::{Error, ErrorKind, Gap};
 use slabfit_binary::object::{Bytes, unpacked};
@@ -197,4 +198,22 @@ fn joined_segments(loaded: &[&ProgramHeader], bytes: &Bytes) -> Segments {
         Some(Segment::new(address, bytes.part(in_file.start, in_file.end - in_file.start)?))
     };
     Segments::new(runs.into_iter().filter_map(segment).collect()).joined()
+}
+
+/// gcore writes zeros for a whole mapping that has a guard inside it, as stacks do from glibc 2.42 on.
+/// A stack has its thread's record at its top, to which the thread or the loader's list points.
+pub(super) fn has_blank_stack(image: &Image) -> bool {
+    let loaders = image.modules().iter().filter(|module| module.file_name().starts_with("ld-"));
+    let listed = loaders.flat_map(Module::data).flat_map(|data| image.words(&data));
+    let records = image.threads().iter().map(|thread| thread.thread_pointer);
+    records.chain(listed.map(|(_, word)| word)).any(|record| {
+        ranges::around(image.anonymous(), record).is_some_and(|mapping| {
+            let top = mapping.end.saturating_sub(PAGE_SIZE);
+            let is_blank = |at: u64| {
+                let page = image.bytes(at & !(PAGE_SIZE - 1), PAGE_SIZE);
+                page.is_some_and(|page| page.iter().all(|&byte| byte == 0))
+            };
+            record > mapping.start && [mapping.start, record, top].into_iter().all(is_blank)
+        })
+    })
 }

@@ -18,6 +18,8 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use rayon::prelude::*;
+
 use super::{Error, Gap};
 use files::Finder;
 pub(crate) use files::Search;
@@ -112,7 +114,9 @@ fn is_anonymous_name(path: &Path) -> bool {
 
 impl Image {
     pub(crate) fn from_core(path: &Path, search: &Search) -> Result<Self, Error> {
-        Self::new(core::read(path)?, search)
+        let mut image = Self::new(core::read(path)?, search)?;
+        image.gaps.extend(core::has_blank_stack(&image).then_some(Gap::BlankStack));
+        Ok(image)
     }
 
     /// `locks` finds the allocators' locks. If one was held, the heap may be in mid-change, so the
@@ -256,6 +260,29 @@ impl Image {
     ) -> impl Iterator<Item = (u64, u64)> + use<'a> {
         let start = range.start.min(ADDRESS_LIMIT).next_multiple_of(8);
         (start..range.end).step_by(8).zip(words_in(self.bytes_from(start).unwrap_or_default()))
+    }
+
+    /// Asks `pick` about each aligned word of `places`, with its address and the two words after it.
+    pub(crate) fn pick_words<T: Send>(
+        &self,
+        places: &[Range<u64>],
+        pick: impl Fn(u64, [u64; 3]) -> Option<T> + Sync,
+    ) -> Vec<T> {
+        const TASK_BYTES: u64 = 4 << 20;
+        let filled = places.iter().flat_map(|place| ranges::within(&self.filled, place.clone()));
+        let tasks = filled.flat_map(|Range { start, end }| {
+            (start..end).step_by(TASK_BYTES as usize).map(move |at| at..end.min(at + TASK_BYTES))
+        });
+        let search = |task: Range<u64>| {
+            let start = task.start.next_multiple_of(8);
+            let (words, _) = self.bytes_from(start).unwrap_or_default().as_chunks();
+            let word = |index: usize| words.get(index).copied().map_or(0, u64::from_le_bytes);
+            let addresses = (start..task.end).step_by(8).take(words.len()).enumerate();
+            let picked =
+                addresses.filter_map(|(at, address)| pick(address, [at, at + 1, at + 2].map(word)));
+            picked.collect::<Vec<T>>()
+        };
+        tasks.collect::<Vec<_>>().into_par_iter().flat_map_iter(search).collect()
     }
 
     /// Whether memory could be there. It need not be in the image, for a core can leave pages out.

@@ -47,6 +47,13 @@ impl Module {
         &self.file_name
     }
 
+    /// Whether it is named as a library of the C or the C++ runtime.
+    pub(crate) fn is_runtime(&self) -> bool {
+        const NAMES: [&str; 8] =
+            ["libc.", "libc-", "ld-", "libpthread", "libstdc++", "libc++", "libgcc_s", "libm."];
+        NAMES.iter().any(|name| self.file_name.starts_with(name))
+    }
+
     /// In hexadecimal.
     pub(crate) fn build_id(&self) -> Option<String> {
         hex_build_id(self.file()?)

@@ -44,7 +44,7 @@ impl Chunk {
         self.capacity_and_owner & Self::MAX_CAPACITY
     }
 
-    pub(super) fn range(&self) -> Range<u64> {
+    pub(crate) fn range(&self) -> Range<u64> {
         self.address()..self.address() + self.capacity()
     }
 
@@ -90,7 +90,7 @@ impl Chunk {
 }
 
 /// The chunk that an address is in.
-pub(super) fn around(sorted: &[Chunk], address: u64) -> Option<&Chunk> {
+pub(crate) fn around(sorted: &[Chunk], address: u64) -> Option<&Chunk> {
     let after = sorted.partition_point(|chunk| chunk.address() <= address);
     sorted.get(after.checked_sub(1)?).filter(|chunk| chunk.range().contains(&address))
 }

@@ -138,6 +138,8 @@ impl Slots {
 }
 
 /// Whether so few records fail their checks that they are damaged, and not of an unknown version.
+/// However small the heap, a few can have been caught in the middle of a change.
 pub(super) fn checks_out(sound: usize, all: usize) -> bool {
-    sound > 0 && (all - sound) * 10 <= all
+    let unsound = all - sound;
+    sound > unsound && unsound <= all / 10 + 2
 }

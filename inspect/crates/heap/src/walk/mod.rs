@@ -3,7 +3,7 @@
 //! Nothing here trusts the memory that it reads. What does not add up is skipped and reported as a
 //! [`Gap`], and every list is followed with a guard against cycles.
 
-mod chunk;
+pub(crate) mod chunk;
 mod faults;
 mod footprint;
 mod foreign;

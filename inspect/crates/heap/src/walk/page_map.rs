@@ -35,7 +35,9 @@ impl PageMap {
                     let page = start_of(entry)? >> page_shift;
                     let root = place.checked_sub((page >> leaf_bits) * 8)?;
                     let is_inside = data.start <= root && root + (8 << root_bits) <= data.end;
-                    let is_its_page = page % (1 << leaf_bits) == index && page > index;
+                    // In the first leaf, any table of records that start with their index would pass.
+                    let is_telling = page > index || image.word(page << page_shift).is_some();
+                    let is_its_page = page % (1 << leaf_bits) == index && is_telling;
                     (is_inside && is_its_page).then_some(Self { root, page_shift })
                 })
             })

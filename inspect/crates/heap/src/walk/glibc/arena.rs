@@ -17,12 +17,18 @@ use crate::walk::faults::Faults;
 const HEAP_ALIGNMENTS: [u64; 5] = [8 << 20, 64 << 20, 128 << 20, 2 << 30, 4 << 30];
 /// In the arena's flags: `brk` has failed, and the main arena has gone on with `mmap`.
 const NOT_CONTIGUOUS: u64 = 2;
+/// Two of malloc's messages, which show that a module has the code for these checks.
+const LIST_CHECK: &str = "corrupted double-linked list";
+const KEY_CHECK: &str = "double free detected in tcache";
 
+/// Those of one copy of malloc.
 pub(super) struct Arenas {
     /// The main arena first.
     pub(super) all: Vec<Arena>,
     /// The variables of the module that has malloc.
     pub(super) variables: Range<u64>,
+    /// Whether that module is known to mark the chunks in its tcaches, as from glibc 2.29 on.
+    pub(super) has_keys: bool,
 }
 
 pub(super) struct Arena {
@@ -87,26 +93,35 @@ impl Layout {
     }
 }
 
+/// `dlmopen`, or `dlopen` in a static program, loads another copy of malloc. The one that has the
+/// program's break comes first.
 pub(super) fn find_all(
     image: &Image,
     structs: Option<&dyn Structs>,
     faults: &mut Faults,
-) -> Option<Arenas> {
+) -> Vec<Arenas> {
     let inferred = [16..96, 8..88, 8..8].map(Layout::with_fastbins);
     let layouts: Vec<_> =
         structs.and_then(Layout::from_debug_info).into_iter().chain(inferred).collect();
     let is_libc = |module: &&Module| {
         ["libc.so", "libc-"].iter().any(|name| module.file_name().starts_with(name))
     };
+    let mut of_module = |module: &Module| {
+        module.data().find_map(|variables| {
+            let (main, layout) = find_main(image, &variables, &layouts)?;
+            let all = read_ring(image, main, &layout.as_used_by(image, main), faults);
+            Some(Arenas { all, variables, has_keys: module.address_of_text(KEY_CHECK).is_some() })
+        })
+    };
+    let mut copies: Vec<_> =
+        image.modules()[1..].iter().filter(is_libc).filter_map(&mut of_module).collect();
     // A static program has malloc in itself.
-    let modules = image.modules().iter().filter(is_libc).chain(&image.modules()[..1]);
-    for variables in modules.flat_map(Module::data) {
-        if let Some((main, layout)) = find_main(image, &variables, &layouts) {
-            let layout = layout.as_used_by(image, main);
-            return Some(Arenas { all: read_ring(image, main, &layout, faults), variables });
-        }
+    let program = &image.modules()[0];
+    if copies.is_empty() || program.address_of_text(LIST_CHECK).is_some() {
+        copies.extend(of_module(program));
     }
-    None
+    copies.sort_by_key(|copy| copy.all[0].heaps.is_empty());
+    copies
 }
 
 fn find_main<'a>(

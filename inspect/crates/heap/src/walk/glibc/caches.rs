@@ -3,9 +3,11 @@
 //! Both are singly linked. Since glibc 2.32 a link is masked with its own address, shifted right by
 //! 12 bits. Only one reading of a link leads to a chunk of the right size, so both are tried.
 
-use super::arena::Arena;
+use foldhash::HashSet;
+
+use super::arena::{Arena, Arenas};
 use super::{ALIGNMENT, FLAGS, HEADER_SIZE, MIN_CHUNK_SIZE, Malloc, PAYLOAD_OFFSET};
-use crate::memory::{Image, word_in};
+use crate::memory::{Image, ranges, word_in};
 use crate::walk::Chunk;
 use crate::walk::faults::{CycleGuard, Faults};
 
@@ -38,7 +40,7 @@ impl TcacheLayout {
 }
 
 /// Their payloads.
-pub(super) fn in_fastbins(image: &Image, arenas: &[Arena], faults: &mut Faults) -> Vec<u64> {
+pub(super) fn in_fastbins(image: &Image, arenas: &[&Arena], faults: &mut Faults) -> Vec<u64> {
     let heads = arenas.iter().flat_map(|arena| arena.fastbins.clone().step_by(8).enumerate());
     let mut lists: Vec<(u64, List<'_>)> = heads
         .map(|(index, head)| {
@@ -64,39 +66,50 @@ pub(super) fn in_fastbins(image: &Image, arenas: &[Arena], faults: &mut Faults) 
     payloads
 }
 
-/// A tcache is itself a chunk. It is recognised by its contents, which needs no debug info, and
-/// also finds those of the threads that a fork left behind.
-pub(super) fn add_tcaches(image: &Image, malloc: &mut Malloc, payloads: &mut Vec<u64>) {
-    let mut is_seen = foldhash::HashSet::default();
+/// Their payloads. A tcache is itself a chunk. It is recognised by its contents, which needs no debug
+/// info, and also finds those of the threads that a fork left behind.
+pub(super) fn in_tcaches(image: &Image, copies: &[Arenas], malloc: &mut Malloc) -> Vec<u64> {
+    let keys = random_words(image, copies);
+    let may_lack_keys = copies.iter().any(|copy| !copy.has_keys);
+    let mut payloads = HashSet::default();
     for chunk in malloc.chunks.iter().filter(|chunk| (512..1024).contains(&chunk.capacity())) {
         let Some(bins) = tcache_bins(image, &malloc.chunks, chunk) else { continue };
-        let mut found = Vec::new();
-        let mut is_whole = true;
-        for (index, head) in bins.heads.into_iter().filter(|&(_, head)| is_seen.insert(head)) {
-            let size = (index < SMALL_BINS).then(|| size_of_bin(index));
-            let mut list = List::new(image, size, 0, head);
+        let (mut found, mut is_whole) = (Vec::new(), true);
+        for (index, head) in bins.heads {
+            let mut list =
+                List::new(image, (index < SMALL_BINS).then(|| size_of_bin(index)), 0, head);
             found.extend(&mut list);
             is_whole &= list.is_whole;
         }
-        // Every cached chunk has the same key after its link, which malloc clears when it is reused.
-        let key = |&payload: &u64| image.word(payload + 8).filter(|&key| key != 0);
-        let first_key = found.first().and_then(key);
-        let has_keys = first_key.is_some() && found.iter().all(|it| key(it) == first_key);
-        let is_masked = found.last().is_some_and(|&last| image.word(last) == Some(last >> 12));
-        if bins.counts_agree || is_whole && has_keys && is_masked {
-            payloads.append(&mut found);
+        // A program's own table can have the shape of a tcache, but its items have no key after their
+        // links. That is the tcache's address, and from glibc 2.34 on a random word of malloc's.
+        let has_key = |&payload: &u64| {
+            image.word(payload + 8).is_some_and(|key| key == chunk.address() || keys.contains(&key))
+        };
+        if found.iter().any(has_key) || may_lack_keys && bins.is_of_first_release {
+            payloads.extend(found);
             if !is_whole {
                 malloc.faults.note("a tcache is broken", chunk.address());
             }
         }
     }
+    payloads.into_iter().collect()
+}
+
+/// The words among malloc's variables that are no count, mask or address.
+fn random_words(image: &Image, copies: &[Arenas]) -> HashSet<u64> {
+    let filled = copies.iter().flat_map(|it| ranges::within(image.filled(), it.variables.clone()));
+    let is_random = |&word: &u64| {
+        word >> 32 != 0 && (8..=56).contains(&word.count_ones()) && image.word(word).is_none()
+    };
+    filled.flat_map(|range| image.words(&range)).map(|(_, word)| word).filter(is_random).collect()
 }
 
 struct TcacheBins {
     /// Of the bins that are not empty, each with its index.
     heads: Vec<(usize, u64)>,
-    /// Not so in the middle of a call, nor since glibc 2.42, which counts the room that is left.
-    counts_agree: bool,
+    /// Whether it is laid out as before glibc 2.30, and counts chunks in just those bins.
+    is_of_first_release: bool,
 }
 
 /// `None` unless every head is null or is a chunk of its bin's size.
@@ -104,15 +117,17 @@ fn tcache_bins(image: &Image, chunks: &[Chunk], chunk: &Chunk) -> Option<TcacheB
     let layout = TcacheLayout::of(chunk)?;
     let bytes = image.bytes(chunk.address(), chunk.capacity())?;
     let (counts, heads) = bytes.split_at(layout.bins * layout.count_size);
-    let mut bins = TcacheBins { heads: Vec::new(), counts_agree: true };
+    let mut bins = TcacheBins { heads: Vec::new(), is_of_first_release: layout.count_size == 1 };
     for (index, count) in counts.chunks(layout.count_size).enumerate() {
         let head = word_in(heads, index * 8)?;
-        bins.counts_agree &= (head == 0) == count.iter().all(|&byte| byte == 0);
+        bins.is_of_first_release &= (head == 0) == count.iter().all(|&byte| byte == 0);
         if head != 0 {
             let chunk = chunks[chunks.binary_search_by_key(&head, Chunk::address).ok()?];
-            if index < SMALL_BINS && chunk.bytes() != size_of_bin(index) {
-                return None;
-            }
+            let fits = match index {
+                ..SMALL_BINS => chunk.bytes() == size_of_bin(index),
+                _ => chunk.bytes() >= size_of_bin(SMALL_BINS),
+            };
+            fits.then_some(())?;
             bins.heads.push((index, head));
         }
     }

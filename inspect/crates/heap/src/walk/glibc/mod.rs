@@ -18,6 +18,7 @@ use super::rounding::Rounding;
 use super::{Structs, Walked, Walker};
 use crate::Gap;
 use crate::memory::Image;
+use arena::Arena;
 
 /// From a chunk's start to its payload.
 const PAYLOAD_OFFSET: u64 = 16;
@@ -34,26 +35,26 @@ pub(super) struct Glibc;
 impl Walker for Glibc {
     fn walk(&self, image: &Image, structs: &dyn Structs) -> Result<Option<Walked>, Gap> {
         let mut faults = Faults::default();
-        let Some(arenas) = arena::find_all(image, Some(structs), &mut faults) else {
-            return Ok(None);
-        };
-        let walk_arenas = || -> Vec<Malloc> {
-            arenas.all.par_iter().map(|arena| run::walk_arena(image, arena)).collect()
-        };
+        let copies = arena::find_all(image, Some(structs), &mut faults);
+        let Some(first) = copies.first() else { return Ok(None) };
+        let arenas: Vec<&Arena> = copies.iter().flat_map(|copy| &copy.all).collect();
+        let walk_arenas =
+            || -> Vec<Malloc> { arenas.par_iter().map(|it| run::walk_arena(image, it)).collect() };
         let (parts, mut cached) =
-            rayon::join(walk_arenas, || caches::in_fastbins(image, &arenas.all, &mut faults));
+            rayon::join(walk_arenas, || caches::in_fastbins(image, &arenas, &mut faults));
 
         let mut malloc = Malloc { faults, ..Malloc::default() };
         parts.into_iter().for_each(|part| malloc.absorb(part));
-        let main = &arenas.all[0];
-        if !main.is_contiguous {
-            run::walk_scattered(image, main, &mut malloc);
+        for main in arenas.iter().filter(|arena| arena.is_main) {
+            if !main.is_contiguous && main.system_bytes > 0 {
+                run::walk_scattered(image, main, &mut malloc);
+            }
+            malloc.footprint.records.push(main.address..main.address + main.size);
         }
-        mapped::add_chunks(image, &arenas, &mut malloc);
+        mapped::add_chunks(image, first, &mut malloc);
         malloc.sort();
-        caches::add_tcaches(image, &mut malloc, &mut cached);
+        cached.extend(caches::in_tcaches(image, &copies, &mut malloc));
         malloc.remove_cached(cached);
-        malloc.footprint.records.push(main.address..main.address + main.size);
 
         let rounding = Rounding {
             smallest: MIN_CHUNK_SIZE - HEADER_SIZE,
@@ -70,6 +71,6 @@ impl Walker for Glibc {
 
 /// The address of each arena's lock.
 pub(crate) fn locks(image: &Image) -> Vec<u64> {
-    let arenas = arena::find_all(image, None, &mut Faults::default());
-    arenas.into_iter().flat_map(|arenas| arenas.all).map(|arena| arena.address).collect()
+    let copies = arena::find_all(image, None, &mut Faults::default());
+    copies.into_iter().flat_map(|copy| copy.all).map(|arena| arena.address).collect()
 }

@@ -70,17 +70,11 @@ pub(super) fn walk_arena(image: &Image, arena: &Arena) -> Malloc {
 /// A main arena that is not contiguous keeps no list of its memory, so the pages are searched.
 pub(super) fn walk_scattered(image: &Image, arena: &Arena, malloc: &mut Malloc) {
     let (mut found_bytes, mut position) = (0, 0);
-    let mut of_other_arenas = malloc.blocks.clone();
-    of_other_arenas.sort_by_key(|range| range.start);
-    for range in image.touched() {
-        let index = of_other_arenas.partition_point(|other| other.end <= range.start);
-        if of_other_arenas.get(index).is_some_and(|other| other.start <= range.start) {
-            continue;
-        }
+    for range in image.touched_outside(&malloc.blocks) {
         let rest = image.bytes_from(range.start).unwrap_or_default();
         // A run may go on into the next mapping.
         let stretch = Stretch::new(image, arena, range.start..range.start + rest.len() as u64);
-        position = position.max(range.start);
+        position = position.max(range.start.next_multiple_of(PAGE_SIZE));
         while position < range.end && !rest.is_empty() {
             // Memory fresh from the system begins with a zero.
             if stretch.word(position) != Some(0) || !stretch.begins_run(position) {

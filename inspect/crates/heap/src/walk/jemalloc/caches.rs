@@ -6,10 +6,11 @@
 
 use std::ops::Range;
 
+use foldhash::HashSet;
 use rayon::prelude::*;
 
 use super::{Build, V5_2};
-use crate::memory::{Image, word_in};
+use crate::memory::{Image, ranges, word_in};
 use crate::walk::chunk::{Chunk, around};
 use crate::walk::malloc::Malloc;
 
@@ -54,6 +55,11 @@ impl Cache {
         } else {
             self.tops.extend(image.word(head));
         }
+    }
+
+    /// The cache of a thread that has ended is empty and has no arena. Its block may be in other use.
+    fn unless_ended(self, arena: Option<u64>) -> Option<Self> {
+        (arena.is_some_and(|arena| arena != 0) || !self.objects.is_empty()).then_some(self)
     }
 }
 
@@ -119,8 +125,14 @@ pub(super) fn remove(image: &Image, build: &Build, malloc: &mut Malloc) {
         }
     }
     blocks.sort_unstable();
-    for block in marked.iter().filter(|block| blocks.binary_search(&block.address()).is_err()) {
-        malloc.faults.note("a thread's cache cannot be found", block.address());
+    // The program's own chunk can still have the first word of an ended thread's block.
+    let others = marked.iter().filter(|block| blocks.binary_search(&block.address()).is_err());
+    let others: Vec<Range<u64>> = others.map(Chunk::range).collect();
+    let places = if others.is_empty() || blocks.is_empty() { &[] } else { image.filled() };
+    let held = image.pick_words(places, |_, [word, ..]| Some(ranges::around(&others, word)?.start));
+    let held = HashSet::from_iter(held);
+    for block in others.iter().filter(|block| !held.contains(&block.start)) {
+        malloc.faults.note("a thread's cache cannot be found", block.start);
     }
     let own = malloc.chunks.extract_if(.., |chunk| blocks.binary_search(&chunk.address()).is_ok());
     malloc.footprint.records.extend(own.map(|chunk| chunk.range()));
@@ -131,6 +143,7 @@ pub(super) fn remove(image: &Image, build: &Build, malloc: &mut Malloc) {
 /// ends with the address of the block and a pointer back.
 fn cache(image: &Image, fast: u64, slow: u64) -> Option<Cache> {
     const MAX_SLOW_SIZE: u64 = 1024;
+    const ARENA_OFFSET: u64 = 40;
     let is_end = |&(address, word): &(u64, u64)| {
         word == fast && image.word(address - 8).and_then(|at| image.word(at)) == Some(FIRST_WORD)
     };
@@ -140,7 +153,7 @@ fn cache(image: &Image, fast: u64, slow: u64) -> Option<Cache> {
     let mut position = cache.block + 8;
     for bin in (0..MAX_BINS).map(|index| fast + 8 + index * BIN_SIZE) {
         if LAST_WORDS.contains(&image.word(position)?) {
-            return Some(cache);
+            return cache.unless_ended(image.word(slow + ARENA_OFFSET));
         }
         let (head, empty) = (image.word(bin)?, image.unsigned(bin + 20, 2)?);
         // A bin that is turned off points elsewhere.
@@ -175,7 +188,6 @@ fn old_cache(image: &Image, build: &Build, malloc: &Malloc, first_bin: u64) -> O
     if let Some(first) = large_bins {
         (1..MAX_BINS).try_for_each(|index| read_bin(first + index * BIN_SIZE));
     }
-    // The cache of a thread that has ended is empty and has no arena. Its block may be in other use.
     let arena = large_bins.and_then(|at| image.word(at - (12 + small_bins).next_multiple_of(8)));
-    (arena.is_some_and(|arena| arena != 0) || !cache.objects.is_empty()).then_some(cache)
+    cache.unless_ended(arena)
 }
