@@ -19,8 +19,9 @@ pub fn unpacked(path: &Path, bytes: Bytes) -> io::Result<Bytes> {
         [0xfd, b'7', b'z', b'X', b'Z', ..] => {
             spill(lzma_rust2::XzReader::new_mem_limit(data, true, MAX_XZ_KILOBYTES), None)?
         }
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
             let mut file = None;
+            data = after_skippable_frames(data);
             loop {
                 let mut frame =
                     ruzstd::decoding::StreamingDecoder::new(&mut data).map_err(io::Error::other)?;
@@ -29,6 +30,7 @@ pub fn unpacked(path: &Path, bytes: Bytes) -> io::Result<Bytes> {
                 if stated.is_some() && stated != frame.decoder.get_calculated_checksum() {
                     return Err(io::Error::other("its checksum does not match"));
                 }
+                data = after_skippable_frames(data);
                 if data.is_empty() {
                     break grown;
                 }
@@ -38,6 +40,16 @@ pub fn unpacked(path: &Path, bytes: Bytes) -> io::Result<Bytes> {
         _ => return Ok(bytes),
     };
     Bytes::of_file(file, path)
+}
+
+/// pzstd and the seekable format keep their indexes in such frames.
+fn after_skippable_frames(mut data: &[u8]) -> &[u8] {
+    while let [0x50..=0x5f, 0x2a, 0x4d, 0x18, a, b, c, d, rest @ ..] = data
+        && let Some(after) = rest.get(u32::from_le_bytes([*a, *b, *c, *d]) as usize..)
+    {
+        data = after;
+    }
+    data
 }
 
 /// Adds what `decoder` yields to a temporary file.
