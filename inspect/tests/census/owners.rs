@@ -28,6 +28,8 @@ fn a_holder_retains_only_what_nothing_else_leads_to() {
             ("desks", 32_000 + 2 * 48_000),
             ("desk.mine", 48_000),
             ("desk.ours", 0),
+            ("queue.head", 10 * 128),
+            ("users.by_id", 0),
         ] {
             assert_eq!(holder(&census, label)["retained_bytes"], bytes, "{flags} {label}");
         }

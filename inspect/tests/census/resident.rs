@@ -92,6 +92,15 @@ fn several_processes_count_their_shared_pages_once_and_keep_sharing_them() {
     assert_eq!(find(common, "type", "rate").unwrap()["count"], 2000);
     assert!(find(common, "type", "session").is_none());
     scratch.layout(&["census", "--pid", family[0], family[0]]).fails_with("named twice");
+    let threads = scratch.sh(&format!("ls /proc/{}/task", parent.pid));
+    let by_threads = [&["census", "--pid"], &threads.lines().collect::<Vec<_>>()[..]].concat();
+    scratch.layout(&by_threads).fails_with("named twice");
+
+    let ended = scratch.sh("echo $$");
+    let census = scratch.census(&["--pid", family[0], ended.trim(), family[1]]);
+    assert_eq!(named(&census, "types", "session")["count"], 2 * 2000);
+    assert_eq!(census["incomplete"], true);
+    assert_says(&census["warnings"].to_string(), &["left out", ended.trim()]);
 }
 
 #[test]
@@ -109,4 +118,16 @@ fn cores_give_an_estimate_and_say_so() {
     let truth: u64 = targets.iter().map(|target| kernels(&target.pid, "Anonymous")).sum();
     assert_within_2_percent(number(&census["resident"], "total_bytes"), truth);
     assert_says(&scratch.layout(&["census", "one"]).text(), &["estimate", "not all zeros"]);
+    scratch.sh("cp one copy");
+    scratch.layout(&["census", "one", "copy"]).fails_with("named twice");
+
+    // Only the written half of a file is private. Variables that are all zeros are no blank stack.
+    scratch.write("data", vec![7; 16 << 20]);
+    scratch.build("cc -g", "graph/file.c", "file");
+    let target = scratch.start("exec ./file");
+    scratch.gcore(&target, "core");
+    let census = scratch.census(&["core"]);
+    assert_eq!(census["incomplete"], false, "{}", census["warnings"]);
+    let total = number(&census["resident"], "total_bytes");
+    assert_within_2_percent(total, kernels(&target.pid, "Anonymous"));
 }

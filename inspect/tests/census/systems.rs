@@ -155,6 +155,7 @@ fn files_are_found_under_a_sysroot_and_by_build_id() {
     let bare = scratch.census(&["core"]);
     assert_eq!((number(&bare, "chunk_count"), number(&bare, "typed_bytes")), (chunks, 0));
     assert_says(&bare["warnings"].to_string(), &["program is missing", "--binary", "--sysroot"]);
+    scratch.layout(&["why", "core", "parcel"]).fails_with("program is missing");
     assert_found(&scratch.census(&["core", "--sysroot", "root"]), &target.truth);
     scratch.layout(&["census", "core", "--sysroot", "nowhere"]).fails_with("cannot read nowhere");
 
@@ -181,7 +182,7 @@ fn a_core_may_be_compressed_or_sorted_or_list_no_files() {
     let target = aborted(&scratch, "$PWD/app/program");
     let whole = scratch.census(&["dump"]);
     assert_found(&whole, &target.truth);
-    for tool in ["gzip", "xz", "zstd"] {
+    for tool in ["gzip", "xz", "zstd", "pzstd"] {
         scratch.sh(&format!("{tool} -1 <dump >packed; head -c 3000 packed >cut"));
         assert_eq!(scratch.census(&["packed"]), whole, "{tool}");
         scratch.layout(&["census", "cut"]).fails_with("will not decompress");

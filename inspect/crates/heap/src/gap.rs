@@ -101,6 +101,12 @@ pub enum Gap {
         /// How many they are.
         chunks: u64,
     },
+    /// One of several processes could not be read, and the figures are those of the others.
+    #[non_exhaustive]
+    LeftOut {
+        /// Which, and why.
+        cause: String,
+    },
     /// Some of several processes have this gap.
     #[non_exhaustive]
     InProcess {
@@ -197,6 +203,7 @@ impl fmt::Display for Gap {
                 "Nothing points to {chunks} more chunks, but their Generation context does not \
                  record which it has freed, so they are left out."
             ),
+            Self::LeftOut { cause } => write!(formatter, "A process is left out: {cause}."),
             Self::InProcess { sources, gap } => match sources.len() - 1 {
                 0 => write!(formatter, "{}: {gap}", sources[0]),
                 more => write!(formatter, "{} and {more} more: {gap}", sources[0]),

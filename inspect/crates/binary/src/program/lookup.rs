@@ -34,7 +34,8 @@ impl<'a> Program<'a> {
             cpp_demangle::Symbol::new(symbol.slice()).ok()?.demangle().ok()
         };
         if let Some(name) = self.is_cpp(id.unit).then(from_symbol).flatten() {
-            return Some(name);
+            // gcc tags the symbol of whatever has a `std::string` in its type.
+            return Some(name.replace("[abi:cxx11]", ""));
         }
         let statics = &self.units[id.unit as usize].index.statics;
         let found = statics.binary_search_by_key(&id.offset, |(offset, _)| *offset).ok()?;

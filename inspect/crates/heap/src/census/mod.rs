@@ -11,6 +11,7 @@ mod objects;
 mod observe;
 mod place;
 mod populations;
+mod queues;
 mod resident;
 mod result;
 mod retained;
@@ -28,10 +29,10 @@ use slabfit_binary::program::TypeId;
 
 use super::advice::Snapshot;
 
-use super::Error;
 use super::memory::{Image, Search};
 use super::schema::{Hints, Restraints};
 use super::typing::{self, Trial, Typing};
+use super::{Error, ErrorKind};
 pub use baseline::{Baseline, Change, Growth, TypeGrowth, UntypedGrowth};
 pub use duplicates::{Duplicates, HolderDuplicates};
 pub use leaks::{LeakGroup, Leaks};
@@ -163,12 +164,16 @@ impl CensusTaker {
             _ => {
                 let mut server = Server::default();
                 for source in sources {
-                    self.with_census(source, |typing, owners, rows| {
+                    let added = self.with_census(source, |typing, owners, rows| {
                         let census = rows.in_detail(typing, owners);
-                        server.add(source, typing, owners, census);
-                    })?;
+                        server.add(source, typing, owners, census)
+                    });
+                    match added {
+                        Err(error) if error.kind() == ErrorKind::Process => server.leave_out(error),
+                        added => added??,
+                    }
                 }
-                server.into_census()
+                server.into_census()?
             }
         };
         census.gatherings =

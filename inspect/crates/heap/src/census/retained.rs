@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::anchors::{Anchor, Rank};
 use super::objects::{Labels, Objects};
+use super::queues::Queues;
 use super::result::HolderCensus;
 use super::selection::Owners;
 use crate::graph::dominators::{Depths, Dominators, down_to};
@@ -57,7 +58,8 @@ pub(super) fn add(
     row_of: &[Option<usize>],
 ) {
     let (typing, nodes) = (objects.typing, 0..objects.count() as u32);
-    let steps = Steps::new(objects);
+    let queues = Queues::find(objects, anchors, labels);
+    let steps = Steps::new(objects, &queues);
     let (mut levels, search) = levels(objects, anchors);
     let path_of = |node: u32| &steps.of(objects.claim(node).holder).path;
     // What only a frame's variables give a type is held by that frame, whatever else leads to it.
@@ -76,10 +78,7 @@ pub(super) fn add(
         if level_of(anchor.rank) <= levels[node as usize] {
             let is_its_step = |step: &str| match anchor.rank {
                 Rank::Variable | Rank::Local => {
-                    let label = labels.text(anchor.label);
-                    // The head and the tail of a queue hold it together, and no row stands for both.
-                    is_on_the_way(label, step)
-                        || path_of(node).len() == 2 && are_siblings(label, step)
+                    queues.is_end(anchor) || is_on_the_way(labels.text(anchor.label), step)
                 }
                 Rank::Unnamed | Rank::Incidental => step.starts_with('('),
             };
@@ -117,7 +116,8 @@ pub(super) fn add(
     rows.iter_mut().for_each(|row| row.retained_bytes = Some(0));
     for ((mut holder, depths), bytes) in sums {
         for depth in (1..steps.of(holder).path.len()).rev() {
-            if let Some(row) = row_of[holder as usize].filter(|_| depths & bit(depth) != 0) {
+            let row = row_of[queues.first(holder) as usize];
+            if let Some(row) = row.filter(|_| depths & bit(depth) != 0) {
                 *rows[row].retained_bytes.get_or_insert(0) += bytes;
             }
             holder = typing.holders[holder as usize].parent;
@@ -211,11 +211,6 @@ fn is_on_the_way(one: &str, other: &str) -> bool {
     leads_to(one, other) || leads_to(other, one)
 }
 
-fn are_siblings(one: &str, other: &str) -> bool {
-    let parent = |label| str::rsplit_once(label, '.').map(|(parent, _)| parent);
-    parent(one).is_some() && parent(one) == parent(other)
-}
-
 /// False only if the two labels name different members of one type.
 fn may_be_member(pointer: &str, step: &str) -> bool {
     let type_of = |label| str::split_once(label, '.').map(|(ty, _)| ty);
@@ -223,12 +218,13 @@ fn may_be_member(pointer: &str, step: &str) -> bool {
 }
 
 impl<'t> Steps<'t> {
-    fn new(objects: &Objects<'t, '_>) -> Self {
+    fn new(objects: &Objects<'t, '_>, queues: &Queues) -> Self {
         let (typing, mut known) = (objects.typing, HashMap::default());
         let mut steps =
             vec![Step { label: "", path: vec![0], has_objects: false, is_under_frame: false }];
         let mut of_holder = vec![0];
-        for holder in &typing.holders[1..] {
+        for number in 1..typing.holders.len() as u32 {
+            let holder = &typing.holders[queues.first(number) as usize];
             let (parent, label) =
                 (of_holder[holder.parent as usize], &typing.edges[holder.edge as usize].label);
             of_holder.push(*known.entry((parent, label)).or_insert_with(|| {

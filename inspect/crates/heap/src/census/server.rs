@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -15,8 +15,8 @@ use super::resident::{self, ResidentKind, Split};
 use super::result::Census;
 use super::selection::Owners;
 use super::{Source, sums};
-use crate::Gap;
 use crate::typing::Typing;
+use crate::{Error, Gap};
 
 /// One of several processes, by its own figures.
 #[derive(Clone, Debug, Serialize)]
@@ -86,6 +86,10 @@ struct Candidate {
 pub(super) struct Server {
     sum: Option<Census>,
     processes: Vec<ProcessCensus>,
+    /// The source of each, by its id and the random word that the kernel gave it at its start.
+    sources: HashMap<(u32, Option<u64>), String>,
+    /// Why the processes that could not be read were left out.
+    left_out: Vec<Error>,
     /// The hashes of the pages that have been counted, and that another process may share.
     pages: HashSet<u64>,
     /// Sorted by hash.
@@ -101,7 +105,15 @@ impl Server {
         typing: &Typing<'_>,
         owners: &Owners<'_>,
         mut census: Census,
-    ) {
+    ) -> Result<(), Error> {
+        let image = typing.image;
+        let identity =
+            image.pid().map(|pid| (pid, image.first_stack().and_then(|at| image.word(at))));
+        if let Some(first) = identity.and_then(|it| self.sources.insert(it, source.to_string())) {
+            let what =
+                format_args!("is named twice, since {first} is the same process; leave one out");
+            return Err(Error::unsupported(source, what));
+        }
         self.processes.push(ProcessCensus {
             pid: typing.image.pid(),
             source: source.to_string(),
@@ -132,9 +144,18 @@ impl Server {
             Some(sum) => sums::of(sum, census),
             None => census,
         });
+        Ok(())
     }
 
-    pub(super) fn into_census(self) -> Census {
+    /// A server's processes come and go, so one that has gone does not spoil the others' report.
+    pub(super) fn leave_out(&mut self, cause: Error) {
+        self.left_out.push(cause);
+    }
+
+    pub(super) fn into_census(self) -> Result<Census, Error> {
+        if let (None, Some(first)) = (&self.sum, self.left_out.first()) {
+            return Err(first.clone());
+        }
         let mut by_name = BTreeMap::<&Option<String>, (u64, u64)>::new();
         for candidate in &self.common {
             let sums = by_name.entry(&self.names[candidate.name as usize]).or_default();
@@ -148,7 +169,11 @@ impl Server {
         let mut types: Vec<_> = by_name.into_iter().map(row).collect();
         types.sort_by_key(|row| Reverse(row.chunk_bytes));
         let common = Common { chunk_bytes: types.iter().map(|row| row.chunk_bytes).sum(), types };
-        Census { processes: self.processes, common: Some(common), ..self.sum.unwrap_or_default() }
+        let mut sum = self.sum.unwrap_or_default();
+        sum.gaps
+            .extend(self.left_out.iter().map(|cause| Gap::LeftOut { cause: cause.to_string() }));
+        sum.incomplete |= !self.left_out.is_empty();
+        Ok(Census { processes: self.processes, common: Some(common), ..sum })
     }
 
     fn keep_common(&mut self, objects: &Objects<'_, '_>, owners: &Owners<'_>) {

@@ -9,8 +9,7 @@ use goblin::elf::{Elf, ProgramHeader, header, note};
 use super::elf::{Headers, is_64_bit_little_endian, part, part_or_less};
 use super::{
     ADDRESS_LIMIT, AT_ENTRY, Capture, Extras, FileMapping, Image, Machine, Module, PAGE_SIZE,
-    Segment, Segments, SharedMapping, Thread, auxiliary, is_anonymous_name, ranges, word_in,
-    words_in,
+    Segment, Segments, SharedMapping, Thread, auxiliary, is_anonymous_name, word_in, words_in,
 };
 use crate::{Error, ErrorKind, Gap};
 use slabfit_binary::object::{Bytes, unpacked};
@@ -201,19 +200,21 @@ fn joined_segments(loaded: &[&ProgramHeader], bytes: &Bytes) -> Segments {
 }
 
 /// gcore writes zeros for a whole mapping that has a guard inside it, as stacks do from glibc 2.42 on.
-/// A stack has its thread's record at its top, to which the thread or the loader's list points.
+/// A thread's record is at the top of its stack, and the loader lists those of ended threads too.
 pub(super) fn has_blank_stack(image: &Image) -> bool {
+    let is_in_blank_page = |address: u64| {
+        let page = image.bytes(address & !(PAGE_SIZE - 1), PAGE_SIZE);
+        page.is_some_and(|page| page.iter().all(|&byte| byte == 0))
+            && !image.modules().iter().any(|module| module.range.contains(&address))
+    };
     let loaders = image.modules().iter().filter(|module| module.file_name().starts_with("ld-"));
-    let listed = loaders.flat_map(Module::data).flat_map(|data| image.words(&data));
-    let records = image.threads().iter().map(|thread| thread.thread_pointer);
-    records.chain(listed.map(|(_, word)| word)).any(|record| {
-        ranges::around(image.anonymous(), record).is_some_and(|mapping| {
-            let top = mapping.end.saturating_sub(PAGE_SIZE);
-            let is_blank = |at: u64| {
-                let page = image.bytes(at & !(PAGE_SIZE - 1), PAGE_SIZE);
-                page.is_some_and(|page| page.iter().all(|&byte| byte == 0))
-            };
-            record > mapping.start && [mapping.start, record, top].into_iter().all(is_blank)
-        })
-    })
+    let variables: Vec<_> = loaders.flat_map(Module::data).collect();
+    // A list's head leads to its first and its last record, which lie alike within their pages.
+    let lists = image.pick_words(&variables, |_, [first, last, _]| {
+        let is_head = first % PAGE_SIZE != 0 && first % PAGE_SIZE == last % PAGE_SIZE;
+        (is_head && [first, last].into_iter().all(|it| image.word(it).is_some()))
+            .then_some([first, last])
+    });
+    let running = image.threads().iter().map(|thread| thread.thread_pointer);
+    running.chain(lists.into_iter().flatten()).any(is_in_blank_page)
 }

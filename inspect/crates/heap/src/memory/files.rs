@@ -1,11 +1,12 @@
 //! Finds the executable and the libraries of a process, and checks that they are the same builds.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use slabfit_binary::object::{Bytes, binary_by_id, until_nul};
 
 use super::elf::{Headers, part_or_less};
-use super::{AT_ENTRY, AT_EXECFN, Capture, FileMapping, Module, PAGE_SIZE, core};
+use super::{AT_ENTRY, AT_EXECFN, Capture, FileMapping, Module, PAGE_SIZE, core, ranges};
 use crate::{Error, ErrorKind};
 
 /// Where to look for a process's files, besides where it had them.
@@ -92,6 +93,25 @@ impl<'a> Finder<'a> {
             }
         }
         Ok(modules)
+    }
+
+    /// The mappings of other files that a core has, each with what its file has there.
+    pub(super) fn mapped_data(&self, modules: &[Module]) -> Vec<(Range<u64>, Bytes)> {
+        let is_data = |file: &&FileMapping| {
+            ranges::around(&self.capture.filled, file.range.start).is_some()
+                && !modules.iter().any(|module| module.range.contains(&file.range.start))
+        };
+        let of_core = self.capture.files.iter().filter(|_| self.capture.proc_directory.is_none());
+        let with_content = |FileMapping { range, offset, path }: &FileMapping| {
+            let bytes = self.candidates(path, None, None).next()?.bytes;
+            let size = (bytes.len() as u64).checked_sub(*offset)?.min(range.end - range.start);
+            Some((range.start..range.start + size, bytes.part(*offset, size)?))
+        };
+        of_core
+            .filter(|file| file.range.start < file.range.end)
+            .filter(is_data)
+            .filter_map(with_content)
+            .collect()
     }
 
     fn executable(&self) -> Result<Module, Error> {

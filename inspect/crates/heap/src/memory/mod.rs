@@ -27,7 +27,7 @@ pub(crate) use module::Module;
 use pages::{Residence, SharedMapping};
 pub(crate) use read_ahead::{ReadAhead, touch};
 use segments::{Segment, Segments};
-use slabfit_binary::object::until_nul;
+use slabfit_binary::object::{Bytes, until_nul};
 pub(crate) use thread::{Machine, Thread};
 
 /// Nothing at or above this is readable, so sums of readable addresses and sizes cannot overflow.
@@ -52,6 +52,8 @@ pub(crate) struct Image {
     page_size: u64,
     debug_dirs: Vec<PathBuf>,
     modules: Vec<Module>,
+    /// A core's mappings of files that are no modules, with the bytes that those files have now.
+    mapped_data: Vec<(Range<u64>, Bytes)>,
     threads: Vec<Thread>,
     machine: Machine,
     first_stack: Option<u64>,
@@ -149,7 +151,8 @@ impl Image {
 
     fn new(capture: Capture, search: &Search) -> Result<Self, Error> {
         let finder = Finder::new(&capture, search)?;
-        let (mut modules, debug_dirs) = (finder.modules()?, finder.debug_dirs);
+        let mut modules = finder.modules()?;
+        let (mapped_data, debug_dirs) = (finder.mapped_data(&modules), finder.debug_dirs);
         modules.iter_mut().for_each(|module| module.debug_dirs.clone_from(&debug_dirs));
         let page_size =
             capture.auxiliary(AT_PAGESZ).filter(|size| [16 << 10, 64 << 10].contains(size));
@@ -173,6 +176,7 @@ impl Image {
             page_size: page_size.unwrap_or(PAGE_SIZE),
             debug_dirs,
             modules,
+            mapped_data,
             threads: capture.threads,
             machine: capture.machine,
             first_stack,

@@ -51,7 +51,8 @@ impl SharedMapping {
     }
 }
 
-/// In order of address. For a core they are the writable pages that are not all zeros.
+/// In order of address. For a core they are the writable pages that are not all zeros, or not as
+/// their file has them.
 pub(crate) fn resident(image: &Image) -> Vec<Page> {
     let addresses = |ranges: &[Range<u64>]| -> Vec<u64> {
         ranges.iter().flat_map(|range| range.clone().step_by(PAGE_SIZE as usize)).collect()
@@ -66,7 +67,18 @@ pub(crate) fn resident(image: &Image) -> Vec<Page> {
         let paged = |range: Range<u64>| range.start & !(PAGE_SIZE - 1)..range.end;
         let writable = data.chain(image.anonymous().iter().cloned()).map(paged).collect();
         let candidates = addresses(&ranges::joined(writable));
-        return candidates.into_par_iter().filter(has_content).map(inherited).collect();
+        let mut found: Vec<u64> = candidates.into_par_iter().filter(has_content).collect();
+        for (range, file) in &image.mapped_data {
+            let pages =
+                range.clone().step_by(PAGE_SIZE as usize).zip(file.chunks(PAGE_SIZE as usize));
+            let is_written = |&(address, page): &(u64, &[u8])| {
+                image.bytes(address, page.len() as u64).is_some_and(|held| held != page)
+            };
+            found.extend(pages.filter(is_written).map(|(address, _)| address));
+        }
+        found.sort_unstable();
+        found.dedup();
+        return found.into_iter().map(inherited).collect();
     };
     let exclusive = addresses(&residence.exclusive).into_iter();
     let mut pages: Vec<Page> =

@@ -14,6 +14,10 @@ struct desk { struct note *mine, *ours, *alias; };
 
 struct order *own;
 struct page *first_reader, *second_reader;
+struct task { struct task *next, *previous; long spare[12]; };
+struct { struct task *head, *tail; } queue;
+struct user { struct user *next; long spare[15]; };
+struct { struct user *by_id[10], *by_name[10]; } users;
 struct desk *desks[COUNT];
 void *volatile blobs[COUNT];
 
@@ -35,6 +39,13 @@ int main(int count, char **arguments) {
         struct desk *desk = desks[i] = calloc(1, sizeof *desk);
         desk->mine = calloc(1, sizeof(struct note)), desk->ours = desk->alias = calloc(1, sizeof(struct note));
         desk->mine->id = i, desk->ours->id = COUNT + i;
+    }
+    for (int i = 0; i < 10; i++) {
+        struct task *task = calloc(1, sizeof *task);
+        task->previous = queue.tail, task->spare[0] = i;
+        queue.tail = *(queue.tail ? &queue.tail->next : &queue.head) = task;
+        users.by_id[i] = users.by_name[9 - i] = calloc(1, sizeof(struct user));
+        users.by_id[i]->next = i ? users.by_id[i - 1] : NULL;
     }
     for (int i = 0; count > 1 && i < atoi(arguments[1]); i++) blobs[i] = memset(malloc(1000), 0x80 + i % 100, 1000);
     struct order *third = own->next->next;

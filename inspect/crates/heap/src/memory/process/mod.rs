@@ -79,7 +79,12 @@ pub(super) fn copy(pid: u32, locks: &[u64]) -> Result<Capture, Error> {
     kernel_words.extend(process.epoll_words());
     let (residence, shared) = (Some(maps.residence), maps.shared);
     Ok(Capture {
-        extras: Extras { pid: Some(pid), residence, shared, kernel_words },
+        extras: Extras {
+            pid: Some(process.pid.as_raw().cast_unsigned()),
+            residence,
+            shared,
+            kernel_words,
+        },
         label: format!("process {pid}"),
         machine: Machine::X86_64,
         memory: Segments::new(segments),
@@ -121,11 +126,11 @@ impl Process {
             let message = format!("process {pid} cannot take a census of itself; name another");
             return Err(Error::new(ErrorKind::Process, message));
         }
-        let mut process = Self {
-            pid: Pid::from_raw(pid.cast_signed()),
-            member: Pid::from_raw(pid.cast_signed()),
-            directory: Path::new("/proc").join(pid.to_string()),
-        };
+        // The id can be that of any of its threads.
+        let status = table::<Status>(Path::new("/proc").join(format!("{pid}/status")));
+        let pid = Pid::from_raw(status.map_or(pid.cast_signed(), |status| status.tgid));
+        let mut process =
+            Self { pid, member: pid, directory: Path::new("/proc").join(pid.to_string()) };
         // Once `main` has left, only the other threads have the memory.
         if stop::has_ended(&process, process.pid) {
             let mut others = stop::thread_ids(&process).unwrap_or_default().into_iter();

@@ -17,7 +17,7 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 use serde::Serialize;
-use slabfit_heap::{Baseline, Census, Growth, Source};
+use slabfit_heap::{Baseline, Census, Growth};
 
 use crate::input::heap::{HeapArgs, saved_file};
 use crate::render::{self, Format};
@@ -90,7 +90,6 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         );
     }
     let sources = args.heap.sources(&args.cores);
-    ensure_distinct(&sources)?;
     let census = args.heap.read(&args.types, |taker| {
         taker.retained(args.retained).duplicates(args.duplicates).take_all(&sources)
     })?;
@@ -112,20 +111,4 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         || Ok(Json { census: &census, growth: growth.as_ref() }),
     )?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// A heap that is named twice would count twice.
-fn ensure_distinct(sources: &[Source]) -> anyhow::Result<()> {
-    let mut seen = Vec::new();
-    for source in sources {
-        let identity = match source {
-            Source::Core(path) => {
-                Source::Core(path.canonicalize().unwrap_or_else(|_| path.clone()))
-            }
-            other => other.clone(),
-        };
-        ensure!(!seen.contains(&identity), "{source} is named twice");
-        seen.push(identity);
-    }
-    Ok(())
 }

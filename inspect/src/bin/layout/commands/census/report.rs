@@ -23,8 +23,10 @@ pub(super) fn document(
     if let Some(baseline) = baseline {
         document.input(baseline.display());
     }
-    let count =
-        if sources.len() > 1 { format!(" in {} processes", sources.len()) } else { String::new() };
+    let count = match census.processes.len() {
+        count @ 2.. => format!(" in {count} processes"),
+        _ => String::new(),
+    };
     document.title(format!("{}: {}{count}", census.program, resident::in_words(&census.resident)));
     document.banner(resident::picture(&census.resident));
     document.summary(summary::lines(census));
