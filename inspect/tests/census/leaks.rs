@@ -55,7 +55,8 @@ fn nothing_reachable_is_listed_however_it_is_held() {
     only_the_lost_are_listed(&with_hidden("cc"), "");
 }
 
-const LOOKALIKES: &str = "table dangling heap-context local-context forked second-libc";
+const LOOKALIKES: &str = "table owner dangling header header-and-tails late-cache heap-context \
+    local-context forked second-libc";
 
 fn with_lookalikes(flags: &str) -> Scratch {
     let scratch = Scratch::new();
@@ -77,16 +78,19 @@ fn nothing_is_mistaken(flags: &str, environment: &str, states: &str) {
             json!([1, 20]),
             "{state}: {leaks:#}"
         );
+        // The cache of the thread that the fork left behind has over 50 objects, which are free.
+        assert!(state != "forked-on-chunk" || number(&leaks, "chunk_count") < 30, "{leaks:#}");
     }
 }
 
 #[test]
 fn what_looks_like_a_record_of_glibcs_is_still_the_programs() {
     nothing_is_mistaken("", "", LOOKALIKES);
+    nothing_is_mistaken("", "MALLOC_MMAP_THRESHOLD_=512", "cache");
 }
 
 #[test]
-#[ignore = "needs jemalloc, tcmalloc, and libc6 and libjemalloc2 of Debian's sid"]
+#[ignore = "needs the mallocs, and those of Debian's trixie and sid"]
 fn the_same_with_other_allocators_and_builds() {
     let newest = crate::allocators::linked_with("sid");
     nothing_is_mistaken(&newest, "", LOOKALIKES);
@@ -94,8 +98,16 @@ fn the_same_with_other_allocators_and_builds() {
     // Its heap starts at the break, in the first gigabyte.
     nothing_is_mistaken("-no-pie", "LD_PRELOAD=libtcmalloc_minimal.so.4", "table");
     for flags in ["", &newest] {
-        nothing_is_mistaken(flags, "LD_PRELOAD=libjemalloc.so.2", "reused");
+        nothing_is_mistaken(flags, "LD_PRELOAD=libjemalloc.so.2", "reused forked-on-chunk");
     }
+    let unpadded = "MALLOC_CONF=cache_oblivious:false LD_PRELOAD=libjemalloc.so.2";
+    nothing_is_mistaken(&newest, unpadded, "tails");
+    nothing_is_mistaken("", "LD_PRELOAD=libmimalloc.so.2", "slices");
+    nothing_is_mistaken(
+        &crate::allocators::linked_with("trixie"),
+        "LD_PRELOAD=libmimalloc.so.3",
+        "tails",
+    );
 }
 
 /// Whether it does so depends on the kernel and on gdb.

@@ -289,6 +289,11 @@ impl Image {
         tasks.collect::<Vec<_>>().into_par_iter().flat_map_iter(search).collect()
     }
 
+    /// Whether a word is no count, mask or address. Nearly every random word passes.
+    pub(crate) fn looks_random(&self, word: u64) -> bool {
+        word >> 32 != 0 && (8..=56).contains(&word.count_ones()) && self.word(word).is_none()
+    }
+
     /// Whether memory could be there. It need not be in the image, for a core can leave pages out.
     pub(crate) fn spans(&self, range: &Range<u64>) -> bool {
         range.start > 0 && self.memory.all().last().is_some_and(|last| range.end <= last.range.end)

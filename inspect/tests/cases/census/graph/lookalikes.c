@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -42,6 +43,57 @@ static void table(void) {
     struct { size_t count, spare[7]; void **items[64]; } *it = kept[0] = calloc(1, sizeof *it);
     it->items[it->count++] = calloc(2, sizeof(void *));
     it->items[0][1] = calloc(1, 100);
+}
+
+/* So has this, and its item has the table's address where a cached chunk once had its tcache's. */
+static void owner(void) {
+    struct { size_t count, spare[15]; void **items[64]; } *it = kept[0] = calloc(1, sizeof *it);
+    it->items[it->count++] = calloc(3, sizeof(void *));
+    it->items[0][1] = it, it->items[0][2] = calloc(1, 100);
+}
+
+static void *map(size_t size) { return mmap(0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }
+
+/* The page starts like a chunk with a mapping of its own. */
+static void header(void) {
+    size_t *page = map(4096);
+    page[1] = 4096 | 2;
+}
+
+/* Where these rows cross a multiple of 32 MiB, they read as the slices of a segment of mimalloc's. */
+static void slices(void) {
+    enum { SEGMENT = 32 << 20 };
+    char *memory = map(2 * SEGMENT);
+    struct { long length; void *text; } *rows = (void *)(memory + -(size_t)memory % SEGMENT);
+    for (int i = 0; i < 4096; i++) rows[i].length = 8, rows[i].text = i % 64 ? "constant" : calloc(1, 8);
+}
+
+/* Large chunks that are held by their last words. The first was aligned, and has grown. */
+static void tails(void) {
+    for (int i = 0; i < 8; i++) {
+        size_t size = i ? (20 + i) * 4096 : 4 << 20;
+        void **it = kept[i] = realloc(i ? NULL : aligned_alloc(4096, 1 << 20), size);
+        it[size / sizeof *it - 1] = calloc(1, 100);
+    }
+    free(malloc(40 << 20));
+}
+
+static void fill_cache(void) {
+    for (int i = 50; i < 57; i++) kept[i] = malloc(1000);
+    for (int i = 50; i < 57; i++) free(kept[i]), kept[i] = NULL;
+}
+
+static void *free_for_main(void *unused) {
+    for (int i = 0; i < 21; i++) free(kept[i]), kept[i] = NULL;
+    return unused;
+}
+
+/* The newest glibc then makes main's tcache inside a malloc, from a chunk that is too large. */
+static void late_cache(void) {
+    for (int i = 0; i < 21; i++) kept[i] = malloc(i ? 200 : 792), kept[21 + i] = malloc(24);
+    on_a_thread(free_for_main);
+    kept[0] = malloc(200);
+    fill_cache();
 }
 
 /* These have the size of a newer tcache, and point to freed chunks where its last bins would be. */
@@ -81,16 +133,20 @@ static void with_a_local_context(char *stack) {
 
 static void *register_and_wait(void *unused) {
     void *volatile held = calloc(1, 200);
+    fill_cache();
     *(void *volatile *)kept[0] = (void *)&held;
     for (;;) pause();
     return unused;
 }
 
-/* In the child, a chunk leads to a frame of a thread that is no more. */
-static void forked(void) {
+/* In the child, a chunk leads to a frame of a thread that is no more. Its stack may be a chunk too. */
+static void forked(void *stack) {
     pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    if (stack) pthread_attr_setstack(&attributes, kept[1] = stack, 1 << 20);
     kept[0] = calloc(1, sizeof(void *));
-    pthread_create(&thread, NULL, register_and_wait, NULL);
+    pthread_create(&thread, &attributes, register_and_wait, NULL);
     while (!*(void *volatile *)kept[0]) usleep(100);
     if (fork()) _exit(wait(NULL) < 0);
 }
@@ -123,7 +179,15 @@ int main(int count, char **arguments) {
     if (!strcmp(state, "reused")) reused();
     if (!strcmp(state, "heap-context")) switch_to(stack, calloc(1, sizeof(ucontext_t)));
     if (!strcmp(state, "local-context")) with_a_local_context(stack);
-    if (!strcmp(state, "forked")) forked();
+    if (!strcmp(state, "forked")) forked(NULL);
+    if (!strcmp(state, "forked-on-chunk")) forked(malloc(1 << 20));
+    if (!strcmp(state, "owner")) owner();
+    if (!strcmp(state, "header")) header();
+    if (!strcmp(state, "header-and-tails")) header(), tails();
+    if (!strcmp(state, "tails")) tails();
+    if (!strcmp(state, "slices")) slices();
+    if (!strcmp(state, "cache")) fill_cache();
+    if (!strcmp(state, "late-cache")) late_cache();
     if (!strcmp(state, "second-libc")) second_libc();
     if (!strcmp(state, "ended")) on_a_thread(call_malloc);
     wait_for_input();

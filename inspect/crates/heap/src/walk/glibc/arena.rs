@@ -17,9 +17,10 @@ use crate::walk::faults::Faults;
 const HEAP_ALIGNMENTS: [u64; 5] = [8 << 20, 64 << 20, 128 << 20, 2 << 30, 4 << 30];
 /// In the arena's flags: `brk` has failed, and the main arena has gone on with `mmap`.
 const NOT_CONTIGUOUS: u64 = 2;
-/// Two of malloc's messages, which show that a module has the code for these checks.
+/// Three of malloc's messages, which show that a module has the code for these checks.
 const LIST_CHECK: &str = "corrupted double-linked list";
 const KEY_CHECK: &str = "double free detected in tcache";
+const MASK_CHECK: &str = "unaligned tcache chunk detected";
 
 /// Those of one copy of malloc.
 pub(super) struct Arenas {
@@ -29,6 +30,8 @@ pub(super) struct Arenas {
     pub(super) variables: Range<u64>,
     /// Whether that module is known to mark the chunks in its tcaches, as from glibc 2.29 on.
     pub(super) has_keys: bool,
+    /// Whether it is known to mask their links too, as from 2.32 on.
+    pub(super) has_masks: bool,
 }
 
 pub(super) struct Arena {
@@ -93,8 +96,7 @@ impl Layout {
     }
 }
 
-/// `dlmopen`, or `dlopen` in a static program, loads another copy of malloc. The one that has the
-/// program's break comes first.
+/// `dlmopen`, or `dlopen` in a static program, loads another copy of malloc.
 pub(super) fn find_all(
     image: &Image,
     structs: Option<&dyn Structs>,
@@ -110,7 +112,9 @@ pub(super) fn find_all(
         module.data().find_map(|variables| {
             let (main, layout) = find_main(image, &variables, &layouts)?;
             let all = read_ring(image, main, &layout.as_used_by(image, main), faults);
-            Some(Arenas { all, variables, has_keys: module.address_of_text(KEY_CHECK).is_some() })
+            let [has_keys, has_masks] =
+                [KEY_CHECK, MASK_CHECK].map(|text| module.address_of_text(text).is_some());
+            Some(Arenas { all, variables, has_keys, has_masks })
         })
     };
     let mut copies: Vec<_> =
@@ -120,7 +124,6 @@ pub(super) fn find_all(
     if copies.is_empty() || program.address_of_text(LIST_CHECK).is_some() {
         copies.extend(of_module(program));
     }
-    copies.sort_by_key(|copy| copy.all[0].heaps.is_empty());
     copies
 }
 

@@ -7,7 +7,7 @@ use foldhash::HashSet;
 
 use super::arena::{Arena, Arenas};
 use super::{ALIGNMENT, FLAGS, HEADER_SIZE, MIN_CHUNK_SIZE, Malloc, PAYLOAD_OFFSET};
-use crate::memory::{Image, ranges, word_in};
+use crate::memory::{Image, word_in};
 use crate::walk::Chunk;
 use crate::walk::faults::{CycleGuard, Faults};
 
@@ -28,14 +28,13 @@ const TCACHE_LAYOUTS: [TcacheLayout; 3] = [
 ];
 
 impl TcacheLayout {
-    /// It can have been given a free chunk that was a little too large.
-    fn of(chunk: &Chunk) -> Option<&'static Self> {
-        let size = |it: &Self| {
-            ((it.bins * (it.count_size + 8)) as u64 + HEADER_SIZE).next_multiple_of(ALIGNMENT)
-        };
-        TCACHE_LAYOUTS
-            .iter()
-            .find(|it| (size(it)..size(it) + MIN_CHUNK_SIZE).contains(&chunk.bytes()))
+    /// It can have asked for a little more than it needs, and been given a free chunk that was a
+    /// little too large. Under a low threshold it has a page of its own.
+    fn fits(&self, image: &Image, chunk: &Chunk) -> bool {
+        let least =
+            ((self.bins * (self.count_size + 8)) as u64 + HEADER_SIZE).next_multiple_of(ALIGNMENT);
+        (least..least + ALIGNMENT + MIN_CHUNK_SIZE).contains(&chunk.bytes())
+            || chunk.is_mapped() && chunk.bytes() == image.page_size()
     }
 }
 
@@ -69,11 +68,19 @@ pub(super) fn in_fastbins(image: &Image, arenas: &[&Arena], faults: &mut Faults)
 /// Their payloads. A tcache is itself a chunk. It is recognised by its contents, which needs no debug
 /// info, and also finds those of the threads that a fork left behind.
 pub(super) fn in_tcaches(image: &Image, copies: &[Arenas], malloc: &mut Malloc) -> Vec<u64> {
-    let keys = random_words(image, copies);
+    let variables: Vec<_> = copies.iter().map(|copy| copy.variables.clone()).collect();
+    let keys =
+        image.pick_words(&variables, |_, [word, ..]| image.looks_random(word).then_some(word));
+    let keys = HashSet::from_iter(keys);
     let may_lack_keys = copies.iter().any(|copy| !copy.has_keys);
+    let may_lack_masks = copies.iter().any(|copy| !copy.has_masks);
     let mut payloads = HashSet::default();
-    for chunk in malloc.chunks.iter().filter(|chunk| (512..1024).contains(&chunk.capacity())) {
-        let Some(bins) = tcache_bins(image, &malloc.chunks, chunk) else { continue };
+    let chunks =
+        malloc.chunks.iter().filter(|it| (512..1024).contains(&it.capacity()) || it.is_mapped());
+    let readings =
+        chunks.flat_map(|chunk| TCACHE_LAYOUTS.iter().map(move |layout| (chunk, layout)));
+    for (chunk, layout) in readings.filter(|(chunk, layout)| layout.fits(image, chunk)) {
+        let Some(bins) = tcache_bins(image, &malloc.chunks, chunk, layout) else { continue };
         let (mut found, mut is_whole) = (Vec::new(), true);
         for (index, head) in bins.heads {
             let mut list =
@@ -81,12 +88,18 @@ pub(super) fn in_tcaches(image: &Image, copies: &[Arenas], malloc: &mut Malloc) 
             found.extend(&mut list);
             is_whole &= list.is_whole;
         }
-        // A program's own table can have the shape of a tcache, but its items have no key after their
-        // links. That is the tcache's address, and from glibc 2.34 on a random word of malloc's.
-        let has_key = |&payload: &u64| {
+        // A program's own table can have the shape of a tcache, so its chunks must bear the marks that
+        // this release leaves. The key after a link is the tcache's address, or from glibc 2.34 on a
+        // random word of malloc's.
+        let has_key = found.iter().any(|&payload| {
             image.word(payload + 8).is_some_and(|key| key == chunk.address() || keys.contains(&key))
+        });
+        let has_masked_end = found.iter().any(|&it| image.word(it) == Some(it >> 12));
+        let is_tcache = match has_key {
+            true => has_masked_end || bins.counts_agree && (may_lack_masks || !is_whole),
+            false => bins.counts_agree && may_lack_keys && layout.count_size == 1,
         };
-        if found.iter().any(has_key) || may_lack_keys && bins.is_of_first_release {
+        if is_tcache {
             payloads.extend(found);
             if !is_whole {
                 malloc.faults.note("a tcache is broken", chunk.address());
@@ -96,31 +109,26 @@ pub(super) fn in_tcaches(image: &Image, copies: &[Arenas], malloc: &mut Malloc) 
     payloads.into_iter().collect()
 }
 
-/// The words among malloc's variables that are no count, mask or address.
-fn random_words(image: &Image, copies: &[Arenas]) -> HashSet<u64> {
-    let filled = copies.iter().flat_map(|it| ranges::within(image.filled(), it.variables.clone()));
-    let is_random = |&word: &u64| {
-        word >> 32 != 0 && (8..=56).contains(&word.count_ones()) && image.word(word).is_none()
-    };
-    filled.flat_map(|range| image.words(&range)).map(|(_, word)| word).filter(is_random).collect()
-}
-
 struct TcacheBins {
     /// Of the bins that are not empty, each with its index.
     heads: Vec<(usize, u64)>,
-    /// Whether it is laid out as before glibc 2.30, and counts chunks in just those bins.
-    is_of_first_release: bool,
+    /// Not so in the middle of a call, nor since glibc 2.42, which counts the room that is left.
+    counts_agree: bool,
 }
 
 /// `None` unless every head is null or is a chunk of its bin's size.
-fn tcache_bins(image: &Image, chunks: &[Chunk], chunk: &Chunk) -> Option<TcacheBins> {
-    let layout = TcacheLayout::of(chunk)?;
+fn tcache_bins(
+    image: &Image,
+    chunks: &[Chunk],
+    chunk: &Chunk,
+    layout: &TcacheLayout,
+) -> Option<TcacheBins> {
     let bytes = image.bytes(chunk.address(), chunk.capacity())?;
     let (counts, heads) = bytes.split_at(layout.bins * layout.count_size);
-    let mut bins = TcacheBins { heads: Vec::new(), is_of_first_release: layout.count_size == 1 };
+    let mut bins = TcacheBins { heads: Vec::new(), counts_agree: true };
     for (index, count) in counts.chunks(layout.count_size).enumerate() {
         let head = word_in(heads, index * 8)?;
-        bins.is_of_first_release &= (head == 0) == count.iter().all(|&byte| byte == 0);
+        bins.counts_agree &= (head == 0) == count.iter().all(|&byte| byte == 0);
         if head != 0 {
             let chunk = chunks[chunks.binary_search_by_key(&head, Chunk::address).ok()?];
             let fits = match index {

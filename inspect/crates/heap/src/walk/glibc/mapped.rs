@@ -1,110 +1,158 @@
 //! Finds the chunks that have a mapping of their own, by the header at the start of a page.
 
+use std::cmp::Reverse;
+use std::ops::Range;
+use std::slice;
+
 use super::arena::Arenas;
 use super::{ALIGNMENT, FLAGS, IS_MAPPED, Malloc, PAYLOAD_OFFSET};
-use crate::memory::Image;
+use crate::memory::{Image, Module, PAGE_SIZE};
 use crate::walk::Chunk;
 
 /// From glibc 2.43 on, a header's first word has this flag for a mapping of huge pages.
 const HAS_HUGE_PAGES: u64 = 1;
+/// The largest alignment whose header is still found after `realloc` has moved the mapping.
+const MAX_MOVED_ALIGNMENT: u64 = 2 << 20;
+/// The most mappings that malloc makes, unless it has been tuned.
+const DEFAULT_LIMIT: u64 = 1 << 16;
 
 /// malloc's own count of its mappings.
+#[derive(Clone, Copy, Default)]
 struct Recorded {
     bytes: u64,
-    /// Only from glibc 2.43 on, whose `mremap` adds a header too much to the bytes each time.
-    count: Option<u64>,
+    count: u64,
 }
 
-pub(super) fn add_chunks(image: &Image, arenas: &Arenas, malloc: &mut Malloc) {
-    let recorded = recorded(image, arenas);
-    let adds_up = |found: &Malloc| {
-        recorded.as_ref().is_none_or(|it| {
-            it.bytes == found.total_bytes
-                || it.bytes > found.total_bytes && it.count == Some(found.chunks.len() as u64)
+struct Mapping {
+    range: Range<u64>,
+    chunk: Chunk,
+}
+
+impl Mapping {
+    fn size(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+}
+
+pub(super) fn add_chunks(image: &Image, copies: &[Arenas], malloc: &mut Malloc) {
+    let add = |sum: Recorded, copy: &Arenas| {
+        let Recorded { bytes, count } = recorded(image, copy)?;
+        Some(Recorded { bytes: sum.bytes.saturating_add(bytes), count: sum.count + count })
+    };
+    let recorded = copies.iter().try_fold(Recorded::default(), add);
+    // The fastbins went in glibc 2.43, whose `mremap` adds a header too much to the bytes each time.
+    let may_overcount = copies[0].all[0].fastbins.is_empty();
+    let adding_up = |found| match recorded {
+        Some(recorded) => those_recorded(found, recorded, may_overcount),
+        None => Some(found),
+    };
+    let mut taken = malloc.blocks.clone();
+    taken.extend(image.modules().iter().flat_map(Module::data));
+    let places = image.touched_outside(&taken);
+    let whole = || search(image, &places, |it| image.bytes(it.range.start, it.size()).is_some());
+    // Some of a chunk's pages can be guards, or have been kept out of the core.
+    let with_holes = || {
+        search(image, &places, |it| match recorded {
+            Some(_) => image.spans(&it.range),
+            None => image.word(it.range.end - 8).is_some(),
         })
     };
-    let mut found = search(image, malloc, |start, size| image.bytes(start, size).is_some());
-    if !adds_up(&found) || recorded.is_none() {
-        // Some of a chunk's pages can be guards, or have been kept out of the core.
-        let is_believed = |start: u64, size: u64| match recorded {
-            Some(_) => image.spans(&(start..start.saturating_add(size))),
-            None => image.word(start.saturating_add(size) - 8).is_some(),
-        };
-        let with_holes = search(image, malloc, is_believed);
-        if adds_up(&with_holes) {
-            found = with_holes;
-        } else {
-            let fault = "the mapped chunks do not add up to malloc's own count";
-            malloc.faults.note(fault, arenas.all[0].address);
-        }
+    let found = recorded.and_then(|_| adding_up(whole())).or_else(|| adding_up(with_holes()));
+    if found.is_none() {
+        let fault = "the mapped chunks do not add up to malloc's own count";
+        malloc.faults.note(fault, copies[0].all[0].address);
     }
-    malloc.absorb(found);
+    for mapping in found.unwrap_or_else(whole) {
+        malloc.total_bytes += mapping.size();
+        malloc.chunks.push(mapping.chunk);
+        malloc.blocks.push(mapping.range);
+    }
+}
+
+/// The program's own data can read as a header, and then mostly as that of a small chunk. So the
+/// largest are taken, if they add up.
+fn those_recorded(
+    mut found: Vec<Mapping>,
+    recorded: Recorded,
+    may_overcount: bool,
+) -> Option<Vec<Mapping>> {
+    found.sort_by_key(|mapping| Reverse(mapping.size()));
+    let count = usize::try_from(recorded.count).ok().filter(|&count| count <= found.len())?;
+    let others = found.split_off(count);
+    let is_tied = found.last().zip(others.first()).is_some_and(|(a, b)| a.size() == b.size());
+    let surplus = recorded.bytes.checked_sub(found.iter().map(Mapping::size).sum())?;
+    (!is_tied && (surplus == 0 || may_overcount && (others.is_empty() || surplus < PAGE_SIZE)))
+        .then_some(found)
 }
 
 /// `is_there` is asked about each mapping that a header claims.
-fn search(image: &Image, arenas: &Malloc, is_there: impl Fn(u64, u64) -> bool) -> Malloc {
-    let (mut found, mut address, page) = (Malloc::default(), 0, image.page_size());
-    for range in image.touched_outside(&arenas.blocks) {
+fn search(
+    image: &Image,
+    places: &[Range<u64>],
+    is_there: impl Fn(&Mapping) -> bool,
+) -> Vec<Mapping> {
+    let (mut found, mut address, page) = (Vec::new(), 0, image.page_size());
+    for range in places {
         address = address.max(range.start.next_multiple_of(page));
         while address < range.end {
-            match chunk_at(image, address).filter(|&(_, size)| is_there(address, size)) {
-                Some((chunk, size)) => {
-                    found.chunks.push(chunk);
-                    found.blocks.push(address..address + size);
-                    found.total_bytes += size;
-                    address += size;
-                }
-                None => address += page,
-            }
+            let mapping = mapping_at(image, address).filter(&is_there);
+            address = mapping.as_ref().map_or(address + page, |it| it.range.end);
+            found.extend(mapping);
         }
     }
     found
 }
 
-/// With the size of its mapping.
-fn chunk_at(image: &Image, start: u64) -> Option<(Chunk, u64)> {
-    let (flags, size_word) = (image.word(start)?, image.word(start + 8)?);
-    // From glibc 2.43 on, the size leaves out a header's worth at the end.
-    let stated = size_word & !FLAGS;
-    let size = stated.checked_next_multiple_of(image.page_size())?;
-    let is_size = stated > 0 && [0, PAYLOAD_OFFSET].contains(&(size - stated));
-    if flags & !HAS_HUGE_PAGES != 0
-        || size_word & FLAGS != IS_MAPPED
-        || !is_size
-        || size > Chunk::MAX_CAPACITY
-    {
-        return None;
-    }
-    // For an aligned request a second header follows, which says how far it is from the first.
-    let is_header = |&lead: &u64| {
-        image.word(start + lead) == Some(lead | flags)
-            && image.word(start + lead + 8) == Some((stated - lead) | IS_MAPPED)
+fn mapping_at(image: &Image, start: u64) -> Option<Mapping> {
+    let (flags, page) =
+        (image.word(start).filter(|it| it & !HAS_HUGE_PAGES == 0)?, image.page_size());
+    // The size of the mapping, by a header that says how far it is from the start.
+    let size_by_header = |lead: u64| {
+        image.word(start + lead).filter(|&word| word == lead | flags)?;
+        let size_word = image.word(start + lead + 8).filter(|word| word & FLAGS == IS_MAPPED)?;
+        let stated = (size_word & !FLAGS).checked_add(lead).filter(|&it| it > lead)?;
+        // From glibc 2.43 on, the size leaves out a header's worth at the end.
+        let size = stated.checked_next_multiple_of(page).filter(|&it| it <= Chunk::MAX_CAPACITY)?;
+        [0, PAYLOAD_OFFSET].contains(&(size - stated)).then_some(size)
     };
-    let alignments = (5..size.ilog2()).map(|power| 1 << power);
+    let first_size = size_by_header(0)?;
+    // For an aligned request a second header follows, and `realloc` keeps only that one up to date.
+    let alignments = (5..first_size.ilog2()).map(|power| 1 << power);
     let leads = alignments.flat_map(|alignment: u64| {
         let lead = (start + PAYLOAD_OFFSET).next_multiple_of(alignment) - PAYLOAD_OFFSET - start;
         [lead, lead + alignment]
     });
-    let offset = leads.filter(|&lead| lead < stated).find(is_header).unwrap_or(0) + PAYLOAD_OFFSET;
-    Some((Chunk::new(start + offset, size.checked_sub(offset)?, PAYLOAD_OFFSET, 0).mapped(), size))
+    let moved = (page - PAYLOAD_OFFSET..MAX_MOVED_ALIGNMENT).step_by(page as usize);
+    let mut leads = leads.chain(moved).filter(|lead| (1..first_size).contains(lead));
+    let (lead, size) =
+        leads.find_map(|it| Some((it, size_by_header(it)?))).unwrap_or((0, first_size));
+    let offset = lead + PAYLOAD_OFFSET;
+    let chunk = Chunk::new(start + offset, size.checked_sub(offset)?, PAYLOAD_OFFSET, 0).mapped();
+    Some(Mapping { range: start..start + size, chunk })
 }
 
-/// malloc's parameters end with the mapped bytes, their peak, and where the main heap starts.
-fn recorded(image: &Image, arenas: &Arenas) -> Option<Recorded> {
-    let main = &arenas.all[0];
-    let base = main.heaps.first()?.end - main.system_bytes;
+/// malloc's parameters end with four integers: the number of mappings, its limit, its peak and a
+/// flag. Then come the mapped bytes, their peak, and where the main heap starts.
+fn recorded(image: &Image, copy: &Arenas) -> Option<Recorded> {
+    let main = &copy.all[0];
+    let base = main.heaps.first().map(|heap| heap.end.wrapping_sub(main.system_bytes));
     // A bin has the same address in it, if the heap's first chunk is free.
     let bins = main.address..main.address + main.size;
-    let is_place = |&(address, word): &(u64, u64)| word == base && !bins.contains(&address);
-    let mut places = image.words(&arenas.variables).filter(is_place);
-    places.find_map(|(address, _)| {
-        let (mapped, peak) = (image.word(address.checked_sub(16)?)?, image.word(address - 8)?);
-        let counts = image.word(address.checked_sub(32)?)?;
-        // The limit on the number of mappings is 65,536 unless it has been tuned.
-        let is_parameters = mapped <= peak && peak % ALIGNMENT == 0 && counts >> 32 != 0;
-        // The fastbins went in the same release.
-        let count =
-            image.unsigned(address.wrapping_sub(36), 4).filter(|_| main.fastbins.is_empty());
-        is_parameters.then_some(Recorded { bytes: mapped, count })
-    })
+    let found =
+        image.pick_words(slice::from_ref(&copy.variables), |address, [bytes, peak, start]| {
+            let is_place = base.is_none_or(|base| base == start) && !bins.contains(&address);
+            (is_place && bytes <= peak && peak % ALIGNMENT == 0).then_some(())?;
+            // From glibc 2.35 on, padding follows the integers.
+            [20, 16].into_iter().find_map(|distance| {
+                let integer = |at: u64| image.unsigned(address.checked_sub(distance)? + at, 4);
+                let [count, limit, most, flag] =
+                    [integer(0)?, integer(4)?, integer(8)?, integer(12)?];
+                let agrees =
+                    count <= most && (count == 0) == (bytes == 0) && (most == 0) == (peak == 0);
+                (agrees && flag <= 1 && (base.is_some() || limit == DEFAULT_LIMIT))
+                    .then_some((peak, Recorded { bytes, count }))
+            })
+        });
+    // Other variables that pass are zeros.
+    found.into_iter().max_by_key(|&(peak, _)| peak).map(|(_, recorded)| recorded)
 }

@@ -36,7 +36,9 @@ impl Walker for Glibc {
     fn walk(&self, image: &Image, structs: &dyn Structs) -> Result<Option<Walked>, Gap> {
         let mut faults = Faults::default();
         let copies = arena::find_all(image, Some(structs), &mut faults);
-        let Some(first) = copies.first() else { return Ok(None) };
+        if copies.is_empty() {
+            return Ok(None);
+        }
         let arenas: Vec<&Arena> = copies.iter().flat_map(|copy| &copy.all).collect();
         let walk_arenas =
             || -> Vec<Malloc> { arenas.par_iter().map(|it| run::walk_arena(image, it)).collect() };
@@ -51,7 +53,7 @@ impl Walker for Glibc {
             }
             malloc.footprint.records.push(main.address..main.address + main.size);
         }
-        mapped::add_chunks(image, first, &mut malloc);
+        mapped::add_chunks(image, &copies, &mut malloc);
         malloc.sort();
         cached.extend(caches::in_tcaches(image, &copies, &mut malloc));
         malloc.remove_cached(cached);

@@ -10,12 +10,13 @@ use foldhash::HashSet;
 use rayon::prelude::*;
 
 use super::{Build, V5_2};
-use crate::memory::{Image, ranges, word_in};
+use crate::memory::{ADDRESS_LIMIT, Image, ranges, word_in};
 use crate::walk::chunk::{Chunk, around};
 use crate::walk::malloc::Malloc;
 
 const BIN_SIZE: u64 = 24;
 const MAX_BINS: u64 = 256;
+const MIN_BLOCK_SIZE: u64 = 1 << 10;
 /// From version 5.3 on, a block of stacks starts with the first word, and ends with one of the others.
 const FIRST_WORD: u64 = 0x7a7a_7a7a_7a7a_7a7a;
 const LAST_WORDS: [u64; 2] = [0xa7a7_a7a7_a7a7_a7a7, FIRST_WORD + 1];
@@ -67,9 +68,7 @@ impl Cache {
 pub(super) fn remove(image: &Image, build: &Build, malloc: &mut Malloc) {
     let is_old = build.version == V5_2;
     let is_block = |chunk: &&Chunk| {
-        chunk.address().is_multiple_of(build.page)
-            && chunk.capacity() >= 8 << 10
-            && image.word(chunk.address()) == Some(FIRST_WORD)
+        chunk.capacity() >= MIN_BLOCK_SIZE && image.word(chunk.address()) == Some(FIRST_WORD)
     };
     let marked: Vec<Chunk> = malloc.chunks.iter().filter(is_block).copied().collect();
 
@@ -103,11 +102,14 @@ pub(super) fn remove(image: &Image, build: &Build, malloc: &mut Malloc) {
         }
         found
     };
+    let mut caches: Vec<Cache> = places.par_iter().flat_map_iter(in_place).collect();
+    add_hidden(image, &marked, &mut caches, malloc);
+
     let (mut blocks, mut objects) = (Vec::new(), Vec::new());
     let working: Vec<u64> = image.threads().iter().flat_map(|it| it.working_words(image)).collect();
     // Version 5.2 changes a count before it moves the pointer, and may know a bin by its index alone.
     let is_old_at_work = is_old && !working.is_empty();
-    for mut cache in places.par_iter().flat_map_iter(in_place).collect::<Vec<Cache>>() {
+    for mut cache in caches {
         blocks.push(cache.block);
         objects.append(&mut cache.objects);
         // While a stack is being filled, its new objects are used, and it does not count them yet.
@@ -125,18 +127,39 @@ pub(super) fn remove(image: &Image, build: &Build, malloc: &mut Malloc) {
         }
     }
     blocks.sort_unstable();
-    // The program's own chunk can still have the first word of an ended thread's block.
-    let others = marked.iter().filter(|block| blocks.binary_search(&block.address()).is_err());
-    let others: Vec<Range<u64>> = others.map(Chunk::range).collect();
-    let places = if others.is_empty() || blocks.is_empty() { &[] } else { image.filled() };
-    let held = image.pick_words(places, |_, [word, ..]| Some(ranges::around(&others, word)?.start));
-    let held = HashSet::from_iter(held);
-    for block in others.iter().filter(|block| !held.contains(&block.start)) {
-        malloc.faults.note("a thread's cache cannot be found", block.start);
-    }
     let own = malloc.chunks.extract_if(.., |chunk| blocks.binary_search(&chunk.address()).is_ok());
     malloc.footprint.records.extend(own.map(|chunk| chunk.range()));
     malloc.remove_cached(objects);
+}
+
+/// Accounts for the marked chunks that no cache has claimed, by what points to them. A fork can leave
+/// a cache in a stack that is a chunk, and the program can have been given an ended thread's block.
+fn add_hidden(image: &Image, marked: &[Chunk], caches: &mut Vec<Cache>, malloc: &mut Malloc) {
+    let claimed: HashSet<u64> = caches.iter().map(|cache| cache.block).collect();
+    let has_end = |block: &Range<u64>| image.words(block).any(|(_, it)| LAST_WORDS.contains(&it));
+    let others = marked.iter().filter(|chunk| !claimed.contains(&chunk.address()));
+    let others: Vec<Range<u64>> = others.map(Chunk::range).filter(has_end).collect();
+    if others.is_empty() {
+        return;
+    }
+    let own_memory = ranges::joined(malloc.blocks.clone());
+    let pointers = image.pick_words(image.filled(), |address, [word, fast, _]| {
+        let block = ranges::around(&others, word)?.start;
+        let is_in_use = ranges::around(&own_memory, address).is_none()
+            || around(&malloc.chunks, address).is_some();
+        is_in_use.then_some((block, fast))
+    });
+    let mut held = HashSet::default();
+    let mut found = HashSet::default();
+    for (block, fast) in pointers {
+        held.insert(block);
+        let hidden = image.word(fast).and_then(|slow| cache(image, fast, slow.min(ADDRESS_LIMIT)));
+        caches.extend(hidden.filter(|it| it.block == block && found.insert(block)));
+    }
+    // With no cache at all, they are laid out in some other way.
+    for block in others.iter().filter(|block| caches.is_empty() || !held.contains(&block.start)) {
+        malloc.faults.note("a thread's cache cannot be found", block.start);
+    }
 }
 
 /// From version 5.3 on, the half with the bins starts with a pointer to the other half, and that

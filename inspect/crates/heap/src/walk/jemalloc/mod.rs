@@ -160,9 +160,10 @@ impl Build {
         let class_of = |extent: &Extent| self.classes.get(extent.class).copied();
         let is_large =
             |extent: &&Extent| extent.flags & IS_SLAB == 0 && self.is_in_use(self.version, extent);
-        // Unless it is built not to, it adds a page for the random start.
+        // Unless it is built not to, it adds a page for the random start. Where no extent shows that,
+        // a page too many does less harm than one too few.
         let is_padded =
-            |large: &Extent| large.address != large.start || class_of(large) != Some(large.size);
+            |large: &Extent| large.address != large.start || class_of(large) < Some(large.size);
         let padding = if extents.iter().filter(is_large).any(is_padded) { self.page } else { 0 };
 
         let (mut is_paged, mut metadata) = (false, foldhash::HashSet::default());

@@ -43,7 +43,8 @@ impl Walker for Mimalloc {
     }
 
     fn walk(&self, image: &Image, _: &dyn Structs) -> Result<Option<Walked>, Gap> {
-        let walk = |module| page_table::walk(image, module).or_else(|| segments::walk(image));
+        let walk =
+            |module| page_table::walk(image, module).or_else(|| segments::walk(image, module));
         let Some(malloc) = SIGNATURE.homes(image).find_map(walk) else { return Ok(None) };
         let doublings = (7..40).flat_map(|power| (5..=8).map(move |part| part << (power - 2)));
         let classes = [8].into_iter().chain((16..=128).step_by(16)).chain(doublings);

@@ -66,14 +66,23 @@ pub(super) fn walk(image: &Image, module: &Module) -> Option<Malloc> {
 impl Version {
     /// `slices` has the number of each slice that has a record, and that record.
     fn walk(&self, image: &Image, slices: &[(u64, u64)]) -> Option<Malloc> {
+        let runs = || slices.chunk_by(|a, b| a.1 == b.1);
+        let covers =
+            |run: &[(u64, u64)], address: u64| run.iter().any(|it| it.0 == address / SLICE_SIZE);
+        // Early releases keep a record in its page's first slice. When they free a page they leave its
+        // last slices in the table, and all of one that they unmap.
+        let has_records_in_pages = runs().any(|run| covers(run, run[0].1));
         // A page's other slices lead to its record too, and so can a stale entry before it.
         let page = |run: &[(u64, u64)]| {
             let record = run[0].1.min(ADDRESS_LIMIT);
-            let is_listed = |start: &u64| run.iter().any(|&(slice, _)| slice == start / SLICE_SIZE);
+            let start = (self.start)(image, record).filter(|&start| covers(run, start));
+            let is_gone = self.page.slot_size(image, record).is_none_or(|size| size == 0);
+            let is_stale =
+                has_records_in_pages && start.is_none() && (is_gone || !covers(run, record));
             // No page starts at zero, so the check of its record then fails.
-            (record, (self.start)(image, record).filter(is_listed).unwrap_or(0))
+            (!is_stale).then(|| (record, start.unwrap_or(0)))
         };
-        let pages: Vec<_> = slices.chunk_by(|a, b| a.1 == b.1).map(page).collect();
+        let pages: Vec<_> = runs().filter_map(page).collect();
         let mut malloc = self.page.walk(image, &pages)?;
         let is_shared = |record: u64| image.unsigned(record + self.page.capacity + 2, 2) > Some(1);
         let shared: Vec<u64> = pages.iter().filter(|it| is_shared(it.0)).map(|it| it.1).collect();

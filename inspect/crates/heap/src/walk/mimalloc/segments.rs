@@ -2,8 +2,10 @@
 //!
 //! The pages of threads that have ended belong to no heap, so every aligned address is probed.
 
+use foldhash::HashSet;
+
 use super::{Layout, SLICE_SIZE};
-use crate::memory::Image;
+use crate::memory::{Image, Module};
 use crate::walk::faults::CycleGuard;
 use crate::walk::malloc::{BROKEN_FREE_LIST, Malloc};
 
@@ -56,17 +58,33 @@ const VERSIONS: [Version; 3] = [
     },
 ];
 
-pub(super) fn walk(image: &Image) -> Option<Malloc> {
+pub(super) fn walk(image: &Image, module: &Module) -> Option<Malloc> {
+    let starts = with_cookies(image, module);
     // Layouts that are much alike can both pass. The right one has no faults, and its slots fill their pages.
-    let walks = VERSIONS.iter().filter_map(|version| version.walk(image));
+    let walks = VERSIONS.iter().filter_map(|version| version.walk(image, &starts));
     walks.min_by_key(|(malloc, misfits)| (malloc.faults.count(), *misfits)).map(|it| it.0)
+}
+
+/// Each segment's header has a cookie: its own address, mixed with a random word of the module's.
+fn with_cookies(image: &Image, module: &Module) -> Vec<u64> {
+    let secrets = |segment: u64| {
+        let words = image.words(&(segment + HEADER.start..segment + HEADER.end));
+        words.map(move |(_, word)| word ^ segment).filter(|&word| image.looks_random(word))
+    };
+    let possible: HashSet<u64> = image.aligned(SEGMENT_SIZE).flat_map(secrets).collect();
+    let variables: Vec<_> = module.data().collect();
+    let known = image.pick_words(&variables, |_, [word, ..]| possible.get(&word).copied());
+    image
+        .aligned(SEGMENT_SIZE)
+        .filter(|&it| secrets(it).any(|word| known.contains(&word)))
+        .collect()
 }
 
 impl Version {
     /// With the number of pages whose slots do not [fill](Self::fills_page) them.
-    fn walk(&self, image: &Image) -> Option<(Malloc, usize)> {
+    fn walk(&self, image: &Image, starts: &[u64]) -> Option<(Malloc, usize)> {
         let (mut pages, mut segments, mut others) = (Vec::new(), Vec::new(), Vec::new());
-        for segment in image.aligned(SEGMENT_SIZE) {
+        for &segment in starts {
             // The members before the records vary, and two of their counts can pass for a table.
             let tables =
                 HEADER.step_by(8).filter_map(|at| self.pages(image, segment, segment + at));
@@ -79,15 +97,7 @@ impl Version {
             }
         }
         let mut malloc = self.page.walk(image, &pages)?;
-        // Every header has a cookie: its own address, mixed with one random word.
-        let secret =
-            |segment: u64, at| Some(image.word(segment + at)? ^ segment).filter(|it| it >> 48 != 0);
-        let has_cookie = |&other: &u64| {
-            let is_cookie =
-                |at| secret(other, at).is_some_and(|it| Some(it) == secret(segments[0].start, at));
-            HEADER.step_by(8).any(is_cookie)
-        };
-        for segment in others.into_iter().filter(has_cookie) {
+        for segment in others {
             malloc.faults.note("a segment's records are invalid", segment);
         }
         malloc.footprint.records.extend(segments.iter().map(|it| it.start..it.start + SLICE_SIZE));
