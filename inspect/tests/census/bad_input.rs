@@ -180,3 +180,18 @@ fn nor_do_changes_to_the_records_of_other_mallocs() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs gdb"]
+fn a_segment_at_an_impossible_address_is_refused() {
+    let scratch = with_core();
+    let core = scratch.read("core");
+    let is_writable = |&header: &usize| core[header] == 1 && core[header + 4] & 2 != 0;
+    let header = (64..).step_by(56).find(is_writable).unwrap();
+    for address in [0, u64::MAX - 15] {
+        let mut mutant = core.clone();
+        mutant[header + 16..header + 24].copy_from_slice(&address.to_le_bytes());
+        scratch.write("mutant", mutant);
+        scratch.layout(&["census", "mutant"]).fails_with("impossible address");
+    }
+}

@@ -56,7 +56,7 @@ fn nothing_reachable_is_listed_however_it_is_held() {
 }
 
 const LOOKALIKES: &str = "table owner dangling header header-and-tails late-cache heap-context \
-    local-context forked second-libc";
+    local-context forked second-libc remapped moved";
 
 fn with_lookalikes(flags: &str) -> Scratch {
     let scratch = Scratch::new();
@@ -90,10 +90,23 @@ fn what_looks_like_a_record_of_glibcs_is_still_the_programs() {
 }
 
 #[test]
+fn a_write_after_a_free_makes_no_leak() {
+    assert_a_broken_tcache_is_reported("");
+}
+
+fn assert_a_broken_tcache_is_reported(flags: &str) {
+    let scratch = with_lookalikes(flags);
+    let target = scratch.start("exec ./lookalikes write-after-free");
+    let (code, leaks) = gate(&scratch, &["--pid", &target.pid]);
+    assert_eq!(json!([code, leaks["unreachable_chunks"]]), json!([2, null]), "{leaks:#}");
+}
+
+#[test]
 #[ignore = "needs the mallocs, and those of Debian's trixie and sid"]
 fn the_same_with_other_allocators_and_builds() {
     let newest = crate::allocators::linked_with("sid");
     nothing_is_mistaken(&newest, "", LOOKALIKES);
+    assert_a_broken_tcache_is_reported(&newest);
     nothing_is_mistaken("-static -DSTATIC", "", "second-libc");
     // Its heap starts at the break, in the first gigabyte.
     nothing_is_mistaken("-no-pie", "LD_PRELOAD=libtcmalloc_minimal.so.4", "table");

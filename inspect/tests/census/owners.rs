@@ -30,6 +30,7 @@ fn a_holder_retains_only_what_nothing_else_leads_to() {
             ("desk.ours", 0),
             ("queue.head", 10 * 128),
             ("users.by_id", 0),
+            ("arena.base", 2016),
         ] {
             assert_eq!(holder(&census, label)["retained_bytes"], bytes, "{flags} {label}");
         }

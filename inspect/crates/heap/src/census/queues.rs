@@ -1,4 +1,4 @@
-//! The lists that several members of one variable lead into, as a head and a tail do.
+//! The lists and buffers that several members of one variable lead into, as a head and a tail do.
 //!
 //! Typing gives each such member the nodes that it reached first, and no holder stands for them all.
 //! So that the members do not cancel each other's retained bytes, they count as the first of them.
@@ -16,6 +16,13 @@ pub(super) struct Queues {
     ends: HashSet<u32>,
 }
 
+/// A member of a variable, with what it points to.
+struct Member {
+    label: u32,
+    node: u32,
+    holder: u32,
+}
+
 impl Queues {
     pub(super) fn find(objects: &Objects<'_, '_>, anchors: &[Anchor], labels: &Labels) -> Self {
         let typing = objects.typing;
@@ -24,9 +31,10 @@ impl Queues {
         named().for_each(|anchor| *counts.entry(anchor.label).or_default() += 1);
 
         // The members that are one pointer each, by their variable and the type that they lead to.
-        let mut groups = HashMap::<_, Vec<(u32, u32)>>::default();
+        let mut groups = HashMap::<_, Vec<Member>>::default();
         for anchor in named().filter(|anchor| counts[&anchor.label] == 1) {
-            let number = objects.claim(objects.target(anchor.pointer)).holder;
+            let node = objects.target(anchor.pointer);
+            let number = objects.claim(node).holder;
             let holder = &typing.holders[number as usize];
             if let Some(variable) = variable_of(labels.text(anchor.label))
                 && number != 0
@@ -34,16 +42,24 @@ impl Queues {
                 && variable_of(&typing.edges[holder.edge as usize].label) == Some(variable)
             {
                 let key = (variable, typing.types[holder.ty].identity);
-                groups.entry(key).or_default().push((anchor.label, number));
+                groups.entry(key).or_default().push(Member {
+                    label: anchor.label,
+                    node,
+                    holder: number,
+                });
             }
         }
         groups.retain(|_, members| members.len() > 1);
-        let mut group_of = vec![None; typing.holders.len()];
+        let (mut queues, mut group_of) = (Self::default(), vec![None; typing.holders.len()]);
         for (group, members) in groups.values().enumerate() {
-            members.iter().for_each(|&(_, holder)| group_of[holder as usize] = Some(group));
+            let mut nodes = HashSet::default();
+            for &Member { node, holder, .. } in members {
+                group_of[holder as usize] = Some(group);
+                if !nodes.insert(node) {
+                    queues.join(holder, holder);
+                }
+            }
         }
-
-        let mut queues = Self::default();
         for source in (0..objects.count() as u32).filter(|_| !groups.is_empty()) {
             let from = objects.claim(source).holder;
             let Some(group) = group_of[from as usize] else { continue };
@@ -54,8 +70,8 @@ impl Queues {
                 }
             });
         }
-        let linked = groups.values().flatten().filter(|(_, it)| queues.firsts.contains_key(it));
-        Self { ends: linked.map(|&(label, _)| label).collect(), ..queues }
+        let linked = groups.values().flatten().filter(|it| queues.firsts.contains_key(&it.holder));
+        Self { ends: linked.map(|member| member.label).collect(), ..queues }
     }
 
     /// The holder that stands for this one, which is itself unless it has a later part of a list.

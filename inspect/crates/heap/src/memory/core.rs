@@ -93,6 +93,12 @@ pub(super) fn read(path: &Path) -> Result<Capture, Error> {
     if loaded.iter().map(|segment| present(segment)).sum::<u64>() > bytes.len() as u64 {
         return Err(Error::damaged(&label, "its segments overlap"));
     }
+    let is_impossible = |it: &&ProgramHeader| {
+        it.is_write() && (it.p_vaddr == 0 || it.p_vaddr.saturating_add(present(it)) > ADDRESS_LIMIT)
+    };
+    if loaded.iter().any(is_impossible) {
+        return Err(Error::damaged(&label, "a segment is at an impossible address"));
+    }
     let missing_bytes =
         loaded.iter().fold(0, |sum: u64, it| sum.saturating_add(it.p_filesz - present(it)));
     let anonymous: Vec<_> = loaded
@@ -207,7 +213,9 @@ pub(super) fn has_blank_stack(image: &Image) -> bool {
         page.is_some_and(|page| page.iter().all(|&byte| byte == 0))
             && !image.modules().iter().any(|module| module.range.contains(&address))
     };
-    let loaders = image.modules().iter().filter(|module| module.file_name().starts_with("ld-"));
+    // musl's loader is all of its C library, and keeps no such list.
+    let loaders =
+        image.modules().iter().filter(|module| module.file_name().starts_with("ld-linux"));
     let variables: Vec<_> = loaders.flat_map(Module::data).collect();
     // A list's head leads to its first and its last record, which lie alike within their pages.
     let lists = image.pick_words(&variables, |_, [first, last, _]| {

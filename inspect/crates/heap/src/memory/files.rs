@@ -1,6 +1,5 @@
 //! Finds the executable and the libraries of a process, and checks that they are the same builds.
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use slabfit_binary::object::{Bytes, binary_by_id, until_nul};
@@ -35,7 +34,7 @@ pub(super) struct Finder<'a> {
 }
 
 impl Found {
-    fn open(path: &Path) -> Option<Self> {
+    pub(super) fn open(path: &Path) -> Option<Self> {
         // The name came from a core, and opening a pipe or a device could wait for ever.
         let bytes = path.is_file().then(|| Bytes::open(path))?.ok()?;
         Some(Self { path: path.to_owned(), bytes })
@@ -95,23 +94,20 @@ impl<'a> Finder<'a> {
         Ok(modules)
     }
 
-    /// The mappings of other files that a core has, each with what its file has there.
-    pub(super) fn mapped_data(&self, modules: &[Module]) -> Vec<(Range<u64>, Bytes)> {
+    /// The mappings of other files that a core has, with the paths that those files have here.
+    pub(super) fn mapped_data(&self, modules: &[Module]) -> Vec<FileMapping> {
+        let of_modules = ranges::joined(modules.iter().map(|it| it.range.clone()).collect());
         let is_data = |file: &&FileMapping| {
-            ranges::around(&self.capture.filled, file.range.start).is_some()
-                && !modules.iter().any(|module| module.range.contains(&file.range.start))
+            self.capture.proc_directory.is_none()
+                && ranges::around(&self.capture.filled, file.range.start).is_some()
+                && ranges::around(&of_modules, file.range.start).is_none()
         };
-        let of_core = self.capture.files.iter().filter(|_| self.capture.proc_directory.is_none());
-        let with_content = |FileMapping { range, offset, path }: &FileMapping| {
-            let bytes = self.candidates(path, None, None).next()?.bytes;
-            let size = (bytes.len() as u64).checked_sub(*offset)?.min(range.end - range.start);
-            Some((range.start..range.start + size, bytes.part(*offset, size)?))
+        let here = |FileMapping { range, offset, path }: &FileMapping| FileMapping {
+            range: range.clone(),
+            offset: *offset,
+            path: rooted(&self.roots[0], path),
         };
-        of_core
-            .filter(|file| file.range.start < file.range.end)
-            .filter(is_data)
-            .filter_map(with_content)
-            .collect()
+        self.capture.files.iter().filter(is_data).map(here).collect()
     }
 
     fn executable(&self) -> Result<Module, Error> {
@@ -200,15 +196,12 @@ impl<'a> Finder<'a> {
         start: Option<u64>,
         link: Option<PathBuf>,
     ) -> impl Iterator<Item = Found> {
-        let rooted = move |root: &PathBuf| match name.strip_prefix("/") {
-            Ok(relative) if !root.as_os_str().is_empty() => root.join(relative),
-            _ => name.to_owned(),
-        };
         let by_id = std::iter::once_with(move || {
             let page = self.first_page(start?)?;
             binary_by_id(Headers::parse(page)?.build_id(page)?, name, &self.debug_dirs)
         });
-        let places = self.roots.iter().map(rooted).chain(link).chain(by_id.flatten());
+        let places =
+            self.roots.iter().map(|root| rooted(root, name)).chain(link).chain(by_id.flatten());
         places.filter_map(|path| Found::open(&path))
     }
 
@@ -220,6 +213,13 @@ impl<'a> Finder<'a> {
     fn path_at(&self, address: u64) -> Option<PathBuf> {
         let name = until_nul(self.first_page(address)?);
         name.starts_with(b"/").then(|| core::path_from(name))
+    }
+}
+
+fn rooted(root: &Path, name: &Path) -> PathBuf {
+    match name.strip_prefix("/") {
+        Ok(relative) if !root.as_os_str().is_empty() => root.join(relative),
+        _ => name.to_owned(),
     }
 }
 

@@ -27,7 +27,7 @@ pub(crate) use module::Module;
 use pages::{Residence, SharedMapping};
 pub(crate) use read_ahead::{ReadAhead, touch};
 use segments::{Segment, Segments};
-use slabfit_binary::object::{Bytes, until_nul};
+use slabfit_binary::object::until_nul;
 pub(crate) use thread::{Machine, Thread};
 
 /// Nothing at or above this is readable, so sums of readable addresses and sizes cannot overflow.
@@ -52,8 +52,8 @@ pub(crate) struct Image {
     page_size: u64,
     debug_dirs: Vec<PathBuf>,
     modules: Vec<Module>,
-    /// A core's mappings of files that are no modules, with the bytes that those files have now.
-    mapped_data: Vec<(Range<u64>, Bytes)>,
+    /// A core's mappings of files that are no modules.
+    mapped_data: Vec<FileMapping>,
     threads: Vec<Thread>,
     machine: Machine,
     first_stack: Option<u64>,

@@ -6,7 +6,9 @@ use std::path::Path;
 use rayon::prelude::*;
 use slabfit_binary::object::Bytes;
 
-use super::{Image, PAGE_SIZE, ranges};
+use super::elf::part_or_less;
+use super::files::Found;
+use super::{FileMapping, Image, PAGE_SIZE, ranges};
 
 /// What the kernel says of a running process's private pages. A core does not have it.
 #[derive(Default)]
@@ -68,14 +70,7 @@ pub(crate) fn resident(image: &Image) -> Vec<Page> {
         let writable = data.chain(image.anonymous().iter().cloned()).map(paged).collect();
         let candidates = addresses(&ranges::joined(writable));
         let mut found: Vec<u64> = candidates.into_par_iter().filter(has_content).collect();
-        for (range, file) in &image.mapped_data {
-            let pages =
-                range.clone().step_by(PAGE_SIZE as usize).zip(file.chunks(PAGE_SIZE as usize));
-            let is_written = |&(address, page): &(u64, &[u8])| {
-                image.bytes(address, page.len() as u64).is_some_and(|held| held != page)
-            };
-            found.extend(pages.filter(is_written).map(|(address, _)| address));
-        }
+        found.extend(written_pages_of_files(image));
         found.sort_unstable();
         found.dedup();
         return found.into_iter().map(inherited).collect();
@@ -91,6 +86,24 @@ pub(crate) fn resident(image: &Image) -> Vec<Page> {
     pages.extend(blank.into_iter().take(unexplained as usize).map(inherited));
     pages.sort_by_key(|page| page.address);
     pages
+}
+
+/// The pages of a core's mapped files that are not as those files have them.
+fn written_pages_of_files(image: &Image) -> Vec<u64> {
+    let mut written = Vec::new();
+    for mappings in image.mapped_data.chunk_by(|a, b| a.path == b.path) {
+        let Some(file) = Found::open(&mappings[0].path) else { continue };
+        for FileMapping { range, offset, .. } in mappings {
+            let content = part_or_less(&file.bytes, *offset, range.end.saturating_sub(range.start));
+            let pages =
+                range.clone().step_by(PAGE_SIZE as usize).zip(content.chunks(PAGE_SIZE as usize));
+            let differs = |&(address, page): &(u64, &[u8])| {
+                image.bytes(address, page.len() as u64).is_some_and(|held| held != page)
+            };
+            written.extend(pages.filter(differs).map(|(address, _)| address));
+        }
+    }
+    written
 }
 
 /// Hands over what can be read of the shared memory, piece by piece with its address. That of a

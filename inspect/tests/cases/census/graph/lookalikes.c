@@ -1,5 +1,5 @@
 /* Each argument names a state in which something of the program's looks like something of the
- * allocator's or the C library's. Every state has just LOST leaks. */
+ * allocator's or the C library's. Every sound state has just LOST leaks. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
@@ -76,6 +76,28 @@ static void tails(void) {
         it[size / sizeof *it - 1] = calloc(1, 100);
     }
     free(malloc(40 << 20));
+}
+
+/* The newest glibc then counts a few mapped bytes in no mapping. */
+static void remapped(void) {
+    free(realloc(malloc(1 << 20), 4 << 20));
+    header();
+}
+
+/* A neighbour makes each move as it grows, so that it loses its alignment. */
+static void moved(void) {
+    for (int i = 0; i < 4; i++) {
+        void **it = aligned_alloc(8 << 20, 1 << 20);
+        kept[4 + i] = malloc(1 << 20);
+        kept[i] = it = realloc(it, 20 << 20);
+        it[2 << 20] = calloc(1, 40);
+    }
+}
+
+static void write_after_free(void) {
+    void *first = malloc(40), *second = malloc(40);
+    free(first), free(second);
+    memset(second, 'x', 16);
 }
 
 static void fill_cache(void) {
@@ -185,6 +207,9 @@ int main(int count, char **arguments) {
     if (!strcmp(state, "header")) header();
     if (!strcmp(state, "header-and-tails")) header(), tails();
     if (!strcmp(state, "tails")) tails();
+    if (!strcmp(state, "remapped")) remapped();
+    if (!strcmp(state, "moved")) moved();
+    if (!strcmp(state, "write-after-free")) write_after_free();
     if (!strcmp(state, "slices")) slices();
     if (!strcmp(state, "cache")) fill_cache();
     if (!strcmp(state, "late-cache")) late_cache();

@@ -16,6 +16,7 @@ struct order *own;
 struct page *first_reader, *second_reader;
 struct task { struct task *next, *previous; long spare[12]; };
 struct { struct task *head, *tail; } queue;
+struct { char *base, *cursor; } arena;
 struct user { struct user *next; long spare[15]; };
 struct { struct user *by_id[10], *by_name[10]; } users;
 struct desk *desks[COUNT];
@@ -47,6 +48,7 @@ int main(int count, char **arguments) {
         users.by_id[i] = users.by_name[9 - i] = calloc(1, sizeof(struct user));
         users.by_id[i]->next = i ? users.by_id[i - 1] : NULL;
     }
+    arena.base = calloc(1, 2008), arena.cursor = arena.base + 100;
     for (int i = 0; count > 1 && i < atoi(arguments[1]); i++) blobs[i] = memset(malloc(1000), 0x80 + i % 100, 1000);
     struct order *third = own->next->next;
     printf("{\"currency\": \"%p\", \"global\": \"%p\"}\n", (void *)&third->terms.price->currency, (void *)&own);

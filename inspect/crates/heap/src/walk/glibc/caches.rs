@@ -18,13 +18,15 @@ const SMALL_BINS: usize = 64;
 struct TcacheLayout {
     bins: usize,
     count_size: usize,
+    /// Whether a count is of the room that is left, and not of the chunks.
+    counts_room: bool,
 }
 
 /// Those of glibc 2.26, 2.30 and 2.42.
 const TCACHE_LAYOUTS: [TcacheLayout; 3] = [
-    TcacheLayout { bins: 64, count_size: 1 },
-    TcacheLayout { bins: 64, count_size: 2 },
-    TcacheLayout { bins: 76, count_size: 2 },
+    TcacheLayout { bins: 64, count_size: 1, counts_room: false },
+    TcacheLayout { bins: 64, count_size: 2, counts_room: false },
+    TcacheLayout { bins: 76, count_size: 2, counts_room: true },
 ];
 
 impl TcacheLayout {
@@ -96,14 +98,16 @@ pub(super) fn in_tcaches(image: &Image, copies: &[Arenas], malloc: &mut Malloc) 
         });
         let has_masked_end = found.iter().any(|&it| image.word(it) == Some(it >> 12));
         let is_tcache = match has_key {
-            true => has_masked_end || bins.counts_agree && (may_lack_masks || !is_whole),
+            true => has_masked_end || bins.counts_agree && may_lack_masks,
             false => bins.counts_agree && may_lack_keys && layout.count_size == 1,
         };
-        if is_tcache {
+        // A write after a free can wipe the marks together with the link.
+        let is_broken = !is_whole && (has_key || bins.counts_agree);
+        if is_broken {
+            malloc.faults.note("a tcache is broken", chunk.address());
+        }
+        if is_tcache || is_broken {
             payloads.extend(found);
-            if !is_whole {
-                malloc.faults.note("a tcache is broken", chunk.address());
-            }
         }
     }
     payloads.into_iter().collect()
@@ -112,7 +116,7 @@ pub(super) fn in_tcaches(image: &Image, copies: &[Arenas], malloc: &mut Malloc) 
 struct TcacheBins {
     /// Of the bins that are not empty, each with its index.
     heads: Vec<(usize, u64)>,
-    /// Not so in the middle of a call, nor since glibc 2.42, which counts the room that is left.
+    /// Whether the counts call just the other bins empty. Not so in the middle of a call.
     counts_agree: bool,
 }
 
@@ -126,9 +130,13 @@ fn tcache_bins(
     let bytes = image.bytes(chunk.address(), chunk.capacity())?;
     let (counts, heads) = bytes.split_at(layout.bins * layout.count_size);
     let mut bins = TcacheBins { heads: Vec::new(), counts_agree: true };
-    for (index, count) in counts.chunks(layout.count_size).enumerate() {
+    let counts = counts
+        .chunks(layout.count_size)
+        .map(|it| it.iter().rfold(0, |sum, &byte| sum << 8 | u32::from(byte)));
+    let when_empty = if layout.counts_room { counts.clone().max()? } else { 0 };
+    for (index, count) in counts.enumerate() {
         let head = word_in(heads, index * 8)?;
-        bins.counts_agree &= (head == 0) == count.iter().all(|&byte| byte == 0);
+        bins.counts_agree &= (head == 0) == (count == when_empty);
         if head != 0 {
             let chunk = chunks[chunks.binary_search_by_key(&head, Chunk::address).ok()?];
             let fits = match index {

@@ -6,13 +6,11 @@ use std::slice;
 
 use super::arena::Arenas;
 use super::{ALIGNMENT, FLAGS, IS_MAPPED, Malloc, PAYLOAD_OFFSET};
-use crate::memory::{Image, Module, PAGE_SIZE};
+use crate::memory::{Image, Module, PAGE_SIZE, ranges};
 use crate::walk::Chunk;
 
 /// From glibc 2.43 on, a header's first word has this flag for a mapping of huge pages.
 const HAS_HUGE_PAGES: u64 = 1;
-/// The largest alignment whose header is still found after `realloc` has moved the mapping.
-const MAX_MOVED_ALIGNMENT: u64 = 2 << 20;
 /// The most mappings that malloc makes, unless it has been tuned.
 const DEFAULT_LIMIT: u64 = 1 << 16;
 
@@ -40,24 +38,25 @@ pub(super) fn add_chunks(image: &Image, copies: &[Arenas], malloc: &mut Malloc) 
         Some(Recorded { bytes: sum.bytes.saturating_add(bytes), count: sum.count + count })
     };
     let recorded = copies.iter().try_fold(Recorded::default(), add);
-    // The fastbins went in glibc 2.43, whose `mremap` adds a header too much to the bytes each time.
-    let may_overcount = copies[0].all[0].fastbins.is_empty();
-    let adding_up = |found| match recorded {
-        Some(recorded) => those_recorded(found, recorded, may_overcount),
-        None => Some(found),
-    };
     let mut taken = malloc.blocks.clone();
     taken.extend(image.modules().iter().flat_map(Module::data));
     let places = image.touched_outside(&taken);
-    let whole = || search(image, &places, |it| image.bytes(it.range.start, it.size()).is_some());
-    // Some of a chunk's pages can be guards, or have been kept out of the core.
-    let with_holes = || {
-        search(image, &places, |it| match recorded {
-            Some(_) => image.spans(&it.range),
-            None => image.word(it.range.end - 8).is_some(),
-        })
+    let whole = || {
+        let is_whole = |it: &Mapping| image.bytes(it.range.start, it.size()).is_some();
+        search(image, &places, |start| mapping_at(image, start, false).filter(is_whole))
     };
-    let found = recorded.and_then(|_| adding_up(whole())).or_else(|| adding_up(with_holes()));
+    // Some of a chunk's pages can be guards, or have been kept out of the core.
+    let is_believed = |it: &Mapping| match recorded {
+        Some(_) => image.spans(&it.range),
+        None => image.word(it.range.end - 8).is_some(),
+    };
+    let thorough =
+        || search(image, &places, |start| mapping_at(image, start, true).filter(is_believed));
+    let found = match recorded {
+        Some(recorded) => those_recorded(whole(), recorded, false)
+            .or_else(|| those_recorded(thorough(), recorded, may_overcount(&copies[0]))),
+        None => Some(thorough()),
+    };
     if found.is_none() {
         let fault = "the mapped chunks do not add up to malloc's own count";
         malloc.faults.note(fault, copies[0].all[0].address);
@@ -67,6 +66,11 @@ pub(super) fn add_chunks(image: &Image, copies: &[Arenas], malloc: &mut Malloc) 
         malloc.chunks.push(mapping.chunk);
         malloc.blocks.push(mapping.range);
     }
+}
+
+/// The fastbins went in glibc 2.43, whose `mremap` adds a header too much to the bytes each time.
+fn may_overcount(copy: &Arenas) -> bool {
+    copy.all[0].fastbins.is_empty()
 }
 
 /// The program's own data can read as a header, and then mostly as that of a small chunk. So the
@@ -81,21 +85,22 @@ fn those_recorded(
     let others = found.split_off(count);
     let is_tied = found.last().zip(others.first()).is_some_and(|(a, b)| a.size() == b.size());
     let surplus = recorded.bytes.checked_sub(found.iter().map(Mapping::size).sum())?;
-    (!is_tied && (surplus == 0 || may_overcount && (others.is_empty() || surplus < PAGE_SIZE)))
-        .then_some(found)
+    // Where there was a choice, only the bytes can confirm it.
+    let is_excused = may_overcount && (count == 0 || others.is_empty() || surplus < PAGE_SIZE);
+    (!is_tied && (surplus == 0 || is_excused)).then_some(found)
 }
 
-/// `is_there` is asked about each mapping that a header claims.
+/// `read` is asked about each page that no earlier mapping covers.
 fn search(
     image: &Image,
     places: &[Range<u64>],
-    is_there: impl Fn(&Mapping) -> bool,
+    read: impl Fn(u64) -> Option<Mapping>,
 ) -> Vec<Mapping> {
     let (mut found, mut address, page) = (Vec::new(), 0, image.page_size());
     for range in places {
         address = address.max(range.start.next_multiple_of(page));
         while address < range.end {
-            let mapping = mapping_at(image, address).filter(&is_there);
+            let mapping = read(address);
             address = mapping.as_ref().map_or(address + page, |it| it.range.end);
             found.extend(mapping);
         }
@@ -103,7 +108,8 @@ fn search(
     found
 }
 
-fn mapping_at(image: &Image, start: u64) -> Option<Mapping> {
+/// If an aligned chunk `may_have_moved`, its header is looked for at the end of every page.
+fn mapping_at(image: &Image, start: u64, may_have_moved: bool) -> Option<Mapping> {
     let (flags, page) =
         (image.word(start).filter(|it| it & !HAS_HUGE_PAGES == 0)?, image.page_size());
     // The size of the mapping, by a header that says how far it is from the start.
@@ -122,7 +128,10 @@ fn mapping_at(image: &Image, start: u64) -> Option<Mapping> {
         let lead = (start + PAYLOAD_OFFSET).next_multiple_of(alignment) - PAYLOAD_OFFSET - start;
         [lead, lead + alignment]
     });
-    let moved = (page - PAYLOAD_OFFSET..MAX_MOVED_ALIGNMENT).step_by(page as usize);
+    let inside = start..start + if may_have_moved { first_size } else { 0 };
+    let pages =
+        ranges::within(image.touched(), inside).flat_map(|it| it.step_by(PAGE_SIZE as usize));
+    let moved = pages.map(|address| address + PAGE_SIZE - PAYLOAD_OFFSET - start);
     let mut leads = leads.chain(moved).filter(|lead| (1..first_size).contains(lead));
     let (lead, size) =
         leads.find_map(|it| Some((it, size_by_header(it)?))).unwrap_or((0, first_size));
@@ -147,8 +156,9 @@ fn recorded(image: &Image, copy: &Arenas) -> Option<Recorded> {
                 let integer = |at: u64| image.unsigned(address.checked_sub(distance)? + at, 4);
                 let [count, limit, most, flag] =
                     [integer(0)?, integer(4)?, integer(8)?, integer(12)?];
-                let agrees =
-                    count <= most && (count == 0) == (bytes == 0) && (most == 0) == (peak == 0);
+                let agrees = count <= most
+                    && ((count == 0) == (bytes == 0) || count == 0 && may_overcount(copy))
+                    && (most == 0) == (peak == 0);
                 (agrees && flag <= 1 && (base.is_some() || limit == DEFAULT_LIMIT))
                     .then_some((peak, Recorded { bytes, count }))
             })
