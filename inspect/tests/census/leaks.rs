@@ -41,7 +41,7 @@ fn assert_finds_all(leaks: &Value) {
 
 fn only_the_lost_are_listed(scratch: &Scratch, environment: &str) {
     for (arguments, code) in [("clean", 0), ("clean nested", 0), ("", 1)] {
-        let target = scratch.start(&format!("{environment} exec ./hidden {arguments}"));
+        let target = scratch.start(&format!("{environment} exec ./hidden {arguments}")).settled();
         let (found, leaks) = gate(scratch, &["--pid", &target.pid]);
         assert_eq!(found, code, "{environment} {arguments}: {leaks:#}");
         if code == 1 {
@@ -192,7 +192,7 @@ fn no_allocators_own_records_hold_or_leak_anything() {
     {
         only_the_lost_are_listed(&scratch, &format!("LD_PRELOAD={library}"));
         assert_a_busy_allocator_makes_no_leak(&format!("LD_PRELOAD={library}"));
-        let target = scratch.start(&format!("LD_PRELOAD={library} exec ./mallocs"));
+        let target = scratch.start(&format!("LD_PRELOAD={library} exec ./mallocs")).settled();
         let (code, leaks) = gate(&scratch, &["--pid", &target.pid]);
         assert_eq!(code, 0, "{library}: {leaks:#}");
     }
@@ -207,10 +207,10 @@ fn other_c_libraries() {
     only_the_lost_are_listed(&with_hidden(&newest), "");
     for compiler in ["cc -static", "musl-gcc", "musl-gcc -static"] {
         let scratch = with_hidden(compiler);
-        let clean = scratch.start("exec ./hidden clean");
+        let clean = scratch.start("exec ./hidden clean").settled();
         let (code, leaks) = gate(&scratch, &["--pid", &clean.pid]);
         assert_eq!(code, 0, "{compiler}: {leaks:#}");
-        let leaky = scratch.start("exec ./hidden");
+        let leaky = scratch.start("exec ./hidden").settled();
         let (_, leaks) = gate(&scratch, &["--pid", &leaky.pid]);
         let found = number(&leaks, "unreachable_chunks");
         assert!((LOST * 97 / 100..=LOST).contains(&found), "{compiler}: {leaks:#}");
@@ -221,14 +221,14 @@ fn other_c_libraries() {
 #[ignore = "needs gdb"]
 fn a_core_gives_the_same_and_a_gate_never_passes_on_part_of_one() {
     let scratch = with_hidden("cc");
-    scratch.gcore(&scratch.start("exec ./hidden core"), "core");
+    scratch.gcore(&scratch.start("exec ./hidden core").settled(), "core");
     assert_finds_all(&gate(&scratch, &["core"]).1);
     for format in ["table", "json", "markdown", "html"] {
         let text = scratch.layout(&["leaks", "core", "--format", format]).text();
         assert!(text.contains("receipt") && !text.contains("never be printed"));
     }
 
-    scratch.gcore(&scratch.start("exec ./hidden core clean"), "clean");
+    scratch.gcore(&scratch.start("exec ./hidden core clean").settled(), "clean");
     assert_eq!(gate(&scratch, &["clean"]).0, 0);
     // The last segment now lies past the end of the file, as if the core had been cut short.
     let mut core = scratch.read("clean");
@@ -247,7 +247,7 @@ fn a_core_gives_the_same_and_a_gate_never_passes_on_part_of_one() {
 #[test]
 fn a_stripped_program_loses_only_the_names() {
     let scratch = with_hidden("cc -s");
-    let target = scratch.start("exec ./hidden");
+    let target = scratch.start("exec ./hidden").settled();
     let (code, leaks) = gate(&scratch, &["--pid", &target.pid]);
     assert_eq!(
         json!([code, leaks["unreachable_chunks"], leaks["groups"][0]["type"]]),

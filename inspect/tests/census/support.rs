@@ -109,6 +109,18 @@ impl Target {
         target
     }
 
+    /// Waits for its other threads too, which may not yet be where the program means them to stay.
+    pub(crate) fn settled(self) -> Self {
+        wait_until("every thread to wait", || {
+            let mut threads = std::fs::read_dir(format!("/proc/{}/task", self.pid)).unwrap();
+            threads.all(|thread| {
+                let status = std::fs::read_to_string(thread.unwrap().path().join("status"));
+                status.is_ok_and(|status| status.contains("State:\tS"))
+            })
+        });
+        self
+    }
+
     /// A line of `/proc/PID/status`.
     pub(crate) fn status(&self, key: &str) -> String {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid)).unwrap();

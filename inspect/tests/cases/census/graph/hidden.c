@@ -27,6 +27,15 @@ static int is_clean;
 
 static void *fresh(void) { return calloc(1, 200); }
 
+/* Words that are no pointers lead to a multiple of 1 GiB, or just past one: jemalloc's keys, and an int
+ * stored over half of an old pointer. So the chunks there are kept, and others are lost. */
+static void *to_lose(size_t size) {
+    static void *volatile kept;
+    void **it;
+    while (((uintptr_t)(it = calloc(1, size)) + size) % (1 << 30) < 65536) *it = kept, kept = it;
+    return it;
+}
+
 /* Leaves no copy of a pointer in a register, or just below the caller's frame. */
 __attribute__((noinline)) static void scrub(void) {
     volatile char below[16384];
@@ -86,13 +95,13 @@ static void *in_a_coroutine(void *unused) {
 /* Only the frames of a thread that has ended point to what it leaks. */
 static void *leak_and_end(void *unused) {
     void *volatile held[64] = {0};
-    for (int i = 0; i < 7 && !is_clean; i++) held[i] = calloc(1, 1000);
+    for (int i = 0; i < 7 && !is_clean; i++) held[i] = to_lose(1000);
     return (void *)(uintptr_t)(held[63] != unused);
 }
 
 static struct receipt *receipt(struct receipt *next, long id) {
-    struct receipt *it = calloc(1, sizeof *it);
-    *it = (struct receipt){next, id, id * 1.25, strcpy(calloc(1, 40), "a note that must never be printed")};
+    struct receipt *it = to_lose(sizeof *it);
+    *it = (struct receipt){next, id, id * 1.25, strcpy(to_lose(40), "a note that must never be printed")};
     return it;
 }
 
@@ -106,7 +115,7 @@ __attribute__((noinline)) static void leak(void) {
     }
     for (int ring = 0; ring < 10; ring++) {
         struct ring *volatile all[5];
-        for (int i = 0; i < 5; i++) all[i] = calloc(1, sizeof(struct ring));
+        for (int i = 0; i < 5; i++) all[i] = to_lose(sizeof(struct ring));
         for (int i = 0; i < 5; i++) all[i]->next = all[(i + 1) % 5], all[i]->previous = all[(i + 4) % 5], all[i]->id = i;
         __asm__ volatile("" :: "r"(all) : "memory");
     }
