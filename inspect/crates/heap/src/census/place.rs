@@ -86,7 +86,7 @@ pub(super) fn at(objects: &Objects<'_, '_>, address: u64) -> Place {
         }
     } else if ranges::around(typing.heap.own_memory(), address).is_some() {
         place.region = Region::Allocator;
-    } else if let Some(module) = image.modules().iter().find(|it| it.range.contains(&address)) {
+    } else if let Some((_, module)) = image.module_at(address) {
         let symbol = module.symbol_at(address).map(|(symbol, _)| format!("{symbol} in "));
         place.region = Region::Module;
         place.name = Some(symbol.unwrap_or_default() + module.file_name());

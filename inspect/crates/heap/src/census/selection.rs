@@ -72,15 +72,11 @@ pub(super) fn types(
         if found.is_empty() {
             let Some(&id) = defined.first() else {
                 let known = census.types.iter().map(|row| row.name.as_str());
+                let hint = suggestion(name, known);
                 // What the census could not see may be the cause.
                 let message = match census.gaps.first() {
-                    Some(gap) => format!(
-                        "no type that was found is named `{name}`.{} {gap}",
-                        suggestion(name, known)
-                    ),
-                    None => {
-                        format!("no type on the heap is named `{name}`.{}", suggestion(name, known))
-                    }
+                    Some(gap) => format!("no type that was found is named `{name}`.{hint} {gap}"),
+                    None => format!("no type on the heap is named `{name}`.{hint}"),
                 };
                 return Err(Error::new(ErrorKind::UnknownName, message));
             };

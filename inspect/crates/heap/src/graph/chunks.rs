@@ -162,8 +162,8 @@ impl<'a> Chunks<'a> {
 
     /// Whether an address is in the code or the constants of a module.
     pub(crate) fn is_constant(&self, address: u64) -> bool {
-        let module = self.image.modules().iter().find(|module| module.range.contains(&address));
-        module.is_some_and(|module| !module.data().any(|range| range.contains(&address)))
+        let module = self.image.module_at(address);
+        module.is_some_and(|(_, module)| !module.data().any(|range| range.contains(&address)))
     }
 
     /// As [`fills`](Self::fills), for a size that may be a word too small or too large.
@@ -215,7 +215,7 @@ impl<'a> Chunks<'a> {
 
     /// Whether an address is in the code or the variables of the executable or a library.
     pub(crate) fn is_static(&self, address: u64) -> bool {
-        self.image.modules().iter().any(|module| module.range.contains(&address))
+        self.image.module_at(address).is_some()
     }
 
     /// Whether an address is in writable memory that belongs to no file.

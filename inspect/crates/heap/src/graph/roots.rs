@@ -27,11 +27,6 @@ pub(crate) struct RootArea<'a> {
     pub(crate) bytes: &'a [u8],
 }
 
-/// Each stack, and where the part in use begins.
-pub(crate) fn stacks(chunks: &Chunks<'_>) -> Vec<(Range<u64>, u64)> {
-    chunks.stacks.iter().map(|it| (it.range.clone(), it.in_use_from)).collect()
-}
-
 /// Everything but the allocators' own memory, constants, and what lies below each stack pointer.
 pub(crate) fn areas<'a>(chunks: &Chunks<'a>) -> Vec<RootArea<'a>> {
     let image = chunks.image;
@@ -40,9 +35,9 @@ pub(crate) fn areas<'a>(chunks: &Chunks<'a>) -> Vec<RootArea<'a>> {
     kinds.extend(chunks.heap.own_memory().iter().map(|range| (range.clone(), None)));
     let own_count = kinds.len();
     let mut unused = Vec::new();
-    for (mapping, top) in stacks(chunks) {
-        kinds.push((top..mapping.end, Some(RootKind::Stack)));
-        unused.push((mapping.start..top, None));
+    for stack in &chunks.stacks {
+        kinds.push((stack.in_use_from..stack.range.end, Some(RootKind::Stack)));
+        unused.push((stack.range.start..stack.in_use_from, None));
     }
     kinds.append(&mut unused);
     for (number, module) in image.modules().iter().enumerate() {

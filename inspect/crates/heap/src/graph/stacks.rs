@@ -9,11 +9,9 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::memory::{Image, Machine, Module, PAGE_SIZE, Thread, ranges};
+use crate::memory::{Image, Module, PAGE_SIZE, RED_ZONE, Thread, ranges};
 use crate::walk::{Chunk, Heap, chunk};
 
-/// A function that calls no other may keep data this far below the stack pointer.
-const RED_ZONE: u64 = 128;
 /// A thread's record lies this near to its thread pointer, and to the top of its stack.
 const RECORD_SIZE: u64 = 4096;
 const MAX_GUARD_SIZE: u64 = 1 << 20;
@@ -29,49 +27,52 @@ pub(crate) struct Stack {
     pub(crate) in_use_from: u64,
 }
 
-/// Those that threads are running on, and then glibc's [`vacant`] ones.
+/// The stacks that threads are running on, and then the vacant ones, which no thread is running on.
 pub(super) fn all(image: &Image, heap: &Heap) -> Vec<Stack> {
-    let mut stacks: Vec<_> = image.threads().iter().filter_map(|it| of_thread(image, it)).collect();
-    let running_count = stacks.len();
-    let running = ranges::joined(stacks.iter().map(|stack| stack.range.clone()).collect());
-    // Since glibc 2.42 a guard need not be a mapping, so a stack can end where the next one starts.
-    let mut ends: BTreeSet<u64> = image.anonymous().iter().map(|mapping| mapping.end).collect();
-    ends.extend(running.iter().map(|range| range.start));
-    while let Some(end) = ends.pop_last() {
-        let is_apart = |it: &Stack| ranges::within(&running, it.range.clone()).next().is_none();
-        if let Some(stack) = vacant(image, end).filter(is_apart) {
-            ends.insert(stack.range.start);
-            stacks.push(stack);
-        }
-    }
-
+    let mut running: Vec<_> =
+        image.threads().iter().filter_map(|it| of_thread(image, it)).collect();
+    let mut vacant = all_vacant(image, &running);
     let is_own = |&(number, module): &(usize, &Module)| number == 0 || !module.is_runtime();
     let own = image.modules().iter().enumerate().filter(is_own);
     let variables: Vec<Range<u64>> = own.flat_map(|(_, module)| module.data()).collect();
-    let nested = nested_stacks(image, heap, &variables, &stacks[..running_count]);
-    let targets = pointers_to_frames(image, heap, &variables, &stacks[running_count..]);
-    for (index, stack) in stacks.iter_mut().enumerate() {
-        let is_all_in_use = if index < running_count {
-            let pointer = stack.in_use_from.saturating_add(RED_ZONE);
-            let is_inside =
-                |it: &Range<u64>| stack.range.start <= it.start && it.end < stack.range.end;
-            nested.iter().any(|it| is_inside(it) && (it.start..=it.end).contains(&pointer))
-        } else {
-            let next = targets.get(targets.partition_point(|&it| it < stack.range.start));
-            next.is_some_and(|&it| it < stack.in_use_from)
-        };
-        if is_all_in_use {
+
+    let nested = nested_stacks(image, heap, &variables, &running);
+    for stack in &mut running {
+        let pointer = stack.in_use_from.saturating_add(RED_ZONE);
+        let is_inside = |it: &Range<u64>| stack.range.start <= it.start && it.end < stack.range.end;
+        if nested.iter().any(|it| is_inside(it) && (it.start..=it.end).contains(&pointer)) {
             stack.in_use_from = stack.range.start;
         }
     }
-    stacks
+    let targets = pointers_to_frames(image, heap, &variables, &vacant);
+    for stack in &mut vacant {
+        let next = targets.get(targets.partition_point(|&it| it < stack.range.start));
+        if next.is_some_and(|&it| it < stack.in_use_from) {
+            stack.in_use_from = stack.range.start;
+        }
+    }
+    running.append(&mut vacant);
+    running
+}
+
+fn all_vacant(image: &Image, running: &[Stack]) -> Vec<Stack> {
+    let running = ranges::joined(running.iter().map(|stack| stack.range.clone()).collect());
+    // Since glibc 2.42 a guard need not be a mapping, so a stack can end where the next one starts.
+    let mut ends: BTreeSet<u64> = image.anonymous().iter().map(|mapping| mapping.end).collect();
+    ends.extend(running.iter().map(|range| range.start));
+    let mut vacant = Vec::new();
+    while let Some(end) = ends.pop_last() {
+        let is_apart = |it: &Stack| ranges::within(&running, it.range.clone()).next().is_none();
+        if let Some(stack) = vacant_ending_at(image, end).filter(is_apart) {
+            ends.insert(stack.range.start);
+            vacant.push(stack);
+        }
+    }
+    vacant
 }
 
 fn of_thread(image: &Image, thread: &Thread) -> Option<Stack> {
-    let pointer = thread.register(match image.machine() {
-        Machine::X86_64 => 7,
-        Machine::Aarch64 => 31,
-    })?;
+    let pointer = thread.stack_pointer(image.machine())?;
     let mapping = ranges::around(image.anonymous(), pointer)?;
     let top = (pointer.saturating_sub(RED_ZONE) & !7).max(mapping.start);
     let own = thread.thread_pointer;
@@ -153,7 +154,7 @@ fn pointers_to_frames(
 
 /// The stack of glibc's that ends here, given that no thread is running on it. If its thread has
 /// ended, the record and the thread-local variables stay in use, since glibc frees from them later.
-fn vacant(image: &Image, end: u64) -> Option<Stack> {
+fn vacant_ending_at(image: &Image, end: u64) -> Option<Stack> {
     let mapping = ranges::around(image.anonymous(), end.checked_sub(1)?)?;
     let points_to_itself = |&(address, word): &(u64, u64)| {
         word == address && image.word(address + 16) == Some(address)

@@ -211,7 +211,7 @@ pub(super) fn has_blank_stack(image: &Image) -> bool {
     let is_in_blank_page = |address: u64| {
         let page = image.bytes(address & !(PAGE_SIZE - 1), PAGE_SIZE);
         page.is_some_and(|page| page.iter().all(|&byte| byte == 0))
-            && !image.modules().iter().any(|module| module.range.contains(&address))
+            && image.module_at(address).is_none()
     };
     // musl's loader is all of its C library, and keeps no such list.
     let loaders =

@@ -28,7 +28,7 @@ use pages::{Residence, SharedMapping};
 pub(crate) use read_ahead::{ReadAhead, touch};
 use segments::{Segment, Segments};
 use slabfit_binary::object::until_nul;
-pub(crate) use thread::{Machine, Thread};
+pub(crate) use thread::{Machine, RED_ZONE, Thread};
 
 /// Nothing at or above this is readable, so sums of readable addresses and sizes cannot overflow.
 pub(crate) const ADDRESS_LIMIT: u64 = 1 << 56;
@@ -337,6 +337,11 @@ impl Image {
     /// The executable comes first, and is always there.
     pub(crate) fn modules(&self) -> &[Module] {
         &self.modules
+    }
+
+    /// The module that an address is in, with its index in [`modules`](Self::modules).
+    pub(crate) fn module_at(&self, address: u64) -> Option<(usize, &Module)> {
+        self.modules.iter().enumerate().find(|(_, module)| module.range.contains(&address))
     }
 
     pub(crate) fn threads(&self) -> &[Thread] {

@@ -2,6 +2,9 @@
 
 use super::Image;
 
+/// A function that calls no other may keep data this far below the stack pointer.
+pub(crate) const RED_ZONE: u64 = 128;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Machine {
     X86_64,
@@ -61,14 +64,20 @@ impl Thread {
     /// What a call of an allocator would be working with: the registers and the top of the stack.
     pub(crate) fn working_words(&self, image: &Image) -> Vec<u64> {
         const FRAME_BYTES: u64 = 1024;
-        const RED_ZONE: u64 = 128;
-        let stack_pointer = if image.machine() == Machine::X86_64 { 7 } else { 31 };
-        let Some(top) = self.register(stack_pointer).filter(|_| self.may_be_allocating) else {
+        let Some(top) = self.stack_pointer(image.machine()).filter(|_| self.may_be_allocating)
+        else {
             return Vec::new();
         };
         let frames = top.saturating_sub(RED_ZONE)..top.saturating_add(FRAME_BYTES);
         let saved = frames.step_by(8).filter_map(|address| image.word(address));
         self.registers.iter().copied().chain(saved).collect()
+    }
+
+    pub(crate) fn stack_pointer(&self, machine: Machine) -> Option<u64> {
+        self.register(match machine {
+            Machine::X86_64 => 7,
+            Machine::Aarch64 => 31,
+        })
     }
 
     /// Only the general registers are known.

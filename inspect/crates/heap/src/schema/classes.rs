@@ -57,7 +57,7 @@ impl Classes {
         image: &Image,
         function: u64,
     ) -> Option<TypeId> {
-        let module = image.modules().iter().position(|module| module.range.contains(&function))?;
+        let (module, _) = image.module_at(function)?;
         *self.managed.entry(function).or_insert_with(|| {
             let (program, bias) = (types.program, image.modules()[module].bias);
             let class = types.at(program.class_of(program.function_at(module, function - bias)?));
@@ -82,7 +82,7 @@ impl Classes {
         let class = match self.classes.get(&pointer) {
             Some(known) => *known,
             None => {
-                image.modules().iter().find(|module| module.range.contains(&pointer))?;
+                image.module_at(pointer)?;
                 *self.classes.entry(pointer).or_insert(class_of(types, image, pointer))
             }
         }?;
@@ -105,7 +105,7 @@ fn class_of(types: &mut Types<'_>, image: &Image, pointer: u64) -> Option<Class>
 /// From the vtable's symbol or, in a stripped program, from its `type_info`.
 fn mangled_class(image: &Image, pointer: u64) -> Option<Vec<u8>> {
     let vtable_at = |address: u64| {
-        let module = image.modules().iter().find(|module| module.range.contains(&address))?;
+        let (_, module) = image.module_at(address)?;
         Some(module.symbol_at(address)?.0.strip_prefix("_ZTV"))
     };
     // A class with no virtual function points just past its vtable.

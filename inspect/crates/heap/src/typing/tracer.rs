@@ -1,17 +1,15 @@
 //! What a proposer works with: memory and the schema to read, the sink to write to, and the
 //! agenda for what must wait.
 
-use std::hint::black_box;
-use std::ops::Range;
-
 use slabfit_binary::program::TypeId;
+use std::hint::black_box;
 
 use super::Progress;
 use super::claims::{Claim, Proposal, Strength, Via};
 use super::proposers::Agenda;
 use super::ranking;
 use super::sink::Sink;
-use crate::graph::{Chunks, roots};
+use crate::graph::Chunks;
 use crate::schema::Schema;
 use crate::schema::shapes::Placement;
 
@@ -22,7 +20,6 @@ pub(super) struct Tracer<'a> {
     pub(super) schema: Schema<'a>,
     pub(super) sink: Sink,
     pub(super) agenda: Agenda,
-    pub(super) stacks: Vec<Range<u64>>,
     progress: &'a Progress<'a>,
     installed: u64,
 }
@@ -35,8 +32,7 @@ impl<'a> Tracer<'a> {
         progress: &'a Progress<'a>,
     ) -> Self {
         let agenda = Agenda::default();
-        let stacks = roots::stacks(chunks).into_iter().map(|(mapping, _)| mapping).collect();
-        Self { stacks, chunks, schema, sink, agenda, progress, installed: 0 }
+        Self { chunks, schema, sink, agenda, progress, installed: 0 }
     }
 
     pub(super) fn start_again(&mut self) {

@@ -19,7 +19,7 @@ pub(super) fn add_variables<'a>(
     (frame, number): (&Frame, usize),
     found: &mut Vec<Variable>,
 ) -> Option<()> {
-    let module = image.modules().iter().position(|module| module.range.contains(&frame.address))?;
+    let (module, _) = image.module_at(frame.address)?;
     let address = frame.address.wrapping_sub(image.modules()[module].bias);
     let function = program.function_at(module, address)?;
     let unit = program.unit(function.unit);

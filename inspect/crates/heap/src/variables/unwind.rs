@@ -73,7 +73,7 @@ fn caller_by_search(
 
 /// Sets the frame's `cfa` on the way.
 fn caller(image: &Image, frame: &mut Frame, context: &mut UnwindContext<usize>) -> Option<Frame> {
-    let module = image.modules().iter().find(|module| module.range.contains(&frame.address))?;
+    let (_, module) = image.module_at(frame.address)?;
     let (section, bases, entry) = description(image, module, frame.address)?;
     let row = entry.unwind_info_for_address(&section, &bases, context, frame.address).ok()?;
 

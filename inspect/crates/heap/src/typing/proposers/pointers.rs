@@ -357,7 +357,7 @@ fn follow_elsewhere(tracer: &mut Tracer<'_>, pointee: &Descriptor, address: u64,
     }
     if tracer.chunks.is_anonymous(address)
         && ranges::around(tracer.chunks.heap.own_memory(), address).is_none()
-        && !tracer.stacks.iter().any(|stack| stack.contains(&address))
+        && !tracer.chunks.stacks.iter().any(|stack| stack.range.contains(&address))
     {
         tracer.sink.pass.mapped_types.insert(tracer.schema.types[pointee.ty].identity);
     }

@@ -30,8 +30,8 @@ const TCACHE_LAYOUTS: [TcacheLayout; 3] = [
 ];
 
 impl TcacheLayout {
-    /// It can have asked for a little more than it needs, and been given a free chunk that was a
-    /// little too large. Under a low threshold it has a page of its own.
+    /// Whether a chunk has the size of such a tcache. glibc can ask for a little more than it needs
+    /// and get a free chunk that is a little too large, or under a low mmap threshold a whole page.
     fn fits(&self, image: &Image, chunk: &Chunk) -> bool {
         let least =
             ((self.bins * (self.count_size + 8)) as u64 + HEADER_SIZE).next_multiple_of(ALIGNMENT);
@@ -40,7 +40,7 @@ impl TcacheLayout {
     }
 }
 
-/// Their payloads.
+/// The payloads of the chunks in fastbins.
 pub(super) fn in_fastbins(image: &Image, arenas: &[&Arena], faults: &mut Faults) -> Vec<u64> {
     let heads = arenas.iter().flat_map(|arena| arena.fastbins.clone().step_by(8).enumerate());
     let mut lists: Vec<(u64, List<'_>)> = heads
@@ -67,8 +67,8 @@ pub(super) fn in_fastbins(image: &Image, arenas: &[&Arena], faults: &mut Faults)
     payloads
 }
 
-/// Their payloads. A tcache is itself a chunk. It is recognised by its contents, which needs no debug
-/// info, and also finds those of the threads that a fork left behind.
+/// The payloads of the chunks in tcaches. A tcache is itself a chunk. It is recognised by its contents,
+/// which needs no debug info, and also finds those of the threads that a fork left behind.
 pub(super) fn in_tcaches(image: &Image, copies: &[Arenas], malloc: &mut Malloc) -> Vec<u64> {
     let variables: Vec<_> = copies.iter().map(|copy| copy.variables.clone()).collect();
     let keys =
@@ -116,7 +116,7 @@ pub(super) fn in_tcaches(image: &Image, copies: &[Arenas], malloc: &mut Malloc) 
 struct TcacheBins {
     /// Of the bins that are not empty, each with its index.
     heads: Vec<(usize, u64)>,
-    /// Whether the counts call just the other bins empty. Not so in the middle of a call.
+    /// Whether each bin's count and head agree on its being empty. Not so in the middle of a call.
     counts_agree: bool,
 }
 

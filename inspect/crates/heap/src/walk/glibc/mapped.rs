@@ -85,7 +85,7 @@ fn those_recorded(
     let others = found.split_off(count);
     let is_tied = found.last().zip(others.first()).is_some_and(|(a, b)| a.size() == b.size());
     let surplus = recorded.bytes.checked_sub(found.iter().map(Mapping::size).sum())?;
-    // Where there was a choice, only the bytes can confirm it.
+    // If some were left out, only a close total shows that the right ones were kept.
     let is_excused = may_overcount && (count == 0 || others.is_empty() || surplus < PAGE_SIZE);
     (!is_tied && (surplus == 0 || is_excused)).then_some(found)
 }
@@ -163,6 +163,6 @@ fn recorded(image: &Image, copy: &Arenas) -> Option<Recorded> {
                     .then_some((peak, Recorded { bytes, count }))
             })
         });
-    // Other variables that pass are zeros.
+    // Unrelated variables pass only where they are zeros, so the highest peak is malloc's.
     found.into_iter().max_by_key(|&(peak, _)| peak).map(|(_, recorded)| recorded)
 }
