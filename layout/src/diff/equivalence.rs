@@ -40,7 +40,7 @@ struct Build<'a> {
     records: HashMap<&'a str, Vec<NamedRecord<'a>>>,
     /// Whether it is in a format that describes no unnamed record behind a pointer, and that left
     /// out what callbacks pass by value unless it was asked for.
-    is_in_old_format: bool,
+    lacks_conventions: bool,
 }
 
 /// A type with its typedefs and qualifiers taken off.
@@ -62,7 +62,7 @@ impl<'a> Equivalence<'a> {
             }
             let declarations = own.all_declarations().or(other.all_declarations());
             let glossary = Glossary::new(declarations.unwrap_or_default());
-            Build { glossary, records, is_in_old_format: own.lacks_conventions }
+            Build { glossary, records, lacks_conventions: own.lacks_conventions }
         });
         let untagged = old_declarations
             .iter()
@@ -239,7 +239,7 @@ impl<'a> Equivalence<'a> {
     /// Takes whether the old build and the new lack the members of a record.
     fn note_unseen(&mut self, [old, new]: [bool; 2]) {
         self.has_met_unseen |=
-            (old && !self.old.is_in_old_format) || (new && !self.new.is_in_old_format);
+            (old && !self.old.lacks_conventions) || (new && !self.new.lacks_conventions);
     }
 
     fn is_named_alike(&self, old: Bare<'a>, new: Bare<'a>) -> bool {

@@ -63,7 +63,6 @@ pub(crate) fn named_cast(tokens: &[Token<'_>], open: usize) -> Option<usize> {
     for at in (0..open).rev() {
         match tokens[at].text {
             ">" => depth += 1,
-            ">>" => depth += 2,
             "<" => depth -= 1,
             ";" | "{" | "}" => return None,
             _ => {}
